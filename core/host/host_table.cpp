@@ -204,6 +204,7 @@ constinit const oy_host kHost = {
     .abstract = &kAbstractApi,
     .autograd = &kAutogradApi,
     .custom_ops = &kCustomOpApi,
+    .patterns = nullptr,
 
     .value_copy =
         [](const oy_value* value, oy_value* out) {

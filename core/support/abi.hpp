@@ -17,6 +17,7 @@ extern const oy_abstract_api kAbstractApi;
 extern const oy_device_api kDeviceApi;
 extern const oy_autograd_api kAutogradApi;
 extern const oy_custom_op_api kCustomOpApi;
+extern const oy_pattern_api kPatternApi;
 
 // The one oy_error that means "try the next candidate".
 extern oy_error declined;

@@ -53,6 +53,9 @@ typedef struct oy_fake_mode oy_fake_mode;
 typedef struct oy_autograd_api oy_autograd_api;
 typedef struct oy_custom_op_api oy_custom_op_api;
 
+/* Declared in <opyard/pattern.h>. */
+typedef struct oy_pattern_api oy_pattern_api;
+
 /* ---- Errors ------------------------------------------------------------------------------- */
 
 typedef int32_t oy_code;
@@ -575,6 +578,7 @@ struct oy_host {
   const oy_abstract_api* abstract;
   const oy_autograd_api* autograd;
   const oy_custom_op_api* custom_ops;
+  const oy_pattern_api* patterns;
 
   /* Makes an owned value from a borrowed one: copies text and lists, and retains the rest. */
   oy_error* (*value_copy)(const oy_value* value, oy_value* out);

@@ -79,8 +79,8 @@ HOST_FUNCTIONS = """call call_named redispatch redispatch_to prepare_results ope
     operator_handle operator_schema key_find thread_keys define implement fallback add_device_type
     add_layer release library_open library_close option log extension tensor_new tensor_wrap
     tensor_view tensor_resize tensor_retain tensor_release tensor_version device_parse
-    device_type_name devices abstract autograd custom_ops value_copy value_release error_new
-    error_add_context error_free"""
+    device_type_name devices abstract autograd custom_ops patterns value_copy value_release
+    error_new error_add_context error_free"""
 Host = struct(
     "Host",
     size=c.c_size_t,
