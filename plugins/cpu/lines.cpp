@@ -2,10 +2,10 @@
 // float64 or int64, which between them hold the values of every dtype.
 #include "common/rules/lines.hpp"
 
-#include <bit>
 #include <cmath>
 #include <vector>
 
+#include "common/ranks.hpp"
 #include "cpu/cpu.hpp"
 
 namespace opyard::cpu {
@@ -56,15 +56,6 @@ int64_t index_of_extreme(const T* values, const Lines& lines, bool largest) {
   return best;
 }
 
-// An unsigned number that ranks as the value does, so that one sort serves every dtype.
-uint64_t rank_of(int64_t value) { return static_cast<uint64_t>(value) ^ (uint64_t{1} << 63U); }
-
-uint64_t rank_of(double value) {
-  if (std::isnan(value)) return UINT64_MAX;
-  const auto bits = std::bit_cast<int64_t>(value == 0 ? 0.0 : value);
-  return bits < 0 ? ~static_cast<uint64_t>(bits) : rank_of(bits);
-}
-
 struct Entry {
   uint64_t rank;
   int64_t index;
@@ -90,7 +81,7 @@ void rank_lines(const rules::Ranking& plan, const Lines& lines, int64_t begin, i
   for (int64_t line = begin; line < end; ++line) {
     const T* from = in + lines.start(line, lines.length);
     for (int64_t i = 0; i < lines.length; ++i)
-      entries[i] = {rank_of(from[i * lines.step]) ^ flip, i};
+      entries[i] = {common::rank_of(from[i * lines.step]) ^ flip, i};
     put_in_order(entries, plan, kept);
     for (int64_t i = 0, at = lines.start(line, kept); i < kept; ++i, at += lines.step) {
       indices[at] = entries[i].index;

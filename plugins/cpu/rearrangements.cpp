@@ -2,6 +2,7 @@
 
 #include <cstring>
 
+#include "common/windows.hpp"
 #include "cpu/indexed.hpp"
 
 namespace opyard::cpu {
@@ -57,9 +58,8 @@ void compute(const Context& context, const rules::EdgePad& plan, const Tensor& o
     const size_t dim = out.sizes().size() - 1 - i / 2;
     const int64_t last = plan.self->sizes()[dim] - 1;
     remap(gather, dim, [&](int64_t to) {
-      const int64_t from = (to - plan.padding[i]).value();
-      if (plan.edge == rules::Edge::Replicate) return std::clamp<int64_t>(from, 0, last);
-      return last - std::abs(last - std::abs(from));
+      return common::edge_source((to - plan.padding[i]).value(), last,
+                                 plan.edge == rules::Edge::Reflect);
     });
   }
   compute(context, gather, out);

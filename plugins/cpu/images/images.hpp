@@ -1,13 +1,15 @@
 // What the kernels over images share.
 #pragma once
 
-#include "common/rules/window.hpp"
+#include "common/windows.hpp"
 #include "common/wrapping.hpp"
 #include "cpu/cpu.hpp"
 
 namespace opyard::cpu {
 
 using ImageAxis = common::rules::Axis<int64_t>;
+using common::Steps;
+using common::steps_within;
 using common::rules::Axes;
 
 // The kernels are compiled for three types, which hold the values of all others.
@@ -35,20 +37,6 @@ inline int64_t volume(const Axes& axes, int64_t ImageAxis::* member) {
 // How many items of that much work make it worth waking a thread.
 inline int64_t grain_for(int64_t work) {
   return std::max<int64_t>(kGrain / std::max<int64_t>(work, 1), 1);
-}
-
-struct Steps {
-  int64_t begin;
-  int64_t end;
-
-  int64_t count() const { return end - begin; }
-};
-
-// Of the `count` steps from `start`, those that land in [0, size).
-inline Steps steps_within(int64_t start, int64_t step, int64_t count, int64_t size) {
-  const int64_t begin = std::min(start < 0 ? (-start - 1) / step + 1 : 0, count);
-  const int64_t end = start < size ? (size - start - 1) / step + 1 : 0;
-  return {begin, std::clamp(end, begin, count)};
 }
 
 // How a dense result lies in memory: as `planes` images, whose pixels have `channels` elements.

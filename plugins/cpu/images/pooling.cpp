@@ -14,44 +14,25 @@ using rules::Pooling;
 // The windows of a plan, and what an average over each is divided by.
 struct Windows {
   explicit Windows(const Pooling& plan) : axes(rules::plain_axes(plan.axes)) {
+    common::check_windows_fit(axes, plan.is_adaptive, plan.counts_padding);
     for (size_t dim = 0; dim < axes.size(); ++dim) {
       const ImageAxis& axis = axes[dim];
       taps[dim] = {.input_size = axis.input,
                    .step = axis.dilation,
                    .slide = plan.is_adaptive ? 0 : axis.stride};
       for (int64_t i = 0; i < axis.output; ++i) {
-        const Reach reach = plan.is_adaptive ? adaptive(axis, i) : sliding(axis, i);
-        taps[dim].reaches.push_back(reach);
-        const int64_t to_end = axis.input + 2 * axis.padding - i * axis.stride;
-        sizes[dim].push_back(plan.counts_padding ? std::min(axis.kernel, to_end) : reach.count);
+        const common::Window window =
+            plan.is_adaptive ? common::adaptive_window(axis, i) : common::sliding_window(axis, i);
+        taps[dim].reaches.push_back({window.first, window.count});
+        sizes[dim].push_back(plan.counts_padding ? window.padded_count : window.count);
       }
     }
-  }
-
-  static Reach adaptive(const ImageAxis& axis, int64_t index) {
-    const int64_t end = (common::times(index + 1, axis.input) - 1) / axis.output + 1;
-    const int64_t first = index * axis.input / axis.output;
-    return {first, end - first};
-  }
-
-  static Reach sliding(const ImageAxis& axis, int64_t index) {
-    const int64_t start = index * axis.stride - axis.padding;
-    const Steps inside = steps_within(start, axis.dilation, axis.kernel, axis.input);
-    return {start + inside.begin * axis.dilation, inside.count()};
   }
 
   Axes axes;
   AllTaps taps;
   std::array<std::vector<int64_t>, rules::kMostAxes> sizes;
 };
-
-template <class T>
-T quotient(T sum, T divisor) {
-  if constexpr (std::is_integral_v<T>) {
-    if (divisor == -1) return static_cast<T>(-common::element::wrapping(sum));
-  }
-  return sum / divisor;
-}
 
 // Divides a tensor of the plan's output shape by the sizes of the windows.
 void divide(const Context& context, const Tensor& out, const Tensor& sums, Planes layout,
@@ -71,7 +52,7 @@ void divide(const Context& context, const Tensor& out, const Tensor& sums, Plane
       for (int64_t i = begin * length; i < end * length;) {
         for (const T divisor : divisors) {
           for (const int64_t next = i + layout.channels; i < next; ++i) {
-            elements<T>(out)[i] = quotient(elements<T>(sums)[i], divisor);
+            elements<T>(out)[i] = common::average_of(elements<T>(sums)[i], divisor);
           }
         }
       }

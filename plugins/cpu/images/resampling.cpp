@@ -4,149 +4,39 @@
 
 #include <cmath>
 
+#include "common/stencils.hpp"
 #include "cpu/images/separable.hpp"
 
 namespace opyard::cpu {
 namespace {
 
 namespace rules = common::rules;
+using common::cubic_weight;
+using common::index_at;
 using rules::Filter;
 using rules::Outside;
 
-// Keys' cubic convolution kernel, whose slope at a distance of 1 is `slope`.
-template <class T>
-T cubic(T distance, T slope) {
-  const T x = std::abs(distance);
-  if (x <= 1) return ((slope + 2) * x - (slope + 3)) * x * x + 1;
-  return x < 2 ? ((slope * x - 5 * slope) * x + 8 * slope) * x - 4 * slope : 0;
-}
-
-// The weight of tap 0 to 3, for a place `fraction` past tap 1.
-template <class T>
-T cubic_weight(int tap, T fraction) {
-  return cubic(fraction + static_cast<T>(1 - tap), T(-0.75));
-}
-
-// Rounds down into [0, last], from any value, NaN too.
-template <class T>
-int64_t index_at(T place, int64_t last) {
-  if (place >= static_cast<T>(last)) return last;
-  return place > 0 ? static_cast<int64_t>(place) : 0;
-}
-
 // ---- On a regular grid --------------------------------------------------------------------------
-
-// Where a size stays or doubles, one of PyTorch's two nearest-neighbour kernels goes by that alone.
-bool ignores_scales(const rules::Resizing& plan) {
-  const bool is_small = plan.rank == 2 && plan.axes[1].output + plan.axes[2].output <= 128;
-  return is_small || (!plan.result.strides.empty() && plan.self->size(1) > 3);
-}
-
-template <class T>
-class AxisResizer {
- public:
-  AxisResizer(const rules::Resizing& plan, const ImageAxis& axis, double scale)
-      : plan_(plan), axis_(axis), last_(axis.input - 1), taps_{.input_size = axis.input} {
-    if (plan.aligns_corners) {
-      step_ = axis.output > 1 ? static_cast<T>(last_) / static_cast<T>(axis.output - 1) : 0;
-    } else {
-      step_ = scale > 0 ? static_cast<T>(std::min(1 / scale, kLongestStep))
-                        : static_cast<T>(axis.input) / static_cast<T>(axis.output);
-    }
-  }
-
-  Taps taps() && {
-    for (int64_t i = 0; i < axis_.output; ++i) {
-      const auto weights = std::ssize(taps_.weights);
-      taps_.reaches.push_back(reach_of(i));
-      taps_.reaches.back().weights = weights;
-    }
-    return std::move(taps_);
-  }
-
- private:
-  static constexpr double kLongestStep = 0x1p62;  // keeps every place finite
-
-  Reach reach_of(int64_t index) {
-    const auto start = static_cast<T>(index);
-    const T middle = step_ * (start + T(0.5));
-    const T place = plan_.aligns_corners ? step_ * start : middle - T(0.5);
-    switch (plan_.filter) {
-      case Filter::Nearest:
-        return {nearest(index), 1};
-      case Filter::NearestExact:
-        return {index_at(middle, last_), 1};
-      case Filter::Linear:
-        return axis_.input == axis_.output ? Reach{index, 1} : linear(place);
-      case Filter::Cubic:
-        return four_taps(place);
-      default:
-        return axis_.input == axis_.output ? Reach{index, 1} : smooth(middle);
-    }
-  }
-
-  int64_t nearest(int64_t index) const {
-    if (axis_.output == axis_.input && ignores_scales(plan_)) return index;
-    if (axis_.output == 2 * axis_.input && ignores_scales(plan_)) return index / 2;
-    return index_at(static_cast<float>(step_ * static_cast<T>(index)), last_);
-  }
-
-  Reach linear(T place) {
-    const int64_t first = index_at(place, last_);
-    if (first == last_) return taps_.weights.push_back(1), Reach{first, 1};
-    const T fraction = std::clamp<T>(place - static_cast<T>(first), 0, 1);
-    taps_.weights.insert(taps_.weights.end(), {1 - fraction, fraction});
-    return {first, 2};
-  }
-
-  // Taps outside of the image add their weight to its border.
-  Reach four_taps(T place) {
-    const int64_t below = place < 0 ? -1 : index_at(place, last_);
-    const T fraction = std::clamp<T>(place - static_cast<T>(below), 0, 1);
-    Reach reach{std::max<int64_t>(below - 1, 0), 0};
-    for (int tap = 0; tap < 4; ++tap) {
-      if (std::clamp<int64_t>(below - 1 + tap, 0, last_) == reach.first + reach.count) {
-        taps_.weights.push_back(0);
-        ++reach.count;
-      }
-      taps_.weights.back() += cubic_weight(tap, fraction);
-    }
-    return reach;
-  }
-
-  Reach smooth(T middle) {
-    const bool is_cubic = plan_.filter == Filter::SmoothCubic;
-    const T stretch = std::max<T>(step_, 1);
-    const T radius = is_cubic ? 2 * stretch : stretch;
-    const int64_t first = index_at(middle - radius + T(0.5), axis_.input);
-    const int64_t count = index_at(middle + radius + T(0.5), axis_.input) - first;
-    double total = 0;
-    for (int64_t i = first; i < first + count; ++i) {
-      const T distance = (static_cast<T>(i) - middle + T(0.5)) / stretch;
-      total += taps_.weights.emplace_back(is_cubic ? cubic(distance, T(-0.5))
-                                                   : std::max<T>(1 - std::abs(distance), 0));
-    }
-    for (double& weight : std::span(taps_.weights).last(count)) weight /= total == 0 ? 1 : total;
-    return {first, count};
-  }
-
-  const rules::Resizing& plan_;
-  const ImageAxis& axis_;
-  int64_t last_;
-  T step_;
-  Taps taps_;
-};
 
 template <class T>
 AllTaps taps_for(const rules::Resizing& plan) {
-  const Axes axes = rules::plain_axes(plan.axes);
-  AllTaps taps;
-  for (size_t dim = 0; dim < taps.size(); ++dim) {
-    taps[dim] = dim + plan.rank < taps.size()
-                    ? Taps{.input_size = 1, .reaches = {{0, 1}}}
-                    : AxisResizer<T>(plan, axes[dim], plan.scales[dim]).taps();
+  const auto axes = common::resized_axes(plan);
+  AllTaps all;
+  for (size_t dim = 0; dim < all.size(); ++dim) {
+    const common::ResizedAxis& axis = axes[dim];
+    const bool has_weights =
+        axis.copies == 0 && axis.filter != Filter::Nearest && axis.filter != Filter::NearestExact;
+    Taps& taps = all[dim];
+    taps.input_size = axis.input;
+    for (int64_t index = 0; index < plan.axes[dim].output.value(); ++index) {
+      const common::Stencil<T> stencil(axis, index);
+      taps.reaches.push_back({stencil.first, stencil.count, std::ssize(taps.weights)});
+      for (int64_t i = 0; has_weights && i < stencil.count; ++i) {
+        taps.weights.push_back(stencil.weight(i));
+      }
+    }
   }
-  return taps;
+  return all;
 }
 
 // ---- At given points ----------------------------------------------------------------------------
