@@ -4,8 +4,10 @@ set_property(CACHE OPYARD_CUDA PROPERTY STRINGS AUTO ON OFF)
 
 # The tests build these for the host too, with or without the toolkit.
 set(sources
-  blas.cpp copy.cpp driver.cpp matrix.cpp plugin.cpp pointwise.cpp reduce.cpp runtime.cpp
-  kernels/cast.cu kernels/lines.cu kernels/map.cu)
+  blas.cpp convolution.cpp copy.cpp driver.cpp images.cpp indexing.cpp lines.cpp matrix.cpp
+  normalization.cpp plugin.cpp pointwise.cpp reduce.cpp runtime.cpp waiting.cpp
+  kernels/cast.cu kernels/convolution.cu kernels/images.cu kernels/indexing.cu kernels/lines.cu
+  kernels/map.cu kernels/normalization.cu kernels/ranking.cu kernels/scan.cu)
 list(TRANSFORM sources PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/)
 set_property(GLOBAL PROPERTY OPYARD_CUDA_SOURCES ${sources})
 

@@ -73,10 +73,11 @@ Tensor fill(const Call& call, const Tensor& self, const Scalar& value) {
   return self;
 }
 
-Scalar read_element(const Call& call, const Tensor& self) {
+Scalar read_element(const Context& context, const Call& call, const Tensor& self) {
   rules::check_has_element(self);
   alignas(int64_t) std::byte element[sizeof(int64_t)];
-  Queue(self.device().index, call.stream()).read(element, self.data(), element_size(self.dtype()));
+  const Queue queue(self.device().index, call.stream());
+  context.waiter->read(queue, element, self.data(), element_size(self.dtype()));
   return number_at(element, self.dtype());
 }
 
@@ -125,9 +126,17 @@ Tensor contiguous_copy(const Queue& queue, const Tensor& tensor, DType dtype) {
   return result;
 }
 
+Tensor contiguous_as(const Queue& queue, const Tensor& tensor, DType dtype) {
+  const bool is_ready = tensor.dtype() == dtype && tensor.is_contiguous();
+  return is_ready ? tensor : contiguous_copy(queue, tensor, dtype);
+}
+
+void register_item(const Registrar& kernels) {
+  kernels.kernel("_local_scalar_dense", read_element);
+}
+
 void register_copies(const Library& library, KernelOptions options) {
   library.impl<fill>("fill_.Scalar", key::CUDA, options);
-  library.impl<read_element>("_local_scalar_dense", key::CUDA, options);
   library.impl<arange>("arange.start_step", key::CUDA, options);
   options.flags |= OY_KERNEL_HOST_SCALARS | OY_KERNEL_MIXED_DEVICES;
   library.impl<copy>("copy_", key::CUDA, options);

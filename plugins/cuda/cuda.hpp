@@ -8,6 +8,7 @@
 #include "common/registrar.hpp"
 #include "cuda/blas.hpp"
 #include "cuda/kernels/kernels.hpp"
+#include "cuda/waiting.hpp"
 
 namespace opyard::cuda {
 
@@ -16,18 +17,39 @@ struct Context {
   explicit Context(bool allow_tf32) : blas(allow_tf32) {}
 
   Blas blas;
+  std::shared_ptr<Waiter> waiter = std::make_shared<Waiter>();  // the driver has it too
 };
 
 using Registrar = common::Registrar<Context>;
 
-// Every kernel that is made from a rule runs through here. Each kind of plan has a device_of(), and
-// a compute() that is given a result with at least one element.
+// A plan that calls its main tensor otherwise has an overload of its own.
+template <class Plan>
+Device device_of(const Context& /*context*/, const Plan& plan) {
+  if constexpr (requires { plan.self; }) {
+    return plan.self->device();
+  } else {
+    return plan.input->device();
+  }
+}
+
+// Every kernel that is made from a rule runs through here. Each kind of plan has a compute(), which
+// is given a result with at least one element.
 template <class Plan>
 Tensor evaluate(const Context& context, const Call& call, const Plan& plan) {
   const Device device = device_of(context, plan);
   Tensor out = common::allocate(call.host(), plan.output(), device, call.runtime().get());
   if (out.numel() != 0) compute(context, Queue(device.index, call.stream()), plan, out);
   return out;
+}
+
+// Here compute() is given each result, with or without elements.
+template <common::HasSeveralOutputs Plan>
+auto evaluate(const Context& context, const Call& call, const Plan& plan) {
+  const Device device = device_of(context, plan);
+  auto results = common::allocate(call.host(), plan.outputs(), device, call.runtime().get());
+  const Queue queue(device.index, call.stream());
+  std::apply([&](const auto&... each) { compute(context, queue, plan, each...); }, results);
+  return results;
 }
 
 // Kernels get no tensors from there but 0-dimensional ones.
@@ -46,12 +68,40 @@ void fill_elements(const Queue& queue, const Tensor& to, const Scalar& value);
 // in the order of the stream.
 Tensor contiguous_copy(const Queue& queue, const Tensor& tensor, DType dtype);
 
+// The same, or `tensor` itself if it is contiguous and of that dtype.
+Tensor contiguous_as(const Queue& queue, const Tensor& tensor, DType dtype);
+
+// An optional weight or bias, made contiguous. If it is not given, its array has no data.
+struct Parameter {
+  Parameter(const Queue& queue, const Tensor* given)
+      : tensor(given != nullptr ? contiguous_as(queue, *given, given->dtype()) : Tensor()) {}
+
+  kernels::Array array() const { return tensor.defined() ? array_of(tensor) : kernels::Array{}; }
+
+  Tensor tensor;
+};
+
+// Calls `write(result)` with a contiguous tensor whose values end up in `out`.
+template <class Write>
+void write_contiguous(const Queue& queue, const Tensor& out, const Write& write) {
+  if (out.is_contiguous()) return write(out);
+  const Tensor result = empty_like(out);
+  write(result);
+  copy_elements(queue, out, result);
+}
+
 // out = factor * tensor, broadcast.
 void scale_elements(const Context& context, const Queue& queue, const Tensor& out,
                     const Tensor& tensor, const Scalar& factor);
 
+void register_convolution(const Registrar& kernels);
 void register_copies(const Library& library, KernelOptions options);
+void register_images(const Registrar& kernels);
+void register_indexing(const Registrar& kernels);
+void register_item(const Registrar& kernels);
+void register_lines(const Registrar& kernels);
 void register_matrix(const Registrar& kernels);
+void register_normalization(const Registrar& kernels);
 void register_pointwise(const Registrar& kernels);
 void register_reductions(const Registrar& kernels);
 

@@ -11,14 +11,25 @@
 namespace opyard::cuda {
 namespace {
 
-// Turns a function that throws into an entry of the table, whose `self` is the host.
+// The table's `self`.
+struct Self {
+  const oy_host* host;
+  std::shared_ptr<Waiter> waiter;
+};
+
+// Turns a function that throws into an entry of the table.
 template <auto kFunction, class... Args>
 oy_error* reported(void* self, Args... args) noexcept {
+  const Self& state = *static_cast<Self*>(self);
   try {
-    kFunction(args...);
+    if constexpr (std::is_invocable_v<decltype(kFunction), Args...>) {
+      kFunction(args...);
+    } else {
+      kFunction(*state.waiter, args...);
+    }
     return nullptr;
   } catch (...) {
-    return detail::caught_error(static_cast<const oy_host*>(self), OY_KERNEL_FAILED);
+    return detail::caught_error(state.host, OY_KERNEL_FAILED);
   }
 }
 
@@ -92,7 +103,7 @@ void copy(const oy_copy* job) {
             static_cast<const std::byte*>(job->from) + job->from_offset, job->bytes, kind);
 }
 
-void synchronize(int32_t index, void* stream) { Queue(index, stream).synchronize(); }
+void synchronize(Waiter& waiter, int32_t index, void* stream) { waiter.wait(Queue(index, stream)); }
 
 // Non-blocking, so that what the program does on CUDA's legacy stream does not hold it up.
 void stream_new(int32_t index, void** stream) {
@@ -100,6 +111,12 @@ void stream_new(int32_t index, void** stream) {
   cudaStream_t made = nullptr;
   check(cudaStreamCreateWithFlags(&made, cudaStreamNonBlocking), "create a stream");
   *stream = made;
+}
+
+void stream_free(void* self, int32_t index, void* stream) noexcept {
+  void* record = static_cast<Self*>(self)->waiter->forget(static_cast<cudaStream_t>(stream));
+  if (record != nullptr) freed<void*, cudaFree>(self, index, record);
+  freed<cudaStream_t, cudaStreamDestroy>(self, index, stream);
 }
 
 void event_record(int32_t index, void* stream, void** event) {
@@ -130,9 +147,10 @@ void stream_wait(int32_t index, void* stream, void* event) {
 
 }  // namespace
 
-oy_device_driver make_driver(const oy_host* host) {
+oy_device_driver make_driver(const oy_host* host, std::shared_ptr<Waiter> waiter) {
   oy_device_driver driver{};
-  driver.self = const_cast<oy_host*>(host);
+  driver.self = new Self{host, std::move(waiter)};
+  driver.destroy = [](void* self) { delete static_cast<Self*>(self); };
   driver.allocate = reported<allocate>;
   driver.release = freed<void*, cudaFree>;
   driver.copy = reported<copy>;
@@ -140,7 +158,7 @@ oy_device_driver make_driver(const oy_host* host) {
   driver.describe = reported<describe>;
   driver.synchronize = reported<synchronize>;
   driver.stream_new = reported<stream_new>;
-  driver.stream_free = freed<cudaStream_t, cudaStreamDestroy>;
+  driver.stream_free = stream_free;
   driver.event_record = reported<event_record>;
   driver.event_is_done = event_is_done;
   driver.stream_wait = reported<stream_wait>;

@@ -4,8 +4,13 @@
 
 #include <opyard/device.h>
 
+#include <memory>
+
+#include "cuda/waiting.hpp"
+
 namespace opyard::cuda {
 
-oy_device_driver make_driver(const oy_host* host);
+// The caller owns it until the host does.
+oy_device_driver make_driver(const oy_host* host, std::shared_ptr<Waiter> waiter);
 
 }  // namespace opyard::cuda

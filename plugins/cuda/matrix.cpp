@@ -68,6 +68,7 @@ void register_matrix(const Registrar& kernels) {
   kernels.planned("mm", common::rules::mm<Tensor>);
   kernels.planned("addmm", common::rules::addmm<Tensor>);
   kernels.planned("bmm", common::rules::bmm<Tensor>);
+  kernels.planned("baddbmm", common::rules::baddbmm<Tensor>);
 }
 
 }  // namespace opyard::cuda

@@ -8,7 +8,7 @@ OPYARD_PLUGIN(root, "cuda", OPYARD_VERSION, "allow_tf32") {
   using namespace opyard;
   const auto context =
       std::make_shared<const cuda::Context>(root.option<bool>("allow_tf32").value_or(false));
-  root.add_device_type("cuda", cuda::make_driver(root.host()));
+  root.add_device_type("cuda", cuda::make_driver(root.host(), context->waiter));
   root.cpu_fallback(key::CUDA);
 
   const Library aten = root.open(LibraryKind::Impl, "aten");
@@ -16,8 +16,18 @@ OPYARD_PLUGIN(root, "cuda", OPYARD_VERSION, "allow_tf32") {
   const std::vector<DType> floats = {DType::Float16, DType::BFloat16, DType::Float32,
                                      DType::Float64};
   cuda::register_copies(aten, {.dtypes = all});
-  cuda::register_matrix({aten, context, key::CUDA, {.dtypes = floats}});
   cuda::register_pointwise(
       {aten, context, key::CUDA, {.dtypes = all, .flags = OY_KERNEL_HOST_SCALARS}});
-  cuda::register_reductions({aten, context, key::CUDA, {.dtypes = all}});
+
+  const cuda::Registrar through_cublas(aten, context, key::CUDA, {.dtypes = floats});
+  cuda::register_convolution(through_cublas);
+  cuda::register_matrix(through_cublas);
+
+  const cuda::Registrar kernels(aten, context, key::CUDA, {.dtypes = all});
+  cuda::register_images(kernels);
+  cuda::register_indexing(kernels);
+  cuda::register_item(kernels);
+  cuda::register_lines(kernels);
+  cuda::register_normalization(kernels);
+  cuda::register_reductions(kernels);
 }

@@ -48,7 +48,8 @@ kernels::Map job_for(const Plan& plan, const Tensor& out) {
 }
 
 // Waits for the kernel if the divisor is on the device: the error belongs to this call.
-void divide_integers(const Queue& queue, kernels::Map job, const Tensor& out) {
+void divide_integers(const Context& context, const Queue& queue, kernels::Map job,
+                     const Tensor& out) {
   const kernels::Input& divisor = job.inputs[1];
   int32_t met_zero = 0;
   if (divisor.array.data == nullptr) {
@@ -59,7 +60,7 @@ void divide_integers(const Queue& queue, kernels::Map job, const Tensor& out) {
     fill_elements(queue, flag, 0);
     job.zero_divisor = static_cast<int32_t*>(flag.data());
     kernels::map(queue, job);
-    queue.read(&met_zero, flag.data(), sizeof met_zero);
+    context.waiter->read(queue, &met_zero, flag.data(), sizeof met_zero);
   }
   if (met_zero != 0) {
     common::fail(OY_INVALID_ARGUMENT, "integer division by zero: the divisor holds a 0 as {}",
@@ -76,9 +77,9 @@ Device device_of(const Context& /*context*/, const Plan& plan) {
   common::fail(OY_INVALID_ARGUMENT, "the call was sent to cuda, but all of its tensors are on cpu");
 }
 
-void compute(const Context& /*context*/, const Queue& queue, const Plan& plan, const Tensor& out) {
+void compute(const Context& context, const Queue& queue, const Plan& plan, const Tensor& out) {
   if (!is_floating(plan.dtype) && plan.function->divides) {
-    return divide_integers(queue, job_for(plan, out), out);
+    return divide_integers(context, queue, job_for(plan, out), out);
   }
   kernels::map(queue, job_for(plan, out));
 }

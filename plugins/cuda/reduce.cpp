@@ -1,27 +1,19 @@
 // Operators along dimensions: how their lines are shared out among threads.
+#include <limits>
+
 #include "common/rules/reduction.hpp"
 #include "common/strides.hpp"
-#include "cuda/cuda.hpp"
+#include "cuda/lines.hpp"
 
 namespace opyard::cuda {
 namespace {
 
+namespace element = common::element;
+namespace rules = common::rules;
 using kernels::divide_up;
 using kernels::TeamSize;
-using Reduction = common::rules::Reduction<Tensor>;
-using Softmax = common::rules::Softmax<Tensor>;
-
-// The same for every GPU, so that the order of a sum, and so its last digits, are too.
-constexpr int64_t kThreadsToFillAGpu = 1 << 18U;
-// How many elements one thread folds: enough to be worth it, too few for error to build up.
-constexpr int64_t kFewestTerms = 32;
-constexpr int64_t kMostTerms = 512;
-
-// Where neighbouring lines are neighbours in memory, a thread for each reads in the best order.
-TeamSize team_for(int64_t length, bool side_by_side) {
-  if (side_by_side || length < 16) return TeamSize::Thread;
-  return length <= 1024 ? TeamSize::Warp : TeamSize::Block;
-}
+using Reduction = rules::Reduction<Tensor>;
+using Softmax = rules::Softmax<Tensor>;
 
 int64_t part_length_for(int64_t lines, int64_t length, TeamSize team) {
   const auto threads = static_cast<int64_t>(team);
@@ -33,7 +25,7 @@ int64_t part_length_for(int64_t lines, int64_t length, TeamSize team) {
 
 // Long lines are folded in parts, and then the parts in the same way.
 void fold(const Queue& queue, size_t reducer, const Tensor& input, common::DimSet reduced,
-          const Tensor& out) {
+          int64_t divisor, const Tensor& out) {
   common::Dims<int64_t> kept_sizes(input.sizes());
   common::Dims<int64_t> reduced_sizes(input.sizes());
   for (size_t dim = 0; dim < kept_sizes.size(); ++dim) {
@@ -51,9 +43,9 @@ void fold(const Queue& queue, size_t reducer, const Tensor& input, common::DimSe
   const Tensor totals =
       parts == 1 ? out
                  : out.new_empty({parts, lines.count}, kernels::accumulator_dtype(input.dtype()));
-  kernels::fold(queue,
-                {reducer, array_of(totals), array_of(input), team, part_length, lines, along});
-  if (parts > 1) fold(queue, reducer, totals, common::DimSet().set(0), out);
+  kernels::fold(queue, {reducer, array_of(totals), array_of(input), team, part_length, lines, along,
+                        parts == 1 ? divisor : 1});
+  if (parts > 1) fold(queue, reducer, totals, common::DimSet().set(0), divisor, out);
 }
 
 template <class... Reducers>
@@ -61,39 +53,46 @@ Scalar identity_of(common::TypeList<Reducers...> /*list*/, size_t place) {
   return std::array{Reducers::template identity<double>()...}[place];
 }
 
-}  // namespace
+// A count of true elements would wrap in the uint8 that `any` may give.
+size_t reducer_for(const Reduction& plan) {
+  const bool is_any =
+      plan.dtype == DType::Bool && plan.reducer == element::Reducers::index_of<element::Sum>();
+  return is_any ? element::Reducers::index_of<element::Largest>() : plan.reducer;
+}
 
-Device device_of(const Context& /*context*/, const Reduction& plan) { return plan.input->device(); }
-Device device_of(const Context& /*context*/, const Softmax& plan) { return plan.input->device(); }
+}  // namespace
 
 void compute(const Context& /*context*/, const Queue& queue, const Reduction& plan,
              const Tensor& out) {
   const Tensor& input = *plan.input;
   if (input.numel() == 0) {
-    return fill_elements(queue, out, identity_of(common::element::Reducers(), plan.reducer));
+    const Scalar nan = std::numeric_limits<double>::quiet_NaN();
+    return fill_elements(queue, out,
+                         plan.averages ? nan : identity_of(element::Reducers(), plan.reducer));
   }
   const bool is_ready =
       plan.dtype == input.dtype() || plan.dtype == kernels::accumulator_dtype(input.dtype());
-  fold(queue, plan.reducer, is_ready ? input : contiguous_copy(queue, input, plan.dtype),
-       plan.reduced, out);
+  fold(queue, reducer_for(plan), is_ready ? input : contiguous_copy(queue, input, plan.dtype),
+       plan.reduced, plan.averages ? input.numel() / out.numel() : 1, out);
 }
 
 void compute(const Context& /*context*/, const Queue& queue, const Softmax& plan,
              const Tensor& out) {
-  const Tensor& given = *plan.input;
-  const Tensor input = given.is_contiguous() ? given : contiguous_copy(queue, given, given.dtype());
-  const int64_t length = out.dim() == 0 ? 1 : out.sizes()[plan.dim];
-  const int64_t inner =
-      out.dim() == 0 ? 1 : common::element_count(out.sizes().subspan(plan.dim + 1));
-  // A softmax has no parts, so one thread must not be left with a long line.
-  const bool side_by_side = inner >= static_cast<int64_t>(TeamSize::Warp) && length <= kMostTerms;
-  kernels::softmax(queue, {array_of(out), array_of(input), team_for(length, side_by_side),
-                           out.numel() / length, length, inner});
+  const Tensor input = contiguous_as(queue, *plan.input, plan.input->dtype());
+  const kernels::Lines lines = lines_of(out, plan.dim);
+  kernels::softmax(queue, {array_of(out), array_of(input), team_for_whole(lines), lines});
 }
 
 void register_reductions(const Registrar& kernels) {
-  kernels.planned("sum.dim_IntList", common::rules::sum_dims<Tensor>);
-  kernels.planned("_softmax", common::rules::softmax<Tensor>);
+  kernels.planned("sum.dim_IntList", rules::sum_dims<Tensor>);
+  kernels.planned("mean.dim", rules::mean_dims<Tensor>);
+  kernels.planned("prod", rules::prod<Tensor>);
+  kernels.planned("prod.dim_int", rules::prod_dim<Tensor>);
+  kernels.planned("amax", rules::extreme<element::Largest, Tensor>);
+  kernels.planned("amin", rules::extreme<element::Smallest, Tensor>);
+  kernels.planned("any.dims", rules::truth<element::Sum, Tensor>);
+  kernels.planned("all.dims", rules::truth<element::Product, Tensor>);
+  kernels.planned("_softmax", rules::softmax<Tensor>);
 }
 
 }  // namespace opyard::cuda

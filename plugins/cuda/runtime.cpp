@@ -58,8 +58,8 @@ void Queue::copy(void* to, const void* from, size_t bytes, cudaMemcpyKind kind) 
   check(cudaMemcpyAsync(to, from, bytes, kind, stream_), "copy memory");
 }
 
-void Queue::synchronize() const {
-  check(cudaStreamSynchronize(stream_), "finish the work that was queued on the GPU");
+void Queue::clear(void* to, size_t bytes) const {
+  check(cudaMemsetAsync(to, 0, bytes, stream_), "clear memory");
 }
 
 }  // namespace opyard::cuda

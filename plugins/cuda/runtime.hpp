@@ -39,13 +39,7 @@ class Queue {
   cudaStream_t stream() const noexcept { return stream_; }
 
   void copy(void* to, const void* from, size_t bytes, cudaMemcpyKind kind) const;
-  void synchronize() const;
-
-  // Waits for all work so far.
-  void read(void* to_host, const void* from_device, size_t bytes) const {
-    copy(to_host, from_device, bytes, cudaMemcpyDeviceToHost);
-    synchronize();
-  }
+  void clear(void* to, size_t bytes) const;
 
  private:
   CurrentDevice current_;

@@ -6,11 +6,14 @@ namespace {
 
 namespace fs = std::filesystem;
 
+const fs::path shared = source_dir().parent_path() / "shared/programs";
+constexpr const char* kNoShared = "the exported models in ../shared/programs are absent";
+
 class OnBackend : public RunTest, public testing::WithParamInterface<std::string> {
  protected:
   void SetUp() override {
     site.add_plugin("scale_shift", build_dir() / "examples/libscale_shift.so");
-    if (GetParam() == "cuda") add_cuda();
+    if (GetParam() == "cuda") add_cuda("cpu_fallback = 'deny'");
     if (GetParam() != "opencl") return;
     if (!fs::exists(build_dir() / "lib/opyard/plugins/libopencl.so")) {
       GTEST_SKIP() << "the opencl plugin was not built";
@@ -69,10 +72,10 @@ TEST_P(OnBackend, BuffersAndInputsAreWrittenFromRunToRun) {
 }
 
 TEST_P(OnBackend, TheSharedProgramsMatchPyTorch) {
-  const fs::path shared = source_dir().parent_path() / "shared/programs";
-  if (!fs::exists(shared)) GTEST_SKIP() << "the exported models in ../shared/programs are absent";
+  if (!fs::exists(shared)) GTEST_SKIP() << kNoShared;
   for (const char* name :
        {"mlp", "custom_op", "resnet", "vit", "bert", "gpt2", "llama", "llama_dynamic"}) {
+    if (GetParam() == "cuda" && name == std::string("custom_op")) continue;  // see below
     for (const char* file : {"model.pt2", "model.core.pt2"}) {
       expect_outputs(shared / name / file, shared / name / "inputs.safetensors",
                      tensors_in(shared / name / "expected.safetensors"));
@@ -82,6 +85,26 @@ TEST_P(OnBackend, TheSharedProgramsMatchPyTorch) {
 
 INSTANTIATE_TEST_SUITE_P(, OnBackend, testing::Values("cpu", "meta", "cuda", "opencl"),
                          [](const auto& backend) { return backend.param; });
+
+// The example plugin has no kernel for cuda.
+TEST_F(RunTest, OnCudaOnlyTheCustomOperatorFallsBack) {
+  if (!fs::exists(shared)) GTEST_SKIP() << kNoShared;
+  site.add_plugin("scale_shift", build_dir() / "examples/libscale_shift.so");
+  add_cuda();
+  const fs::path folder = shared / "custom_op";
+  for (const char* file : {"model.pt2", "model.core.pt2"}) {
+    const Json result = report(
+        fmt::format("opyard run {} --inputs {} --device cuda --profile --outputs out.safetensors",
+                    shell_word(folder / file), shell_word(folder / "inputs.safetensors")));
+    expect_same(tensors_in(site.path() / "out.safetensors"),
+                tensors_in(folder / "expected.safetensors"));
+    std::vector<std::string> fallen;
+    for (const Json& row : result.at("profile")) {
+      if (row.at("served") == "fallback") fallen.push_back(row.at("op"));
+    }
+    EXPECT_THAT(fallen, testing::ElementsAre("demo::scale_shift"));
+  }
+}
 
 }  // namespace
 }  // namespace opyard::test

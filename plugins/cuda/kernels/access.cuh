@@ -101,6 +101,38 @@ __device__ __forceinline__ void store(const Array& array, int64_t offset, T valu
   });
 }
 
+// The offset of an element that does not exist.
+inline constexpr int64_t kNowhere = -1;
+
+// Between arrays of one dtype. From nowhere comes a zero.
+__device__ __forceinline__ void copy_element(const Array& to, int64_t to_offset, const Array& from,
+                                             int64_t from_offset) {
+  with_stored_type<common::kAllKinds>(to.dtype, [&](auto value) {
+    using T = decltype(value);
+    if (from_offset != kNowhere) value = static_cast<const T*>(from.data)[from_offset];
+    static_cast<T*>(to.data)[to_offset] = value;
+  });
+}
+
+// Calls `visit(T{})` for the Accumulator of a dtype.
+template <class Visit>
+void with_accumulator_type(DType dtype, Visit visit) {
+  if (dtype == DType::Float64) return visit(double{});
+  return is_floating(dtype) ? visit(float{}) : visit(int64_t{});
+}
+
+// For a floating-point dtype.
+template <class Visit>
+void with_real_type(DType dtype, Visit visit) {
+  return dtype == DType::Float64 ? visit(double{}) : visit(float{});
+}
+
+// From an array whose accumulator is like T.
+template <class T>
+__device__ __forceinline__ T load_like(const Array& array, int64_t offset) {
+  return load<T, kKindsLike<T>>(array, offset);
+}
+
 inline constexpr size_t kPackBytes = 16;
 
 template <class T>

@@ -1,5 +1,6 @@
-// The kernels, in terms of addresses and strides: nvcc is slow, and so sees no tensors or rules.
-// Each function only enqueues its work, of which there is at least one element.
+// The kernels of this folder work in terms of addresses and strides: nvcc is slow, and so compiles
+// no code for tensors or rules. Each function only enqueues its work, of which there is at least
+// one element. These are the basic ones, and what the others share.
 #pragma once
 
 #include <cstdint>
@@ -63,19 +64,33 @@ struct Fold {
   int64_t part_length;  // a multiple of kPartUnit
   Walk<2> lines;        // over `in` and `out`
   Walk<1> along;
+  int64_t divisor;  // of each floating-point result
 
   static constexpr int64_t kPartUnit = 16;
 };
 void fold(const Queue& queue, const Fold& job);
 
-// Both arrays are contiguous, and seen as [lines / inner, length, inner].
+// A contiguous array, seen as [count / inner, length, inner].
+struct Lines {
+  int64_t count;
+  int64_t length;
+  int64_t inner;
+
+  OPYARD_ELEMENT int64_t start_of(int64_t line) const {
+    return line / inner * length * inner + line % inner;
+  }
+  OPYARD_ELEMENT int64_t line_of(int64_t offset) const {
+    return offset / inner / length * inner + offset % inner;
+  }
+  OPYARD_ELEMENT int64_t place_of(int64_t offset) const { return offset / inner % length; }
+  OPYARD_ELEMENT int64_t elements() const { return count * length; }
+};
+
 struct Softmax {
   Array out;
   Array in;
   TeamSize team;
-  int64_t lines;
-  int64_t length;
-  int64_t inner;
+  Lines lines;
 };
 void softmax(const Queue& queue, const Softmax& job);
 

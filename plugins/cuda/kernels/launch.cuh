@@ -44,6 +44,15 @@ void launch(const Queue& queue, int64_t threads, const Kernel& kernel) {
   check(cudaLaunchKernelEx(&config, run<Kernel>, kernel), "launch a kernel");
 }
 
+// A reducer, in the form that Team::reduce() takes.
+template <class Reducer>
+struct Combine {
+  template <class T>
+  OPYARD_ELEMENT T operator()(T a, T b) const {
+    return Reducer::combine(a, b);
+  }
+};
+
 // Calls `visit(T{})` for the type at that place of a list.
 template <class... Ts, class Visit>
 void with_type_at(common::TypeList<Ts...> /*list*/, size_t place, Visit visit) {

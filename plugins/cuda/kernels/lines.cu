@@ -9,14 +9,6 @@
 namespace opyard::cuda::kernels {
 namespace {
 
-template <class Reducer>
-struct Combine {
-  template <class T>
-  OPYARD_ELEMENT T operator()(T a, T b) const {
-    return Reducer::combine(a, b);
-  }
-};
-
 // Passes over a NaN in `b`.
 struct Larger {
   template <class T>
@@ -63,8 +55,9 @@ struct FoldLines {
       const auto* line = static_cast<const Stored<T>*>(job.in.data) + offsets.of[0];
       const int64_t begin = part * job.part_length;
       const int64_t end = part + 1 < parts ? begin + job.part_length : job.along.count;
-      const auto total = team.reduce<Total>(
+      auto total = team.reduce<Total>(
           Combine<Reducer>(), [&](int rank) { return share(line, begin, end, rank, team.size()); });
+      if constexpr (std::is_floating_point_v<Total>) total /= static_cast<Total>(job.divisor);
       team.each([&](int rank) {
         if (rank == 0) store(job.out, part * lines + offsets.of[1], total);
       });
@@ -91,8 +84,8 @@ struct SoftmaxLines {
   template <class Visit>
   __device__ __forceinline__ void along(const Team& team, int rank, int64_t first,
                                         Visit visit) const {
-    for (int64_t index = rank; index < job.length / kLanes; index += team.size()) {
-      const int64_t offset = first + index * kLanes * job.inner;
+    for (int64_t index = rank; index < job.lines.length / kLanes; index += team.size()) {
+      const int64_t offset = first + index * kLanes * job.lines.inner;
       visit(offset, load_pack<kLanes>(static_cast<const In*>(job.in.data) + offset));
     }
   }
@@ -112,8 +105,8 @@ struct SoftmaxLines {
 
   __device__ void operator()() const {
     const Team team(job.team);
-    team.for_each_item(job.lines, [&](int64_t line) {
-      const int64_t first = line / job.inner * job.length * job.inner + line % job.inner;
+    team.for_each_item(job.lines.count, [&](int64_t line) {
+      const int64_t first = job.lines.start_of(line);
       const Real highest =
           over_line(team, first, -Real(INFINITY), Larger(), [](In x) { return as<Real>(x); });
       const auto weight = [&](In x) { return std::exp(as<Real>(x) - highest); };
@@ -135,8 +128,9 @@ struct SoftmaxLines {
 template <class Out, class In = Out>
 void launch_softmax(const Queue& queue, const Softmax& job) {
   constexpr int kLanes = kLanesOf<In>;
-  const int64_t threads = job.lines * static_cast<int>(job.team);
-  if (job.inner == 1 && job.length % kLanes == 0 && is_aligned(job.in) && is_aligned(job.out)) {
+  const int64_t threads = job.lines.count * static_cast<int>(job.team);
+  if (job.lines.inner == 1 && job.lines.length % kLanes == 0 && is_aligned(job.in) &&
+      is_aligned(job.out)) {
     return launch(queue, threads, SoftmaxLines<Out, In, kLanes>{job});
   }
   launch(queue, threads, SoftmaxLines<Out, In, 1>{job});

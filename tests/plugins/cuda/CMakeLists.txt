@@ -20,7 +20,7 @@ set_target_properties(cuda_host cuda_stand_in PROPERTIES
 
 opyard_add_test(cuda_test LABEL cuda
   SOURCES device_test.cpp fixture.cpp operators_test.cpp stand_in_test.cpp ../fixture.cpp
-    functions_test.cpp
+    functions_test.cpp images_test.cpp indexing_test.cpp lines_test.cpp
   LIBRARIES opyard ${CMAKE_DL_LIBS}
   NEEDS bundled_plugins cuda_host opyard_cli)
 

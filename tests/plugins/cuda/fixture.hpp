@@ -33,19 +33,22 @@ class CudaTest : public Operators {
   Tensor to_gpu(const Tensor& tensor, Device device = kGpu) const;
   Tensor to_cpu(const Tensor& tensor) const { return to_gpu(tensor, Device::cpu()); }
 
-  // Compares the result or the error, and all that the arguments' storages hold afterwards. Wrapped
-  // numbers stay on the CPU.
+  // Compares the results or the error, and all that the arguments' storages hold afterwards.
+  // Wrapped numbers stay on the CPU.
   template <class... Args>
   void compare(const std::string& name, const Args&... args) {
     detail::Scratch scratch;
     compare_boxed(name, {detail::lend(args, scratch)...});
   }
 
+  testing::AssertionResult is_near(const Tensor& on_gpu, const Tensor& expected) const;
+
   DeviceRef gpu() const { return {runtime, kGpu}; }
 
   Build build;
-  double ulps = 0;  // how far compare() lets floats differ; 16-bit ones by 2 at most
-  int errors = 0;   // how many of the compared calls failed on both sides
+  double ulps = 0;                // how far compare() lets floats differ; 16-bit ones by 2 at most
+  double least_magnitude = 1e-4;  // smaller results may differ by as much as this one
+  int errors = 0;                 // how many of the compared calls failed on both sides
 
  private:
   void compare_boxed(const std::string& name, const std::vector<oy_value>& arguments);

@@ -56,6 +56,28 @@ TEST_F(CudaStandIn, OperatorsDoNotWaitForTheDevice) {
   EXPECT_EQ(machine.waits, 0);
 }
 
+TEST_F(CudaStandIn, CheckingIndicesDoesNotWaitForTheDevice) {
+  const Tensor x = to_gpu(sample({8, 8}));
+  const Tensor index = to_gpu(sample({8, 8}, DType::Int64));
+  machine = {};
+  aten("scatter_add", aten("gather", x, 0, index), 1, index, x);
+  aten("embedding", x, index);
+  EXPECT_GE(machine.launches, 8);
+  EXPECT_EQ(machine.waits, 0);
+  gpu().synchronize();
+  machine = {};
+  gpu().synchronize();
+  EXPECT_EQ(machine.copies, 0) << "the record of bad indices is read only after a use";
+}
+
+TEST_F(CudaStandIn, APointwiseConvolutionIsOneProduct) {
+  const Tensor images = to_gpu(sample({3, 4, 5, 6}));
+  const Tensor weight = to_gpu(sample({2, 4, 1, 1}));
+  machine = {};
+  aten("conv2d", images, weight);
+  EXPECT_EQ(machine.launches + machine.copies, 1);
+}
+
 TEST_F(CudaStandIn, TransposedAndPaddedMatricesAreReadInPlace) {
   const Tensor x = to_gpu(sample({8, 8}));
   machine = {};

@@ -209,6 +209,11 @@ cudaError_t cudaMemcpyAsync(void* to, const void* from, size_t bytes, cudaMemcpy
   return push(stream, [=] { std::memcpy(to, from, bytes); }, machine().copies);
 }
 
+cudaError_t cudaMemsetAsync(void* to, int value, size_t bytes, cudaStream_t stream) {
+  if (!is_device_memory(to, bytes)) return cudaErrorInvalidValue;
+  return push(stream, [=] { std::memset(to, value, bytes); }, machine().copies);
+}
+
 cudaError_t cudaStreamCreateWithFlags(cudaStream_t* stream, unsigned /*flags*/) {
   const std::scoped_lock lock(state().mutex);
   const auto made = std::make_shared<CUstream_st>(current_device);

@@ -3,6 +3,8 @@
 
 #include <cuda_runtime_api.h>
 
+#include <utility>
+
 #include "tests/plugins/cuda/stand_in/machine.hpp"
 
 #define __global__
@@ -24,6 +26,8 @@ struct cudaLaunchConfig_t {
 
 // The machine runs one kernel at a time.
 inline dim3 gridDim, blockIdx, threadIdx;
+
+inline int atomicExch(int* address, int value) { return std::exchange(*address, value); }
 
 template <class Argument>
 cudaError_t cudaLaunchKernelEx(const cudaLaunchConfig_t* config, void (*kernel)(Argument),
