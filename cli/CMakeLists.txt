@@ -4,6 +4,7 @@ endif()
 
 find_package(CLI11 REQUIRED)
 
+add_subdirectory(gen)
 add_subdirectory(new)
 
 add_executable(opyard_cli
@@ -14,6 +15,7 @@ add_executable(opyard_cli
   commands/conform.cpp
   commands/doctor.cpp
   commands/explain.cpp
+  commands/gen.cpp
   commands/new.cpp
   commands/ops.cpp
   commands/run.cpp
@@ -28,7 +30,8 @@ add_executable(opyard_cli
   run/memory_meter.cpp
   run/profile_report.cpp
   run/profiler.cpp)
-target_link_libraries(opyard_cli PRIVATE opyard_loader opyard_new opyard_tensor_file CLI11::CLI11)
+target_link_libraries(opyard_cli
+  PRIVATE opyard_gen opyard_loader opyard_new opyard_tensor_file CLI11::CLI11)
 add_subdirectory(conform)
 # CLI11 is slow to optimise, and runs once.
 set_source_files_properties(main.cpp PROPERTIES

@@ -66,6 +66,18 @@ struct NewOptions : CommonOptions {
   bool device = false;
 };
 
+struct GenOptions : CommonOptions {
+  std::vector<std::string> lists;
+  std::string out = "generated";
+  std::optional<std::string> name;
+  std::string key = "CPU";
+  std::vector<std::string> schema_files;
+  std::vector<std::string> selections;
+  bool stubs = false;
+  bool no_entry = false;
+  bool force = false;
+};
+
 struct SchemaOptions : CommonOptions {
   std::string file;
 };
@@ -95,6 +107,7 @@ ExitStatus run(const AuditOptions& options);
 ExitStatus run(const OpsOptions& options);
 ExitStatus run(const ExplainOptions& options);
 ExitStatus run(const NewOptions& options);
+ExitStatus run(const GenOptions& options);
 ExitStatus run(const SchemaOptions& options);
 ExitStatus run(const CallOptions& options);
 ExitStatus run(const RunOptions& options);

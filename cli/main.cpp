@@ -39,6 +39,7 @@ class CommandLine {
     add_call();
     add_run();
     add_new();
+    add_gen();
     app_.footer(
         "Run `opyard COMMAND --help` for its options and examples.\n"
         "Exit status: 0 fine, 1 the job found a problem, 2 it could not start.");
@@ -186,6 +187,30 @@ class CommandLine {
     command.add_flag("--device", new_.device, "A backend for the device type NAME, not the CPU");
   }
 
+  void add_gen() {
+    CLI::App& command =
+        add(gen_, "gen", "Write a plugin's declarations and registrations from kernel lists",
+            "opyard gen kernels.yaml --stubs\n"
+            "opyard gen kernels.yaml --out build/gen --select model.pt2\n"
+            "opyard gen kernels.yaml --schemas native_functions.yaml --select add.out,mm.out");
+    command.add_option("LIST", gen_.lists, "In ExecuTorch's form; with none, write selection.hpp")
+        ->type_name("");
+    command.add_option("-o,--out", gen_.out, "Default: generated")->option_text("FOLDER");
+    add_optional(command, "--name", "NAME", gen_.name, "Of the plugin (default: the first list's)");
+    command.add_option("--key", gen_.key, "Of the kernels (default: CPU)")->option_text("KEY");
+    command.add_option("--schemas", gen_.schema_files, "Of operators that the deployment lacks")
+        ->option_text("FILE")
+        ->allow_extra_args(false);
+    command
+        .add_option("--select", gen_.selections,
+                    "Keep only these: names, a file of them, selected_operators.yaml or a .pt2")
+        ->option_text("WHAT")
+        ->allow_extra_args(false);
+    command.add_flag("--stubs", gen_.stubs, "Let placeholders stand in for unwritten kernels");
+    command.add_flag("--no-entry", gen_.no_entry, "Leave OPYARD_PLUGIN to a file of your own");
+    command.add_flag("--force", gen_.force, "Replace files that have been edited");
+  }
+
   void add_schema() {
     add(schema_, "schema", "Check schemas, and print them in canonical form",
         "opyard schema extra.schemas\n"
@@ -251,6 +276,7 @@ class CommandLine {
   OpsOptions ops_;
   ExplainOptions explain_;
   NewOptions new_;
+  GenOptions gen_;
   SchemaOptions schema_;
   CallOptions call_;
   RunOptions run_;

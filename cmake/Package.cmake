@@ -3,8 +3,8 @@
 include(CMakePackageConfigHelpers)
 
 set(package_dir lib/cmake/opyard)
-set(package_files cmake/opyard-config.cmake plugin_api/cmake/OpyardPlugin.cmake
-  plugin_api/cmake/plugin.map)
+set(package_files cmake/opyard-config.cmake plugin_api/cmake/OpyardGenerate.cmake
+  plugin_api/cmake/OpyardPlugin.cmake plugin_api/cmake/plugin.map)
 set(version_file ${PROJECT_BINARY_DIR}/${package_dir}/opyard-config-version.cmake)
 write_basic_package_version_file(${version_file} COMPATIBILITY SameMajorVersion)
 install(FILES ${package_files} ${version_file} DESTINATION ${package_dir})

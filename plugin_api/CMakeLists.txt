@@ -8,4 +8,5 @@ set_target_properties(opyard_plugin_api PROPERTIES EXPORT_NAME plugin_api)
 install(TARGETS opyard_plugin_api EXPORT opyard INCLUDES DESTINATION include)
 install(DIRECTORY include/ DESTINATION include)
 
+include(cmake/OpyardGenerate.cmake)
 include(cmake/OpyardPlugin.cmake)

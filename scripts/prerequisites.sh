@@ -3,7 +3,7 @@
 
 BUILD_PACKAGES=(g++ cmake ninja-build ccache pkgconf libboost-dev libcli11-dev libdnnl-dev
   libfmt-dev libhwy-dev libminizip-dev libspdlog-dev libssl-dev libtomlplusplus-dev
-  librandom123-dev nlohmann-json3-dev zlib1g-dev)
+  librandom123-dev libyaml-cpp-dev nlohmann-json3-dev zlib1g-dev)
 DEMO_PACKAGES=(libopenblas-dev)
 TEST_PACKAGES=(libgtest-dev libgmock-dev make ocl-icd-opencl-dev libclblast-dev pocl-opencl-icd)
 BENCH_PACKAGES=(libbenchmark-dev valgrind)

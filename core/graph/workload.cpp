@@ -34,8 +34,15 @@ class Survey {
         coverage.lack};
   }
 
+  void note(const std::vector<DType>& dtypes) { dtypes_.insert(dtypes.begin(), dtypes.end()); }
+
+  void note_call_on_numbers(const std::string& op, const DTypes& dtypes) {
+    calls_on_numbers_.insert(op);
+    note(dtypes.of_numbers);
+  }
+
   Workload finish() const {
-    Workload workload{.key = key_};
+    Workload workload{.key = key_, .calls_on_numbers = calls_on_numbers_, .dtypes = dtypes_};
     for (const auto& [key, use] : uses_) workload.uses.push_back(use);
     std::ranges::stable_sort(workload.uses, std::greater(), &OperatorUse::calls);
     return workload;
@@ -46,6 +53,8 @@ class Survey {
   Device device_;
   std::string key_;
   std::map<std::tuple<std::string, Service, std::string, std::string>, OperatorUse> uses_;
+  std::set<std::string> calls_on_numbers_;
+  std::set<DType> dtypes_;
 };
 
 // Composites also work on plain numbers, which stay on cpu.
@@ -71,8 +80,12 @@ void count_inner_calls(Survey& survey, Runtime& runtime, Program program) {
   const ScopedLayer layer(runtime, "Workload", [&](const Call& call, oy_value* results) {
     const Table& table = Frame::from(call.get()).table;
     const oy_value* arguments = call.arguments().data();
-    if (is_on_meta(call.arguments())) {
-      const Coverage coverage = survey.coverage(table.op->full_name, dtypes_of(call.arguments()));
+    const DTypes dtypes = dtypes_of(call.arguments());
+    survey.note(dtypes.of_tensors);
+    if (!is_on_meta(call.arguments())) {
+      survey.note_call_on_numbers(table.op->full_name, dtypes);
+    } else {
+      const Coverage coverage = survey.coverage(table.op->full_name, dtypes);
       if (depth > 0) survey.count(table.op->full_name, coverage, true);
       if (coverage.service == Service::Composite) {
         ++depth;
@@ -99,6 +112,9 @@ Workload survey_program(Runtime& runtime, Program program, Device device) {
         runtime.read([&](const Registry& all) { return dtypes_of(all, program.graph, node); });
     survey.count(node.op, survey.coverage(node.op, dtypes), false);
   });
+  for (const ValueInfo& value : program.graph.values) {
+    if (value.tag == OY_TAG_TENSOR) survey.note({value.dtype});
+  }
   std::string name = program.name;
   std::string remark;
   try {

@@ -1,6 +1,7 @@
 // How a device would serve the operators of a program, or of a list. It starts no hardware.
 #pragma once
 
+#include <set>
 #include <span>
 #include <string>
 #include <vector>
@@ -27,6 +28,10 @@ struct Workload {
   std::string key;                // of the device's backend
   std::vector<OperatorUse> uses;  // the most used first
   std::string remark;             // why composites could not all be looked into, if so
+  // Of a program: what its composites call on plain numbers, which stay on cpu; and the dtypes of
+  // the tensors in all calls.
+  std::set<std::string> calls_on_numbers;
+  std::set<DType> dtypes;
 };
 
 // What composites call is found by a run on meta, at the shapes of the export.

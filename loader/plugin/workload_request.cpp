@@ -15,13 +15,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-bool is_program(const fs::path& path) {
-  std::error_code ignored;
-  std::string start(4, '\0');
-  if (fs::is_regular_file(path, ignored)) std::ifstream(path).read(start.data(), 4);
-  return path.extension() == ".pt2" || start == "PK\3\4";
-}
-
 std::string text_of(const std::string& source) {
   if (source == "-") return read_standard_input();
   std::error_code ignored;
@@ -33,6 +26,13 @@ std::string text_of(const std::string& source) {
 }
 
 }  // namespace
+
+bool is_program(const fs::path& path) {
+  std::error_code ignored;
+  std::string start(4, '\0');
+  if (fs::is_regular_file(path, ignored)) std::ifstream(path).read(start.data(), 4);
+  return path.extension() == ".pt2" || start == "PK\3\4";
+}
 
 WorkloadRequest read_workload(const std::string& source, const std::string& device) {
   WorkloadRequest request{.source = source, .is_program = is_program(source), .device = device};

@@ -1,6 +1,7 @@
 // The part of an inspection that asks how a device would serve a program or a list of operators.
 #pragma once
 
+#include <filesystem>
 #include <string>
 #include <vector>
 
@@ -15,6 +16,9 @@ struct WorkloadRequest {
   std::vector<std::string> operators;
   std::string device;
 };
+
+// By its name, or by how it starts.
+bool is_program(const std::filesystem::path& path);
 
 // `source` is a .pt2 file; or a text file, "-" for standard input, with an operator's name first on
 // each line; or the names themselves, with commas between. Throws OY_IO_ERROR.

@@ -1,9 +1,9 @@
-# Copies the code block of a page whose first line is `// <name>` to a file of that name.
+# Copies the code block of a page that starts with `// <name>` or `# <name>` to a file of that name.
 function(opyard_extract_example page name)
   set(path ${PROJECT_SOURCE_DIR}/docs/${page})
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${path})
   file(READ ${path} text)
-  if(NOT text MATCHES "\n(// ${name}\n[^`]*)```")
+  if(NOT text MATCHES "\n((//|#) ${name}\n[^`]*)```")
     message(FATAL_ERROR "docs/${page} has no example ${name}")
   endif()
   file(GENERATE OUTPUT ${CMAKE_CURRENT_BINARY_DIR}/${name} CONTENT "${CMAKE_MATCH_1}")
@@ -24,9 +24,14 @@ endfunction()
 
 opyard_extract_example(plugin_abi.md twice.cpp)
 opyard_add_plugin(docs_twice ${CMAKE_CURRENT_BINARY_DIR}/twice.cpp)
+opyard_extract_example(codegen.md acme.cpp)
+opyard_extract_example(codegen.md acme.yaml)
+opyard_add_plugin(docs_acme ${CMAKE_CURRENT_BINARY_DIR}/acme.cpp)
+opyard_generate(docs_acme LISTS ${CMAKE_CURRENT_BINARY_DIR}/acme.yaml)
 opyard_add_test(docs_test LABEL docs
-  SOURCES plugin_test.cpp LIBRARIES opyard NEEDS docs_twice bundled_plugins)
-target_compile_definitions(docs_test PRIVATE TWICE_PLUGIN="$<TARGET_FILE:docs_twice>")
+  SOURCES plugin_test.cpp LIBRARIES opyard NEEDS docs_acme docs_twice bundled_plugins)
+target_compile_definitions(docs_test PRIVATE
+  ACME_PLUGIN="$<TARGET_FILE:docs_acme>" TWICE_PLUGIN="$<TARGET_FILE:docs_twice>")
 
 opyard_run_example(Embedding_c embedding.md embed.c "4[.]5\n")
 opyard_run_example(Embedding_cpp embedding.md embed.cpp "4[.]5\n4[.]5\n")

@@ -26,5 +26,17 @@ TEST(Docs, TheCppPluginServesEveryCaseAndAuditsClean) {
   EXPECT_STREQ(audit.findings()[0]->kind, "no-backward");
 }
 
+TEST(Docs, TheGeneratedPluginNeedsNoOtherForItsOwnCases) {
+  const Runtime runtime =
+      Runtime::from_text("[plugins.aten]\n[plugins.acme]\npath = '''" ACME_PLUGIN "'''");
+  const Operator relu = runtime.op("aten::relu.out");
+  const Tensor x = runtime.empty({2, 2}, DType::Float32);
+  std::iota(x.mutable_values<float>().begin(), x.mutable_values<float>().end(), -1.0F);
+
+  EXPECT_THAT(relu(x, empty_like(x)).values<float>(), ElementsAre(0, 0, 1, 2));
+  EXPECT_EQ(runtime.op("acme::count").call<int64_t>(x), 2);
+  EXPECT_THROW(relu(x.as_strided({2, 2}, {1, 2}, 0), empty_like(x)), Error);
+}
+
 }  // namespace
 }  // namespace opyard::test
