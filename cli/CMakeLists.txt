@@ -16,12 +16,14 @@ add_executable(opyard_cli
   commands/doctor.cpp
   commands/explain.cpp
   commands/gen.cpp
+  commands/lower.cpp
   commands/new.cpp
   commands/ops.cpp
   commands/run.cpp
   commands/schema.cpp
   main.cpp
   report/findings.cpp
+  report/listing.cpp
   report/output.cpp
   report/values.cpp
   report/workload.cpp

@@ -99,6 +99,13 @@ struct RunOptions : CommonOptions {
   bool profile = false;
   std::optional<std::string> trace;
   std::optional<std::string> compare;
+  std::string dialect = "execution";
+};
+
+struct LowerOptions : CommonOptions {
+  std::string program;
+  std::optional<std::string> device;
+  std::string dialect = "execution";
 };
 
 ExitStatus run(const DoctorOptions& options);
@@ -111,5 +118,6 @@ ExitStatus run(const GenOptions& options);
 ExitStatus run(const SchemaOptions& options);
 ExitStatus run(const CallOptions& options);
 ExitStatus run(const RunOptions& options);
+ExitStatus run(const LowerOptions& options);
 
 }  // namespace opyard::cli

@@ -38,6 +38,7 @@ class CommandLine {
     add_schema();
     add_call();
     add_run();
+    add_lower();
     add_new();
     add_gen();
     app_.footer(
@@ -266,6 +267,29 @@ class CommandLine {
     add_optional(command, "--compare", "cpu", run_.compare,
                  "Name the first node whose values part from the CPU's")
         ->check(CLI::IsMember({"cpu"}).description(""));
+    CLI::Option* dialect = add_dialect(command, "--dialect", run_.dialect);
+    command
+        .add_flag_callback(
+            "--no-optimize", [this] { run_.dialect = "aten"; },
+            "Run the nodes as exported, like --dialect aten")
+        ->excludes(dialect);
+  }
+
+  static CLI::Option* add_dialect(CLI::App& command, const std::string& flag, std::string& target) {
+    return command.add_option(flag, target, "aten, edge, backend or execution (the default)")
+        ->check(CLI::IsMember({"aten", "edge", "backend", "execution"}).description(""))
+        ->type_name("DIALECT");
+  }
+
+  void add_lower() {
+    CLI::App& command = add(lower_, "lower", "Print a program in one of the dialects that run uses",
+                            "opyard lower model.pt2 --to edge\n"
+                            "opyard lower model.pt2 --to backend --device npu");
+    command.add_option("PROGRAM", lower_.program, "The .pt2 file")->type_name("")->required();
+    add_dialect(command, "--to", lower_.dialect);
+    add_optional(command, "--device", "DEVICE", lower_.device,
+                 "Whose fusions and kernels count (default: cpu); it is not started")
+        ->check(device_mistake);
   }
 
   CLI::App app_;
@@ -280,6 +304,7 @@ class CommandLine {
   SchemaOptions schema_;
   CallOptions call_;
   RunOptions run_;
+  LowerOptions lower_;
 };
 
 ExitStatus report_failure(const std::exception& error, ExitStatus status) {

@@ -69,6 +69,8 @@ add_library(opyard_core STATIC
   dispatch/tags.cpp
   dispatch/threads.cpp
   dispatch/type_check.cpp
+  graph/graph.cpp
+  graph/literals.cpp
   host/abstract_table.cpp
   host/autograd_table.cpp
   host/custom_op_table.cpp
@@ -76,9 +78,17 @@ add_library(opyard_core STATIC
   host/errors.cpp
   host/host_table.cpp
   host/look_up.cpp
+  host/pattern_table.cpp
+  pattern/bind.cpp
+  pattern/check.cpp
+  pattern/dialect.cpp
+  pattern/evaluate.cpp
+  pattern/parse.cpp
+  tensor/arena.cpp
   tensor/device_names.cpp
   tensor/geometry.cpp
   tensor/large_blocks.cpp
+  tensor/placement.cpp
   tensor/tensor.cpp
   tensor/value.cpp)
 target_link_libraries(opyard_core

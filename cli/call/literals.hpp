@@ -1,20 +1,18 @@
 // Reads a word of the command line as a value of a schema's type.
 #pragma once
 
-#include <array>
 #include <map>
 #include <opyard/cxx/tensor.hpp>
 #include <string>
 #include <string_view>
 
+#include "core/graph/literals.hpp"
 #include "core/schema/schema.hpp"
 #include "core/tensor/value.hpp"
 
 namespace opyard::cli {
 
-// In the order of OY_FORMAT_*.
-inline constexpr std::array<std::string_view, 4> kMemoryFormats = {
-    "contiguous_format", "preserve_format", "channels_last", "channels_last_3d"};
+using core::graph::kMemoryFormats;
 
 class LiteralReader {
  public:

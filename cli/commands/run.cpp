@@ -1,8 +1,10 @@
 #include <algorithm>
 #include <chrono>
+#include <functional>
 #include <opyard/cxx/devices.hpp>
 
 #include "cli/deployment.hpp"
+#include "cli/report/listing.hpp"
 #include "cli/report/values.hpp"
 #include "cli/run/comparer.hpp"
 #include "cli/run/input_files.hpp"
@@ -40,7 +42,8 @@ class Job {
       : options_(options),
         runtime_(&core::kHost, &runtime),
         device_(device),
-        instance_(std::make_shared<core::graph::Executable>(runtime, std::move(program), device)),
+        instance_(std::make_shared<core::graph::Executable>(runtime, std::move(program), device,
+                                                            dialect_named(options.dialect))),
         inputs_(gather_inputs(instance_.executable().program, options, device)) {
     if (options.profile || options.trace) profiler_.emplace(runtime, device);
     if (options.compare) comparer_.emplace(runtime);
@@ -49,7 +52,7 @@ class Job {
   void run() {
     std::vector<oy_value> inputs(inputs_.size());
     std::ranges::transform(inputs_, inputs.begin(), &Value::get);
-    const core::graph::RunOptions how{.interceptor = interceptor()};
+    const core::graph::RunOptions how{.hooks = hooks()};
     std::optional<MemoryMeter> meter;
     if (device_ == Device::meta()) meter.emplace();
     for (size_t i = 0; i < options_.repeat; ++i) {
@@ -96,8 +99,10 @@ class Job {
     }
     Json report = {{"version", core::kReportVersion},
                    {"device", to_string(&core::kHost, device_)},
+                   {"dialect", to_string(instance_.executable().program.dialect)},
                    {"outputs", outputs},
-                   {"times_ms", times_}};
+                   {"times_ms", times_},
+                   {"arena_bytes", instance_.arena_bytes()}};
     if (memory_) {
       report["memory"] = {{"peak_bytes", memory_->peak()},
                           {"weight_bytes", memory_->weights},
@@ -147,14 +152,18 @@ class Job {
   bool has_parted() const { return comparer_ && comparer_->parting(); }
 
  private:
-  core::graph::Interceptor interceptor() {
-    if (!profiler_ && !comparer_) return nullptr;
-    return [this](const core::graph::Step& step, std::span<const oy_value> arguments,
-                  std::span<oy_value> results) {
-      if (comparer_) return comparer_->call(step, arguments, results);
-      profiler_->enter(*step.node);
+  core::graph::Hooks hooks() {
+    if (comparer_) {
+      return {std::bind_front(&Comparer::call, &*comparer_),
+              std::bind_front(&Comparer::compare_fused, &*comparer_)};
+    }
+    if (!profiler_) return {};
+    return {[&profiler = *profiler_](const core::graph::Step& step,
+                                     std::span<const oy_value> arguments,
+                                     std::span<oy_value> results) {
+      profiler.enter(*step.node);
       call_step(step, arguments, results);
-    };
+    }};
   }
 
   const RunOptions& options_;

@@ -7,7 +7,7 @@
 #include "cli/conform/compare.hpp"
 #include "core/device/mirror.hpp"
 #include "core/graph/coverage.hpp"
-#include "core/graph/mutation.hpp"
+#include "core/graph/lower/aliases.hpp"
 #include "core/support/abi.hpp"
 #include "loader/plugin/deploy.hpp"
 
@@ -34,6 +34,10 @@ double typical_size(std::span<const double> values) {
   const auto middle = sizes.begin() + (std::ssize(sizes) / 2);
   std::ranges::nth_element(sizes, middle);
   return std::max(*middle, 1.0);
+}
+
+std::string result_name(size_t index, size_t count) {
+  return count == 1 ? "its result" : fmt::format("its result {}", index);
 }
 
 template <class T, class AreClose>
@@ -154,14 +158,28 @@ void Comparer::call(const graph::Step& step, std::span<const oy_value> arguments
     if (!found.empty()) parting_ = {step.node, fmt::format("{} {}", what, found)};
   };
   for (size_t i = 0; i < results.size(); ++i) {
-    compare(results.size() == 1 ? "its result" : fmt::format("its result {}", i), results[i],
-            wanted[i]);
+    compare(result_name(i, results.size()), results[i], wanted[i]);
   }
   for (size_t i = 0; i < arguments.size(); ++i) {
     if (!schema.arguments[i].is_written()) continue;
     compare(fmt::format("its argument \"{}\"", schema.arguments[i].name), arguments[i], twins[i]);
   }
   std::ranges::transform(actual, results.begin(), &Value::release);
+}
+
+void Comparer::compare_fused(const graph::Node& node, std::span<const Value> fused,
+                             std::span<const Value> replaced) {
+  const auto on_cpu = [&](oy_tensor* tensor) {
+    if (tensor->device.type == OY_DEVICE_CPU) return Tensor::share(tensor).release();
+    const Operator to = RuntimeRef(&kHost, &tested_).op("aten::_to_copy");
+    return to(Tensor::share(tensor), std::nullopt, std::nullopt, Device::cpu()).release();
+  };
+  for (size_t i = 0; i < fused.size() && !parting_; ++i) {
+    const std::string found =
+        difference(fused[i].get(), map_tensors(replaced[i].get(), on_cpu).get());
+    if (!found.empty())
+      parting_ = {&node, fmt::format("{} {}", result_name(i, fused.size()), found)};
+  }
 }
 
 }  // namespace opyard::cli

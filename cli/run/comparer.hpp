@@ -20,9 +20,11 @@ class Comparer {
  public:
   explicit Comparer(core::Runtime& tested);
 
-  // An Interceptor. After the first parting it only makes the calls.
+  // These two are graph::Hooks. After the first parting they only make the calls.
   void call(const core::graph::Step& step, std::span<const oy_value> arguments,
             std::span<oy_value> results);
+  void compare_fused(const core::graph::Node& node, std::span<const core::Value> fused,
+                     std::span<const core::Value> replaced);
 
   const std::optional<Parting>& parting() const { return parting_; }
   size_t compared() const { return compared_; }

@@ -10,6 +10,7 @@
 #include "core/audit/explain.hpp"
 #include "core/dispatch/call_errors.hpp"
 #include "core/dispatch/precedence.hpp"
+#include "core/pattern/pattern.hpp"
 #include "core/support/text.hpp"
 
 namespace opyard::core {
@@ -161,8 +162,19 @@ class Auditor {
     if (kernel.mismatched) {
       add(FindingKind::SchemaMismatch, kernel, describe_mismatch(kernel, *kernel.op->definition));
     }
+    if (kernel.pattern != nullptr) check_pattern(kernel);
     if ((kernel.flags & OY_KERNEL_STUB) != 0) {
       add(FindingKind::Stub, kernel, subject(kernel) + " is a placeholder.");
+    }
+  }
+
+  void check_pattern(const Kernel& kernel) {
+    try {
+      require_callable(registry_, *kernel.pattern);
+    } catch (const Error& error) {
+      add(error.code() == OY_NOT_FOUND ? FindingKind::DanglingImpl : FindingKind::SchemaMismatch,
+          kernel,
+          fmt::format("the pattern of {} cannot run: {}", kernel.op->full_name, error.what()));
     }
   }
 

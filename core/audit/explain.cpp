@@ -49,6 +49,8 @@ TableRow explain_key(const OperatorEntry& op, const Key& key) {
 
 std::string why_unused(const Kernel& kernel) {
   if (kernel.excluded_by != nullptr) return "excluded by " + kernel.excluded_by->source;
+  if (kernel.mismatched && kernel.pattern != nullptr) return "its pattern does not fit the schema";
+  if (kernel.stands_back) return "it is a pattern, which serves only to fuse programs";
   if (kernel.mismatched) return "it was written for " + expectation_of(kernel);
   if (kernel.key->kind == KeyKind::Unprovided) return "no loaded plugin provides this key";
   return "";

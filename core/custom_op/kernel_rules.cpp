@@ -5,6 +5,7 @@
 #include "core/autograd/formula.hpp"
 #include "core/custom_op/definition_rules.hpp"
 #include "core/dispatch/call_errors.hpp"
+#include "core/schema/spelling.hpp"
 #include "core/support/fail.hpp"
 #include "core/support/text.hpp"
 
@@ -31,6 +32,7 @@ std::string noun_for(const Kernel& kernel) {
 }
 
 bool already_serves(const Kernel& other, const Kernel& kernel) {
+  if (other.pattern != nullptr) return false;  // it serves only for want of anything else
   const Key& key = *other.key;
   switch (kernel.role) {
     case Role::Device:
@@ -75,12 +77,10 @@ bool is_tensor_list(const Type& type) {
   return type.kind == TypeKind::List && type.elements.front().kind == TypeKind::Tensor;
 }
 
-bool is_tensor_or_none(const Type& type) {
-  return (type.kind == TypeKind::Optional ? type.elements.front() : type).kind == TypeKind::Tensor;
-}
+bool is_tensor_or_none(const Type& type) { return without_optional(type).kind == TypeKind::Tensor; }
 
 bool can_take_gradient(const Type& declared) {
-  const Type& type = declared.kind == TypeKind::Optional ? declared.elements.front() : declared;
+  const Type& type = without_optional(declared);
   return is_tensor_or_none(type.kind == TypeKind::List ? type.elements.front() : type);
 }
 

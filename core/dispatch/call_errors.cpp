@@ -80,7 +80,7 @@ std::string describe_registered(const OperatorEntry& op) {
           fmt::format("\n  {} excludes {}.", kernel->excluded_by->source, describe_kernel(*kernel));
     } else if (kernel->mismatched) {
       unusable += "\n  Not used: " + describe_mismatch(*kernel, *op.definition);
-    } else {
+    } else if (!kernel->stands_back) {
       keys.push_back(kernel->key->name + (kernel->is_fallthrough() ? " (a fallthrough)" : ""));
     }
   }

@@ -7,6 +7,7 @@
 #include "core/custom_op/kernel_rules.hpp"
 #include "core/dispatch/kernel.hpp"
 #include "core/dispatch/type_check.hpp"
+#include "core/pattern/pattern.hpp"
 #include "core/tensor/device_names.hpp"
 
 namespace opyard::core {
@@ -153,6 +154,7 @@ bool Definition::has_signature(std::string_view signature) const {
 
 bool Definition::suits(const Kernel& kernel) const {
   if (kernel.expected_schema != nullptr && *kernel.expected_schema != schema) return false;
+  if (kernel.pattern != nullptr) return objection_to(*kernel.pattern, schema).empty();
   if (kernel.role >= Role::Save) return objection_to_formula(kernel, *this).empty();
   return kernel.expected_signature.empty() || has_signature(kernel.expected_signature);
 }

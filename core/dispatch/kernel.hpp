@@ -16,6 +16,7 @@ namespace opyard::core {
 
 struct Key;
 struct OperatorEntry;
+struct Pattern;
 
 // Calls with one of these need more than the fast path does.
 inline constexpr Traits kNeedsGeneralPath =
@@ -34,7 +35,7 @@ struct Kernel {
 
   bool is_fallthrough() const { return (flags & OY_KERNEL_FALLTHROUGH) != 0; }
   bool is_fallback() const { return op == nullptr; }
-  bool is_callable() const { return excluded_by == nullptr && !mismatched; }
+  bool is_callable() const { return excluded_by == nullptr && !mismatched && !stands_back; }
 
   // Calls read these without a lock, so they never change once the kernel is registered.
   oy_kernel_fn function = nullptr;
@@ -51,11 +52,14 @@ struct Kernel {
   void (*destroy_state)(void*) = nullptr;
   std::unique_ptr<const Schema> expected_schema;
   std::string expected_signature;
+  std::shared_ptr<const Pattern> pattern;  // if that is what it runs
+  oy_registration companion = 0;           // a definition that is released with it
 
   // The registry sets these under its lock.
   const OperatorPattern* excluded_by = nullptr;
   const Route* route = nullptr;  // the most specific one that names its plugin
   bool mismatched = false;       // it was written for another schema than the definition
+  bool stands_back = false;      // it is a pattern, and its operator needs none as a kernel
 };
 
 }  // namespace opyard::core

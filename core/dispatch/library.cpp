@@ -188,9 +188,16 @@ oy_registration Library::implement(const oy_kernel& descriptor, Role role) {
     key = choose_key(descriptor, role);
     describe_kernel(descriptor, *kernel);
   });
+  return add_kernel(std::move(kernel), name, key);
+}
+
+oy_registration Library::add_kernel(std::unique_ptr<Kernel> kernel, const OperatorName& name,
+                                    const std::string& key,
+                                    const std::function<void(const Kernel&, Registry&)>& prepare) {
   return add(std::move(kernel), [&](Kernel& added, Registry& registry) {
     added.op = &registry.intern(to_string(name));
     place_at(registry.keys.intern(key.empty() ? "CompositeImplicitAutograd" : key), added);
+    if (prepare) prepare(added, registry);
   });
 }
 
@@ -249,7 +256,11 @@ void Library::retire(Registration& registration, Registry& registry) const {
 
 void Library::release(oy_registration id) {
   Runtime::from(runtime).write([&](Registry& registry) {
-    if (auto node = registrations_.extract(id)) retire(node.mapped(), registry);
+    for (oy_registration next = id; auto node = registrations_.extract(next);) {
+      const auto* kernel = std::get_if<std::unique_ptr<Kernel>>(&node.mapped());
+      next = kernel != nullptr ? (*kernel)->companion : 0;
+      retire(node.mapped(), registry);
+    }
   });
 }
 

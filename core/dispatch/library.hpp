@@ -1,8 +1,10 @@
 // Turns the ABI's descriptors into registrations, and owns them.
 #pragma once
 
+#include <opyard/pattern.h>
 #include <opyard/plugin.h>
 
+#include <functional>
 #include <list>
 #include <map>
 #include <memory>
@@ -48,6 +50,7 @@ class Library : public oy_library {
   oy_registration fallback(const oy_kernel& descriptor);
   oy_registration add_device_type(const oy_device_type& descriptor);
   oy_registration add_layer(const oy_layer& descriptor);
+  oy_registration bind_pattern(const oy_pattern& descriptor);
   void release(oy_registration id);
 
   // The steps of define(), for a caller that has more to check.
@@ -79,6 +82,10 @@ class Library : public oy_library {
   std::string choose_key(const oy_kernel& descriptor, Role role) const;
   std::unique_ptr<Kernel> adopt_kernel(const oy_kernel& descriptor) const;
   void describe_kernel(const oy_kernel& descriptor, Kernel& kernel) const;
+  // `prepare` runs under the lock, and may throw. An empty key is CompositeImplicitAutograd.
+  oy_registration add_kernel(std::unique_ptr<Kernel> kernel, const OperatorName& name,
+                             const std::string& key,
+                             const std::function<void(const Kernel&, Registry&)>& prepare = {});
 
   // `bind` links the registration to the registry's names.
   template <class T, class Bind>

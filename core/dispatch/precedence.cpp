@@ -16,6 +16,16 @@ std::pair<bool, size_t> specificity(const Route* route) {
   return {text.find_first_of("*?[") == std::string::npos, text.size()};
 }
 
+Claimant claimant_of(const Kernel& kernel) { return {*kernel.origin.owner, kernel.route}; }
+
+Tiebreak what_decides(const Claimant& a, const Claimant& b) {
+  if (&a.owner == &b.owner) return Tiebreak::Newest;
+  if (a.owner.kind != b.owner.kind) return Tiebreak::Program;
+  if (specificity(a.route) != specificity(b.route)) return Tiebreak::Route;
+  const bool is_tie = a.owner.settings.priority == b.owner.settings.priority;
+  return is_tie ? Tiebreak::Name : Tiebreak::Priority;
+}
+
 // The built-in fallbacks are never freed: calls may run while static objects are destroyed.
 const Kernel* default_fallthrough() {
   static const Kernel* const kernel = [] {
@@ -77,29 +87,27 @@ class Candidates {
 }  // namespace
 
 Tiebreak what_decides(const Kernel& a, const Kernel& b) {
-  const Owner& first = *a.origin.owner;
-  const Owner& second = *b.origin.owner;
-  if (&first == &second) return Tiebreak::Newest;
-  if (first.kind != second.kind) return Tiebreak::Program;
-  if (specificity(a.route) != specificity(b.route)) return Tiebreak::Route;
-  return first.settings.priority != second.settings.priority ? Tiebreak::Priority : Tiebreak::Name;
+  return what_decides(claimant_of(a), claimant_of(b));
+}
+
+bool outranks(const Claimant& a, const Claimant& b) {
+  switch (what_decides(a, b)) {
+    case Tiebreak::Program:
+      return a.owner.kind == Owner::Kind::Program;
+    case Tiebreak::Route:
+      return specificity(a.route) > specificity(b.route);
+    case Tiebreak::Priority:
+      return a.owner.settings.priority > b.owner.settings.priority;
+    default:
+      return a.owner.settings.name < b.owner.settings.name;
+  }
 }
 
 bool outranks(const Kernel& newer, const Kernel& older) {
-  const Owner& owner = *newer.origin.owner;
-  switch (what_decides(newer, older)) {
-    case Tiebreak::Program:
-      return owner.kind == Owner::Kind::Program;
-    case Tiebreak::Route:
-      return specificity(newer.route) > specificity(older.route);
-    case Tiebreak::Priority:
-      return owner.settings.priority > older.origin.owner->settings.priority;
-    case Tiebreak::Name:
-      return owner.settings.name < older.origin.plugin();
-    case Tiebreak::Newest:
-      break;
+  if (newer.origin.owner != older.origin.owner) {
+    return outranks(claimant_of(newer), claimant_of(older));
   }
-  return true;
+  return newer.pattern == nullptr;  // of several patterns, the first is the operator's equivalent
 }
 
 const Route* best_route(const std::vector<Route>& routes, std::string_view op,

@@ -14,6 +14,15 @@ enum class Tiebreak { Program, Route, Priority, Name, Newest };
 
 Tiebreak what_decides(const Kernel& a, const Kernel& b);
 
+// Someone who would serve an operator.
+struct Claimant {
+  const Owner& owner;
+  const Route* route;  // the most specific one that sends the operator to its plugin
+};
+
+// For two different owners.
+bool outranks(const Claimant& a, const Claimant& b);
+
 // Whether `newer` wins over `older` if both have the same key.
 bool outranks(const Kernel& newer, const Kernel& older);
 

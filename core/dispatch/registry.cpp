@@ -6,6 +6,7 @@
 #include "core/dispatch/precedence.hpp"
 #include "core/dispatch/runtime.hpp"
 #include "core/dispatch/table.hpp"
+#include "core/pattern/pattern.hpp"
 #include "core/support/abi.hpp"
 
 namespace opyard::core {
@@ -24,9 +25,26 @@ bool has_fixed_fallback(const Key& key) {
          (key.kind == KeyKind::BackendAutograd && (bit(key.partner->slot) & kDeviceKeys) == 0);
 }
 
+// The first pattern is the operator's kernel, unless it has a Meta or a composite one of its own.
+void settle_patterns(const OperatorEntry& op) {
+  bool is_served = std::ranges::any_of(op.kernels, [](const Kernel* kernel) {
+    return kernel->pattern == nullptr && kernel->is_callable() &&
+           (kernel->is_composite || kernel->key->slot == kMetaSlot);
+  });
+  for (Kernel* kernel : op.kernels) {
+    if (kernel->pattern == nullptr) continue;
+    kernel->stands_back = is_served;
+    is_served |= kernel->is_callable();
+  }
+}
+
 }  // namespace
 
 std::string describe_mismatch(const Kernel& kernel, const Definition& definition) {
+  if (kernel.pattern != nullptr) {
+    return fmt::format("the pattern of {} does not fit: {}", kernel.origin.describe(),
+                       objection_to(*kernel.pattern, definition.schema));
+  }
   if (kernel.role >= Role::Save) return objection_to_formula(kernel, definition);
   return fmt::format("the {} kernel of {} was written for\n    {}\n  but {} defines\n    {}",
                      kernel.key->name, kernel.origin.describe(), expectation_of(kernel),
@@ -93,6 +111,7 @@ void Registry::apply(const Definition& definition) {
     kernel->mismatched = !definition.suits(*kernel);
     if (kernel->mismatched) warnings.push_back(describe_mismatch(*kernel, definition));
   }
+  settle_patterns(op);
 }
 
 void Registry::undo(const Definition& definition) {
@@ -100,6 +119,7 @@ void Registry::undo(const Definition& definition) {
   mark_stale(op);
   op.definition = nullptr;
   for (Kernel* kernel : op.kernels) kernel->mismatched = false;
+  settle_patterns(op);
 }
 
 void Registry::apply(Kernel& kernel) {
@@ -126,15 +146,16 @@ void Registry::apply(Kernel& kernel) {
   const auto beaten = std::find_if(op.kernels.begin(), op.kernels.end(),
                                    [&](const Kernel* other) { return outranks(kernel, *other); });
   op.kernels.insert(beaten, &kernel);
+  settle_patterns(op);
 }
 
 void Registry::check_against_rivals(const Kernel& kernel) {
   const std::vector<Kernel*>& kernels = kernel.op->kernels;
   const auto is_rival = [&](const Kernel* other) {
-    return other->key == kernel.key && other->is_callable();
+    return other->key == kernel.key && other->is_callable() && other->pattern == nullptr;
   };
   const auto winner = std::find_if(kernels.begin(), kernels.end(), is_rival);
-  if (winner == kernels.end()) return;
+  if (winner == kernels.end() || kernel.pattern != nullptr) return;
   const Origin& rival = (*winner)->origin;
   if ((kernel.flags & OY_KERNEL_NO_OVERRIDE) != 0 && kernel.is_callable()) {
     fail(OY_CONFLICT, "{} must be the only {} kernel of {}, but {} already has one.",
@@ -173,6 +194,7 @@ void Registry::undo(Kernel& kernel) {
   } else {
     mark_stale(*kernel.op);
     std::erase(kernel.op->kernels, &kernel);
+    settle_patterns(*kernel.op);
     if (kernel.op->save == &kernel) kernel.op->save = nullptr;
   }
 }

@@ -1,8 +1,11 @@
 #include "core/dispatch/type_check.hpp"
 
+#include <opyard/cxx/tensor.hpp>
 #include <vector>
 
 #include "core/abstract/symbolic_values.hpp"
+#include "core/schema/spelling.hpp"
+#include "core/support/abi.hpp"
 
 namespace opyard::core {
 namespace {
@@ -129,6 +132,19 @@ Value convert(const oy_value& value, const Type& type) {
   }
   if (!is_int_list(type) || !type.length) return {};
   return convert_items(std::vector<oy_value>(*type.length, value), type);
+}
+
+Value convert_literal(const oy_value& value, const Type& type) {
+  Value converted = convert(value, type);
+  const bool is_number = has_tag(plain_tags_of({TypeKind::Scalar}), value.tag);
+  if (converted.get().tag != OY_TAG_UNSET || !is_number) return converted;
+  const TypeKind wanted = without_optional(type).kind;
+  if (wanted == TypeKind::Tensor) {
+    return Value::adopt(oy_value_tensor(wrap_number(&kHost, Scalar(value)).release()));
+  }
+  if (value.tag == OY_TAG_FLOAT) return {};
+  if (wanted != TypeKind::Bool) return convert(oy_value_int(value.as_int), type);
+  return Value::adopt(oy_value_bool(static_cast<int>(value.as_int != 0)));
 }
 
 }  // namespace opyard::core

@@ -19,4 +19,7 @@ bool fits(const oy_value& value, const Type& type);
 // float, a list of ints an int[] or the reverse, and one int fills an `int[2]`.
 Value convert(const oy_value& value, const Type& type);
 
+// The same for a value as Python writes it, where a number also serves for a Tensor or a bool.
+Value convert_literal(const oy_value& value, const Type& type);
+
 }  // namespace opyard::core

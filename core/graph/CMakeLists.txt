@@ -1,4 +1,9 @@
 add_library(opyard_graph STATIC
-  arithmetic.cpp binding.cpp coverage.cpp executable.cpp expression.cpp graph.cpp inputs.cpp
-  instance.cpp interpreter.cpp mutation.cpp parse_expression.cpp plan.cpp weights.cpp workload.cpp)
+  arithmetic.cpp binding.cpp composite_tracer.cpp coverage.cpp executable.cpp expression.cpp
+  folding.cpp inputs.cpp instance.cpp interpreter.cpp meta_call.cpp out_call.cpp
+  parse_expression.cpp plan.cpp weights.cpp workload.cpp
+  lower/aliases.cpp lower/catalog.cpp lower/constants.cpp lower/dtypes.cpp lower/functionalize.cpp
+  lower/fuse.cpp lower/fusions.cpp lower/identities.cpp lower/layouts.cpp lower/lower.cpp
+  lower/matcher.cpp lower/memory_plan.cpp
+  lower/normalize.cpp lower/out_variants.cpp lower/ranking.cpp lower/rewrite.cpp)
 target_link_libraries(opyard_graph PUBLIC opyard_core)

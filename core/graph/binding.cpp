@@ -1,32 +1,15 @@
 // Fits a node to its operator's schema. A file gives each argument as the Python value that it
 // was, whatever the schema says: a number for a Tensor, say.
 #include <algorithm>
-#include <opyard/cxx/tensor.hpp>
 
 #include "core/dispatch/type_check.hpp"
 #include "core/graph/plan.hpp"
+#include "core/schema/spelling.hpp"
 #include "core/support/abi.hpp"
 #include "core/support/text.hpp"
 
 namespace opyard::core::graph {
 namespace {
-
-const Type& without_optional(const Type& type) {
-  return *(type.kind == TypeKind::Optional ? type.elements.data() : &type);
-}
-
-Value convert_constant(const oy_value& value, const Type& type) {
-  Value converted = convert(value, type);
-  if (converted.get().tag != OY_TAG_UNSET || !is_number(value)) return converted;
-  const TypeKind wanted = without_optional(type).kind;
-  if (wanted == TypeKind::Tensor) {
-    return Value::adopt(oy_value_tensor(wrap_number(&kHost, Scalar(value)).release()));
-  }
-  if (value.tag == OY_TAG_FLOAT) return {};
-  if (wanted == TypeKind::Bool)
-    return Value::adopt(oy_value_bool(static_cast<int>(is_true(value))));
-  return convert(oy_value_int(value.as_int), type);
-}
 
 class Binder {
  public:
@@ -72,7 +55,7 @@ class Binder {
       refuse(fmt::format("lacks the argument \"{}\"", parameter.name));
     }
     if (operand->kind == Operand::Kind::Constant) {
-      constant = convert_constant(operand->constant->get(), parameter.type);
+      constant = convert_literal(operand->constant->get(), parameter.type);
       if (constant.get().tag != OY_TAG_UNSET) return;
     } else if (const auto form = form_for(*operand, parameter.type)) {
       step_.patches.push_back({index, operand, *form});

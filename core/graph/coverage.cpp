@@ -46,7 +46,8 @@ Coverage by_fallback(const Registry& registry, std::string_view op, const Key& b
   if (fallback.function == cpu_fallback && backend.slot != kCpuSlot) {
     if (denies_fallback(backend)) return {.lack = lack + ", and cpu_fallback is \"deny\""};
     Coverage on_cpu = cover(registry, op, backend_key(registry, Device::cpu()), dtypes);
-    if (on_cpu.service == Service::Missing) return {.lack = lack + ", and " + on_cpu.lack};
+    on_cpu.lack = lack + ", and " + on_cpu.lack;
+    if (on_cpu.service == Service::Missing) return on_cpu;
   }
   return {Service::Fallback, &fallback, std::move(lack)};
 }
@@ -77,6 +78,7 @@ Coverage cover(const Registry& registry, std::string_view op, const Key& backend
   std::vector<const Kernel*> candidates;
   append_candidates(*entry, backend, candidates);
   std::string lack = fmt::format("has no {} kernel", backend.name);
+  std::vector<DType> allowed;
   for (const Kernel* kernel : candidates) {
     if (kernel->is_fallthrough()) {
       if (backend.slot == kCpuSlot) break;
@@ -84,13 +86,16 @@ Coverage cover(const Registry& registry, std::string_view op, const Key& backend
     }
     if (const std::optional<DType> refused = first_refused(*kernel, dtypes)) {
       lack = fmt::format("has no {} kernel for {}", backend.name, to_string(*refused));
+      for (const DType dtype : kernel->dtypes) add_dtype(allowed, dtype);
     } else if (kernel->is_fallback()) {
-      return by_fallback(registry, op, backend, dtypes, *kernel, std::move(lack));
+      Coverage coverage = by_fallback(registry, op, backend, dtypes, *kernel, std::move(lack));
+      for (const DType dtype : allowed) add_dtype(coverage.allowed, dtype);
+      return coverage;
     } else {
       return {service_of(*kernel), kernel, ""};
     }
   }
-  return {.lack = std::move(lack)};
+  return {.lack = std::move(lack), .allowed = std::move(allowed)};
 }
 
 DTypes dtypes_of(const Registry& registry, const Graph& graph, const Node& node) {
@@ -98,8 +103,13 @@ DTypes dtypes_of(const Registry& registry, const Graph& graph, const Node& node)
   for (const auto& [name, operand] : node.arguments) {
     for_each_value(operand, [&](ValueId value) {
       const ValueInfo& info = graph.values[value];
-      if (info.tag == OY_TAG_TENSOR) add_dtype(dtypes.of_tensors, info.dtype);
+      if (info.example) add_dtype(dtypes.of_tensors, info.dtype);
     });
+    if (operand.kind == Operand::Kind::Constant) {
+      for_each_tensor(operand.constant->get(), [&](const oy_tensor* number) {
+        add_dtype(dtypes.of_numbers, from_c(number->dtype));
+      });
+    }
     const oy_tag tag = tag_of(graph.values, operand);
     if (!is_number(oy_value_tagged(tag, 0)) || !takes_tensor(registry.find(node.op), name))
       continue;

@@ -26,7 +26,8 @@ Service service_of(const Kernel& kernel);
 struct Coverage {
   Service service = Service::Missing;
   const Kernel* kernel = nullptr;  // null if it is missing
-  std::string lack;  // unless it is served natively or by a composite: "is not defined"
+  std::string lack;            // unless it is served natively or by a composite: "is not defined"
+  std::vector<DType> allowed;  // by the kernels that refuse the call's dtypes
 };
 
 // Throws OY_NOT_FOUND if no loaded plugin provides the device's type.

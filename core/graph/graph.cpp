@@ -1,9 +1,21 @@
 #include "core/graph/graph.hpp"
 
+#include <algorithm>
+#include <numeric>
+
 #include "core/schema/schema.hpp"
 #include "core/support/fail.hpp"
 
 namespace opyard::core::graph {
+
+std::vector<size_t> Example::dim_order() const {
+  std::vector<size_t> order(sizes.size());
+  std::iota(order.begin(), order.end(), 0);
+  if (!strides.empty() && std::ranges::count(strides, 0) == 0) {
+    std::ranges::stable_sort(order, std::greater(), [&](size_t dim) { return strides[dim]; });
+  }
+  return order;
+}
 
 Operand Operand::of(const oy_value& borrowed) {
   return {.constant = std::make_shared<const Value>(Value::copy_of(borrowed))};
@@ -29,6 +41,10 @@ void for_each_value(const Operand& operand, const std::function<void(ValueId)>& 
   for (const Operand& item : operand.items) for_each_value(item, visit);
 }
 
+void for_each_result(const Node& node, const std::function<void(ValueId)>& visit) {
+  for (const Operand& result : node.results) for_each_value(result, visit);
+}
+
 void for_each_node(const Block& block, const std::function<void(const Node&)>& visit) {
   for (const Node& node : block.nodes) {
     for (const Block& branch : node.branches) for_each_node(branch, visit);
@@ -42,6 +58,74 @@ void for_each_use(const Node& node, const std::function<void(ValueId)>& visit) {
     for (const Node& inner : branch.nodes) for_each_use(inner, visit);
     for (const Operand& output : branch.outputs) for_each_value(output, visit);
   }
+}
+
+std::vector<bool> find_used(const Graph& graph) {
+  std::vector<bool> used(graph.values.size());
+  const auto note = [&](ValueId value) { used[value] = true; };
+  for (const Node& node : graph.body.nodes) for_each_use(node, note);
+  for (const Operand& output : graph.body.outputs) for_each_value(output, note);
+  return used;
+}
+
+void substitute(Operand& operand, const Substitution& replace) {
+  if (operand.kind == Operand::Kind::Computed) {
+    operand = replace(operand.value);
+  } else if (operand.kind == Operand::Kind::List) {
+    for (Operand& item : operand.items) substitute(item, replace);
+    operand = Operand::list_of(std::move(operand.items));
+  }
+}
+
+void substitute(Node& node, const Substitution& replace) {
+  for (Argument& argument : node.arguments) substitute(argument.operand, replace);
+  for (Block& branch : node.branches) {
+    for (Node& inner : branch.nodes) substitute(inner, replace);
+    for (Operand& output : branch.outputs) substitute(output, replace);
+  }
+}
+
+const Operand* find_argument(const Node& node, std::string_view name) {
+  const auto found = std::ranges::find(node.arguments, name, &Argument::name);
+  return found != node.arguments.end() ? &found->operand : nullptr;
+}
+
+Value value_of(const Operand& operand, const std::vector<Value>& values) {
+  if (operand.kind == Operand::Kind::Constant) return Value::copy_of(operand.constant->get());
+  if (operand.kind == Operand::Kind::Computed) return Value::copy_of(values[operand.value].get());
+  std::vector<Value> items;
+  items.reserve(operand.items.size());
+  for (const Operand& item : operand.items) items.push_back(value_of(item, values));
+  return Value::list_of(std::move(items));
+}
+
+void store(const Operand& target, Value&& result, std::vector<Value>& values) {
+  if (target.kind != Operand::Kind::List) {
+    if (target.kind == Operand::Kind::Computed) values[target.value] = std::move(result);
+    return;
+  }
+  const oy_value& list = result.get();
+  const bool is_ints = list.tag == OY_TAG_INT_LIST;
+  if ((!is_ints && list.tag != OY_TAG_LIST) || list.count != target.items.size()) {
+    fail(OY_INVALID_ARGUMENT, "the program expects a list of {}, but the result has {}.",
+         target.items.size(), list.count);
+  }
+  for (size_t i = 0; i < list.count; ++i) {
+    store(target.items[i],
+          Value::copy_of(is_ints ? oy_value_int(list.as_ints[i]) : list.as_list[i]), values);
+  }
+}
+
+std::vector<int64_t> strides_in_order(std::span<const size_t> dim_order, IntList sizes) {
+  std::vector<int64_t> strides(sizes.size());
+  int64_t dense = 1;
+  for (size_t i = sizes.size(); i-- > 0;) {
+    strides[dim_order[i]] = dense;
+    if (__builtin_mul_overflow(dense, std::max<int64_t>(sizes[dim_order[i]], 1), &dense)) {
+      fail(OY_INVALID_ARGUMENT, "a tensor of shape {} is too large.", to_string(sizes));
+    }
+  }
+  return strides;
 }
 
 std::string describe(const Node& node) {

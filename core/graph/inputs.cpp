@@ -261,15 +261,11 @@ std::string describe_input(const Program& program, const Input& input) {
 }
 
 std::vector<int64_t> exported_strides(const Input& input, IntList sizes) {
-  std::vector<int64_t> strides(sizes.size());
-  int64_t dense = 1;
-  for (size_t i = sizes.size(); i-- > 0;) {
-    strides[input.dim_order[i]] = dense;
-    if (__builtin_mul_overflow(dense, std::max<int64_t>(sizes[input.dim_order[i]], 1), &dense)) {
-      fail(OY_INVALID_ARGUMENT, "the input \"{}\" is too large: {}.", input.name, to_string(sizes));
-    }
+  try {
+    return strides_in_order(input.dim_order, sizes);
+  } catch (const Error&) {
+    fail(OY_INVALID_ARGUMENT, "the input \"{}\" is too large: {}.", input.name, to_string(sizes));
   }
-  return strides;
 }
 
 std::vector<Value> example_inputs(const Program& program) {

@@ -4,19 +4,22 @@
 #include <opyard/autograd.hpp>
 
 #include "core/graph/inputs.hpp"
+#include "core/graph/tensors.hpp"
 #include "core/graph/weights.hpp"
 #include "core/support/abi.hpp"
 
 namespace opyard::core::graph {
 namespace {
 
-Value boxed(Tensor tensor) { return Value::adopt(oy_value_tensor(tensor.release())); }
-
-bool has_strides(const Tensor& tensor, IntList strides) {
-  for (size_t dim = 0; dim < strides.size(); ++dim) {
-    if (tensor.sizes()[dim] > 1 && tensor.strides()[dim] != strides[dim]) return false;
+std::vector<int64_t> sizes_of(std::span<const oy_value> inputs) {
+  std::vector<int64_t> sizes;
+  for (const oy_value& input : inputs) {
+    if (input.tag == OY_TAG_INT) sizes.push_back(input.as_int);
+    if (input.tag != OY_TAG_TENSOR) continue;
+    sizes.insert(sizes.end(), input.as_tensor->sizes,
+                 input.as_tensor->sizes + input.as_tensor->ndim);
   }
-  return true;
+  return sizes;
 }
 
 class Turn {
@@ -110,8 +113,42 @@ std::vector<Value> Instance::run(std::span<const oy_value> inputs, const RunOpti
 
   const Turn turn(state_.empty() ? nullptr : &is_running_, program.name);
   const NoGrad no_grad({&kHost, executable.runtime.get()});
+  // An arena that has seen a run fail is dropped, since what it learnt from that is wrong.
+  std::unique_ptr<Arena> arena = take_arena();
+  if (arena != nullptr) arena->begin(sizes_of(arranged));
+  std::vector<Value> answers = run_checked(arranged, options.hooks, arena.get());
+  if (arena != nullptr) {
+    const Arena::Scope on_the_heap(nullptr);
+    arena->finish();
+    const std::lock_guard lock(mutex_);
+    idle_arenas_.push_back(std::move(arena));
+  }
+  return answers;
+}
+
+std::unique_ptr<Arena> Instance::take_arena() {
+  if (!executable_->plans_memory()) return nullptr;
+  const std::lock_guard lock(mutex_);
+  if (idle_arenas_.empty()) return std::make_unique<Arena>();
+  std::unique_ptr<Arena> arena = std::move(idle_arenas_.back());
+  idle_arenas_.pop_back();
+  return arena;
+}
+
+size_t Instance::arena_bytes() const {
+  const std::lock_guard lock(mutex_);
+  size_t bytes = 0;
+  for (const auto& arena : idle_arenas_) bytes += arena->bytes();
+  return bytes;
+}
+
+std::vector<Value> Instance::run_checked(std::span<const oy_value> arranged, const Hooks& hooks,
+                                         Arena* arena) const {
+  const Executable& executable = *executable_;
+  const Program& program = executable.program;
+  const Arena::Scope scope(arena);
   std::vector<Value> values(program.graph.values.size());
-  for (const auto* weights : {&executable.shared_weights, &std::as_const(state_)}) {
+  for (const auto* weights : {&executable.shared_weights, &state_}) {
     for (const Weight& weight : *weights) values[weight.value] = boxed(weight.tensor);
   }
   std::vector<Weight> written = state_;
@@ -134,8 +171,10 @@ std::vector<Value> Instance::run(std::span<const oy_value> inputs, const RunOpti
   }
 
   try {
-    std::vector<Value> answers =
-        conclude(interpret(executable.plan, std::move(values), options.interceptor), written);
+    std::vector<Value> outputs =
+        interpret(executable.plan, std::move(values), executable.copy, hooks, arena);
+    if (arena != nullptr) arena->enter(executable.plan.next_number);
+    std::vector<Value> answers = conclude(std::move(outputs), written);
     for (const auto& [given, tensor] : to_copy_back) executable.copy(given, tensor);
     return answers;
   } catch (const Error& error) {

@@ -3,6 +3,7 @@
 
 #include <atomic>
 #include <memory>
+#include <mutex>
 #include <span>
 #include <vector>
 
@@ -13,7 +14,7 @@ namespace opyard::core::graph {
 
 struct RunOptions {
   const char* const* input_names = nullptr;  // as for arrange_inputs()
-  Interceptor interceptor;
+  Hooks hooks;
 };
 
 class Instance {
@@ -26,8 +27,13 @@ class Instance {
 
   const Executable& executable() const { return *executable_; }
   std::span<const Weight> state() const { return state_; }
+  // Between runs: what it keeps for the tensors of the next.
+  size_t arena_bytes() const;
 
  private:
+  std::unique_ptr<Arena> take_arena();
+  std::vector<Value> run_checked(std::span<const oy_value> arranged, const Hooks& hooks,
+                                 Arena* arena) const;
   Tensor new_like(const Tensor& like, IntList strides) const;
   Tensor staged(const Input& input, const Tensor& given) const;
   std::vector<Value> conclude(std::vector<Value> outputs, std::span<const Weight> written) const;
@@ -35,6 +41,8 @@ class Instance {
   std::shared_ptr<const Executable> executable_;
   std::vector<Weight> state_;
   std::atomic<bool> is_running_{false};
+  mutable std::mutex mutex_;
+  std::vector<std::unique_ptr<Arena>> idle_arenas_;  // each run has one to itself
 };
 
 }  // namespace opyard::core::graph

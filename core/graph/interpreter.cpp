@@ -1,8 +1,9 @@
 #include "core/graph/interpreter.hpp"
 
-#include <opyard/cxx/operator.hpp>
+#include <optional>
 
 #include "core/dispatch/call.hpp"
+#include "core/graph/tensors.hpp"
 #include "core/support/abi.hpp"
 
 namespace opyard::core::graph {
@@ -10,21 +11,24 @@ namespace {
 
 class Interpreter {
  public:
-  Interpreter(std::vector<Value> values, const Interceptor& interceptor)
-      : values_(std::move(values)), interceptor_(interceptor) {}
+  Interpreter(std::vector<Value> values, const Operator& copy, const Hooks& hooks, Arena* arena)
+      : values_(std::move(values)), copy_(copy), hooks_(hooks), arena_(arena) {}
 
   std::vector<Value> run(const Plan& plan) {
     for (const Step& step : plan.steps) {
+      if (arena_ != nullptr) arena_->enter(step.number);
       try {
         run(step);
+        for (const ValueId value : step.node->to_reorder) reorder(plan.graph->values[value], value);
       } catch (const Error& error) {
+        if (step.node->kind == Node::Kind::Fused) throw;  // a node inside has given its name
         fail(error.code(), "{}\n  in {}", error.what(), describe(*step.node));
       }
       for (const ValueId value : step.dead) values_[value] = Value();
     }
     std::vector<Value> outputs;
     outputs.reserve(plan.block->outputs.size());
-    for (const Operand& output : plan.block->outputs) outputs.push_back(copy_of(output));
+    for (const Operand& output : plan.block->outputs) outputs.push_back(value_of(output, values_));
     return outputs;
   }
 
@@ -33,23 +37,16 @@ class Interpreter {
     const Node& node = *step.node;
     if (node.kind == Node::Kind::Call) return call(step);
     if (node.kind == Node::Kind::Cond) return choose(step);
+    if (node.kind == Node::Kind::Fused) return run_fused(step);
     arguments_.clear();
     for (const Argument& argument : node.arguments) arguments_.push_back(borrow(argument.operand));
-    store(node.results[0], Value::adopt(compute(node.operation, arguments_)));
+    store(node.results[0], Value::adopt(compute(node.operation, arguments_)), values_);
   }
 
   // Not for a list.
   const oy_value& borrow(const Operand& operand) const {
     return (operand.kind == Operand::Kind::Computed ? values_[operand.value] : *operand.constant)
         .get();
-  }
-
-  Value copy_of(const Operand& operand) const {
-    if (operand.kind != Operand::Kind::List) return Value::copy_of(borrow(operand));
-    std::vector<Value> items;
-    items.reserve(operand.items.size());
-    for (const Operand& item : operand.items) items.push_back(copy_of(item));
-    return Value::list_of(std::move(items));
   }
 
   oy_value argument_for(const Patch& patch) {
@@ -60,22 +57,23 @@ class Interpreter {
       return oy_value_ints(&ints_[first], static_cast<uint32_t>(operand.items.size()));
     }
     if (patch.form == Patch::Form::Tensor) {
-      Tensor number = wrap_number(&kHost, value_as<Scalar>(borrow(operand)));
-      return temporaries_.emplace_back(Value::adopt(oy_value_tensor(number.release()))).get();
+      const auto number = value_as<Scalar>(borrow(operand));
+      return temporaries_.emplace_back(boxed(wrap_number(&kHost, number))).get();
     }
     if (operand.kind == Operand::Kind::Computed) return borrow(operand);
-    return temporaries_.emplace_back(copy_of(operand)).get();
+    return temporaries_.emplace_back(value_of(operand, values_)).get();
   }
 
   void call(const Step& step) {
     arguments_.clear();
     ints_.clear();
+    temporaries_.clear();
     ints_.reserve(step.int_count);
     for (const Value& constant : step.constants) arguments_.push_back(constant.get());
     for (const Patch& patch : step.patches) arguments_[patch.index] = argument_for(patch);
-    returned_.resize(step.result_count);
-    if (interceptor_) {
-      interceptor_(step, arguments_, returned_);
+    returned_.assign(step.result_count, {});
+    if (hooks_.call && !is_hidden_) {
+      hooks_.call(step, arguments_, returned_);
     } else {
       call_step(step, arguments_, returned_);
     }
@@ -101,31 +99,53 @@ class Interpreter {
     store_all(*step.node, outputs);
   }
 
-  void store_all(const Node& node, std::span<Value> results) {
-    for (size_t i = 0; i < std::min(results.size(), node.results.size()); ++i) {
-      store(node.results[i], std::move(results[i]));
+  // Nothing if the fusion's kernel declines, or is gone.
+  std::optional<std::vector<Value>> attempt(const Plan& fusion) {
+    is_hidden_ = hooks_.compare != nullptr;
+    std::optional<std::vector<Value>> outputs;
+    try {
+      outputs = run(fusion);
+    } catch (const Error& error) {
+      if (error.code() != OY_NOT_IMPLEMENTED && error.code() != OY_NOT_FOUND) throw;
     }
+    is_hidden_ = false;
+    return outputs;
   }
 
-  void store(const Operand& target, Value&& result) {
-    if (target.kind != Operand::Kind::List) {
-      if (target.kind == Operand::Kind::Computed) values_[target.value] = std::move(result);
-      return;
+  void run_fused(const Step& step) {
+    std::optional<std::vector<Value>> outputs = attempt(step.branches[0]);
+    if (!outputs) {
+      outputs = run(step.branches[1]);
+    } else if (hooks_.compare) {
+      hooks_.compare(*step.node, *outputs, run(step.branches[1]));
     }
-    const oy_value& list = result.get();
-    const bool is_ints = list.tag == OY_TAG_INT_LIST;
-    if ((!is_ints && list.tag != OY_TAG_LIST) || list.count != target.items.size()) {
-      fail(OY_INVALID_ARGUMENT, "the program expects a list of {}, but the result has {}.",
-           target.items.size(), list.count);
-    }
-    for (size_t i = 0; i < list.count; ++i) {
-      store(target.items[i],
-            Value::copy_of(is_ints ? oy_value_int(list.as_ints[i]) : list.as_list[i]));
+    store_all(*step.node, *outputs);
+  }
+
+  void reorder(const ValueInfo& info, ValueId value) {
+    const Tensor tensor = Tensor::share(values_[value].get().as_tensor);
+    if (!info.example || info.example->sizes.size() != tensor.sizes().size()) return;
+    const std::vector<int64_t> strides =
+        strides_in_order(info.example->dim_order(), tensor.sizes());
+    if (has_strides(tensor, strides)) return;
+    oy_tensor_spec spec = Tensor::describe(tensor.sizes(), tensor.dtype(), strides);
+    spec.device = tensor.get()->device;
+    spec.runtime = tensor.get()->runtime;
+    values_[value] = boxed(copy_(Tensor::create(&kHost, spec), tensor));
+  }
+
+  void store_all(const Node& node, std::span<Value> results) {
+    for (size_t i = 0; i < std::min(results.size(), node.results.size()); ++i) {
+      if (results[i].get().tag != OY_TAG_UNSET)
+        store(node.results[i], std::move(results[i]), values_);
     }
   }
 
   std::vector<Value> values_;
-  const Interceptor& interceptor_;
+  const Operator copy_;
+  const Hooks& hooks_;
+  Arena* const arena_;
+  bool is_hidden_ = false;  // from hooks_.call
   // For the call at hand.
   std::vector<oy_value> arguments_;
   std::vector<int64_t> ints_;
@@ -136,12 +156,13 @@ class Interpreter {
 }  // namespace
 
 void call_step(const Step& step, std::span<const oy_value> arguments, std::span<oy_value> results) {
+  if (step.out_call != nullptr && step.out_call->run(arguments, results)) return;
   check(call(step.op, arguments.data(), arguments.size(), results.data(), results.size()));
 }
 
-std::vector<Value> interpret(const Plan& plan, std::vector<Value> values,
-                             const Interceptor& interceptor) {
-  return Interpreter(std::move(values), interceptor).run(plan);
+std::vector<Value> interpret(const Plan& plan, std::vector<Value> values, const Operator& copy,
+                             const Hooks& hooks, Arena* arena) {
+  return Interpreter(std::move(values), copy, hooks, arena).run(plan);
 }
 
 }  // namespace opyard::core::graph

@@ -2,23 +2,33 @@
 #pragma once
 
 #include <functional>
+#include <opyard/cxx/operator.hpp>
 #include <span>
 #include <vector>
 
 #include "core/graph/plan.hpp"
+#include "core/tensor/arena.hpp"
 
 namespace opyard::core::graph {
 
-// Makes a step's call in the interpreter's place, for a tool that looks at arguments and results.
-using Interceptor = std::function<void(const Step& step, std::span<const oy_value> arguments,
-                                       std::span<oy_value> results)>;
+// For tools that look at arguments and results. Each may be left out.
+struct Hooks {
+  // Makes a step's call in the interpreter's place. A result that it leaves unset is not stored.
+  std::function<void(const Step& step, std::span<const oy_value> arguments,
+                     std::span<oy_value> results)>
+      call;
+  // With this, a fused node also runs what it replaced, and only those calls go through `call`.
+  std::function<void(const Node& node, std::span<const Value> fused,
+                     std::span<const Value> replaced)>
+      compare;
+};
 
-// What the interpreter does without one.
+// What the interpreter does without hooks.
 void call_step(const Step& step, std::span<const oy_value> arguments, std::span<oy_value> results);
 
 // `values` has a place for each of the graph's, and holds those that no node defines. Gives the
-// block's outputs. An error names the node.
-std::vector<Value> interpret(const Plan& plan, std::vector<Value> values,
-                             const Interceptor& interceptor);
+// block's outputs. An error names the node. `arena`, if there is one, is told of each step.
+std::vector<Value> interpret(const Plan& plan, std::vector<Value> values, const Operator& copy,
+                             const Hooks& hooks, Arena* arena = nullptr);
 
 }  // namespace opyard::core::graph

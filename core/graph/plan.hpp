@@ -2,10 +2,12 @@
 // place known where each value dies.
 #pragma once
 
+#include <memory>
 #include <vector>
 
 #include "core/dispatch/registry.hpp"
 #include "core/graph/graph.hpp"
+#include "core/graph/out_call.hpp"
 
 namespace opyard::core::graph {
 
@@ -23,7 +25,9 @@ struct Plan;
 struct Step {
   const Node* node = nullptr;
   const OperatorEntry* op = nullptr;  // for a cond, the one that reads a tensor's element
+  uint32_t number = 0;                // in running order, from 1, and counting those in branches
   size_t result_count = 0;
+  std::unique_ptr<const OutCall> out_call;  // if the node calls its out-variant
   std::vector<Value> constants;  // all arguments in schema order, unset where there is a patch
   std::vector<Patch> patches;
   size_t int_count = 0;       // in the patches of the form Ints
@@ -31,14 +35,19 @@ struct Step {
   std::vector<Plan> branches;
 };
 
-// It points into its block, which must outlive it.
+// It points into its graph and block, which must outlive it.
 struct Plan {
+  const Graph* graph = nullptr;
   const Block* block = nullptr;
   std::vector<Step> steps;
+  uint32_t next_number = 0;  // the first that none of its steps has
 };
 
-// Needs the runtime's lock. One error lists all the operators that cannot run on the device.
-Plan make_plan(const Registry& registry, const Graph& graph, Device device);
+// These two need the runtime's lock. One error lists all the operators that cannot run on the
+// device.
+void require_operators(const Registry& registry, const Graph& graph, const Block& block,
+                       Device device);
+Plan make_plan(const Registry& registry, const Graph& graph, const Block& block, Device device);
 
 // Fills in a call's arguments from its node. Each Device among them becomes `device`.
 void bind_call(const Graph& graph, Device device, Step& step);

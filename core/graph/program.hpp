@@ -8,6 +8,7 @@
 
 #include "core/graph/expression.hpp"
 #include "core/graph/graph.hpp"
+#include "core/pattern/dialect.hpp"
 
 namespace opyard::core::graph {
 
@@ -15,7 +16,8 @@ namespace opyard::core::graph {
 struct Weight {
   std::string name;
   ValueId value = 0;
-  Tensor tensor;  // read-only, on cpu
+  Tensor tensor;           // read-only, on cpu
+  bool is_mapped = false;  // from a file, so that its pages can be dropped and read again
 };
 
 struct Input {
@@ -50,6 +52,11 @@ struct Program {
   std::vector<Output> outputs;
   std::vector<Range> ranges;
   std::vector<Expression> guards;  // over the symbols of size_symbol() and the names of numbers
+
+  // These come from lowering.
+  Dialect dialect = Dialect::ATen;
+  Block constants;                   // runs once, at load, and the body uses its values
+  std::vector<std::string> remarks;  // on the fusions that were not made
 };
 
 inline std::string answer_name(size_t index) { return "output" + std::to_string(index); }

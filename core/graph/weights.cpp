@@ -1,5 +1,8 @@
 #include "core/graph/weights.hpp"
 
+#include <sys/mman.h>
+#include <unistd.h>
+
 #include <map>
 
 #include "core/device/memory.hpp"
@@ -20,12 +23,19 @@ std::vector<Weight> place_weights(std::span<const Weight> weights, Runtime& runt
       const size_t bytes = original->storage->bytes;
       copy = allocate_bytes(bytes, to_c(device), slot);
       if (device != Device::meta()) copy_bytes(copy.get(), view_bytes(original, 0, bytes).get());
+      if (weight.is_mapped) drop_pages(*original->storage);
     }
     oy_tensor_spec spec = spec_of(original);
     spec.flags = access == Access::ReadOnly ? OY_TENSOR_READ_ONLY : 0;
     weight.tensor = Tensor::adopt(view_tensor(copy.get(), spec));
+    weight.is_mapped = false;
   }
   return placed;
+}
+
+void drop_pages(const oy_storage& mapped) {
+  const size_t before = reinterpret_cast<uintptr_t>(mapped.base) % getpagesize();
+  madvise(static_cast<char*>(mapped.base) - before, mapped.bytes + before, MADV_DONTNEED);
 }
 
 }  // namespace opyard::core::graph

@@ -15,4 +15,7 @@ enum class Access { ReadOnly, Writable };
 std::vector<Weight> place_weights(std::span<const Weight> weights, Runtime& runtime, Device device,
                                   Access access);
 
+// For the storage of a mapped weight: its pages leave memory, until they are next read.
+void drop_pages(const oy_storage& mapped);
+
 }  // namespace opyard::core::graph

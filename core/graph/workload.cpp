@@ -4,10 +4,9 @@
 #include <map>
 #include <tuple>
 
-#include "core/dispatch/frame.hpp"
+#include "core/graph/composite_tracer.hpp"
 #include "core/graph/inputs.hpp"
 #include "core/graph/instance.hpp"
-#include "core/graph/scoped_layer.hpp"
 #include "core/support/abi.hpp"
 #include "core/support/text.hpp"
 
@@ -57,49 +56,22 @@ class Survey {
   std::set<DType> dtypes_;
 };
 
-// Composites also work on plain numbers, which stay on cpu.
-bool is_on_meta(std::span<const oy_value> arguments) {
-  bool found = false;
-  for (const oy_value& argument : arguments) {
-    found |= argument.tag == OY_TAG_DEVICE && argument.as_device.type == OY_DEVICE_META;
-    for_each_tensor(argument,
-                    [&](const oy_tensor* each) { found |= each->device.type == OY_DEVICE_META; });
-  }
-  return found;
-}
-
-// Runs on meta the very composites that the device would run, and counts what they call.
-void count_inner_calls(Survey& survey, Runtime& runtime, Program program) {
+void count_inner_calls(Survey& survey, Runtime& runtime, Program program, Device device) {
   const std::vector<Value> examples = example_inputs(program);
   std::vector<oy_value> inputs;
   inputs.reserve(examples.size());
   for (const Value& example : examples) inputs.push_back(example.get());
-  Instance instance(std::make_shared<Executable>(runtime, std::move(program), Device::meta()));
-
-  int depth = 0;
-  const ScopedLayer layer(runtime, "Workload", [&](const Call& call, oy_value* results) {
-    const Table& table = Frame::from(call.get()).table;
-    const oy_value* arguments = call.arguments().data();
-    const DTypes dtypes = dtypes_of(call.arguments());
-    survey.note(dtypes.of_tensors);
-    if (!is_on_meta(call.arguments())) {
-      survey.note_call_on_numbers(table.op->full_name, dtypes);
-    } else {
-      const Coverage coverage = survey.coverage(table.op->full_name, dtypes);
-      if (depth > 0) survey.count(table.op->full_name, coverage, true);
-      if (coverage.service == Service::Composite) {
-        ++depth;
-        oy_error* outcome =
-            run_kernel(table, *coverage.kernel, bit(kMetaSlot), arguments, results, nullptr);
-        --depth;
-        if (outcome == nullptr) return outcome;
-        free_error(outcome);  // it needs data, and the Meta kernel may not
-      }
+  Instance instance(
+      std::make_shared<Executable>(runtime, std::move(program), Device::meta(), Dialect::ATen));
+  const auto listen = [&](const TracedCall& call) {
+    survey.note(call.dtypes.of_tensors);
+    if (call.is_on_numbers) {
+      survey.note_call_on_numbers(call.op, call.dtypes);
+    } else if (call.is_inner) {
+      survey.count(call.op, survey.coverage(call.op, call.dtypes), true);
     }
-    const KeyGuard unseen = call.runtime().exclude(call.runtime().key("Workload"));
-    return kHost.redispatch(call.get(), arguments, results);
-  });
-  instance.run(inputs);
+  };
+  CompositeTracer(runtime, device).trace([&] { instance.run(inputs); }, listen);
 }
 
 }  // namespace
@@ -118,7 +90,7 @@ Workload survey_program(Runtime& runtime, Program program, Device device) {
   std::string name = program.name;
   std::string remark;
   try {
-    count_inner_calls(survey, runtime, std::move(program));
+    count_inner_calls(survey, runtime, std::move(program), device);
   } catch (const Error& error) {
     const std::string_view reason = error.what();
     remark = fmt::format(

@@ -204,7 +204,7 @@ constinit const oy_host kHost = {
     .abstract = &kAbstractApi,
     .autograd = &kAutogradApi,
     .custom_ops = &kCustomOpApi,
-    .patterns = nullptr,
+    .patterns = &kPatternApi,
 
     .value_copy =
         [](const oy_value* value, oy_value* out) {

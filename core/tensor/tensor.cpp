@@ -11,6 +11,7 @@
 #include "core/abstract/fake_tensor.hpp"
 #include "core/autograd/node.hpp"
 #include "core/support/abi.hpp"
+#include "core/tensor/arena.hpp"
 #include "core/tensor/geometry.hpp"
 #include "core/tensor/large_blocks.hpp"
 
@@ -136,11 +137,8 @@ bool drop_reference(std::atomic<uint32_t>& references) {
          references.fetch_sub(1, std::memory_order_acq_rel) == 1;
 }
 
-}  // namespace
-
 // One allocation holds the storage, the tensor, its sizes and strides, and the data.
-oy_tensor* new_tensor(const oy_tensor_spec& spec) {
-  const Geometry geometry = measure(spec);
+oy_tensor* new_whole_tensor(const oy_tensor_spec& spec, const Geometry& geometry) {
   const Traits key = host_key(spec.device);
   const bool has_data = spec.device.type == OY_DEVICE_CPU;
   const size_t header = sizeof(Storage) + object_bytes(spec);
@@ -151,6 +149,28 @@ oy_tensor* new_tensor(const oy_tensor_spec& spec) {
   count_storage(1);
   return construct(block + sizeof(Storage), spec, geometry,
                    {storage, spec.device, key, spec.flags & kCallerFlags});
+}
+
+oy_tensor* new_planned_tensor(const oy_tensor_spec& spec, const Geometry& geometry, Arena& arena) {
+  Arena::Grant grant = arena.grant(geometry.reach);
+  oy_tensor* tensor = grant.data != nullptr
+                          ? wrap_tensor(spec, {sizeof(oy_memory), grant.data, geometry.reach}, {})
+                          : new_whole_tensor(spec, geometry);
+  if (grant.claim == nullptr) return tensor;
+  Storage& storage = TensorObject::from(tensor).shared_storage();
+  storage.release = Arena::give_up;
+  storage.context = grant.claim.release();
+  return tensor;
+}
+
+}  // namespace
+
+oy_tensor* new_tensor(const oy_tensor_spec& spec) {
+  const Geometry geometry = measure(spec);
+  if (geometry.reach >= Arena::kLeastBytes && spec.device.type == OY_DEVICE_CPU) {
+    if (Arena* arena = Arena::current()) return new_planned_tensor(spec, geometry, *arena);
+  }
+  return new_whole_tensor(spec, geometry);
 }
 
 oy_tensor* wrap_tensor(const oy_tensor_spec& spec, const oy_memory& memory, DeviceMemory device) {

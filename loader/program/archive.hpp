@@ -34,6 +34,10 @@ class Archive {
 
   // Where it lies in the file, untouched, unless it is compressed or not aligned for a tensor.
   SharedBytes map(const std::string& name) const;
+  bool lies_in_file(const void* address) const {
+    return reinterpret_cast<uintptr_t>(address) - reinterpret_cast<uintptr_t>(file_.bytes.data()) <
+           file_.bytes.size();
+  }
   // For what is read once: its checksum is tested, and its pages leave memory with the owner.
   SharedBytes read(const std::string& name) const;
 

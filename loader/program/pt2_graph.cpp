@@ -49,6 +49,9 @@ std::vector<Operand> items_of(const Operand& list) {
 GraphReader::GraphReader(const JsonValue& graph, std::vector<core::graph::ValueInfo>& values)
     : graph_(graph), values_(values) {
   for (const JsonValue& meta : graph["tensor_values"].members()) metas_.emplace(meta.key(), meta);
+  if (const std::optional<JsonValue> numbers = graph.find("sym_int_values")) {
+    for (const JsonValue& number : numbers->members()) numbers_.emplace(number.key(), number);
+  }
 }
 
 JsonValue GraphReader::meta_of(const std::string& name) const {
@@ -69,9 +72,14 @@ Operand GraphReader::named(const JsonValue& name, oy_tag tag, Role role) {
     Operand operand = Operand::of(static_cast<core::graph::ValueId>(values_.size()));
     bind(name, operand);
     values_.push_back({text, tag});
+    if (const auto number = numbers_.find(text); number != numbers_.end()) {
+      values_.back().example_number = read_example(number->second);
+    }
     if (tag != OY_TAG_TENSOR) return operand;
-    values_.back().dtype = read_dtype(meta_of(text)["dtype"]);
-    require_strided(meta_of(text)["layout"]);
+    const JsonValue meta = meta_of(text);
+    values_.back().dtype = read_dtype(meta["dtype"]);
+    require_strided(meta["layout"]);
+    values_.back().example = read_tensor_example(meta);
     return operand;
   }
   const auto known = scope_.find(text);

@@ -48,6 +48,7 @@ class GraphReader {
   JsonValue graph_;
   std::vector<core::graph::ValueInfo>& values_;
   std::unordered_map<std::string_view, JsonValue> metas_;
+  std::unordered_map<std::string_view, JsonValue> numbers_;
   std::unordered_map<std::string_view, Operand> scope_;
 };
 

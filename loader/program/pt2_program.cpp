@@ -1,7 +1,6 @@
 #include "loader/program/pt2_program.hpp"
 
 #include <algorithm>
-#include <numeric>
 
 #include "core/support/fail.hpp"
 #include "core/support/text.hpp"
@@ -77,18 +76,6 @@ Expression read_size(const JsonValue& sym_int) {
   const JsonValue size = sym_int.only_member();
   if (size.key() != "as_expr") return Expression::of(size.as_int());
   return expression_at(size, size["expr_str"].as_text());
-}
-
-// An example that was broadcast says nothing of an order.
-std::vector<size_t> dim_order_of(const JsonValue& meta, size_t dims) {
-  const std::vector<int64_t> strides = read_example_sizes(meta["strides"]);
-  if (strides.size() != dims) meta.refuse("has not as many strides as sizes");
-  std::vector<size_t> order(dims);
-  std::iota(order.begin(), order.end(), 0);
-  if (std::ranges::count(strides, 0) == 0) {
-    std::ranges::stable_sort(order, std::greater(), [&](size_t dim) { return strides[dim]; });
-  }
-  return order;
 }
 
 class ProgramReader {
@@ -172,7 +159,7 @@ class ProgramReader {
                               to_string(sizes), name, to_string(tensor.dtype()),
                               to_string(tensor.sizes())));
     }
-    program_.weights.push_back({name, operand.value, tensor});
+    program_.weights.push_back({name, operand.value, tensor, folder.is_mapped(tensor)});
   }
 
   Input read_input(const JsonValue& spec, const Operand& operand) const {
@@ -191,8 +178,9 @@ class ProgramReader {
     } else if (info.tag == OY_TAG_TENSOR) {
       const JsonValue meta = reader_.meta_of(info.name);
       for (const JsonValue& size : meta["sizes"].items()) input.sizes.push_back(read_size(size));
-      input.example_sizes = read_example_sizes(meta["sizes"]);
-      input.dim_order = dim_order_of(meta, input.sizes.size());
+      const Example example = read_tensor_example(meta);
+      input.example_sizes = example.sizes;
+      input.dim_order = example.dim_order();
     }
     return input;
   }

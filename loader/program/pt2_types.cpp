@@ -89,4 +89,18 @@ std::vector<int64_t> read_example_sizes(const JsonValue& list) {
   return sizes;
 }
 
+core::graph::Example read_tensor_example(const JsonValue& meta) {
+  core::graph::Example example{read_example_sizes(meta["sizes"]),
+                               read_example_sizes(meta["strides"])};
+  if (example.strides.size() != example.sizes.size())
+    meta.refuse("has not as many strides as sizes");
+  for (const JsonValue& item : meta["sizes"].items()) {
+    const JsonValue size = item.only_member();
+    if (size.key() != "as_expr") continue;
+    example.is_static = false;
+    if (!size.find("hint")) example.strides.clear();
+  }
+  return example;
+}
+
 }  // namespace opyard::loader

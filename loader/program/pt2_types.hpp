@@ -5,6 +5,7 @@
 #include <opyard/cxx/types.hpp>
 #include <vector>
 
+#include "core/graph/graph.hpp"
 #include "loader/tensor_file/json_tree.hpp"
 
 namespace opyard::loader {
@@ -19,6 +20,7 @@ std::optional<oy_value> read_constant(std::string_view kind, const JsonValue& js
 // A SymInt's value in the export, and the same for a list.
 int64_t read_example(const JsonValue& sym_int);
 std::vector<int64_t> read_example_sizes(const JsonValue& list);
+core::graph::Example read_tensor_example(const JsonValue& meta);
 // A list of SymInt, with -1 for each that is symbolic.
 std::vector<int64_t> read_sizes(const JsonValue& list);
 

@@ -21,6 +21,9 @@ class WeightFolder {
 
   // A read-only tensor over the archive's memory, which it keeps alive.
   Tensor tensor(const std::string& name);
+  bool is_mapped(const Tensor& tensor) const {
+    return archive_.lies_in_file(tensor.get()->storage->base);
+  }
 
  private:
   const Tensor& storage(const std::string& path_name);

@@ -31,9 +31,14 @@ typedef struct oy_program {
   size_t output_count;
 } oy_program;
 
+enum {
+  OY_PROGRAM_NO_OPTIMIZE = 1 /* run the nodes as exported: no folding, no fusion and no arena */
+};
+
 typedef struct oy_program_options {
   size_t struct_size;
   oy_device device; /* takes the place of the export's; by default cpu */
+  uint64_t flags;
 } oy_program_options;
 
 /* `options` may be NULL. The file stays mapped while the program or an instance of it lives: it may

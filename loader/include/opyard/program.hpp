@@ -16,11 +16,14 @@ namespace opyard {
 // Copies share one program, which keeps its runtime alive.
 class Program {
  public:
-  Program(const Runtime& runtime, const std::string& path, Device device = Device::cpu())
+  // `flags` are OY_PROGRAM_*.
+  Program(const Runtime& runtime, const std::string& path, Device device = Device::cpu(),
+          uint64_t flags = 0)
       : runtime_(runtime) {
     oy_program_options options{};
     options.struct_size = sizeof options;
     options.device = to_c(device);
+    options.flags = flags;
     const oy_program* loaded = nullptr;
     check(oy_program_load(runtime.get(), path.c_str(), &options, &loaded));
     handle_.reset(loaded, oy_program_free);

@@ -1,0 +1,28 @@
+#include "core/graph/lower/lower.hpp"
+
+#include "cli/deployment.hpp"
+#include "cli/report/listing.hpp"
+#include "core/graph/executable.hpp"
+#include "loader/program/pt2_program.hpp"
+
+namespace opyard::cli {
+
+ExitStatus run(const LowerOptions& options) {
+  core::graph::Program program = loader::read_pt2(options.program);
+  const core::Runtime::Handle deployment = load_deployment(options);
+  const Device device =
+      RuntimeRef(&core::kHost, deployment.get()).device(options.device.value_or("cpu"));
+  const core::Dialect dialect = dialect_named(options.dialect);
+  core::graph::Catalog catalog(*deployment, device);
+  // Only computing the constants shows which of them a kernel declines, and that needs the device.
+  if (dialect >= core::Dialect::Backend && device == Device::cpu()) {
+    program = core::graph::Executable(*deployment, std::move(program), device, dialect).program;
+  } else {
+    lower(catalog, program, dialect);
+  }
+  const core::Json listing = listing_as_json(catalog, program);
+  print(options.wants_json() ? core::to_text(listing) + '\n' : listing_as_text(listing));
+  return ExitStatus::Fine;
+}
+
+}  // namespace opyard::cli

@@ -1,0 +1,18 @@
+// A lowered program as text and as JSON. The text's calls are in the language of patterns.
+#pragma once
+
+#include <string>
+
+#include "core/audit/json.hpp"
+#include "core/graph/lower/catalog.hpp"
+#include "core/graph/program.hpp"
+
+namespace opyard::cli {
+
+// The name is one of core::kDialectNames.
+core::Dialect dialect_named(std::string_view name);
+
+core::Json listing_as_json(core::graph::Catalog& catalog, const core::graph::Program& program);
+std::string listing_as_text(const core::Json& listing);
+
+}  // namespace opyard::cli

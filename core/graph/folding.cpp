@@ -1,0 +1,124 @@
+#include "core/graph/folding.hpp"
+
+#include <algorithm>
+#include <map>
+#include <opyard/autograd.hpp>
+#include <opyard/cxx/devices.hpp>
+#include <set>
+
+#include "core/graph/interpreter.hpp"
+#include "core/graph/tensors.hpp"
+#include "core/graph/weights.hpp"
+#include "core/host/look_up.hpp"
+
+namespace opyard::core::graph {
+namespace {
+
+using Failures = std::map<ValueId, std::string>;  // why each value could not be made
+
+const std::string* failure_in(const Node& node, const Failures& failures) {
+  const std::string* found = nullptr;
+  for_each_use(node, [&](ValueId value) {
+    if (const auto failure = failures.find(value); failure != failures.end())
+      found = &failure->second;
+  });
+  return found;
+}
+
+void unfuse(Block& block, const Failures& failures, std::set<std::string>& remarks) {
+  std::vector<Node> nodes;
+  for (Node& node : block.nodes) {
+    for (Block& branch : node.branches) unfuse(branch, failures, remarks);
+    const std::string* why = node.kind == Node::Kind::Fused ? failure_in(node, failures) : nullptr;
+    if (why == nullptr) {
+      nodes.push_back(std::move(node));
+      continue;
+    }
+    remarks.insert(fmt::format("{} is not used everywhere: {}", node.op, *why));
+    for (Node& original : node.branches[1].nodes) {
+      for_each_result(original, [&](ValueId value) {
+        if (std::ranges::count(node.to_reorder, value) > 0) original.to_reorder.push_back(value);
+      });
+      nodes.push_back(std::move(original));
+    }
+  }
+  block.nodes = std::move(nodes);
+}
+
+// A weight that has been packed is not read again, or not all of it.
+void drop_read_pages(std::span<const oy_value> arguments, std::span<const oy_value> results,
+                     const std::set<const oy_storage*>& mapped) {
+  bool is_view = false;
+  for (const oy_value& result : results) {
+    for_each_tensor(result,
+                    [&](const oy_tensor* each) { is_view |= mapped.contains(each->storage); });
+  }
+  if (is_view) return;
+  for (const oy_value& argument : arguments) {
+    for_each_tensor(argument, [&](const oy_tensor* each) {
+      if (mapped.contains(each->storage)) drop_pages(*each->storage);
+    });
+  }
+}
+
+}  // namespace
+
+std::vector<Weight> compute_constants(Runtime& runtime, Device device, Program& program,
+                                      std::span<const Weight> weights) {
+  Graph& graph = program.graph;
+  Block& block = program.constants;
+  if (block.nodes.empty()) return {};
+  const std::vector<bool> used = find_used(graph);
+  for (const Node& node : block.nodes) {
+    for_each_result(node, [&](ValueId value) {
+      if (used[value]) block.outputs.push_back(Operand::of(value));
+    });
+  }
+  const Plan plan = runtime.read(
+      [&](const Registry& registry) { return make_plan(registry, graph, block, device); });
+  std::vector<Value> values(graph.values.size());
+  std::set<const oy_storage*> mapped;
+  for (const Weight& weight : weights) {
+    values[weight.value] = boxed(weight.tensor);
+    if (weight.is_mapped) mapped.insert(weight.tensor.get()->storage);
+  }
+
+  Failures failures;
+  const auto call = [&](const Step& step, std::span<const oy_value> arguments,
+                        std::span<oy_value> results) {
+    try {
+      if (const std::string* why = failure_in(*step.node, failures)) throw Error(OY_INTERNAL, *why);
+      call_step(step, arguments, results);
+      drop_read_pages(arguments, results, mapped);
+    } catch (const Error& error) {
+      if (!step.node->may_decline) throw;
+      const std::string_view why = error.what();
+      for_each_result(*step.node,
+                      [&](ValueId value) { failures[value] = why.substr(0, why.find('\n')); });
+    }
+  };
+  const RuntimeRef host(&kHost, &runtime);
+  const NoGrad no_grad(host);
+  const std::vector<Value> results =
+      interpret(plan, std::move(values), host.handle("aten::copy_"), {.call = call});
+  DeviceRef(host, device).synchronize();
+
+  std::vector<Weight> constants;
+  for (size_t i = 0; i < results.size(); ++i) {
+    const ValueId value = block.outputs[i].value;
+    if (failures.contains(value)) continue;
+    constants.push_back({graph.values[value].name, value, value_as<Tensor>(results[i].get())});
+  }
+  if (failures.empty()) return constants;
+  std::set<std::string> remarks;
+  unfuse(graph.body, failures, remarks);
+  std::ranges::copy(remarks, std::back_inserter(program.remarks));
+  std::erase_if(block.nodes, [&](const Node& node) {
+    bool has_failed = false;
+    for_each_result(node, [&](ValueId value) { has_failed |= failures.contains(value); });
+    return has_failed;
+  });
+  return constants;
+}
+
+}  // namespace opyard::core::graph

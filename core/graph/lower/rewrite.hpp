@@ -1,0 +1,36 @@
+// Makes the node that takes the place of a match.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/graph/lower/constants.hpp"
+#include "core/graph/lower/fusions.hpp"
+#include "core/graph/lower/matcher.hpp"
+
+namespace opyard::core::graph {
+
+class Rewriter {
+ public:
+  Rewriter(Catalog& catalog, Graph& graph, Constants& constants)
+      : catalog_(catalog), graph_(graph), constants_(constants) {}
+
+  // `replaced` are the match's nodes in their order. Throws an Error that says why not, and then
+  // has changed nothing.
+  Node rewrite(const Fusion& fusion, const Match& match, std::vector<Node> replaced);
+
+ private:
+  Node fused_call(const Fusion& fusion, const Match& match, std::span<const Node> replaced);
+  std::vector<Node> replacement_for(const Fusion& fusion, const Graph& replacement,
+                                    const Node& call);
+  void require_right(const Fusion& fusion, std::span<const Node> calls,
+                     std::span<const Node> replaced);
+  std::vector<Node> without_constants(std::vector<Node> calls, size_t first_inner_value);
+
+  Catalog& catalog_;
+  Graph& graph_;
+  Constants& constants_;
+};
+
+}  // namespace opyard::core::graph

@@ -1,0 +1,111 @@
+#include "core/tensor/arena.hpp"
+
+#include <algorithm>
+#include <array>
+#include <utility>
+
+#include "core/tensor/tensor.hpp"
+
+namespace opyard::core {
+namespace {
+
+thread_local Arena* serving = nullptr;
+
+uint64_t moment(uint32_t step, uint32_t index) { return (uint64_t{step} << 32U) | index; }
+
+}  // namespace
+
+// The arena and the storage each hold it, so one holder means that the storage is gone.
+struct Arena::Claim {
+  std::atomic<int> holders{2};
+  Tensor block;
+};
+
+void Arena::give_up(void* claim) noexcept {
+  auto* held = static_cast<Claim*>(claim);
+  if (held->holders.fetch_sub(1, std::memory_order_acq_rel) == 1) delete held;
+}
+
+Arena::Scope::Scope(Arena* arena) noexcept : outer_(std::exchange(serving, arena)) {
+  if (arena != nullptr && !has_served.load(std::memory_order_relaxed)) has_served = true;
+}
+
+Arena::Scope::~Scope() { serving = outer_; }
+
+Arena* Arena::of_this_thread() noexcept { return serving; }
+
+void Arena::begin(std::vector<int64_t> input_sizes) {
+  enter(0);
+  if (input_sizes == input_sizes_) return;
+  input_sizes_ = std::move(input_sizes);
+  for (std::vector<Slot>& step : slots_) step.clear();
+  block_ = {};
+}
+
+void Arena::note_deaths(uint64_t now) {
+  std::erase_if(live_, [&](const Live& each) {
+    if (each.claim->holders.load(std::memory_order_acquire) > 1) return false;
+    Slot& slot = slots_[each.step][each.index];
+    slot.died = std::max(slot.died, now);
+    return true;
+  });
+}
+
+Arena::Grant Arena::grant(size_t bytes) {
+  const uint64_t now = moment(step_, made_in_step_);
+  note_deaths(now);
+  if (live_.size() == kMaxLiveBlocks) return {};
+  if (slots_.size() <= step_) slots_.resize(step_ + 1);
+  if (slots_[step_].size() == made_in_step_) slots_[step_].push_back({{.born = now}});
+  Slot& slot = slots_[step_][made_in_step_];
+
+  const size_t begin = slot.offset;
+  const auto is_in_the_way = [&](const Live& other) {
+    return other.begin < begin + bytes && begin < other.end;
+  };
+  const bool fits =
+      slot.is_placed && bytes <= slot.bytes && std::ranges::none_of(live_, is_in_the_way);
+  if (!fits && !slot.outlives_run) {
+    slot.bytes = std::max(slot.bytes, bytes);
+    slot.is_placed = false;
+    is_stale_ = true;
+  }
+  auto* claim = new Claim{.block = fits ? block_ : Tensor()};
+  Grant granted{fits ? static_cast<char*>(block_.data()) + begin : nullptr, Hold(claim)};
+  live_.push_back(
+      {Hold(claim), step_, made_in_step_++, fits ? begin : 0, fits ? begin + bytes : 0});
+  return granted;
+}
+
+void Arena::finish() {
+  note_deaths(UINT64_MAX);
+  for (const Live& survivor : live_) {
+    Slot& slot = slots_[survivor.step][survivor.index];
+    slot.outlives_run = true;
+    if (!std::exchange(slot.is_placed, false)) continue;
+    block_ = {};  // it is the survivor's now
+    is_stale_ = true;
+  }
+  live_.clear();
+  if (std::exchange(is_stale_, false)) plan();
+}
+
+void Arena::plan() {
+  std::vector<PlannedBlock*> blocks;
+  for (std::vector<Slot>& step : slots_) {
+    for (Slot& slot : step) {
+      slot.is_placed = !slot.outlives_run;
+      if (slot.is_placed) blocks.push_back(&slot);
+    }
+  }
+  const std::array size = {static_cast<int64_t>(place_blocks(blocks))};
+  if (std::cmp_less_equal(size[0], bytes())) return;
+  block_ = {};
+  try {
+    block_ = Tensor::adopt(new_tensor(Tensor::describe(size, DType::UInt8)));
+  } catch (const Error&) {
+    slots_.clear();  // the run has its answers, and the next can do without
+  }
+}
+
+}  // namespace opyard::core
