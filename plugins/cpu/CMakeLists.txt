@@ -3,31 +3,75 @@ find_package(hwy REQUIRED)
 # oneDNN's own CMake package would ask for the OpenCL development files, which are not needed.
 find_path(OPYARD_DNNL_INCLUDE_DIR oneapi/dnnl/dnnl.h REQUIRED)
 find_library(OPYARD_DNNL_LIBRARY dnnl REQUIRED)
-
-set(simd_sources
-  simd/convert.cpp simd/gemm.cpp simd/move.cpp simd/pointwise.cpp simd/reduce.cpp simd/softmax.cpp)
-list(APPEND simd_sources simd/norm.cpp)
-list(APPEND simd_sources simd/images.cpp)
-opyard_add_bundled_plugin(cpu
-  attention.cpp distance.cpp lines.cpp normalization.cpp
-  images/columns.cpp images/convolution.cpp images/direct.cpp images/images.cpp
-  images/pooling.cpp images/resampling.cpp images/separable.cpp
-  copy.cpp cpu_quota.cpp matrix.cpp nonzero.cpp onednn.cpp plugin.cpp pointwise.cpp range.cpp
-  reduce.cpp softmax.cpp threads.cpp tiles.cpp simd/loops.cpp ${simd_sources})
-target_sources(opyard_cpu PRIVATE bags.cpp indexed.cpp indexing.cpp random.cpp rearrangements.cpp)
 find_path(OPYARD_RANDOM123_INCLUDE_DIR Random123/philox.h REQUIRED)
-target_include_directories(opyard_cpu SYSTEM PRIVATE ${OPYARD_RANDOM123_INCLUDE_DIR})
-target_link_libraries(opyard_cpu PRIVATE
+
+# Those that register kernels, or ask kept.hpp what to keep. A selected build compiles them again.
+set(selecting_sources
+  attention.cpp bags.cpp copy.cpp distance.cpp indexing.cpp lines.cpp matrix.cpp nonzero.cpp
+  normalization.cpp plugin.cpp pointwise.cpp random.cpp range.cpp rearrangements.cpp reduce.cpp
+  softmax.cpp
+  images/columns.cpp images/convolution.cpp images/images.cpp images/pooling.cpp
+  images/resampling.cpp
+  simd/convert.cpp simd/gemm.cpp simd/loops.cpp simd/pointwise.cpp simd/pointwise_portable.cpp
+  simd/reduce.cpp)
+# The rest are compiled once, and a selected build links what it calls of them.
+set(shared_sources
+  cpu_quota.cpp destination.cpp indexed.cpp onednn.cpp threads.cpp tiles.cpp
+  images/direct.cpp images/separable.cpp
+  simd/images.cpp simd/move.cpp simd/norm.cpp simd/softmax.cpp)
+
+add_library(opyard_cpu_shared STATIC ${shared_sources})
+target_compile_options(opyard_cpu_shared PRIVATE -ffunction-sections -fdata-sections)
+target_link_libraries(opyard_cpu_shared PUBLIC
   opyard_plugin_common OpenMP::OpenMP_CXX ${OPYARD_DNNL_LIBRARY})
-
 # Only Highway's headers are used: loading libhwy 1.0 calibrates a timer, which takes 5 ms.
-target_include_directories(opyard_cpu SYSTEM PRIVATE
-  ${OPYARD_DNNL_INCLUDE_DIR} $<TARGET_PROPERTY:hwy::hwy,INTERFACE_INCLUDE_DIRECTORIES>)
-target_compile_definitions(opyard_cpu PRIVATE HWY_IS_DEBUG_BUILD=0)
+target_include_directories(opyard_cpu_shared SYSTEM PUBLIC
+  ${OPYARD_DNNL_INCLUDE_DIR} ${OPYARD_RANDOM123_INCLUDE_DIR}
+  $<TARGET_PROPERTY:hwy::hwy,INTERFACE_INCLUDE_DIRECTORIES>)
+target_compile_definitions(opyard_cpu_shared PUBLIC HWY_IS_DEBUG_BUILD=0)
 
-target_sources(opyard_cpu PRIVATE destination.cpp simd/pointwise_portable.cpp)
-list(APPEND simd_sources simd/pointwise_portable.cpp)
+opyard_add_bundled_plugin(cpu ${selecting_sources})
+target_link_libraries(opyard_cpu PRIVATE opyard_cpu_shared)
 
 # These let loops with comparisons vectorise, and change no result.
-set_source_files_properties(${simd_sources} PROPERTIES COMPILE_OPTIONS
-  "-fno-math-errno;-fno-trapping-math;$<$<CXX_COMPILER_ID:Clang>:-Wno-pass-failed>")
+function(opyard_set_simd_options)
+  list(FILTER ARGN INCLUDE REGEX "simd/[^/]*$")
+  set_source_files_properties(${ARGN} PROPERTIES SKIP_PRECOMPILE_HEADERS ON COMPILE_OPTIONS
+    "-fno-math-errno;-fno-trapping-math;$<$<CXX_COMPILER_ID:Clang>:-Wno-pass-failed>")
+endfunction()
+opyard_set_simd_options(${selecting_sources} ${shared_sources})
+
+# opyard_add_selected_cpu(<target> SELECT <file or name>... [MANIFEST <file>]) builds a cpu plugin
+# that has only the operators of a selection.
+function(opyard_add_selected_cpu target)
+  get_target_property(sources opyard_cpu SOURCES)
+  list(TRANSFORM sources PREPEND ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/)
+  opyard_add_plugin(${target} ${sources})
+  opyard_generate(${target} ${ARGN})
+  opyard_set_simd_options(${sources})
+  foreach(property COMPILE_DEFINITIONS COMPILE_OPTIONS)
+    get_target_property(value opyard_cpu ${property})
+    set_property(TARGET ${target} PROPERTY ${property} ${value})
+  endforeach()
+  set_property(TARGET ${target} PROPERTY EXPORT_COMPILE_COMMANDS OFF) # the whole plugin's will do
+  target_compile_definitions(${target} PRIVATE OPYARD_CPU_IS_SELECTED)
+  target_compile_options(${target} PRIVATE -ffunction-sections -fdata-sections)
+  target_precompile_headers(${target} PRIVATE <cpu/cpu.hpp>)
+  target_link_libraries(${target} PRIVATE opyard_cpu_shared)
+  target_link_options(${target} PRIVATE LINKER:--gc-sections)
+endfunction()
+
+set(OPYARD_CPU_SELECT "" CACHE STRING
+  "Also build selected/libcpu.so, for these .pt2 files, files of operators, or operators")
+if(OPYARD_CPU_SELECT)
+  set(selection "")
+  foreach(each IN LISTS OPYARD_CPU_SELECT)
+    if(NOT IS_ABSOLUTE ${each} AND EXISTS ${PROJECT_SOURCE_DIR}/${each})
+      set(each ${PROJECT_SOURCE_DIR}/${each})
+    endif()
+    list(APPEND selection ${each})
+  endforeach()
+  opyard_add_selected_cpu(opyard_cpu_selected SELECT ${selection})
+  set_target_properties(opyard_cpu_selected PROPERTIES
+    OUTPUT_NAME cpu LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/selected)
+endif()

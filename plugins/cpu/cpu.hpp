@@ -9,6 +9,10 @@
 #include "cpu/simd/loops.hpp"
 #include "cpu/threads.hpp"
 
+#ifdef OPYARD_CPU_IS_SELECTED
+#include "cpu/selective_registrar.hpp"
+#endif
+
 namespace opyard::cpu {
 
 // One for each runtime.
@@ -17,7 +21,11 @@ struct Context {
   Loops loops;
 };
 
+#ifdef OPYARD_CPU_IS_SELECTED
+using Registrar = SelectiveRegistrar<Context>;
+#else
 using Registrar = common::Registrar<Context>;
+#endif
 
 // Every kernel that is made from a rule runs through here. Each kind of plan has a compute(),
 // which is given a result with at least one element.

@@ -13,7 +13,8 @@ opyard_add_test(gen_test LABEL gen
 if(OPYARD_SANITIZE)
   return()
 endif()
-target_sources(gen_test PRIVATE builds_test.cpp)
+target_sources(gen_test PRIVATE builds_test.cpp selected_cpu_test.cpp ../plugins/fixture.cpp)
+target_link_libraries(gen_test PRIVATE opyard_plugin_common opyard_tensor_file)
 
 file(GLOB executorch_lists ${PROJECT_SOURCE_DIR}/../shared/kernel_lists/*.yaml)
 foreach(list IN LISTS executorch_lists)
@@ -22,3 +23,8 @@ foreach(list IN LISTS executorch_lists)
   opyard_generate(gen_${name} LISTS ${list} STUBS)
   add_dependencies(gen_test gen_${name})
 endforeach()
+
+# One build serves the checks of both programs, the larger of which may be absent.
+file(GLOB resnets ${PROJECT_SOURCE_DIR}/../shared/programs/resnet/*.pt2)
+opyard_add_selected_cpu(selected_cpu SELECT ../programs/files/layers.pt2 ${resnets})
+add_dependencies(gen_test selected_cpu)

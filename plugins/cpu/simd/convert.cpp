@@ -1,4 +1,5 @@
 // Conversions between all pairs of dtypes.
+#include "cpu/kept.hpp"
 #include "cpu/simd/targets.hpp"
 
 #undef HWY_TARGET_INCLUDE
@@ -55,7 +56,7 @@ void convert_loop(void* to, const void* from, int64_t count) {
 
 template <class To, class... From>
 constexpr ByDType<Loops::Convert> conversions_to() {
-  return {convert_loop<To, From>...};
+  return {kept_if(converts(dtype_of<To>) && converts(dtype_of<From>), convert_loop<To, From>)...};
 }
 
 template <class... Ts>

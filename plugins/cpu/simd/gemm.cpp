@@ -1,6 +1,7 @@
 // A blocked matrix product.
 #include <memory>
 
+#include "cpu/kept.hpp"
 #include "cpu/simd/targets.hpp"
 
 #undef HWY_TARGET_INCLUDE
@@ -210,10 +211,10 @@ void multiply(const Gemm& gemm) {
 // Integers are multiplied as unsigned ones, which wrap.
 void add_loops(Loops& loops) {
   loops.has_tuned_gemm = HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_AVX3;
-  loops.gemm[kIndexOf<float>] = multiply<float>;
-  loops.gemm[kIndexOf<double>] = multiply<double>;
-  loops.gemm[kIndexOf<int32_t>] = multiply<uint32_t>;
-  loops.gemm[kIndexOf<int64_t>] = multiply<uint64_t>;
+  loops.gemm[kIndexOf<float>] = kept_if(computes_in(DType::Float32), multiply<float>);
+  loops.gemm[kIndexOf<double>] = kept_if(computes_in(DType::Float64), multiply<double>);
+  loops.gemm[kIndexOf<int32_t>] = kept_if(computes_in(DType::Int32), multiply<uint32_t>);
+  loops.gemm[kIndexOf<int64_t>] = kept_if(computes_in(DType::Int64), multiply<uint64_t>);
 }
 
 }  // namespace

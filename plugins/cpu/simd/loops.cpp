@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "cpu/kept.hpp"
+
 namespace opyard::cpu {
 namespace {
 
@@ -45,7 +47,9 @@ Loops loops_for(InstructionSet set) {
   add_norm_loops(set, loops);
   add_pointwise_loops(set, loops);
   add_reduce_loops(set, loops);
-  add_softmax_loops(set, loops);
+  if constexpr (keeps_any({"_softmax", "_softmax_backward_data", "scaled_dot_product_attention"})) {
+    add_softmax_loops(set, loops);
+  }
   return loops;
 }
 

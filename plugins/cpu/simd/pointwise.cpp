@@ -160,6 +160,8 @@ template <class Function, class T, size_t... kInput>
 constexpr Loops::Map loop_for(std::index_sequence<kInput...> /*inputs*/) {
   if constexpr (!kHasTunedLoop<Function, T> || !kTakes<Function, T>) {
     return nullptr;
+  } else if constexpr (!kKeepsLoop<Function, T>) {
+    return left_out;
   } else if constexpr (std::is_same_v<T, bool> && !element::kIsBasic<Function>) {
     // GCC vectorises bytes but not bools, and these functions make only 0 and 1 of 0 and 1.
     return element_loop<Function, uint8_t>;

@@ -14,10 +14,12 @@ constexpr Loops::Map loop_for() {
   constexpr bool kIsWide = std::is_floating_point_v<T> || std::is_same_v<T, int64_t>;
   // The error of a division by zero names the dtype of its loop.
   constexpr bool kIsWanted = kIsWide || (Function::kDivides && std::is_integral_v<T>);
-  if constexpr (kIsWanted && !kHasTunedLoop<Function, T> && HWY_NAMESPACE::kTakes<Function, T>) {
-    return HWY_NAMESPACE::element_loop<Function, T>;
-  } else {
+  if constexpr (!kIsWanted || kHasTunedLoop<Function, T> || !HWY_NAMESPACE::kTakes<Function, T>) {
     return nullptr;
+  } else if constexpr (!kKeepsLoop<Function, T>) {
+    return left_out;
+  } else {
+    return HWY_NAMESPACE::element_loop<Function, T>;
   }
 }
 

@@ -1,4 +1,5 @@
 // The loops of common::element::Reducers.
+#include "cpu/simd/loop_uses.hpp"
 #include "cpu/simd/targets.hpp"
 
 #undef HWY_TARGET_INCLUDE
@@ -96,8 +97,9 @@ template <class Reducer, class T>
 void add_folds(Loops& loops) {
   if constexpr (kHasLoops<Reducer, T>) {
     constexpr size_t kReducer = common::element::Reducers::index_of<Reducer>();
-    loops.fold_rows[kReducer][kIndexOf<T>] = fold_rows<Reducer, T>;
-    loops.fold_columns[kReducer][kIndexOf<T>] = fold_columns<Reducer, T>;
+    constexpr bool kIsKept = loop_uses::kKeepsReducer<Reducer> && computes_in(dtype_of<T>);
+    loops.fold_rows[kReducer][kIndexOf<T>] = kept_if(kIsKept, fold_rows<Reducer, T>);
+    loops.fold_columns[kReducer][kIndexOf<T>] = kept_if(kIsKept, fold_columns<Reducer, T>);
   }
 }
 
