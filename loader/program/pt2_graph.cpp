@@ -5,6 +5,7 @@
 
 #include "core/support/fail.hpp"
 #include "core/support/text.hpp"
+#include "loader/program/autocast.hpp"
 #include "loader/program/pt2_types.hpp"
 
 namespace opyard::loader {
@@ -38,6 +39,17 @@ std::vector<Operand> items_of(const Operand& list) {
     items.push_back(Operand::of(item));
   }
   return items;
+}
+
+// `transformers` exports its mixtures of experts with an operator of its own, because PyTorch
+// traces aten::_grouped_mm only in bfloat16. They mean the same.
+void use_aten_for_stand_in(core::graph::Node& node) {
+  if (node.op != "transformers::grouped_mm_fallback") return;
+  node.op = "aten::_grouped_mm";
+  for (core::graph::Argument& argument : node.arguments) {
+    if (argument.name == "input") argument.name = "self";
+    if (argument.name == "weight") argument.name = "mat2";
+  }
 }
 
 [[noreturn]] void refuse_feature(const core::graph::Node& node, std::string_view advice) {
@@ -173,6 +185,8 @@ void GraphReader::read_node(const JsonValue& json, std::vector<Node>& nodes) {
     } catch (const Error&) {
       target.refuse("is no operator's name");
     }
+    use_aten_for_stand_in(node);
+    if (autocast_) insert_autocasts(node, values_, nodes);
   } else {
     const auto operation = core::graph::find_operation(node.op);
     if (!operation) refuse_feature(node, "It is a Python function, not an operator.");
@@ -191,10 +205,11 @@ void GraphReader::read_node(const JsonValue& json, std::vector<Node>& nodes) {
 }
 
 std::vector<Operand> GraphReader::read_subgraph(const JsonValue& argument,
-                                                std::span<const Operand> inputs,
+                                                std::span<const Operand> inputs, bool autocast,
                                                 std::vector<Node>& nodes) {
   const JsonValue graph = argument["as_graph"]["graph"];
   GraphReader reader(graph, values_);
+  reader.autocast_ = autocast;
   reader.bind_all(graph["inputs"], inputs);
   std::vector<Operand> outputs;
   for (const Operand& output : reader.read_into(nodes)) {
@@ -221,17 +236,13 @@ void GraphReader::read_higher_order(const JsonValue& json, Node node, std::vecto
   }
   const size_t subgraph = is_autocast ? 4 : 1;
   if (arguments.size() <= subgraph) json["inputs"].refuse("lacks the subgraph");
-  if (is_autocast && arguments[2]["as_bool"].as_bool()) {
-    refuse_feature(node,
-                   "The casts of torch.autocast are not in the file. Export without it, or save "
-                   "the program after run_decompositions(), which writes them out.");
-  }
+  const bool casts = autocast_ || (is_autocast && arguments[2]["as_bool"].as_bool());
   // No run records gradients, so the grad mode changes nothing.
   std::vector<Operand> inputs;
   for (size_t i = subgraph + 1; i < arguments.size(); ++i) {
     inputs.push_back(read_argument(arguments[i], Role::Use));
   }
-  const std::vector<Operand> outputs = read_subgraph(arguments[subgraph], inputs, nodes);
+  const std::vector<Operand> outputs = read_subgraph(arguments[subgraph], inputs, casts, nodes);
   // One that returns nothing may still say that it returns None.
   if (!outputs.empty() && !json["outputs"].items().empty()) bind_all(json["outputs"], outputs);
 }
@@ -248,7 +259,7 @@ void GraphReader::read_cond(const JsonValue& json, std::span<const JsonValue> ar
   const std::vector<Operand> inputs = items_of(read_argument(arguments[3], Role::Use));
   for (const JsonValue& subgraph : arguments.subspan(1, 2)) {
     core::graph::Block& branch = node.branches.emplace_back();
-    branch.outputs = read_subgraph(subgraph, inputs, branch.nodes);
+    branch.outputs = read_subgraph(subgraph, inputs, autocast_, branch.nodes);
   }
   for (const JsonValue& output : json["outputs"].items()) {
     std::ranges::copy(items_of(read_argument(output, Role::Definition)),

@@ -42,7 +42,7 @@ class GraphReader {
   void read_higher_order(const JsonValue& json, Node node, std::vector<Node>& nodes);
   void read_cond(const JsonValue& json, std::span<const JsonValue> arguments, Node& node);
   std::vector<Operand> read_subgraph(const JsonValue& argument, std::span<const Operand> inputs,
-                                     std::vector<Node>& nodes);
+                                     bool autocast, std::vector<Node>& nodes);
   oy_tag tag_of(const Operand& operand) const { return core::graph::tag_of(values_, operand); }
 
   JsonValue graph_;
@@ -50,6 +50,7 @@ class GraphReader {
   std::unordered_map<std::string_view, JsonValue> metas_;
   std::unordered_map<std::string_view, JsonValue> numbers_;
   std::unordered_map<std::string_view, Operand> scope_;
+  bool autocast_ = false;  // whether a region around it enables torch.autocast
 };
 
 }  // namespace opyard::loader

@@ -16,5 +16,9 @@ target_sources(opyard_aten PRIVATE movement/definitions.cpp
 target_sources(opyard_aten PRIVATE gradients/indexing.cpp)
 target_link_libraries(opyard_aten PRIVATE opyard_plugin_common)
 target_sources(opyard_aten PRIVATE pointwise/aliases.cpp pointwise/composites.cpp
-  pointwise/definitions.cpp variants/offers.cpp variants/table.cpp variants/variants.cpp)
+  pointwise/definitions.cpp variants/factories.cpp variants/offers.cpp variants/table.cpp
+  variants/variants.cpp)
 target_sources(opyard_aten PRIVATE gradients/functions.cpp)
+target_sources(opyard_aten PRIVATE
+  derived/algebra.cpp derived/arrangements.cpp derived/derived.cpp derived/functions.cpp
+  derived/noise.cpp derived/recurrent.cpp derived/searches.cpp derived/selections.cpp)

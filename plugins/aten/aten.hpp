@@ -64,6 +64,9 @@ size_t indexed_dim(int64_t dim, const Tensor& self);
 // `shape` with its -1 worked out, for the `count` elements of the shape `before`.
 SymDims infer_sizes(SymIntList before, SymInt count, SymIntList shape);
 
+// Copies `src` into the view `part`, without broadcasting.
+void replace_part(const Operators& ops, const Tensor& part, const Tensor& src);
+
 // Sends a factory's calls to the backend of their Device argument.
 void select_backend_by_device(const Library& library, const char* name, Source source = Source());
 

@@ -97,6 +97,14 @@ Tensor select_backward(const Operators& ops, const Tensor& grad, SymIntList inpu
 
 }  // namespace
 
+void replace_part(const Operators& ops, const Tensor& part, const Tensor& src) {
+  if (!common::same(src.sym_sizes(), part.sym_sizes())) {
+    fail(OY_INVALID_ARGUMENT, "'src' has shape {}, but the part that it replaces has {}",
+         src.sym_sizes(), part.sym_sizes());
+  }
+  ops.copy(part, src);
+}
+
 void register_pieces(const Registrars& registrars) {
   const auto& kernels = registrars.explicit_autograd;
   kernels.kernel("cat", cat);

@@ -28,5 +28,6 @@ OPYARD_PLUGIN(root, "aten", OPYARD_VERSION) {
   const aten::Variants variants(library);
   aten::register_pointwise(library, variants);
   aten::register_variants(variants);
+  aten::register_derived(library, variants);
   aten::gradients::register_gradients(library);
 }

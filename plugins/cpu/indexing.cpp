@@ -165,15 +165,7 @@ Tensor index_put(const Context& context, const Call& call, const Tensor& self,
 }  // namespace
 
 void register_indexing(const Registrar& kernels) {
-  kernels.planned("embedding", rules::embedding);
-  kernels.planned("index_select", rules::index_select);
-  kernels.planned("gather", rules::gather);
-  kernels.planned("index_add", rules::index_add);
-  kernels.planned("index_copy", rules::index_copy);
-  kernels.planned("scatter.src", rules::scatter);
-  kernels.planned("scatter.value", rules::scatter_value);
-  kernels.planned("scatter_add", rules::scatter_add);
-  kernels.planned("scatter_reduce.two", rules::scatter_reduce);
+  rules::plan_indexing(kernels);
   kernels.kernel("index.Tensor", index);
   kernels.kernel("index_put", index_put);
 }

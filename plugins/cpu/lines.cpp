@@ -102,6 +102,18 @@ void scan_line(T* values, const Lines& lines, bool multiplies) {
   }
 }
 
+template <class T>
+void follow_extreme(T* values, int64_t* indices, const Lines& lines, bool largest) {
+  int64_t best = 0;
+  for (int64_t i = 0; i < lines.length; ++i) {
+    const T value = values[i * lines.step];
+    const T extreme = values[best * lines.step];
+    if (std::isnan(value) || (largest ? value >= extreme : value <= extreme)) best = i;
+    values[i * lines.step] = values[best * lines.step];
+    indices[i * lines.step] = best;
+  }
+}
+
 }  // namespace
 
 void compute(const Context& context, const rules::Extreme& plan, const Tensor& values,
@@ -162,13 +174,25 @@ void compute(const Context& context, const rules::Scan& plan, const Tensor& out)
   });
 }
 
-void register_lines(const Registrar& kernels) {
-  kernels.planned("max.dim", rules::max_dim);
-  kernels.planned("min.dim", rules::min_dim);
-  kernels.planned("sort.stable", rules::sort);
-  kernels.planned("topk", rules::topk);
-  kernels.planned("cumsum", rules::cumsum);
-  kernels.planned("cumprod", rules::cumprod);
+void compute(const Context& context, const rules::RunningExtreme& plan, const Tensor& values,
+             const Tensor& indices) {
+  if (values.numel() == 0) return;
+  const Lines lines(values, plan.dim);
+  write_as(context, values, working_dtype(values.dtype()), [&](const Tensor& result) {
+    copy_elements(context, result, *plan.input);
+    context.threads.split(
+        lines.count, divide_up(kGrain, lines.length), [&](int64_t begin, int64_t end) {
+          with_working_type(result.dtype(), [&]<class T>(T) {
+            for (int64_t line = begin; line < end; ++line) {
+              const int64_t start = lines.start(line, lines.length);
+              follow_extreme(static_cast<T*>(result.data()) + start,
+                             static_cast<int64_t*>(indices.data()) + start, lines, plan.largest);
+            }
+          });
+        });
+  });
 }
+
+void register_lines(const Registrar& kernels) { rules::plan_lines(kernels); }
 
 }  // namespace opyard::cpu

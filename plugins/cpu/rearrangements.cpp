@@ -83,16 +83,7 @@ void compute(const Context& context, const rules::Triangle& plan, const Tensor& 
 }
 
 void register_rearrangements(const Registrar& kernels) {
-  using enum rules::Edge;
-  kernels.planned("flip", rules::flip);
-  kernels.planned("tril", rules::tril);
-  kernels.planned("triu", rules::triu);
-  kernels.planned("reflection_pad1d", rules::edge_pad<Reflect, 1>);
-  kernels.planned("reflection_pad2d", rules::edge_pad<Reflect, 2>);
-  kernels.planned("reflection_pad3d", rules::edge_pad<Reflect, 3>);
-  kernels.planned("replication_pad1d", rules::edge_pad<Replicate, 1>);
-  kernels.planned("replication_pad2d", rules::edge_pad<Replicate, 2>);
-  kernels.planned("replication_pad3d", rules::edge_pad<Replicate, 3>);
+  rules::plan_rearrangements(kernels);
   kernels.kernel("repeat_interleave.Tensor", repeat_indices);
 }
 

@@ -56,25 +56,8 @@ Tensor repeat_indices(const Stateless& /*state*/, const Call& call, const Tensor
 }  // namespace
 
 void register_indexing(const Registrar& kernels) {
-  using enum rules::Edge;
-  kernels.planned("embedding", rules::embedding);
-  kernels.planned("index_select", rules::index_select);
-  kernels.planned("gather", rules::gather);
-  kernels.planned("index_add", rules::index_add);
-  kernels.planned("index_copy", rules::index_copy);
-  kernels.planned("scatter.src", rules::scatter);
-  kernels.planned("scatter.value", rules::scatter_value);
-  kernels.planned("scatter_add", rules::scatter_add);
-  kernels.planned("scatter_reduce.two", rules::scatter_reduce);
-  kernels.planned("flip", rules::flip);
-  kernels.planned("tril", rules::tril);
-  kernels.planned("triu", rules::triu);
-  kernels.planned("reflection_pad1d", rules::edge_pad<Reflect, 1>);
-  kernels.planned("reflection_pad2d", rules::edge_pad<Reflect, 2>);
-  kernels.planned("reflection_pad3d", rules::edge_pad<Reflect, 3>);
-  kernels.planned("replication_pad1d", rules::edge_pad<Replicate, 1>);
-  kernels.planned("replication_pad2d", rules::edge_pad<Replicate, 2>);
-  kernels.planned("replication_pad3d", rules::edge_pad<Replicate, 3>);
+  rules::plan_indexing(kernels);
+  rules::plan_rearrangements(kernels);
   kernels.kernel("index.Tensor", index);
   kernels.kernel("index_put", index_put);
   kernels.kernel("_embedding_bag", embedding_bag);

@@ -18,12 +18,7 @@ void register_reductions(const Registrar& kernels) {
   kernels.planned("amin", rules::extreme<element::Smallest, SymTensor>);
   kernels.planned("any.dims", rules::truth<element::Sum, SymTensor>);
   kernels.planned("all.dims", rules::truth<element::Product, SymTensor>);
-  kernels.planned("max.dim", rules::max_dim);
-  kernels.planned("min.dim", rules::min_dim);
-  kernels.planned("sort.stable", rules::sort);
-  kernels.planned("topk", rules::topk);
-  kernels.planned("cumsum", rules::cumsum);
-  kernels.planned("cumprod", rules::cumprod);
+  rules::plan_lines(kernels);
   kernels.planned("_cdist_forward", rules::cdist);
   kernels.planned("_pdist_forward", rules::pdist);
   kernels.planned("native_layer_norm", rules::layer_norm);

@@ -1,6 +1,7 @@
 """Runs one aten call in PyTorch and in opyard, and finds the first way in which they differ."""
 
 import copy
+import functools
 from dataclasses import dataclass
 
 import torch
@@ -51,15 +52,21 @@ def significant_strides(tensor):
     return [stride for size, stride in pairs if size > 1] if tensor.numel() else []
 
 
+@functools.cache
+def parameters_of(operator):
+    """All by name, and the names of those that take tensors."""
+    parameters = {each.name: each for each in operator._schema.arguments}
+    return parameters, {name for name, each in parameters.items() if "Tensor" in str(each.type)}
+
+
 class Call:
     def __init__(self, operator, args, kwargs):
         self.operator = operator
         self.name = name_of(operator)
         self.args, self.kwargs = tree_map(self._detached, (tuple(args), kwargs))
-        parameters = operator._schema.arguments
-        names = [each.name for each in parameters[: len(args)]] + list(kwargs)
+        self.parameters, self.tensor_parameters = parameters_of(operator)
+        names = list(self.parameters)[: len(args)] + list(kwargs)
         self.given = dict(zip(names, (*self.args, *self.kwargs.values()), strict=True))
-        self.parameters = {each.name: each for each in parameters}
         self.written = [i for i, name in enumerate(names) if self.parameters[name].is_write]
 
     def __str__(self):
@@ -104,7 +111,7 @@ class Call:
             is_number = isinstance(value, bool | int | float)
             return (
                 Number(value)
-                if is_number and "Tensor" in str(self.parameters[name].type)
+                if is_number and name in self.tensor_parameters
                 else value
             )
 
@@ -175,8 +182,9 @@ class Call:
         return any(name in self.parameters and self[name] == is_off[name] for name in is_off)
 
     def _equal(self, ours, theirs, index):
-        if not theirs.is_floating_point():
-            return ours == theirs
+        same = ours == theirs
+        if not theirs.is_floating_point() or same.all():
+            return same
         relative, absolute = TOLERANCES[theirs.dtype]
         same = close(ours, theirs, relative, absolute)
         if same.all():

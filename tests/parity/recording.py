@@ -14,6 +14,7 @@ IMPLICIT = torch._C.DispatchKey.CompositeImplicitAutograd
 BACKWARD_DTYPES = (torch.float32, torch.float64, torch.bfloat16)
 
 
+@functools.cache
 def name_of(operator):
     return operator.name().removeprefix("aten::")
 
@@ -23,6 +24,11 @@ def database():
     from torch.testing._internal.common_methods_invocations import op_db
 
     return {entry.full_name: entry for entry in op_db}
+
+
+@functools.cache
+def is_composite(operator):
+    return torch._C._dispatch_has_kernel_for_dispatch_key(operator.name(), IMPLICIT)
 
 
 class Recorder(TorchDispatchMode):
@@ -36,7 +42,7 @@ class Recorder(TorchDispatchMode):
     def __torch_dispatch__(self, operator, _types, args=(), kwargs=None):
         kwargs = kwargs or {}
         self.visit(operator, args, kwargs, self.depth)
-        if not torch._C._dispatch_has_kernel_for_dispatch_key(operator.name(), IMPLICIT):
+        if not is_composite(operator):
             return operator(*args, **kwargs)
         self.depth += 1
         try:

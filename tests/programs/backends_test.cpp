@@ -83,6 +83,20 @@ TEST_P(OnBackend, TheSharedProgramsMatchPyTorch) {
   }
 }
 
+TEST_P(OnBackend, EveryListedOperatorButTheFftsIsServed) {
+  const fs::path list = source_dir().parent_path() / "shared/programs/ops.txt";
+  if (!fs::exists(list)) GTEST_SKIP() << "the list ../shared/programs/ops.txt is absent";
+  const Json all = report(fmt::format("grep ^aten {} | opyard audit --workload - --device {}",
+                                      shell_word(list), GetParam()),
+                          1);
+  std::vector<std::string> missing;
+  for (const Json& row : all["workload"]["operators"]) {
+    if (row["served"] == "missing") missing.push_back(row["op"]);
+  }
+  EXPECT_GT(all["workload"]["operators"].size(), 200);
+  EXPECT_THAT(missing, testing::UnorderedElementsAre("aten::_fft_c2r", "aten::_fft_r2c"));
+}
+
 INSTANTIATE_TEST_SUITE_P(, OnBackend, testing::Values("cpu", "meta", "cuda", "opencl"),
                          [](const auto& backend) { return backend.param; });
 

@@ -124,6 +124,19 @@ class Absent(nn.Module):
         return first(torch.relu(second(second(x))))
 
 
+@torch.library.custom_op("transformers::grouped_mm_fallback", mutates_args=())
+def grouped_mm(input: Tensor, weight: Tensor, offs: Tensor) -> Tensor:
+    return torch._grouped_mm(input, weight, offs)
+
+
+grouped_mm.register_fake(lambda rows, weight, _: rows.new_empty(len(rows), weight.shape[2]))
+
+
+class Experts(nn.Module):
+    def forward(self, rows: Tensor, weight: Tensor, ends: Tensor) -> Any:
+        return grouped_mm(rows, weight, ends)
+
+
 def save(program: ExportedProgram, name: str) -> None:
     # Stack traces name this machine's paths, and the sample inputs are a pickle.
     for module in program.graph_module.modules():
@@ -176,6 +189,7 @@ def main() -> None:
     record("data_dependent", DataDependent(), torch.tensor([1.0, 0, 3, 0]), torch.tensor(3))
     export("autocast", Autocast(), randn(2, 2))
     export("absent", Absent(), randn(2))
+    export("experts", Experts(), randn(3, 2), randn(2, 2, 1), torch.tensor([1, 3]).int())
 
 
 if __name__ == "__main__":

@@ -263,13 +263,22 @@ TEST_F(Programs, ListAllMissingOperatorsAtOnce) {
   EXPECT_THAT([&] { load("absent", runtime.device("npu")); }, Fails(OY_NOT_FOUND, "\"npu\""));
 }
 
-TEST_F(Programs, RefuseAutocastOnlyWhereItIsEnabled) {
-  EXPECT_THAT([&] { load("autocast"); },
-              Fails(OY_NOT_IMPLEMENTED, "torch.autocast", "run_decompositions"));
+TEST_F(Programs, RoundOperandsOnlyWhereAutocastIsEnabled) {
+  // The first element of the sum is 257, which is 256 in bfloat16.
+  const Tensor x = tensor_of({2, 2}, {256, -1, -1, 2});
+  const Tensor product = Instance(load("autocast"))(x)[0];
+  EXPECT_EQ(product.dtype(), DType::BFloat16);
+  EXPECT_TRUE(holds(product, {65536, 0, 0, 9}));
   Unzipped file("autocast");
   file.replace(R"("as_bool": true)", R"("as_bool": false)");
-  EXPECT_TRUE(holds(Instance(Program(runtime, file.zip()))(tensor_of({2, 2}, {0, 1, 2, 3}))[0],
-                    {7, 10, 15, 22}));
+  EXPECT_TRUE(holds(Instance(Program(runtime, file.zip()))(x)[0], {66049, 0, 0, 9}));
+}
+
+TEST_F(Programs, RunTheExpertsOfTransformers) {
+  const Tensor weight = tensor_of({2, 2, 1}, {1, 2, 10, 20});
+  const Tensor ends = vector_of({1, 3}, DType::Int32);
+  const Tensor rows = tensor_of({3, 2}, {1, 1, 1, 0, 0, 1});
+  EXPECT_TRUE(holds(Instance(load("experts"))(rows, weight, ends)[0], {3, 10, 20}));
 }
 
 TEST(Program, OutlivesItsHandleButNotItsRuntime) {

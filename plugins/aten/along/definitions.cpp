@@ -54,6 +54,8 @@ constexpr std::array kSchemas = {
     "aten::logsumexp(Tensor self, int[1] dim, bool keepdim=False) -> Tensor",
     "aten::cumsum(Tensor self, int dim, *, ScalarType? dtype=None) -> Tensor",
     "aten::cumprod(Tensor self, int dim, *, ScalarType? dtype=None) -> Tensor",
+    "aten::cummax(Tensor self, int dim) -> (Tensor values, Tensor indices)",
+    "aten::cummin(Tensor self, int dim) -> (Tensor values, Tensor indices)",
     "aten::diff(Tensor self, int n=1, int dim=-1, Tensor? prepend=None, Tensor? append=None) -> "
     "Tensor",
     "aten::sort(Tensor self, int dim=-1, bool descending=False) -> (Tensor values, Tensor indices)",

@@ -36,25 +36,17 @@ Tensor filled_from(const Operators& ops, const Tensor& self, const Tensor& value
   return fill_from(ops, ops.empty_like(self), value);
 }
 
-void replace(const Operators& ops, const Tensor& part, const Tensor& src) {
-  if (!common::same(src.sym_sizes(), part.sym_sizes())) {
-    fail(OY_INVALID_ARGUMENT, "'src' has shape {}, but the part that it replaces has {}",
-         src.sym_sizes(), part.sym_sizes());
-  }
-  ops.copy(part, src);
-}
-
 Tensor select_scatter(const Operators& ops, const Tensor& self, const Tensor& src, int64_t dim,
                       SymInt index) {
   Tensor out = ops.clone(self);
-  replace(ops, ops.select(out, dim, index), src);
+  replace_part(ops, ops.select(out, dim, index), src);
   return out;
 }
 
 Tensor slice_scatter(const Operators& ops, const Tensor& self, const Tensor& src, int64_t dim,
                      optional<SymInt> start, optional<SymInt> end, SymInt step) {
   Tensor out = ops.clone(self);
-  replace(ops, ops.slice(out, dim, start, end, step), src);
+  replace_part(ops, ops.slice(out, dim, start, end, step), src);
   return out;
 }
 

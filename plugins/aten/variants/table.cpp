@@ -74,7 +74,8 @@ constexpr auto kOperators = std::to_array<VariantNames>({
     {"diff", "Tensor self, int n=1, int dim=-1, Tensor? prepend=None, Tensor? append=None", nullptr,
      "diff.out", kImplicitOut},
     {"dot", "Tensor self, Tensor tensor", nullptr, "dot.out"},
-    {"dropout", "Tensor self, float p, bool train", "dropout_", nullptr, kImplicitInPlace},
+    {"dropout", "Tensor self, float p, bool train", "dropout_", nullptr,
+     kImplicitInPlace | kSeeded},
     {"embedding",
      "Tensor weight, Tensor indices, SymInt padding_idx=-1, bool scale_grad_by_freq=False, bool "
      "sparse=False",
@@ -231,6 +232,7 @@ constexpr auto kOperators = std::to_array<VariantNames>({
 
 void register_variants(const Variants& variants) {
   for (const VariantNames& names : kOperators) variants.add(names);
+  register_factory_variants(variants);
   variants.add_out("adaptive_max_pool2d",
                    "aten::adaptive_max_pool2d.out(Tensor self, int[2] output_size, *, Tensor(a!) "
                    "out, Tensor(b!) indices) -> (Tensor(a!), Tensor(b!))");
@@ -240,6 +242,12 @@ void register_variants(const Variants& variants) {
   variants.add_out("aminmax",
                    "aten::aminmax.out(Tensor self, *, int? dim=None, bool keepdim=False, "
                    "Tensor(a!) min, Tensor(b!) max) -> (Tensor(a!) min, Tensor(b!) max)");
+  for (const std::string name : {"cummax", "cummin"}) {
+    variants.add_out(name.c_str(),
+                     "aten::" + name +
+                         ".out(Tensor self, int dim, *, Tensor(a!) values, Tensor(b!) indices) -> "
+                         "(Tensor(a!) values, Tensor(b!) indices)");
+  }
   variants.add_out(
       "_embedding_bag",
       "aten::_embedding_bag.out(Tensor weight, Tensor indices, Tensor offsets, bool "
@@ -277,7 +285,8 @@ void register_variants(const Variants& variants) {
       "Tensor(b!) out1, Tensor(c!) out2) -> (Tensor(a!), Tensor(b!), Tensor(c!))");
   variants.add_out("native_dropout",
                    "aten::native_dropout.out(Tensor input, float p, bool? train, *, Tensor(a!) "
-                   "out0, Tensor(b!) out1) -> (Tensor(a!), Tensor(b!))");
+                   "out0, Tensor(b!) out1) -> (Tensor(a!), Tensor(b!))",
+                   kSeeded);
   variants.add_out("native_group_norm",
                    "aten::native_group_norm.out(Tensor input, Tensor? weight, Tensor? bias, SymInt "
                    "N, SymInt C, SymInt HxW, int group, float eps, *, Tensor(a!) out0, Tensor(b!) "

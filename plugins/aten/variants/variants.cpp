@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <array>
-#include <string_view>
 #include <vector>
 
 #include "common/rules/copy.hpp"
@@ -72,16 +71,24 @@ void check_destination(const Call& call, const oy_schema& schema, size_t place) 
   }
 }
 
+std::vector<oy_value> with_options_of(const Tensor& destination, Arguments inputs) {
+  std::vector<oy_value> arguments(inputs.begin(), inputs.end());
+  arguments.insert(arguments.end(), {oy_value_dtype(to_c(destination.dtype())), oy_value_none(),
+                                     oy_value_device(to_c(destination.device())), oy_value_none()});
+  return arguments;
+}
+
 class Variant {
  public:
   Variant(const RuntimeRef& runtime, const char* functional, std::shared_ptr<const Offers> offers,
-          bool is_in_place, bool casts)
+          bool is_in_place, unsigned flags)
       : functional_(runtime.handle(std::string("aten::") + functional)),
         clone_(runtime.handle("aten::clone")),
         copy_(runtime.handle("aten::copy_")),
         offers_(std::move(offers)),
         is_in_place_(is_in_place),
-        casts_(casts) {}
+        casts_(is_in_place || (flags & kCastsToOut) != 0),
+        is_factory_((flags & kFactory) != 0) {}
 
   oy_error* operator()(const Call& call, oy_value* results) const {
     const oy_schema& schema = call.schema();
@@ -114,6 +121,7 @@ class Variant {
     };
     const Tensor destination = Tensor::share(written[0].as_tensor);
     if (!needs_gradient(call)) {
+      if (is_factory_) return call_with(with_options_of(destination, inputs));
       if (written.size() > 1) return call_with(inputs);
       return offers_->call_into(destination, functional_, inputs, values);
     }
@@ -178,6 +186,7 @@ class Variant {
   std::shared_ptr<const Offers> offers_;
   bool is_in_place_;
   bool casts_;
+  bool is_factory_;
 };
 
 }  // namespace
@@ -188,7 +197,8 @@ void Variants::add(const VariantNames& names, Source source) const {
     return std::string("aten::") + name + '(' + list + ") -> Tensor(a!)";
   };
   if (names.in_place != nullptr) {
-    const std::string list = "Tensor(a!)" + parameters.substr(std::string_view("Tensor").size());
+    const size_t second = std::min(parameters.find(','), parameters.size());
+    const std::string list = "Tensor(a!) self" + parameters.substr(second);
     add(names.functional, schema(names.in_place, list), true, names.flags, source);
   }
   if (names.out != nullptr) {
@@ -205,9 +215,8 @@ void Variants::add_out(const char* functional, const std::string& schema, unsign
 
 void Variants::add(const char* functional, const std::string& schema, bool is_in_place,
                    unsigned flags, Source source) const {
-  library_.def(schema, source);
-  const Variant kernel(library_.runtime(), functional, offers_, is_in_place,
-                       is_in_place || (flags & kCastsToOut) != 0);
+  library_.def(schema, (flags & kSeeded) != 0 ? Tags{"nondeterministic_seeded"} : Tags{}, source);
+  const Variant kernel(library_.runtime(), functional, offers_, is_in_place, flags);
   const auto implement_at = [&](const char* key) {
     library_.impl(schema.substr(0, schema.find('(')), key, kernel, {.flags = OY_KERNEL_SYMBOLIC},
                   source);

@@ -16,6 +16,9 @@ enum VariantFlags : unsigned {
   kCastsToOut = 1,
   kImplicitInPlace = 2,  // it is CompositeImplicitAutograd
   kImplicitOut = 4,
+  kSeeded = 8,  // it draws random numbers
+  // The functional operator ends in a dtype, layout, device and pin_memory, which `out` stands for.
+  kFactory = 16,
 };
 
 // A functional operator that returns one tensor, and the names of its variants.
@@ -51,7 +54,10 @@ class Variants {
 
 // The pointwise operators, with their definitions and composites.
 void register_pointwise(const Library& library, const Variants& variants);
+// The operators in derived/, with their variants.
+void register_derived(const Library& library, const Variants& variants);
 // The variants of all other operators.
 void register_variants(const Variants& variants);
+void register_factory_variants(const Variants& variants);
 
 }  // namespace opyard::aten

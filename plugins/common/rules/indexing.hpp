@@ -81,6 +81,20 @@ Scatter scatter_add(const Tensor& self, int64_t dim, const Tensor& index, const 
 Scatter scatter_reduce(const Tensor& self, int64_t dim, const Tensor& index, const Tensor& src,
                        std::string_view reduce, bool include_self);
 
+// Gives a backend all of the operators above.
+template <class Registrar>
+void plan_indexing(const Registrar& kernels) {
+  kernels.planned("embedding", embedding);
+  kernels.planned("index_select", index_select);
+  kernels.planned("gather", gather);
+  kernels.planned("index_add", index_add);
+  kernels.planned("index_copy", index_copy);
+  kernels.planned("scatter.src", scatter);
+  kernels.planned("scatter.value", scatter_value);
+  kernels.planned("scatter_add", scatter_add);
+  kernels.planned("scatter_reduce.two", scatter_reduce);
+}
+
 // The backend's nonzero, which turns a mask among the indices into index tensors.
 using Nonzero = std::function<Tensor(const Tensor& mask)>;
 

@@ -70,4 +70,16 @@ Scan cumprod(const Tensor& self, int64_t dim, std::optional<DType> dtype) {
   return scan(self, dim, dtype, true);
 }
 
+std::array<Output<SymInt>, 2> RunningExtreme::outputs() const {
+  return values_and_indices(input->dtype(), Dims<SymInt>(input->sym_sizes()));
+}
+
+RunningExtreme cummax(const Tensor& self, int64_t dim) {
+  return {&self, wrap_dim(dim, self), true};
+}
+
+RunningExtreme cummin(const Tensor& self, int64_t dim) {
+  return {&self, wrap_dim(dim, self), false};
+}
+
 }  // namespace opyard::common::rules

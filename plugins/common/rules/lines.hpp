@@ -46,4 +46,29 @@ struct Scan {
 Scan cumsum(const Tensor& self, int64_t dim, std::optional<DType> dtype);
 Scan cumprod(const Tensor& self, int64_t dim, std::optional<DType> dtype);
 
+// The largest or smallest element so far, and the last index that has it. NaN counts as either.
+struct RunningExtreme {
+  const Tensor* input;
+  size_t dim;
+  bool largest;
+
+  std::array<Output<SymInt>, 2> outputs() const;
+};
+
+RunningExtreme cummax(const Tensor& self, int64_t dim);
+RunningExtreme cummin(const Tensor& self, int64_t dim);
+
+// Gives a backend all of these operators.
+template <class Registrar>
+void plan_lines(const Registrar& kernels) {
+  kernels.planned("max.dim", max_dim);
+  kernels.planned("min.dim", min_dim);
+  kernels.planned("sort.stable", sort);
+  kernels.planned("topk", topk);
+  kernels.planned("cumsum", cumsum);
+  kernels.planned("cumprod", cumprod);
+  kernels.planned("cummax", cummax);
+  kernels.planned("cummin", cummin);
+}
+
 }  // namespace opyard::common::rules

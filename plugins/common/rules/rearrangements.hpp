@@ -46,6 +46,21 @@ EdgePad edge_pad(const Tensor& self, SymIntList padding) {
   return pad_edges(self, padding, kEdge, kPaddedDims);
 }
 
+// Gives a backend all of the operators above.
+template <class Registrar>
+void plan_rearrangements(const Registrar& kernels) {
+  using enum Edge;
+  kernels.planned("flip", flip);
+  kernels.planned("tril", tril);
+  kernels.planned("triu", triu);
+  kernels.planned("reflection_pad1d", edge_pad<Reflect, 1>);
+  kernels.planned("reflection_pad2d", edge_pad<Reflect, 2>);
+  kernels.planned("reflection_pad3d", edge_pad<Reflect, 3>);
+  kernels.planned("replication_pad1d", edge_pad<Replicate, 1>);
+  kernels.planned("replication_pad2d", edge_pad<Replicate, 2>);
+  kernels.planned("replication_pad3d", edge_pad<Replicate, 3>);
+}
+
 // For repeat_interleave.Tensor, whose length is the sum of the counts.
 void check_repeats(const Tensor& repeats, std::optional<SymInt> output_size);
 

@@ -9,10 +9,8 @@ Resizing resize(const Tensor& self, Filter filter, SymIntList output_size, bool 
   const size_t rank = scales.size();
   check_image("self", self, rank, Batching::Required);
   check_output_size(output_size, rank, 1);
-  if (filter == Filter::Nearest || filter == Filter::NearestExact) {
+  if (filter == Filter::Nearest || filter == Filter::NearestExact || rank == 2) {
     check_floating_or(self.dtype(), DType::UInt8);
-  } else if (self.dtype() == DType::UInt8 && rank == 2) {
-    fail(OY_NOT_IMPLEMENTED, "interpolating uint8 is not supported: convert it to float32 first");
   } else {
     check_kind(self.dtype(), kFloats);
   }

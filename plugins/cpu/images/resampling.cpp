@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "common/stencils.hpp"
+#include "common/strides.hpp"
 #include "cpu/images/separable.hpp"
 
 namespace opyard::cpu {
@@ -37,6 +38,45 @@ AllTaps taps_for(const rules::Resizing& plan) {
     }
   }
   return all;
+}
+
+Taps unchanged(int64_t size) {
+  Taps taps{.input_size = size};
+  for (int64_t i = 0; i < size; ++i) taps.reaches.push_back({i, 1});
+  return taps;
+}
+
+// To the most binary places at which each fits in an int16.
+void round_weights(std::vector<double>& weights) {
+  const double largest = std::ranges::max(weights);
+  double unit = 1;
+  while (unit < 0x1p22 && 0.5 + largest * 2 * unit < 0x1p15) unit *= 2;
+  for (double& weight : weights) weight = std::round(weight * unit) / unit;
+}
+
+// As PyTorch and Pillow do: with fixed-point weights, and rounding to bytes after the rows and
+// again after the columns. In float64 all of that is exact.
+void interpolate_bytes(const Context& context, const rules::Resizing& plan, const Tensor& out) {
+  const Planes layout = planes_of(out, plan.rank);
+  AllTaps taps = taps_for<double>(plan);
+  Tensor image = laid_out_as(context, *plan.self, DType::Float64, layout);
+  for (const size_t axis : {2, 1}) {
+    if (image.sizes()[axis + 1] == out.sizes()[axis + 1]) continue;
+    if (!taps[axis].weights.empty()) round_weights(taps[axis].weights);
+    AllTaps step{unchanged(1), unchanged(image.size(2)), unchanged(image.size(3))};
+    step[axis] = std::move(taps[axis]);
+    common::Dims<int64_t> sizes(image.sizes());
+    sizes[axis + 1] = out.sizes()[axis + 1];
+    const auto format = layout.channels > 1 ? MemoryFormat::ChannelsLast : MemoryFormat::Contiguous;
+    const Tensor result =
+        image.new_empty(sizes, DType::Float64, common::format_strides(sizes.span(), format));
+    fold_boxes(context, result, image, layout, step, Folding::Sum);
+    for (double& value : std::span(elements<double>(result), result.numel())) {
+      value = std::clamp(std::floor(value + 0.5), 0.0, 255.0);
+    }
+    image = result;
+  }
+  copy_elements(context, out, image);
 }
 
 // ---- At given points ----------------------------------------------------------------------------
@@ -138,6 +178,8 @@ void sample_grid(const Context& context, const rules::GridSampling& plan, const 
 }  // namespace
 
 void compute(const Context& context, const rules::Resizing& plan, const Tensor& out) {
+  const bool picks = plan.filter == Filter::Nearest || plan.filter == Filter::NearestExact;
+  if (out.dtype() == DType::UInt8 && !picks) return interpolate_bytes(context, plan, out);
   const bool is_wide = out.dtype() == DType::Float64;
   const DType dtype = is_wide ? DType::Float64 : DType::Float32;
   const Planes layout = planes_of(out, plan.rank);
