@@ -7,32 +7,19 @@ and the two take turns to go first, so that a machine that changes speed treats 
 import argparse
 import functools
 import json
-import os
 import re
 import statistics
-import subprocess
 import sys
 import tempfile
-from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
-ROUNDS = 9
+import model_rows
+from measuring import Comparison, Measure, output_of
+
 COUNTED_CALLS = 100_000
 NANOSECONDS = {"ns": 1.0, "us": 1e3, "ms": 1e6, "s": 1e9}
-
-Measure = Callable[[], float]
-
-
-@dataclass(frozen=True)
-class Comparison:
-    name: str
-    ours: Measure
-    peer: Measure
-    against: str
-    target: float
-    unit: str = "ns"
 
 
 @dataclass(frozen=True)
@@ -44,14 +31,6 @@ class Row:
     target: float
     unit: str
     against: str
-
-
-def output_of(*command: str | Path, **variables: str) -> subprocess.CompletedProcess[str]:
-    environment = os.environ | variables
-    done = subprocess.run(command, capture_output=True, text=True, check=False, env=environment)
-    if done.returncode != 0:
-        sys.exit(f"{' '.join(map(str, command))} failed:\n{done.stderr}")
-    return done
 
 
 def timed(program: Path, case: str, times: float = 1, **variables: str) -> Measure:
@@ -177,7 +156,7 @@ def compare(comparison: Comparison) -> Row:
     ours: list[float] = []
     peer: list[float] = []
     turns = [(ours, comparison.ours), (peer, comparison.peer)]
-    for _ in range(ROUNDS if comparison.unit == "ns" else 1):
+    for _ in range(comparison.rounds if comparison.unit == "ns" else 1):
         for samples, measure in turns:
             samples.append(measure())
         turns.reverse()
@@ -195,7 +174,7 @@ def compare(comparison: Comparison) -> Row:
 
 def readable(value: float, unit: str) -> str:
     if unit != "ns":
-        return f"{value:.0f}"
+        return f"{value:.0f}" if unit == "count" else f"{value:.0f} {unit}"
     name, size = next(item for item in NANOSECONDS.items() if value < 999.5 * item[1])
     return f"{value / size:.3g} {name}"
 
@@ -207,7 +186,9 @@ def main() -> None:
     parser.add_argument("filter", nargs="?", default="", help="a regular expression for names")
     options = parser.parse_args()
 
-    known = comparisons(options.programs)
+    known = comparisons(options.programs) + model_rows.comparisons(
+        options.programs.parent / "bin" / "opyard", options.output.parent / "models"
+    )
     try:
         chosen = [each for each in known if re.search(options.filter, each.name)]
     except re.error as error:
@@ -215,7 +196,7 @@ def main() -> None:
     if not chosen:
         parser.error(f"{options.filter!r} matches none of {', '.join(c.name for c in known)}")
 
-    line = "{:<19}{:>10}{:>10}{:>7}{:>8}  {:<7}{}".format
+    line = "{:<31}{:>10}{:>10}{:>7}{:>8}  {:<7}{}".format
     print(line("BENCHMARK", "OURS", "PEER", "RATIO", "TARGET", "", "THE PEER IS"))
     rows = []
     for comparison in chosen:

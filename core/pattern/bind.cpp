@@ -19,7 +19,6 @@ Fragment read_fragment(const char* text, std::string_view field) {
 }
 
 std::shared_ptr<Pattern> read_pattern(const oy_pattern& descriptor) {
-  require_known(descriptor.flags, OY_PATTERN_OWN_STRIDES, "oy_pattern.flags");
   auto pattern = std::make_shared<Pattern>();
   pattern->equivalent =
       read_fragment(required(descriptor.pattern, "oy_pattern.pattern"), "pattern");

@@ -9,7 +9,7 @@ find_path(OPYARD_RANDOM123_INCLUDE_DIR Random123/philox.h REQUIRED)
 set(selecting_sources
   attention.cpp bags.cpp copy.cpp distance.cpp indexing.cpp lines.cpp matrix.cpp nonzero.cpp
   normalization.cpp plugin.cpp pointwise.cpp random.cpp range.cpp rearrangements.cpp reduce.cpp
-  softmax.cpp
+  softmax.cpp fused/fused.cpp
   images/columns.cpp images/convolution.cpp images/images.cpp images/pooling.cpp
   images/resampling.cpp
   simd/convert.cpp simd/gemm.cpp simd/loops.cpp simd/pointwise.cpp simd/pointwise_portable.cpp
@@ -17,17 +17,19 @@ set(selecting_sources
 # The rest are compiled once, and a selected build links what it calls of them.
 set(shared_sources
   cpu_quota.cpp destination.cpp indexed.cpp onednn.cpp threads.cpp tiles.cpp
+  fused/attention.cpp fused/convolution.cpp fused/in_place.cpp fused/linear.cpp fused/patterns.cpp
+  fused/product.cpp fused/rms_norm.cpp fused/winograd.cpp
   images/direct.cpp images/separable.cpp
-  simd/images.cpp simd/move.cpp simd/norm.cpp simd/softmax.cpp)
+  simd/images.cpp simd/move.cpp simd/norm.cpp simd/packed.cpp simd/softmax.cpp simd/winograd.cpp)
 
 add_library(opyard_cpu_shared STATIC ${shared_sources})
 target_compile_options(opyard_cpu_shared PRIVATE -ffunction-sections -fdata-sections)
 target_link_libraries(opyard_cpu_shared PUBLIC
   opyard_plugin_common OpenMP::OpenMP_CXX ${OPYARD_DNNL_LIBRARY})
 # Only Highway's headers are used: loading libhwy 1.0 calibrates a timer, which takes 5 ms.
+get_target_property(highway_headers hwy::hwy INTERFACE_INCLUDE_DIRECTORIES)
 target_include_directories(opyard_cpu_shared SYSTEM PUBLIC
-  ${OPYARD_DNNL_INCLUDE_DIR} ${OPYARD_RANDOM123_INCLUDE_DIR}
-  $<TARGET_PROPERTY:hwy::hwy,INTERFACE_INCLUDE_DIRECTORIES>)
+  ${OPYARD_DNNL_INCLUDE_DIR} ${OPYARD_RANDOM123_INCLUDE_DIR} ${highway_headers})
 target_compile_definitions(opyard_cpu_shared PUBLIC HWY_IS_DEBUG_BUILD=0)
 
 opyard_add_bundled_plugin(cpu ${selecting_sources})

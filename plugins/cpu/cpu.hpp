@@ -68,6 +68,7 @@ Tensor nonzero(const Context& context, const Tensor& self);
 
 void register_bags(const Registrar& kernels);
 void register_copies(const Registrar& kernels);
+void register_fused(const Library& root, const std::shared_ptr<const Context>& context);
 void register_indexing(const Registrar& kernels);
 void register_images(const Registrar& kernels);
 void register_matrix(const Registrar& kernels);

@@ -29,6 +29,7 @@ static void open_cpu(const opyard::Library& root) {
   cpu::register_rearrangements(kernels);
   cpu::register_reductions(kernels);
   cpu::register_softmax(kernels);
+  cpu::register_fused(root, context);
 }
 
 // As OPYARD_PLUGIN would write it, but with an extension.

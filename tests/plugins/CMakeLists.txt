@@ -35,6 +35,7 @@ opyard_add_test(images_test LABEL plugins
   LIBRARIES opyard ${OpenMP_CXX_LIBRARIES}
   NEEDS bundled_plugins)
 
+add_subdirectory(fused)
 add_subdirectory(gradients)
 add_subdirectory(opencl)
 add_subdirectory(cuda)

@@ -5,6 +5,7 @@ NAME.expected.safetensors. NAME.core.pt2 is the decomposed form, where that diff
 """
 
 import inspect
+import math
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ import torch
 from safetensors.torch import save_file
 from torch import Tensor, nn
 from torch.export import Dim, ExportedProgram
+from torch.nn import functional
 
 FILES = Path(__file__).parent / "files"
 
@@ -137,6 +139,44 @@ class Experts(nn.Module):
         return grouped_mm(rows, weight, ends)
 
 
+class Fusions(nn.Module):
+    """Each layer that the cpu plugin fuses, with each of its endings."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.stem = nn.Conv2d(2, 16, 3, stride=2, padding=1, bias=False)
+        self.square = nn.Conv2d(16, 16, 3, padding=1)
+        self.depthwise = nn.Conv2d(16, 16, 3, padding=1, groups=16)
+        self.grouped = nn.Conv2d(16, 16, 1, groups=2)
+        self.norm = nn.BatchNorm2d(16).eval()
+        for vector in self.norm.state_dict().values():
+            vector += torch.rand_like(vector) if vector.is_floating_point() else 0
+        self.linear = nn.Linear(16, 16)
+        self.unbiased = nn.Linear(16, 16, bias=False)
+
+    def image(self, x: Tensor) -> Tensor:
+        x = functional.max_pool2d(self.norm(self.stem(x)).relu(), 2, 1)
+        x = (self.norm(self.square(x)) + x).relu_()
+        x = functional.relu6(self.norm(self.depthwise(x)))
+        return functional.silu(self.square(self.grouped(x)))
+
+    def text(self, x: Tensor) -> Tensor:
+        x = x * torch.rsqrt(x.pow(2).mean(-1, keepdim=True) + 1e-3)
+        x = functional.gelu(self.linear(x))
+        x = x + self.unbiased(functional.gelu(self.linear(x), approximate="tanh"))
+        y = torch.addmm(self.linear.bias, x.view(-1, 16), self.unbiased.weight).view(x.shape)
+        x = 0.5 * y * (1 + torch.tanh(math.sqrt(2 / math.pi) * (y + 0.044715 * y.pow(3))))
+        heads = x.view(x.shape[0], -1, 2, 8).transpose(1, 2)
+        mask = torch.ones(x.shape[1], x.shape[1], dtype=torch.bool).tril(-1)
+        return functional.scaled_dot_product_attention(heads, heads, heads, mask)
+
+    def forward(self, x: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        image = self.image(x)
+        rows = image.flatten(2).transpose(1, 2).contiguous()
+        # The last residual broadcasts, which the fused kernel leaves to the original operators.
+        return image, self.text(rows), self.linear(rows) + rows[:, :1]
+
+
 def save(program: ExportedProgram, name: str) -> None:
     # Stack traces name this machine's paths, and the sample inputs are a pickle.
     for module in program.graph_module.modules():
@@ -190,6 +230,10 @@ def main() -> None:
     export("autocast", Autocast(), randn(2, 2))
     export("absent", Absent(), randn(2))
     export("experts", Experts(), randn(3, 2), randn(2, 2, 1), torch.tensor([1, 3]).int())
+    torch.manual_seed(0)
+    fusions = Fusions()
+    export("fusions", fusions, randn(2, 2, 7, 8), dims=({0: batch},), core=True)
+    record("fusions", fusions, randn(3, 2, 7, 8))
 
 
 if __name__ == "__main__":

@@ -7,7 +7,9 @@
  *   return aten::relu(y)
  *
  * Its free names are the arguments of the operator that it is bound to. Calls may nest, `;` ends a
- * line too, and `values, _ = ...` takes several results. The last `return` may be left out. */
+ * line too, and `values, _ = ...` takes several results. The last `return` may be left out.
+ *
+ * A fused kernel gives the pattern's values, in whatever strides suit it. */
 #ifndef OPYARD_PATTERN_H
 #define OPYARD_PATTERN_H
 
@@ -17,16 +19,10 @@
 extern "C" {
 #endif
 
-enum {
-  /* The results may have other strides than the pattern's, such as channels last. */
-  OY_PATTERN_OWN_STRIDES = 1
-};
-
 typedef struct oy_pattern {
   size_t struct_size;
   const char* file;
   uint32_t line;
-  uint32_t flags;
   /* Required: a schema, which defines the operator, or the name of one that is or will be defined.
    * An operator may have several patterns, which all mean the same. */
   const char* op;
@@ -62,7 +58,7 @@ struct oy_pattern_api {
 };
 
 #ifndef __cplusplus
-/* The plain case, which gives an oy_error*. More fields may follow, as in `.flags = ...`. */
+/* The plain case, which gives an oy_error*. More fields may follow, as in `.replacement = ...`. */
 #define oy_bind_pattern_to_op(library, schema_or_name, ...) \
   (library)->host->patterns->bind_pattern_to_op(            \
       (library), OY_DESCRIBE(oy_pattern, .op = (schema_or_name), .pattern = __VA_ARGS__), NULL)

@@ -17,7 +17,6 @@ namespace opyard {
 struct PatternOptions {
   std::string replacement{};
   std::vector<std::string> constants{};
-  uint32_t flags = 0;  // OY_PATTERN_*
 };
 
 inline oy_registration bind_pattern_to_op(const Library& library, const std::string& schema_or_name,
@@ -26,7 +25,6 @@ inline oy_registration bind_pattern_to_op(const Library& library, const std::str
                                           Source source = Source()) {
   const std::vector<const char*> constants = detail::c_strings(options.constants);
   auto descriptor = detail::describe<oy_pattern>(source);
-  descriptor.flags = options.flags;
   descriptor.op = schema_or_name.c_str();
   descriptor.pattern = pattern.c_str();
   descriptor.replacement = options.replacement.c_str();

@@ -11,6 +11,7 @@
 #include "common/reducers.hpp"
 #include "cpu/block.hpp"
 #include "cpu/simd/image_loops.hpp"
+#include "cpu/simd/packed_loops.hpp"
 
 namespace opyard::cpu {
 
@@ -49,6 +50,7 @@ struct Moments {
 // The loops of normalisation, for one of float32 and float64.
 struct NormLoops {
   Moments (*moments)(const void* in, int64_t count);
+  double (*mean_square)(const void* in, int64_t count);
   // (in - mean) * scale * weights + biases, where either list may be null.
   void (*normalize)(void* out, const void* in, int64_t count, double mean, double scale,
                     const void* weights, const void* biases);
@@ -72,6 +74,7 @@ struct Loops {
                                    int64_t rows, int64_t columns, int64_t row_stride);
 
   ImageLoops images{};
+  PackedLoops packed{};
   ByDType<Move> move{};
   ByDType<ByDType<Convert>> convert{};  // [to][from]
   std::vector<ByDType<Map>> map;        // for each of element::Functions
@@ -108,8 +111,10 @@ void add_gemm_loops(InstructionSet set, Loops& loops);
 void add_image_loops(InstructionSet set, Loops& loops);
 void add_move_loops(InstructionSet set, Loops& loops);
 void add_norm_loops(InstructionSet set, Loops& loops);
+void add_packed_loops(InstructionSet set, Loops& loops);
 void add_pointwise_loops(InstructionSet set, Loops& loops);
 void add_reduce_loops(InstructionSet set, Loops& loops);
 void add_softmax_loops(InstructionSet set, Loops& loops);
+void add_winograd_loops(InstructionSet set, Loops& loops);
 
 }  // namespace opyard::cpu

@@ -44,6 +44,12 @@ Moments moments(const void* from, int64_t count) {
 }
 
 template <class T>
+double mean_square(const void* in, int64_t count) {
+  return sum_of_deviations<true>(static_cast<const T*>(in), count, T(0)) /
+         static_cast<double>(count);
+}
+
+template <class T>
 void normalize(void* to, const void* from, int64_t count, double mean, double scale,
                const void* weights, const void* biases) {
   const Vector<T> centre = splat(static_cast<T>(mean));
@@ -74,8 +80,8 @@ void scale_and_shift(void* to, const void* from, int64_t count, double scale, do
 }
 
 void add_loops(Loops& loops) {
-  loops.norm[kIndexOf<float>] = {moments<float>, normalize<float>, scale_and_shift<float>};
-  loops.norm[kIndexOf<double>] = {moments<double>, normalize<double>, scale_and_shift<double>};
+  loops.norm[kIndexOf<float>] = {moments<float>, mean_square<float>, normalize<float>, scale_and_shift<float>};
+  loops.norm[kIndexOf<double>] = {moments<double>, mean_square<double>, normalize<double>, scale_and_shift<double>};
 }
 
 }  // namespace

@@ -88,9 +88,8 @@ HWY_INLINE void transpose_square(T* to, int64_t to_stride, const T* from, int64_
 
 // Copies columns of `right` into one panel, padded with zeros.
 template <class T>
-HWY_NOINLINE void pack_panel(T* panel, const T* from, Matrix right, int64_t depth,
+HWY_NOINLINE void pack_panel(T* panel, int64_t width, const T* from, Matrix right, int64_t depth,
                              int64_t columns) {
-  const int64_t width = panel_width<T>(columns);
   if (columns < width) std::fill_n(panel, depth * width, T(0));
   if (right.column_stride == 1) {
     for (int64_t k = 0; k < depth; ++k, panel += width, from += right.row_stride) {

@@ -15,6 +15,7 @@
 // Highway needs its other headers to come after that one.
 #include <hwy/contrib/math/math-inl.h>
 
+#include "cpu/simd/activations-inl.hpp"
 #include "cpu/simd/element_loop-inl.hpp"
 #include "cpu/simd/vector-inl.hpp"
 
@@ -97,19 +98,17 @@ HWY_INLINE Vector<T> apply_to_vector(element::Sigmoid /*function*/, Vector<T> x)
 
 template <class T>
 HWY_INLINE Vector<T> apply_to_vector(element::Silu /*function*/, Vector<T> x) {
-  return hn::Div(x, hn::Add(splat(T(1)), exp<T>(hn::Neg(x))));
+  return silu<T>(x);
 }
 
 template <class T>
 HWY_INLINE Vector<T> apply_to_vector(element::Gelu /*function*/, Vector<T> x) {
-  return hn::Mul(x, normal_cdf(x));
+  return gelu<T>(x);
 }
 
 template <class T>
 HWY_INLINE Vector<T> apply_to_vector(element::GeluTanh /*function*/, Vector<T> x) {
-  const Vector<T> factor = hn::MulAdd(hn::Mul(x, x), splat(T(element::GeluTanh::kCubic)),
-                                      splat(T(element::GeluTanh::kLinear)));
-  return hn::Div(x, hn::Add(splat(T(1)), exp<T>(hn::Mul(x, factor))));
+  return gelu_tanh<T>(x);
 }
 
 template <class T>

@@ -1,0 +1,61 @@
+// Attention as decomposed exports spell it, put together again.
+#include <opyard/pattern.hpp>
+
+#include "cpu/fused/fused.hpp"
+
+namespace opyard::cpu::fused {
+namespace {
+
+// The operands are [batch * heads, rows, columns], the keys are transposed, and `shape` is that of
+// the scores with the heads apart. A row that is masked throughout becomes zeros.
+constexpr const char* kPattern = R"(
+  scores = aten::add.Tensor(aten::view(aten::bmm(query, keys), shape), mask)
+  shares = aten::_softmax(scores, -1, False)
+  is_seen = aten::any.dim(aten::logical_not(aten::eq.Scalar(scores, -inf)), -1, True)
+  zeros = aten::full_like(shares, 0, pin_memory=False, memory_format=preserve_format)
+  safe = aten::where.self(aten::logical_not(is_seen), zeros, shares)
+  aten::bmm(aten::view(aten::expand(safe, shape), flat), value))";
+
+// Whether the views around the softmax only part the heads and join them again.
+bool is_attention(const Tensor& query, const Tensor& keys, const Tensor& value, SymIntList shape,
+                  SymIntList flat) {
+  if (query.dim() != 3 || keys.dim() != 3 || value.dim() != 3 || shape.size() != 4) return false;
+  const std::array scores = {query.sym_size(0), query.sym_size(1), keys.sym_size(2)};
+  return known_less(0, shape[0]) && known_less(0, shape[1]) && common::known_same(flat, scores) &&
+         common::known_same(flat, std::array{shape[0] * shape[1], shape[2], shape[3]}) &&
+         known_equal(keys.sym_size(0), flat[0]) && known_equal(value.sym_size(0), flat[0]) &&
+         known_less(0, query.sym_size(2));
+}
+
+struct Attention {
+  RuntimeRef runtime;
+  Operator attend = runtime.handle("aten::scaled_dot_product_attention");
+  Operator reshape = runtime.handle("aten::reshape");
+  Operator transpose = runtime.handle("aten::transpose.int");
+
+  OrDecline<Tensor> operator()(const Tensor& query, const Tensor& keys, const Tensor& value,
+                               const Tensor& mask, SymIntList shape, SymIntList flat) const {
+    if (!is_attention(query, keys, value, shape, flat)) return decline;
+    const auto by_head = [&](const Tensor& matrices) -> Tensor {
+      const std::array sizes = {shape[0], shape[1], matrices.sym_size(1), matrices.sym_size(2)};
+      return reshape(matrices, SymIntList(sizes));
+    };
+    const Tensor result = attend(by_head(query), by_head(transpose(keys, 1, 2)), by_head(value),
+                                 mask, 0.0, false, 1.0);
+    const std::array sizes = {flat[0], flat[1], value.sym_size(2)};
+    return Tensor(reshape(result, SymIntList(sizes)));
+  }
+};
+
+}  // namespace
+
+void define_attention(const Definer& definer) {
+  const Attention kernel{definer.library().runtime()};
+  definer.define(
+      "cpu::bmm_attention(Tensor query, Tensor keys, Tensor value, Tensor mask, SymInt[] shape, "
+      "SymInt[] flat) -> Tensor",
+      kernel, kernel, Source());
+  bind_pattern_to_op(definer.library(), "cpu::bmm_attention", kPattern);
+}
+
+}  // namespace opyard::cpu::fused

@@ -1,0 +1,55 @@
+#include "cpu/fused/fused.hpp"
+
+namespace opyard::cpu {
+namespace fused {
+
+Activation activation_named(std::string_view name) {
+  constexpr std::array<std::string_view, 6> kNames = {"none", "relu", "relu6", "gelu", "gelu_tanh", "silu"};
+  const auto* found = std::ranges::find(kNames, name);
+  if (found == kNames.end()) {
+    common::fail(OY_INVALID_ARGUMENT, R"('activation' is "{}", but must be one of {})", name,
+                 kNames);
+  }
+  return static_cast<Activation>(found - kNames.begin());
+}
+
+bool is_list_of(const OptionalTensor& tensor, SymInt length) {
+  return !tensor || (tensor->dim() == 1 && tensor->sym_size(0) == length);
+}
+
+bool has_panels_for(const Context& context, const Tensor& weight, const Tensor& bias) {
+  const int64_t width = context.loops.packed.panel_width;
+  return weight.is_contiguous() && weight.sym_size(-1) == width &&
+         weight.sym_size(0) == (bias.sym_numel() + (width - 1)) / width;
+}
+
+void check_packed(bool fits, const Tensor& weight, const Tensor& bias, const char* packer) {
+  if (!fits || bias.dim() != 1 || !bias.is_contiguous() || weight.sym_numel() == 0) {
+    common::fail(OY_INVALID_ARGUMENT,
+                 "'weight' and 'bias' have shapes {} and {}, but must be the results of {}, with "
+                 "this instruction set",
+                 weight.sym_sizes(), bias.sym_sizes(), packer);
+  }
+}
+
+}  // namespace fused
+
+void register_fused(const Library& root, const std::shared_ptr<const Context>& context) {
+  const Library library = root.open(LibraryKind::Fragment, "cpu");
+  const fused::Definer definer(library, context);
+  // The baseline's loops would lose to oneDNN.
+  const bool is_tuned = context->loops.has_tuned_gemm;
+  if constexpr (keeps("scaled_dot_product_attention")) fused::define_attention(definer);
+  if constexpr (keeps("rsqrt")) fused::define_rms_norm(definer);
+  if constexpr (keeps_any({"addmm", "mm"})) {
+    fused::define_linear(definer);
+    if (is_tuned) fused::bind_linear(library);
+  }
+  if constexpr (keeps("convolution")) {
+    fused::define_convolution(definer);
+    if (is_tuned) fused::bind_convolution(library);
+  }
+  if constexpr (keeps("max_pool2d")) fused::bind_pooling(library);
+}
+
+}  // namespace opyard::cpu

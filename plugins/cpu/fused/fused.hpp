@@ -1,0 +1,79 @@
+// What the fused operators share. Each kind of layer has two: one that packs its weights when a
+// program is loaded, and one that computes with them. patterns.cpp says what they stand in for.
+#pragma once
+
+#include <string_view>
+
+#include "cpu/cpu.hpp"
+
+namespace opyard::cpu::fused {
+
+using OptionalTensor = std::optional<Tensor>;
+using Layout = common::Output<SymInt>;
+
+// Defines operators of float32 tensors, with kernels for cpu and meta.
+class Definer {
+ public:
+  Definer(Library library, std::shared_ptr<const Context> context)
+      : library_(library), context_(std::move(context)) {}
+
+  // `rule` makes all checks, and gives a plan, or nothing to decline. `compute` is given the plan's
+  // results on cpu, and may still decline by returning false.
+  template <class Plan, class... Args, class... Results>
+  void define(const std::string& schema, std::optional<Plan> (*rule)(const Context&, Args...),
+              bool (*compute)(const Context&, const Plan&, const Results&...),
+              Source source = Source()) const {
+    const auto kernel = [context = context_, rule, compute](Device device) {
+      return [=](const Call& call, Args... args) -> OrDecline<std::tuple<Results...>> {
+        const std::optional<Plan> plan = rule(*context, args...);
+        if (!plan) return decline;
+        auto results = common::allocate(call.host(), plan->results, device);
+        const auto fill = [&](const Results&... each) { return compute(*context, *plan, each...); };
+        if (device == Device::cpu() && !std::apply(fill, results)) return decline;
+        return results;
+      };
+    };
+    define(schema, kernel(Device::cpu()), kernel(Device::meta()), source);
+  }
+
+  template <class Kernel>
+  void define(const std::string& schema, Kernel on_cpu, Kernel on_meta, Source source) const {
+    const std::string name = schema.substr(0, schema.find('('));
+    library_.def(schema, source);
+    library_.impl(name, key::CPU, on_cpu, {.dtypes = {DType::Float32}}, source);
+    library_.impl(name, key::Meta, on_meta,
+                  {.dtypes = {DType::Float32}, .flags = OY_KERNEL_SYMBOLIC}, source);
+  }
+
+  const Library& library() const { return library_; }
+  const std::shared_ptr<const Context>& context() const { return context_; }
+
+ private:
+  Library library_;
+  std::shared_ptr<const Context> context_;
+};
+
+Activation activation_named(std::string_view name);
+
+// Whether `tensor` is absent, or a list of that length.
+bool is_list_of(const OptionalTensor& tensor, SymInt length);
+
+// Checks that `weight` and `bias` could have come from the operator `packer`.
+void check_packed(bool fits, const Tensor& weight, const Tensor& bias, const char* packer);
+bool has_panels_for(const Context& context, const Tensor& weight, const Tensor& bias);
+
+inline bool has_data(const Tensor& tensor) {
+  return tensor.device() == Device::cpu() && !tensor.is_fake();
+}
+
+inline float* floats(const Tensor& tensor) { return static_cast<float*>(tensor.data()); }
+
+void define_attention(const Definer& definer);
+void define_convolution(const Definer& definer);
+void define_linear(const Definer& definer);
+void define_rms_norm(const Definer& definer);
+void bind_convolution(const Library& library);
+void bind_linear(const Library& library);
+void bind_pooling(const Library& library);
+
+}  // namespace opyard::cpu::fused
