@@ -92,7 +92,9 @@ class Model:
         return self.peer(side).time(threads, self.runs)
 
     def allowance(self) -> float:
-        report = output_of(*self.command("--device", "meta", "--format", "json"), OPYARD_MANIFEST="")
+        report = output_of(
+            *self.command("--device", "meta", "--format", "json"), OPYARD_MANIFEST=""
+        )
         return float(json.loads(report.stdout)["memory"]["peak_bytes"] / 1e6 + SPARE_MEGABYTES)
 
     def comparisons(self) -> list[Comparison]:

@@ -1,7 +1,7 @@
 """The peers' sides of the model benchmarks: model_sides.py SIDE FOLDER.
 
-Each imports only what it needs. A side that is timed reads lines of "THREADS RUNS", and answers each
-with the median nanoseconds of so many runs.
+Each imports only what it needs. A side that is timed reads lines of "THREADS RUNS", and answers
+each with the median nanoseconds of so many runs.
 """
 
 import functools

@@ -11,7 +11,8 @@ LINT_PACKAGES=(git clang-format-19 clang-tidy-22 libomp-22-dev shellcheck)
 PYTHON_LINTERS=(ruff==0.17.8 mypy==2.5.0)
 NANOBIND=nanobind==3.1.0
 TORCH=torch==2.14.1
-MODEL_PEERS=(transformers==5.27.1 onnxruntime==1.32.0 onnxscript==0.7.2)
+TRANSFORMERS=transformers==5.27.1
+MODEL_PEERS=("$TRANSFORMERS" onnxruntime==1.32.0 onnxscript==0.7.2)
 
 # Outside the checkout, so that every clone shares one copy of PyTorch.
 OWN_PYTHON_DIR=${XDG_CACHE_HOME:-$HOME/.cache}/opyard/python

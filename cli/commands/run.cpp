@@ -101,8 +101,10 @@ class Job {
                    {"device", to_string(&core::kHost, device_)},
                    {"dialect", to_string(instance_.executable().program.dialect)},
                    {"outputs", outputs},
-                   {"times_ms", times_},
-                   {"arena_bytes", instance_.arena_bytes()}};
+                   {"times_ms", times_}};
+    if (const auto arena = instance_.arena_use()) {
+      report["arena"] = {{"bytes", arena->bytes}, {"unplanned_bytes", arena->unplanned_bytes}};
+    }
     if (memory_) {
       report["memory"] = {{"peak_bytes", memory_->peak()},
                           {"weight_bytes", memory_->weights},

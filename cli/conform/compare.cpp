@@ -37,6 +37,12 @@ Tolerance tolerance_for(const Tensor& result, const Accuracy& accuracy) {
         std::max(accuracy.longest_dimension, accuracy.most_elements / result.numel());
     tolerance.absolute += static_cast<double>(terms) * (dtype == DType::Float64 ? 1e-15 : 5e-7);
   }
+  if (accuracy.calls > 1) {
+    // What a later call cancels was rounded at its full size.
+    const auto calls = static_cast<double>(accuracy.calls);
+    tolerance = {tolerance.relative * calls,
+                 std::max(tolerance.absolute, tolerance.relative) * calls};
+  }
   tolerance.absolute *= std::max(1.0, accuracy.magnitude / 2);  // large inputs may cancel
   return {accuracy.relative.value_or(tolerance.relative),
           accuracy.absolute.value_or(tolerance.absolute)};

@@ -22,6 +22,7 @@ struct Accuracy {
   std::optional<double> relative;
   std::optional<double> absolute;
   double magnitude = 0;           // of the largest finite floating-point input
+  size_t calls = 1;               // in the reference, each of which rounds its result
   int64_t most_elements = 0;      // of any argument
   int64_t longest_dimension = 0;  // of any argument
 };

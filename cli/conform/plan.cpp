@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <opyard/cxx/devices.hpp>
 
+#include "cli/conform/patterns.hpp"
 #include "cli/conform/runtimes.hpp"
 #include "core/device/backend.hpp"
 #include "core/dispatch/table.hpp"
@@ -185,6 +186,9 @@ class Planner {
       subject.fault = describe_mismatch(kernel, *kernel.op->definition);
     } else if (kernel.excluded_by != nullptr) {
       subject.why_unchecked = kernel.excluded_by->source + " excludes it";
+    } else if (kernel.pattern != nullptr) {
+      if (!prepare_pattern(*plan_.deployment, subject)) return;
+      if (!subject.references.empty()) add_samples(subject);
     } else if ((kernel.flags & OY_KERNEL_STUB) != 0) {
       subject.why_unchecked = "it is a stub";
     } else if (key.kind == core::KeyKind::Unprovided) {
@@ -197,15 +201,23 @@ class Planner {
     } else if (key.is_autograd() && device == Device::meta()) {
       subject.why_unchecked = "finite differences need data";
     } else {
-      start(device);
       subject.references = references_for(subject.target);
-      subject.samples = book_.for_kernel(subject.target.schema());
-      if (subject.samples.empty()) subject.why_unchecked = "it has no samples; see --samples";
+      add_samples(subject);
     }
     plan_.subjects.push_back(std::move(subject));
   }
 
+  void add_samples(Subject& subject) {
+    start(subject.target.device);
+    subject.samples = book_.for_kernel(subject.target.schema());
+    if (subject.samples.empty()) subject.why_unchecked = "it has no samples; see --samples";
+  }
+
   std::vector<Reference> references_for(const Target& tested) const {
+    if (const Kernel* pattern = first_pattern(*tested.op);
+        pattern != nullptr && tested.has_data()) {
+      return {{{tested.op, pattern, Device::cpu()}}};
+    }
     const OperatorEntry* twin = find_defined(*plan_.bundled, tested.op->full_name);
     if (twin != nullptr && twin->definition->schema == tested.schema()) {
       const Device device = tested.device == Device::meta() ? Device::meta() : Device::cpu();
@@ -243,6 +255,7 @@ class Planner {
 std::string name_of_authority(const Reference& reference) {
   const Target& target = reference.target;
   const bool is_abstract = !target.has_data();
+  if (reference.is_pattern()) return "the pattern";
   if (reference.is_bundled) return is_abstract ? "meta" : "cpu";
   if (is_abstract) return "the Meta kernel";
   const bool on_cpu = target.device == Device::cpu();

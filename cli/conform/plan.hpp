@@ -1,6 +1,7 @@
 // Loads the plugin, and works out what there is to check and against what.
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -28,6 +29,8 @@ struct Job {
 struct Reference {
   Target target;
   bool is_bundled = false;
+
+  bool is_pattern() const { return target.kernel != nullptr && target.kernel->pattern != nullptr; }
 };
 
 // As the subject of a sentence: "cpu", "the CPU kernel".
@@ -36,13 +39,14 @@ std::string name_of_authority(const Reference& reference);
 // A kernel, or one operator that exercises a device's driver.
 struct Subject {
   Target target;
-  std::string key;  // "driver" for the latter
+  std::string key;  // "driver" for the latter; "pattern" or "replacement" for a bound one
   std::string source;
   std::string why_unchecked;
   std::string fault_kind;  // of a mistake in how it is registered, if there is one
   std::string fault;
   std::vector<Reference> references;  // the first that takes a sample counts
   std::vector<Sample> samples;
+  std::shared_ptr<const core::Kernel> own_kernel;  // the target's, if no registry holds it
 
   bool is_abstract() const { return target.kernel != nullptr && key == "Meta"; }
   bool is_backward() const { return target.kernel != nullptr && target.kernel->key->is_autograd(); }

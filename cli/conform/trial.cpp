@@ -9,6 +9,7 @@
 #include "cli/conform/fault.hpp"
 #include "cli/conform/gradient_trial.hpp"
 #include "cli/conform/guarded_memory.hpp"
+#include "cli/conform/patterns.hpp"
 #include "core/support/text.hpp"
 #include "core/tensor/tensor.hpp"
 
@@ -51,7 +52,10 @@ class Trial {
     run_with_guarded_memory([this] { tested_.run(); });
     tested_.check_mutation();
     Verdict verdict{"declined"};
-    if (!tested_.declined) {
+    // What a replacement calls has declined, and a program then keeps what it had.
+    const bool gives_way = subject_.own_kernel != nullptr && tested_.error &&
+                           tested_.error->code() == OY_NOT_IMPLEMENTED;
+    if (!tested_.declined && !gives_way) {
       ask_references();
       verdict = tested_.error ? judge_error() : judge_results();
     }
@@ -70,6 +74,7 @@ class Trial {
       if (call->error && call->error->code() == OY_NOT_IMPLEMENTED) continue;
       reference_ = std::move(call);
       is_bundled_ = candidate.is_bundled;
+      is_pattern_ = candidate.is_pattern();
       return;
     }
   }
@@ -104,8 +109,9 @@ class Trial {
 
   Verdict judge_results() const {
     if (reference_ != nullptr && reference_->error) {
-      if (!is_bundled_ && subject_.target.device == Device::meta()) {
-        return {"unchecked", "", authority_ + " refuses its samples"};  // perhaps for their values
+      // A kernel may refuse them for their values, and a program holds no pattern that fails.
+      if (is_pattern_ || (!is_bundled_ && subject_.target.device == Device::meta())) {
+        return {"unchecked", "", authority_ + " refuses its samples"};
       }
       throw Fault("accepts", "it gave a result for a call that {} refuses: {}", authority_,
                   reference_->error->what());
@@ -117,8 +123,14 @@ class Trial {
               "there is nothing to compare with; give the operator CPU and Meta kernels, or "
               "expected results in --samples"};
     }
-    Comparison with_reference(inputs_.accuracy, bundled_, authority_ + "'s");
-    if (reference_ != nullptr) with_reference.of_calls(tested_, *reference_);
+    Accuracy accuracy = inputs_.accuracy;
+    if (is_pattern_) accuracy.calls = calls_in(*reference_->target().kernel);
+    Comparison with_reference(accuracy, bundled_, authority_ + "'s");
+    if (is_pattern_) {
+      with_reference.of_results(tested_, reference_->results);
+    } else if (reference_ != nullptr) {
+      with_reference.of_calls(tested_, *reference_);
+    }
     Comparison with_expected(inputs_.accuracy, bundled_, "the expected one");
     with_expected.of_results(tested_, inputs_.expected);
 
@@ -136,6 +148,7 @@ class Trial {
   StagedCall tested_;
   std::unique_ptr<StagedCall> reference_;
   bool is_bundled_ = false;
+  bool is_pattern_ = false;
   std::string authority_;
 };
 

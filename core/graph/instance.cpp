@@ -135,11 +135,10 @@ std::unique_ptr<Arena> Instance::take_arena() {
   return arena;
 }
 
-size_t Instance::arena_bytes() const {
+std::optional<Instance::ArenaUse> Instance::arena_use() const {
   const std::lock_guard lock(mutex_);
-  size_t bytes = 0;
-  for (const auto& arena : idle_arenas_) bytes += arena->bytes();
-  return bytes;
+  if (idle_arenas_.empty()) return std::nullopt;
+  return ArenaUse{idle_arenas_.back()->bytes(), idle_arenas_.back()->unplanned_bytes()};
 }
 
 std::vector<Value> Instance::run_checked(std::span<const oy_value> arranged, const Hooks& hooks,

@@ -27,8 +27,12 @@ class Instance {
 
   const Executable& executable() const { return *executable_; }
   std::span<const Weight> state() const { return state_; }
-  // Between runs: what it keeps for the tensors of the next.
-  size_t arena_bytes() const;
+  struct ArenaUse {
+    size_t bytes = 0;            // kept for the tensors of the next run
+    size_t unplanned_bytes = 0;  // of those that the last run allocated, its outputs among them
+  };
+  // Between runs. Nothing if it has no arena.
+  std::optional<ArenaUse> arena_use() const;
 
  private:
   std::unique_ptr<Arena> take_arena();

@@ -7,6 +7,7 @@
 #include "core/graph/composite_tracer.hpp"
 #include "core/graph/inputs.hpp"
 #include "core/graph/instance.hpp"
+#include "core/graph/lower/passes.hpp"
 #include "core/support/abi.hpp"
 #include "core/support/text.hpp"
 
@@ -74,15 +75,30 @@ void count_inner_calls(Survey& survey, Runtime& runtime, Program program, Device
   CompositeTracer(runtime, device).trace([&] { instance.run(inputs); }, listen);
 }
 
+// A backend may serve an operator by its out-variant alone.
+std::string operator_called(Catalog& catalog, const Graph& graph, Node call) {
+  const Facts* facts = catalog.find(call.op);
+  if (facts == nullptr || catalog.out_variant(*facts) == nullptr) return call.op;
+  try {
+    catalog.normalize(graph, call);
+  } catch (const Error&) {
+    return call.op;  // the run on meta says what is wrong with it
+  }
+  const Facts* out = own_out_variant(catalog, graph, call);
+  return out != nullptr ? out->name() : call.op;
+}
+
 }  // namespace
 
 Workload survey_program(Runtime& runtime, Program program, Device device) {
   Survey survey(runtime, device);
+  Catalog catalog(runtime, device);
   for_each_node(program.graph.body, [&](const Node& node) {
     if (node.kind != Node::Kind::Call) return;
     const DTypes dtypes =
         runtime.read([&](const Registry& all) { return dtypes_of(all, program.graph, node); });
-    survey.count(node.op, survey.coverage(node.op, dtypes), false);
+    const std::string op = operator_called(catalog, program.graph, node);
+    survey.count(op, survey.coverage(op, dtypes), false);
   });
   for (const ValueInfo& value : program.graph.values) {
     if (value.tag == OY_TAG_TENSOR) survey.note({value.dtype});

@@ -36,6 +36,7 @@ Arena* Arena::of_this_thread() noexcept { return serving; }
 
 void Arena::begin(std::vector<int64_t> input_sizes) {
   enter(0);
+  unplanned_bytes_ = 0;
   if (input_sizes == input_sizes_) return;
   input_sizes_ = std::move(input_sizes);
   for (std::vector<Slot>& step : slots_) step.clear();
@@ -54,7 +55,10 @@ void Arena::note_deaths(uint64_t now) {
 Arena::Grant Arena::grant(size_t bytes) {
   const uint64_t now = moment(step_, made_in_step_);
   note_deaths(now);
-  if (live_.size() == kMaxLiveBlocks) return {};
+  if (live_.size() == kMaxLiveBlocks) {
+    unplanned_bytes_ += bytes;
+    return {};
+  }
   if (slots_.size() <= step_) slots_.resize(step_ + 1);
   if (slots_[step_].size() == made_in_step_) slots_[step_].push_back({{.born = now}});
   Slot& slot = slots_[step_][made_in_step_];
@@ -65,6 +69,7 @@ Arena::Grant Arena::grant(size_t bytes) {
   };
   const bool fits =
       slot.is_placed && bytes <= slot.bytes && std::ranges::none_of(live_, is_in_the_way);
+  if (!fits) unplanned_bytes_ += bytes;
   if (!fits && !slot.outlives_run) {
     slot.bytes = std::max(slot.bytes, bytes);
     slot.is_placed = false;

@@ -61,6 +61,8 @@ class Arena {
   void finish();
 
   size_t bytes() const { return block_.defined() ? block_.numel() : 0; }
+  // Of the tensors that the last run took from the heap.
+  size_t unplanned_bytes() const { return unplanned_bytes_; }
 
  private:
   struct Slot : PlannedBlock {
@@ -85,6 +87,7 @@ class Arena {
   std::vector<std::vector<Slot>> slots_;  // by step, then in the order of their making
   std::vector<Live> live_;
   Tensor block_;
+  size_t unplanned_bytes_ = 0;
   uint32_t step_ = 0;
   uint32_t made_in_step_ = 0;
   bool is_stale_ = false;

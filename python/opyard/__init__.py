@@ -22,7 +22,7 @@ except ImportError as _error:
     _errors.advise_on_system_package(_error)
     raise
 
-from opyard import _methods, _names
+from opyard import _methods, _names, dialects
 from opyard._abstract import AbstractContext, FakeMode, get_ctx
 from opyard._autograd import (
     autograd_fallback,
@@ -65,6 +65,7 @@ from opyard._core import (
 from opyard._creation import from_dlpack, tensor
 from opyard._custom_op import BackwardContext, CustomOp, custom_op
 from opyard._library import Library, Registration, fallthrough, impl_abstract
+from opyard._patterns import bind_pattern_to_op
 from opyard._program import Instance, load
 from opyard._runtime import Finding, Runtime, default_runtime
 
@@ -92,6 +93,7 @@ __all__ = [
     "Tensor",
     "autograd_fallback",
     "bfloat16",
+    "bind_pattern_to_op",
     "bool",
     "channels_last",
     "channels_last_3d",
@@ -99,6 +101,7 @@ __all__ = [
     "custom_op",
     "default_runtime",
     "device",
+    "dialects",
     "dtype",
     "enable_grad",
     "fallthrough",

@@ -93,12 +93,20 @@ class Library:
     def define(self, schema: str, *, tags: str | Iterable[str] = ()) -> _core.Operator:
         """Defines an operator, such as "twice(Tensor x) -> Tensor", and gives it."""
         self._registrar.define(schema, as_list(tags), place_of_user())
-        name = "".join(schema.partition("(")[0].split())
-        name = name if "::" in name else f"{self._ns}::{name}"
-        op: _core.Operator = _core.node_for(
-            self._session, name if "." in name else f"{name}.default"
-        )
+        op: _core.Operator = self._find(schema)
         return op
+
+    def _find(self, schema_or_name: str) -> Any:
+        name = "".join(schema_or_name.partition("(")[0].split())
+        name = name if "::" in name else f"{self._ns}::{name}"
+        return _core.node_for(self._session, name if "." in name else f"{name}.default")
+
+    def _new_fragment(self) -> Library:
+        import copy
+
+        fragment = copy.copy(self)
+        fragment._registrar = _core.Registrar(self._session).open(0, self._ns, "", place_of_user())
+        return fragment
 
     def impl(
         self, op: Op, function: Function, dispatch_key: str = "", *, allow_override: bool = True

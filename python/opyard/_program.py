@@ -83,10 +83,14 @@ def load(
     /,
     *,
     device: _core.device | str = "cpu",
+    optimize: bool = True,
     runtime: Runtime | None = None,
 ) -> Instance:
-    """Loads a .pt2 file for a device. Its weights are mapped, and nothing is unpickled."""
+    """Loads a .pt2 file for a device. Its weights are mapped, and nothing is unpickled.
+
+    Without `optimize`, the nodes run as they were exported: no folding, no fusion and no arena.
+    """
     file = os.fsencode(path)
     if b"\0" in file:
         raise ValueError("a path cannot hold a NUL character.")
-    return Instance(_core.load_program(session_of(runtime), file, device))
+    return Instance(_core.load_program(session_of(runtime), file, device, bool(optimize)))

@@ -5,7 +5,7 @@ from __future__ import annotations
 import _thread
 import os
 
-from opyard import _autograd, _core
+from opyard import _autograd, _core, dialects
 from opyard._errors import PluginError, advise_on_system_package
 
 TYPE_CHECKING = False
@@ -64,6 +64,7 @@ class Runtime:
             raise
         _autograd.bring_into_mode(self._session)
         self.ops: _core.Namespace = _core.node_for(self._session, "")
+        self.dialects = dialects.Dialects(self.ops)
 
     def audit(self) -> list[Finding]:
         """What is wrong with the runtime as it stands, the gravest first."""

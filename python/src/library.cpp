@@ -3,6 +3,7 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 #include <opyard/custom_op.h>
+#include <opyard/pattern.h>
 
 #include <string>
 #include <utility>
@@ -66,7 +67,7 @@ class Registrar {
 
   void release(oy_registration id) const {
     if (!is_open()) return;
-    edit([&](oy_library* library) {
+    redefine([&](oy_library* library) {  // a pattern takes its definition along
       host->release(library, id);
       return nullptr;
     });
@@ -120,6 +121,21 @@ class Registrar {
       backward.output_count = flags.size();
     }
     return attach(backward, host->custom_ops->impl_backward, std::move(function));
+  }
+
+  oy_registration bind_pattern(const std::string& op, const std::string& text,
+                               const std::string& replacement,
+                               const std::vector<std::string>& constants,
+                               const nb::tuple& where) const {
+    const Place place(where);
+    const std::vector<const char*> names = c_texts(constants);
+    const oy_pattern pattern{sizeof pattern, place.file.c_str(),    place.line,  c_text(op),
+                             c_text(text),   if_given(replacement), names.data()};
+    oy_registration id = 0;
+    redefine([&](oy_library* library) {
+      return host->patterns->bind_pattern_to_op(library, &pattern, &id);
+    });
+    return id;
   }
 
   // These two give the operator's path.
@@ -206,6 +222,7 @@ void bind_library(nb::module_& module) {
       .def("add_kernel", &Registrar::add_kernel, any, any, any, nb::arg().none(), any, any)
       .def("add_save", &Registrar::add_save)
       .def("add_backward", &Registrar::add_backward, any, any, nb::arg().none(), any)
+      .def("bind_pattern", &Registrar::bind_pattern)
       .def("define_custom", &Registrar::define_custom)
       .def("look_up", &Registrar::look_up)
       .def("destroy", &Registrar::destroy);

@@ -3,6 +3,7 @@
 #include "python/src/kernel.hpp"
 #include "python/src/library.hpp"
 #include "python/src/ops.hpp"
+#include "python/src/patterns.hpp"
 #include "python/src/program.hpp"
 #include "python/src/symbols.hpp"
 #include "python/src/tensor.hpp"
@@ -20,6 +21,7 @@ NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param): nano
   bind_library(module);
   bind_symbols(module);
   bind_autograd(module);
+  bind_patterns(module);
   bind_program(module);
   // atexit frees its handlers' arguments once all handlers have run, which may still call kernels.
   const nb::capsule last(host, [](void*) noexcept { Callback::drop_all_functions(); });

@@ -8,6 +8,7 @@
 
 #include "python/src/call.hpp"
 #include "python/src/kernel.hpp"
+#include "python/src/patterns.hpp"
 
 namespace opyard::python {
 namespace {
@@ -28,7 +29,12 @@ Node& as_node(PyObject* object) { return *reinterpret_cast<Node*>(object); }
 PyObject* call_node(PyObject* self, PyObject* const* values, size_t count, PyObject* keywords) {
   const Node& node = as_node(self);
   const Given given{values, static_cast<size_t>(PyVectorcall_NARGS(count)), keywords};
-  return or_null([&] { return call(*node.session, *node.name, given); });
+  return or_null([&] {
+    if (open_traces != 0) [[unlikely]] {
+      if (nb::object traced = trace_call(self, given); traced.is_valid()) return traced;
+    }
+    return call(*node.session, *node.name, given);
+  });
 }
 
 nb::object new_node(Name::Level level) {
@@ -167,6 +173,10 @@ PyGetSetDef operator_fields[] = {
     {"schema",
      [](PyObject* self, void*) { return or_null([&] { return to_str(schema_of(self).text); }); }},
     {"tags", get_tags},
+    {"equivalent",
+     [](PyObject* self, void*) {
+       return or_null([&] { return equivalent(*as_node(self).session, as_node(self).name->path); });
+     }},
     {"_parameters", get_parameters},
     {}};
 

@@ -88,10 +88,10 @@ class Runner {
   std::shared_ptr<oy_instance> instance_;
 };
 
-Runner load(Session& session, const nb::bytes& path, nb::handle device) {
+Runner load(Session& session, const nb::bytes& path, nb::handle device, bool optimize) {
   const InUse use(session);
   oy_runtime* runtime = session.runtime();
-  oy_program_options options{sizeof options, {}};
+  oy_program_options options{sizeof options, {}, optimize ? 0 : uint64_t{OY_PROGRAM_NO_OPTIMIZE}};
   oy_value named{};
   if (to_text(device) == "auto") {
     run_released([&] { return host->devices->choose(runtime, &options.device); });

@@ -35,7 +35,7 @@ def cases():
         "published.gpt2",
         functools.partial(transformers.AutoModelForCausalLM.from_pretrained, GPT2, use_cache=False),
         lambda: tokens(GPT2, "One two three"),
-        dict.fromkeys(("input_ids", "attention_mask"), {1: Dim.DYNAMIC}),
+        {name: {1: Dim.DYNAMIC} for name in ("input_ids", "attention_mask")},
         lambda: tokens(GPT2, "The Eiffel Tower stands in the city of"),
     )
     yield Case(

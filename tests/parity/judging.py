@@ -109,11 +109,7 @@ class Call:
         def boxed(name):
             value = self.given[name]
             is_number = isinstance(value, bool | int | float)
-            return (
-                Number(value)
-                if is_number and name in self.tensor_parameters
-                else value
-            )
+            return Number(value) if is_number and name in self.tensor_parameters else value
 
         args = [boxed(name) for name in list(self.given)[: len(self.args)]]
         kwargs = {name: boxed(name) for name in self.kwargs}

@@ -20,7 +20,9 @@ TEST_F(Derived, SearchesFindBothEndsOfARunOfAnyLength) {
     Values left;
     Values right;
     for (const double value : values_of(wanted)) {
-      const auto count = [&](auto test) { return static_cast<double>(std::ranges::count_if(sorted, test)); };
+      const auto count = [&](auto test) {
+        return static_cast<double>(std::ranges::count_if(sorted, test));
+      };
       left.push_back(count([&](double each) { return std::isnan(value) || each < value; }));
       right.push_back(count([&](double each) { return std::isnan(value) || each <= value; }));
     }
@@ -97,7 +99,8 @@ TEST_F(Derived, FunctionsAreRightWhereTheirFormulasAreNot) {
                     {-kInf, 1000 + std::numbers::ln2}, kClose));
   EXPECT_TRUE(holds(both("copysign.Scalar", int64s_of({2, -3}), -0.0), {-2, -3}));
   EXPECT_TRUE(holds(both("softshrink", vector_of({-2, 0.25, kNan})), {-1.5, 0, kNan}));
-  EXPECT_TRUE(holds(both("isclose", vector_of({kInf, 1, 1}), vector_of({kInf, kInf, 1})), {1, 0, 1}));
+  EXPECT_TRUE(
+      holds(both("isclose", vector_of({kInf, 1, 1}), vector_of({kInf, kInf, 1})), {1, 0, 1}));
 }
 
 TEST_F(Derived, PartsAreReplacedInACopy) {
@@ -105,8 +108,9 @@ TEST_F(Derived, PartsAreReplacedInACopy) {
   EXPECT_TRUE(holds(both("diagonal_scatter", x, vector_of({8, 9})), {8, 2, 3, 9}));
   EXPECT_TRUE(holds(both("as_strided_scatter", aten("t", x), vector_of({9}), Ints{1}, Ints{1}, 1),
                     {1, 3, 9, 4}));
-  EXPECT_TRUE(holds(both("scatter.value_reduce", x, 0, tensor_of({2, 1}, {1, 1}, Int64), 2, "multiply"),
-                    {1, 2, 12, 4}));
+  EXPECT_TRUE(
+      holds(both("scatter.value_reduce", x, 0, tensor_of({2, 1}, {1, 1}, Int64), 2, "multiply"),
+            {1, 2, 12, 4}));
   EXPECT_TRUE(holds(x, {1, 2, 3, 4}));
   EXPECT_TRUE(holds(aten("narrow.Tensor", x, 1, tensor_of({}, {1}, Int64), 1), {2, 4}));
   EXPECT_EQ(layout_of(aten("empty_permuted", Ints{2, 3, 4}, Ints{2, 0, 1})),
@@ -114,7 +118,8 @@ TEST_F(Derived, PartsAreReplacedInACopy) {
 }
 
 TEST_F(Derived, DropoutsKeepChannelsWholeOrKeepTheMoments) {
-  const Values dropped = values_of(aten("feature_dropout", aten("ones", Ints{1, 99, 2}), 0.5, true));
+  const Values dropped =
+      values_of(aten("feature_dropout", aten("ones", Ints{1, 99, 2}), 0.5, true));
   for (size_t i = 0; i < dropped.size(); i += 2) EXPECT_EQ(dropped[i], dropped[i + 1]);
   EXPECT_THAT(dropped, testing::AllOf(testing::Contains(0), testing::Contains(2)));
   const Tensor noise = aten("alpha_dropout", aten("randn", Ints{100000}), 0.3, true);
@@ -124,7 +129,8 @@ TEST_F(Derived, DropoutsKeepChannelsWholeOrKeepTheMoments) {
 
 TEST_F(Derived, RandomVariantsSaySo) {
   for (const char* name : {"dropout_", "feature_dropout_", "rand.out", "native_dropout.out"}) {
-    EXPECT_STREQ(*runtime.op(std::string("aten::") + name).schema().tags, "nondeterministic_seeded");
+    EXPECT_STREQ(*runtime.op(std::string("aten::") + name).schema().tags,
+                 "nondeterministic_seeded");
   }
 }
 

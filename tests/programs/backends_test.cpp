@@ -21,6 +21,12 @@ class OnBackend : public RunTest, public testing::WithParamInterface<std::string
     site.add("[plugins.opencl]");
   }
 
+  // The earlier dialects are the same on every backend.
+  static std::vector<const char*> dialects() {
+    if (GetParam() != "cpu") return {"execution"};
+    return {"aten", "edge", "backend", "execution"};
+  }
+
   std::string command(const fs::path& program, const fs::path& inputs) const {
     // As in tests/plugins/opencl/properties.cmake.in.
     const std::string pocl = fmt::format(
@@ -35,7 +41,7 @@ class OnBackend : public RunTest, public testing::WithParamInterface<std::string
 
   void expect_outputs(const fs::path& program, const fs::path& inputs, const Tensors& expected,
                       const std::string& options = "") {
-    SCOPED_TRACE(program.string());
+    SCOPED_TRACE(program.string() + options);
     if (GetParam() == "meta") {
       const Json outputs = report(command(program, inputs) + options).at("outputs");
       for (const auto& [name, wanted] : expected) {
@@ -60,6 +66,18 @@ TEST_P(OnBackend, OurProgramsMatchPyTorch) {
   }
 }
 
+TEST_P(OnBackend, OurProgramsMatchPyTorchInEachDialect) {
+  for (const std::string name : {"fusions", "rewrites", "branches"}) {
+    const Tensors expected = tensors_in(program_file(name + ".expected.safetensors"));
+    for (const char* dialect : dialects()) {
+      const std::string option = fmt::format(" --dialect {}", dialect);
+      expect_outputs(name + ".pt2", name + ".inputs.safetensors", expected, option);
+      if (name != "fusions") continue;
+      expect_outputs(name + ".core.pt2", name + ".inputs.safetensors", expected, option);
+    }
+  }
+}
+
 TEST_P(OnBackend, BuffersAndInputsAreWrittenFromRunToRun) {
   loader::write_safetensors({{{"x", vector_of({1, 2, 3})}}}, site.path() / "x.safetensors");
   for (const std::string form : {".pt2", ".core.pt2"}) {
@@ -77,8 +95,11 @@ TEST_P(OnBackend, TheSharedProgramsMatchPyTorch) {
        {"mlp", "custom_op", "resnet", "vit", "bert", "gpt2", "llama", "llama_dynamic"}) {
     if (GetParam() == "cuda" && name == std::string("custom_op")) continue;  // see below
     for (const char* file : {"model.pt2", "model.core.pt2"}) {
-      expect_outputs(shared / name / file, shared / name / "inputs.safetensors",
-                     tensors_in(shared / name / "expected.safetensors"));
+      for (const char* dialect : dialects()) {
+        expect_outputs(shared / name / file, shared / name / "inputs.safetensors",
+                       tensors_in(shared / name / "expected.safetensors"),
+                       fmt::format(" --dialect {}", dialect));
+      }
     }
   }
 }

@@ -139,6 +139,30 @@ class Experts(nn.Module):
         return grouped_mm(rows, weight, ends)
 
 
+class Rewrites(nn.Module):
+    """Sums with a relu, some of which may be fused, and writes, some of which others can see."""
+
+    count: Tensor
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.weight = nn.Parameter(torch.randn(32))
+        self.register_buffer("count", torch.ones(32))
+
+    def forward(self, a: Tensor, b: Tensor) -> tuple[Tensor, ...]:
+        scaled = torch.relu(torch.add(a, b, alpha=3))
+        in_place = (a - b).add_(self.weight.exp()).relu_()
+        kept = a + b
+        used_elsewhere = torch.relu(kept)
+        early = a + self.count
+        self.count.add_(1)
+        across_a_write = torch.relu(early)
+        product = a * b
+        row = product[0]
+        product.clamp_(min=0)
+        return scaled, in_place, kept, used_elsewhere, across_a_write, row
+
+
 class Fusions(nn.Module):
     """Each layer that the cpu plugin fuses, with each of its endings."""
 
@@ -234,6 +258,9 @@ def main() -> None:
     fusions = Fusions()
     export("fusions", fusions, randn(2, 2, 7, 8), dims=({0: batch},), core=True)
     record("fusions", fusions, randn(3, 2, 7, 8))
+    rewrites = Rewrites()
+    export("rewrites", rewrites, randn(4, 32), randn(4, 32), dims=({0: batch}, {0: batch}))
+    record("rewrites", rewrites, randn(4, 32), randn(4, 32))
 
 
 if __name__ == "__main__":

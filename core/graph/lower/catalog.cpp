@@ -96,6 +96,28 @@ const Facts* Catalog::functional_form(const Facts& in_place) {
   return nullptr;
 }
 
+const Facts* Catalog::tensor_form(const Facts& scalar_form) {
+  constexpr std::string_view kScalar = "Scalar";
+  const OperatorName& own = scalar_form.schema.name;
+  if (own.ns != "aten" || !own.overload.starts_with(kScalar)) return nullptr;
+  OperatorName name = own;
+  name.overload.replace(0, kScalar.size(), "Tensor");
+  const Facts* other = find(to_string(name));
+  const auto are_alike = [](const Parameter& scalar, const Parameter& tensor) {
+    const Type wanted = scalar.name == "other" ? Type{TypeKind::Tensor} : scalar.type;
+    return scalar.name == tensor.name && tensor.type == wanted;
+  };
+  const bool fits = other != nullptr && std::ranges::equal(scalar_form.schema.arguments,
+                                                           other->schema.arguments, are_alike);
+  return fits ? other : nullptr;
+}
+
+const std::string& Catalog::matching_name(const std::string& op) {
+  const Facts& own = facts(op);
+  const Facts* other = tensor_form(own);
+  return (other != nullptr ? *other : own).name();
+}
+
 Server Catalog::server(const std::string& op, const DTypes& dtypes) const {
   return runtime.read([&](const Registry& registry) {
     return server_of(cover(registry, op, backend_key(registry, device), dtypes));

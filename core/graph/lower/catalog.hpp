@@ -52,6 +52,10 @@ class Catalog {
   const Facts* find(const std::string& op);
   const Facts* out_variant(const Facts& functional);
   const Facts* functional_form(const Facts& in_place);
+  // "aten::mul.Tensor" for "aten::mul.Scalar", where they differ only in the type of `other`.
+  const Facts* tensor_form(const Facts& scalar_form);
+  // The name under which a call meets a pattern, which is the same for those two.
+  const std::string& matching_name(const std::string& op);
 
   Server server(const std::string& op, const DTypes& dtypes) const;
   // For `op` with the arguments of the node.

@@ -20,7 +20,7 @@ class BlockFuser {
         block_(block),
         aliases_(aliases),
         rewriter_(rewriter),
-        index_(block),
+        index_(catalog, block),
         home_(block.nodes.size() + 1),
         writes_before_(home_.size()) {
     std::iota(home_.begin(), home_.end(), 0);

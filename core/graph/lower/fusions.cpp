@@ -82,6 +82,9 @@ std::vector<Fusion> gather_fusions(Catalog& catalog, std::vector<std::string>& r
   std::ranges::sort(broken);
   std::ranges::copy(broken, std::back_inserter(remarks));
   std::erase_if(fusions, [&](const Fusion& each) { return !runs_on_device(catalog, each); });
+  for (Fusion& fusion : fusions) {
+    for (Node& call : fusion.equivalent.body.nodes) call.op = catalog.matching_name(call.op);
+  }
   std::ranges::sort(fusions,
                     [](const Fusion& a, const Fusion& b) { return rank_of(a) < rank_of(b); });
   return fusions;

@@ -73,8 +73,8 @@ class Matcher {
   bool place(const Match& match, size_t call, size_t position) {
     const Node& wanted = calls_[call];
     const Node& node = index_.block.nodes[position];
-    if (++trials_ > kMostTrials || index_.is_taken[position] || node.kind != Node::Kind::Call ||
-        node.op != wanted.op || node.results.size() != wanted.results.size() ||
+    if (++trials_ > kMostTrials || index_.is_taken[position] || index_.ops[position] != wanted.op ||
+        node.results.size() != wanted.results.size() ||
         std::ranges::count(match.nodes, position) > 0) {
       return false;
     }
@@ -162,7 +162,8 @@ class Matcher {
 
 }  // namespace
 
-BlockIndex::BlockIndex(const Block& block) : block(block), is_taken(block.nodes.size()) {
+BlockIndex::BlockIndex(Catalog& catalog, const Block& block)
+    : block(block), ops(block.nodes.size()), is_taken(block.nodes.size()) {
   size_t position = 0;
   const auto note_use = [&](ValueId value) {
     std::vector<size_t>& users = users_[value];
@@ -172,7 +173,10 @@ BlockIndex::BlockIndex(const Block& block) : block(block), is_taken(block.nodes.
     const Node& node = block.nodes[position];
     for_each_use(node, note_use);
     for_each_result(node, [&](ValueId value) { definers_[value] = position; });
-    if (node.kind == Node::Kind::Call) calls_[node.op].push_back(position);
+    if (node.kind != Node::Kind::Call) continue;
+    const std::string& op = catalog.matching_name(node.op);
+    ops[position] = op;
+    calls_[op].push_back(position);
   }
   for (const Operand& output : block.outputs) for_each_value(output, note_use);
 }

@@ -7,20 +7,21 @@
 #include <unordered_map>
 #include <vector>
 
-#include "core/graph/graph.hpp"
+#include "core/graph/lower/catalog.hpp"
 
 namespace opyard::core::graph {
 
 // Nodes go by their positions. The block's outputs count as a use at the position after the last.
 struct BlockIndex {
-  explicit BlockIndex(const Block& block);
+  BlockIndex(Catalog& catalog, const Block& block);
 
   std::optional<size_t> definer(ValueId value) const;
   const std::vector<size_t>& users(ValueId value) const;
   const std::vector<size_t>& calls_of(const std::string& op) const;
 
   const Block& block;
-  std::vector<bool> is_taken;  // by a fusion
+  std::vector<std::string_view> ops;  // the matching name of each call; empty for other nodes
+  std::vector<bool> is_taken;         // by a fusion
 
  private:
   std::unordered_map<ValueId, size_t> definers_;

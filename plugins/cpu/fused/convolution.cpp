@@ -128,7 +128,8 @@ std::optional<Convolution> plan_convolution(const Context& context, const Tensor
       weight.dim() == 4 && are_ones(stride) && are_ones(dilation)
           ? find_winograd(context, weight.size(1), weight.size(2), bias.numel())
           : nullptr;
-  check_packed((winograd != nullptr || weight.dim() == 5) && has_panels_for(context, weight, bias) &&
+  check_packed((winograd != nullptr || weight.dim() == 5) &&
+                   has_panels_for(context, weight, bias) &&
                    (groups == 1 || (groups == bias.numel() && weight.size(-2) == 1)),
                weight, bias, "cpu::pack_conv2d for this stride, dilation and groups");
   if (input.dim() != 4 || common::has_no_elements(input.sym_sizes())) return std::nullopt;
@@ -187,15 +188,15 @@ void convolve_directly(const Context& context, const Convolution& plan, const Ax
   };
   const bool is_depthwise = plan.weight.size(-2) != pixel;
   const int64_t taps_in_run = x.dilation == 1 && !is_depthwise ? x.kernel : 1;
-  const Windows windows{.data = floats(image),
-                        .rows = {{plan.input.size(0), y.output, x.output},
-                                 {(y.input + 2 * y.padding) * line, step(y.output, y.stride, line),
-                                  step(x.output, x.stride, pixel)}},
-                        .runs = {{1, y.kernel, x.kernel / taps_in_run},
-                                 {0, step(y.kernel, y.dilation, line),
-                                  step(x.kernel, x.dilation, pixel)}},
-                        .run_length = taps_in_run * plan.weight.size(-2),
-                        .is_depthwise = is_depthwise};
+  const Windows windows{
+      .data = floats(image),
+      .rows = {{plan.input.size(0), y.output, x.output},
+               {(y.input + 2 * y.padding) * line, step(y.output, y.stride, line),
+                step(x.output, x.stride, pixel)}},
+      .runs = {{1, y.kernel, x.kernel / taps_in_run},
+               {0, step(y.kernel, y.dilation, line), step(x.kernel, x.dilation, pixel)}},
+      .run_length = taps_in_run * plan.weight.size(-2),
+      .is_depthwise = is_depthwise};
   multiply_packed(context, windows, floats(plan.weight), plan.bias.numel(), to);
 }
 

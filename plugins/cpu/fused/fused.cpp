@@ -1,10 +1,13 @@
 #include "cpu/fused/fused.hpp"
 
+#include "cpu/kept.hpp"
+
 namespace opyard::cpu {
 namespace fused {
 
 Activation activation_named(std::string_view name) {
-  constexpr std::array<std::string_view, 6> kNames = {"none", "relu", "relu6", "gelu", "gelu_tanh", "silu"};
+  constexpr std::array<std::string_view, 6> kNames = {"none", "relu",      "relu6",
+                                                      "gelu", "gelu_tanh", "silu"};
   const auto* found = std::ranges::find(kNames, name);
   if (found == kNames.end()) {
     common::fail(OY_INVALID_ARGUMENT, R"('activation' is "{}", but must be one of {})", name,

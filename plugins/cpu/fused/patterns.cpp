@@ -99,8 +99,9 @@ void bind_convolution(const Library& library) {
   const Text decomposed =
       "aten::convolution(x, w, b, stride, padding, dilation, False, [0, 0], groups)";
   const Text statistics = "gamma, beta, mean, variance";
-  const Text norm = ", Tensor? gamma, Tensor? beta, Tensor mean, Tensor variance, float momentum, "
-                    "float eps";
+  const Text norm =
+      ", Tensor? gamma, Tensor? beta, Tensor mean, Tensor variance, float momentum, "
+      "float eps";
   const std::array<Layer, 3> layers = {{
       {"conv2d", parameters, {"y = " + plain, "y = " + decomposed}},
       {"conv2d_norm",
@@ -119,9 +120,9 @@ void bind_convolution(const Library& library) {
       options.constants.insert(options.constants.end(), {"gamma", "beta", "mean", "variance"});
     }
     for (const Ending& ending : {kNothing, kAdd, kRelu, kAddRelu, kRelu6, kSilu}) {
-      options.replacement = packing +
-                            ")\ncpu::packed_conv2d(x, weight, bias, stride, padding, dilation, groups, " +
-                            last_arguments(ending) + ')';
+      options.replacement =
+          packing + ")\ncpu::packed_conv2d(x, weight, bias, stride, padding, dilation, groups, " +
+          last_arguments(ending) + ')';
       bind(library, layer, ending, options);
     }
   }

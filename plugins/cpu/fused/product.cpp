@@ -19,7 +19,7 @@ class DepthBlocks {
  public:
   struct Block {
     Piece runs;
-    Piece within;   // each run
+    Piece within;    // each run
     Piece of_panel;  // its rows
   };
 
@@ -103,8 +103,8 @@ Shares::Shares(const Context& context, int64_t rows, int64_t columns, int64_t de
       block_rows_(block_rows) {
   const double work = static_cast<double>(rows + kColumnCost) * static_cast<double>(columns) *
                       static_cast<double>(depth);
-  const int64_t threads =
-      threads_.claim(static_cast<int64_t>(std::min<double>(work / kWorthAThread, threads_.count())));
+  const int64_t threads = threads_.claim(
+      static_cast<int64_t>(std::min<double>(work / kWorthAThread, threads_.count())));
   int64_t least = std::numeric_limits<int64_t>::max();
   for (int64_t across = 1; across <= std::min(threads, panels_); ++across) {
     const int64_t down = std::min(threads / across, divide_up(rows, PackedLoops::kTileRows));

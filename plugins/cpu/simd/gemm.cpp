@@ -188,7 +188,8 @@ void multiply(const Gemm& gemm) {
   T* packed = reinterpret_cast<T*>(many ? many.get() : few.data());
   for (int64_t index = 0; index < panels.count(); ++index) {
     const auto panel = panels[index];
-    pack_panel(packed, panel_width<T>(panel.columns), panel.source, gemm.right, panel.depth, panel.columns);
+    pack_panel(packed, panel_width<T>(panel.columns), panel.source, gemm.right, panel.depth,
+               panel.columns);
     T* out = static_cast<T*>(gemm.out) + panel.column;
     const bool adds_bias = panel.k == 0 && gemm.bias != nullptr;
     Tile<T> tile{.left = static_cast<const T*>(gemm.left.data) + panel.k * gemm.left.column_stride,

@@ -80,8 +80,10 @@ void scale_and_shift(void* to, const void* from, int64_t count, double scale, do
 }
 
 void add_loops(Loops& loops) {
-  loops.norm[kIndexOf<float>] = {moments<float>, mean_square<float>, normalize<float>, scale_and_shift<float>};
-  loops.norm[kIndexOf<double>] = {moments<double>, mean_square<double>, normalize<double>, scale_and_shift<double>};
+  loops.norm[kIndexOf<float>] = {moments<float>, mean_square<float>, normalize<float>,
+                                 scale_and_shift<float>};
+  loops.norm[kIndexOf<double>] = {moments<double>, mean_square<double>, normalize<double>,
+                                  scale_and_shift<double>};
 }
 
 }  // namespace

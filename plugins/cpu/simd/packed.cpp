@@ -18,7 +18,8 @@ constexpr int64_t kWidth = kPanel<float>;
 // A tile asks for one line of the next panel each time that it has read four of this one.
 constexpr int64_t kStepsPerRequest = std::min<int64_t>(64 / kWidth, 4);
 
-// Goes through the upcoming weights in step with the product. Its last requests may lie outside them.
+// Goes through the upcoming weights in step with the product. Its last requests may lie outside
+// them.
 struct Requests {
   uintptr_t address;
   uintptr_t run_end;
@@ -168,20 +169,26 @@ HWY_NOINLINE void apply(float* values, int64_t rows, int64_t columns, int64_t st
 
 void activate(Activation activation, float* values, int64_t rows, int64_t columns, int64_t stride) {
   switch (activation) {
-    case Activation::None: return;
-    case Activation::Relu: return apply<relu>(values, rows, columns, stride);
-    case Activation::Relu6: return apply<relu6>(values, rows, columns, stride);
-    case Activation::Gelu: return apply<gelu<float>>(values, rows, columns, stride);
-    case Activation::GeluTanh: return apply<gelu_tanh<float>>(values, rows, columns, stride);
-    case Activation::Silu: return apply<silu<float>>(values, rows, columns, stride);
+    case Activation::None:
+      return;
+    case Activation::Relu:
+      return apply<relu>(values, rows, columns, stride);
+    case Activation::Relu6:
+      return apply<relu6>(values, rows, columns, stride);
+    case Activation::Gelu:
+      return apply<gelu<float>>(values, rows, columns, stride);
+    case Activation::GeluTanh:
+      return apply<gelu_tanh<float>>(values, rows, columns, stride);
+    case Activation::Silu:
+      return apply<silu<float>>(values, rows, columns, stride);
   }
 }
 
 void multiply(const PanelProduct& product) {
   const int64_t rows = std::ssize(product.rows);
   const int64_t tiles = divide_up(rows, kTileRows);
-  const int64_t requests =
-      tiles * std::ssize(product.runs) * std::max<int64_t>(product.run_length / kStepsPerRequest, 1);
+  const int64_t requests = tiles * std::ssize(product.runs) *
+                           std::max<int64_t>(product.run_length / kStepsPerRequest, 1);
   Tile tile{product.rows.data(), product.to, Requests(product.next, requests)};
   // The tiles are of about one height, since a low one waits for its own sums.
   const int64_t lowest = rows / tiles;

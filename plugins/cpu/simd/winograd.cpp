@@ -109,7 +109,8 @@ void to_points(float* points, int64_t stride, const float* const* pixels, int64_
       for (size_t y = 0; y < kSpan; ++y) line[y] = rows[y][x];
       line = Transform<kSide>::to_points(line);
 #pragma GCC unroll 6
-      for (size_t y = 0; y < kSpan; ++y) store(line[y], points + (y * kSpan + x) * stride + channel);
+      for (size_t y = 0; y < kSpan; ++y)
+        store(line[y], points + (y * kSpan + x) * stride + channel);
     }
   }
 }
@@ -117,7 +118,7 @@ void to_points(float* points, int64_t stride, const float* const* pixels, int64_
 template <size_t kSide, size_t kSpan = kSide + 2>
 bool to_pixels(const Destination& given, int64_t line_stride, int64_t height, int64_t width,
                const float* points, int64_t channels) {
-  const Destination to = given;  // a copy, which the writes below cannot be taken to change
+  const Destination to = given;       // a copy, which the writes below cannot be taken to change
   Vector<float> zeros = splat(0.0F);  // unless a result is not finite
   for (int64_t channel = 0; channel < channels; channel += kLanes<float>) {
     std::array<Line<kSide>, kSpan> columns;

@@ -19,13 +19,14 @@ FOR_EACH_INSTRUCTION_SET(FusedLinear);
 // Every height and width of a tile, several blocks along each side, and two threads either way.
 TEST_P(FusedLinear, MatchesLinearAtEverySize) {
   const std::vector<std::array<int64_t, 3>> sizes = {
-      {1, 1, 1},    {2, 3, 16},    {3, 7, 33},    {4, 17, 48},   {5, 31, 64},
-      {6, 9, 128},  {13, 600, 70}, {401, 40, 24}, {7, 270, 700}, {1, 1030, 200}};
+      {1, 1, 1},   {2, 3, 16},    {3, 7, 33},    {4, 17, 48},   {5, 31, 64},
+      {6, 9, 128}, {13, 600, 70}, {401, 40, 24}, {7, 270, 700}, {1, 1030, 200}};
   for (size_t i = 0; const auto [rows, depth, columns] : sizes) {
     for (const Tensor& weight : {noise({columns, depth}), aten("t", noise({depth, columns}))}) {
       const MaybeTensor bias = i % 3 != 0 ? noise({columns}, 2) : MaybeTensor();
       const MaybeTensor residual = i % 4 < 3 ? noise({rows, columns}, 3) : MaybeTensor();
-      expect_right(noise({rows, depth}, 4), weight, bias, residual, kActivations[i++ % kActivations.size()]);
+      expect_right(noise({rows, depth}, 4), weight, bias, residual,
+                   kActivations[i++ % kActivations.size()]);
     }
   }
 }

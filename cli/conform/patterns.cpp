@@ -1,0 +1,71 @@
+#include "cli/conform/patterns.hpp"
+
+#include <algorithm>
+
+#include "core/pattern/pattern.hpp"
+
+namespace opyard::cli::conform {
+namespace {
+
+using core::Kernel;
+
+// No call ever runs a replacement, since programs get a copy of its text. This kernel does.
+std::shared_ptr<const Kernel> kernel_for_replacement(const core::Registry& registry,
+                                                     const Kernel& pattern) {
+  auto calls =
+      std::make_unique<core::Fragment>(pattern.pattern->replacement.value_or(core::Fragment{}));
+  for (const core::graph::Node& call : calls->graph.body.nodes) {
+    calls->operators.push_back(registry.find(call.op));
+  }
+  auto kernel = std::make_shared<Kernel>();
+  kernel->function = core::evaluate_fragment;
+  kernel->flags = pattern.flags;
+  kernel->is_composite = true;
+  kernel->origin = pattern.origin;
+  kernel->op = pattern.op;
+  kernel->key = pattern.key;
+  kernel->state = calls.release();
+  kernel->destroy_state = [](void* state) { delete static_cast<core::Fragment*>(state); };
+  return kernel;
+}
+
+}  // namespace
+
+const Kernel* first_pattern(const core::OperatorEntry& op) {
+  const auto found = std::ranges::find_if(op.kernels, [](const Kernel* kernel) {
+    return kernel->pattern != nullptr && !kernel->mismatched;
+  });
+  return found != op.kernels.end() ? *found : nullptr;
+}
+
+size_t calls_in(const Kernel& pattern) {
+  return pattern.pattern->equivalent.graph.body.nodes.size();
+}
+
+bool prepare_pattern(const core::Runtime& runtime, Subject& subject) {
+  const Kernel& kernel = *subject.target.kernel;
+  const core::OperatorEntry& op = *kernel.op;
+  subject.key = "pattern";
+  try {
+    runtime.read([&](const core::Registry& all) { require_callable(all, *kernel.pattern); });
+  } catch (const Error& error) {
+    subject.fault_kind = error.code() == OY_TYPE_MISMATCH ? "schema" : "undefined";
+    subject.fault = error.what();
+    return true;
+  }
+  if (kernel.pattern->replacement) {
+    subject.key = "replacement";
+    subject.own_kernel = runtime.read(
+        [&](const core::Registry& all) { return kernel_for_replacement(all, kernel); });
+    subject.target.kernel = subject.own_kernel.get();
+    subject.references = {{{&op, &kernel, Device::cpu()}}};
+  } else if (const Kernel* first = first_pattern(op); first != &kernel) {
+    subject.references = {{{&op, first, Device::cpu()}}};
+  } else {
+    subject.why_unchecked = "its operator has no kernel to compare with it";
+    return op.kernels.size() == 1;
+  }
+  return true;
+}
+
+}  // namespace opyard::cli::conform
