@@ -149,7 +149,8 @@ TEST_F(Conform, TheBundledPluginsPass) {
       const bool needs_data = plugin == "meta" && (kernel["op"] == "aten::_local_scalar_dense" ||
                                                    kernel["op"] == "aten::nonzero");
       const bool is_variant = kernel["reason"].get<std::string>().starts_with("it is also a comp");
-      if (needs_data || is_variant) continue;
+      // Its weight's shape depends on the processor. The rows of the replacements run it.
+      if (needs_data || is_variant || kernel["op"] == "cpu::packed_conv2d") continue;
       EXPECT_EQ(kernel["status"], "passed") << kernel;
     }
   }

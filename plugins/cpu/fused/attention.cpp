@@ -1,6 +1,4 @@
 // Attention as decomposed exports spell it, put together again.
-#include <opyard/pattern.hpp>
-
 #include "cpu/fused/fused.hpp"
 
 namespace opyard::cpu::fused {
@@ -50,12 +48,10 @@ struct Attention {
 }  // namespace
 
 void define_attention(const Definer& definer) {
-  const Attention kernel{definer.library().runtime()};
-  definer.define(
+  definer.bind(
       "cpu::bmm_attention(Tensor query, Tensor keys, Tensor value, Tensor mask, SymInt[] shape, "
       "SymInt[] flat) -> Tensor",
-      kernel, kernel, Source());
-  bind_pattern_to_op(definer.library(), "cpu::bmm_attention", kPattern);
+      kPattern, Attention{definer.library().runtime()});
 }
 
 }  // namespace opyard::cpu::fused

@@ -2,6 +2,7 @@
 // program is loaded, and one that computes with them. patterns.cpp says what they stand in for.
 #pragma once
 
+#include <opyard/pattern.hpp>
 #include <string_view>
 
 #include "cpu/cpu.hpp"
@@ -11,7 +12,7 @@ namespace opyard::cpu::fused {
 using OptionalTensor = std::optional<Tensor>;
 using Layout = common::Output<SymInt>;
 
-// Defines operators of float32 tensors, with kernels for cpu and meta.
+// Defines operators of float32 tensors.
 class Definer {
  public:
   Definer(Library library, std::shared_ptr<const Context> context)
@@ -20,35 +21,53 @@ class Definer {
   // `rule` makes all checks, and gives a plan, or nothing to decline. `compute` is given the plan's
   // results on cpu, and may still decline by returning false.
   template <class Plan, class... Args, class... Results>
-  void define(const std::string& schema, std::optional<Plan> (*rule)(const Context&, Args...),
-              bool (*compute)(const Context&, const Plan&, const Results&...),
-              Source source = Source()) const {
-    const auto kernel = [context = context_, rule, compute](Device device) {
-      return [=](const Call& call, Args... args) -> OrDecline<std::tuple<Results...>> {
-        const std::optional<Plan> plan = rule(*context, args...);
-        if (!plan) return decline;
-        auto results = common::allocate(call.host(), plan->results, device);
-        const auto fill = [&](const Results&... each) { return compute(*context, *plan, each...); };
-        if (device == Device::cpu() && !std::apply(fill, results)) return decline;
-        return results;
-      };
+  auto kernel(Device device, std::optional<Plan> (*rule)(const Context&, Args...),
+              bool (*compute)(const Context&, const Plan&, const Results&...)) const {
+    return [=, context = context_](const Call& call,
+                                   Args... args) -> OrDecline<std::tuple<Results...>> {
+      const std::optional<Plan> plan = rule(*context, args...);
+      if (!plan) return decline;
+      auto results = common::allocate(call.host(), plan->results, device);
+      const auto fill = [&](const Results&... each) { return compute(*context, *plan, each...); };
+      if (device == Device::cpu() && !std::apply(fill, results)) return decline;
+      return results;
     };
-    define(schema, kernel(Device::cpu()), kernel(Device::meta()), source);
   }
 
+  // An operator of packed weights, which are for inference and so have no gradient.
   template <class Kernel>
   void define(const std::string& schema, Kernel on_cpu, Kernel on_meta, Source source) const {
-    const std::string name = schema.substr(0, schema.find('('));
+    const std::string name = name_in(schema);
     library_.def(schema, source);
     library_.impl(name, key::CPU, on_cpu, {.dtypes = {DType::Float32}}, source);
     library_.impl(name, key::Meta, on_meta,
                   {.dtypes = {DType::Float32}, .flags = OY_KERNEL_SYMBOLIC}, source);
+    library_.fallthrough(name, key::Autograd);
+  }
+
+  template <class Rule, class Compute>
+  void define(const std::string& schema, Rule rule, Compute compute,
+              Source source = Source()) const {
+    define(schema, kernel(Device::cpu(), rule, compute), kernel(Device::meta(), rule, compute),
+           source);
+  }
+
+  // An operator whose shapes and gradient are those of its pattern.
+  template <class Kernel>
+  void bind(const std::string& schema, const char* pattern, Kernel on_cpu,
+            Source source = Source()) const {
+    bind_pattern_to_op(library_, schema, pattern, {}, source);
+    library_.impl(name_in(schema), key::CPU, on_cpu, {.dtypes = {DType::Float32}}, source);
   }
 
   const Library& library() const { return library_; }
   const std::shared_ptr<const Context>& context() const { return context_; }
 
  private:
+  static std::string name_in(const std::string& schema) {
+    return schema.substr(0, schema.find('('));
+  }
+
   Library library_;
   std::shared_ptr<const Context> context_;
 };

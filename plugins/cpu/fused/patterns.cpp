@@ -1,7 +1,5 @@
 // The patterns that the fused operators stand in for: each layer with each of its endings, as plain
 // exports spell them and as decomposed ones do.
-#include <opyard/pattern.hpp>
-
 #include "cpu/fused/fused.hpp"
 
 namespace opyard::cpu::fused {

@@ -1,6 +1,5 @@
 // RMS normalisation, which models spell out in five operators.
 #include <cmath>
-#include <opyard/pattern.hpp>
 
 #include "cpu/fused/fused.hpp"
 
@@ -41,8 +40,8 @@ bool normalize(const Context& context, const RmsNorm& plan, const Tensor& out) {
 }  // namespace
 
 void define_rms_norm(const Definer& definer) {
-  definer.define("cpu::rms_norm(Tensor input, float eps) -> Tensor", plan_norm, normalize);
-  bind_pattern_to_op(definer.library(), "cpu::rms_norm", kPattern);
+  definer.bind("cpu::rms_norm(Tensor input, float eps) -> Tensor", kPattern,
+               definer.kernel(Device::cpu(), plan_norm, normalize));
 }
 
 }  // namespace opyard::cpu::fused

@@ -36,7 +36,8 @@ float apply_to_lane(float x) {
   return Function::apply(x);
 }
 
-HWY_NOINLINE Vector<float> lane_by_lane(float (*function)(float), Vector<float> x) {
+[[maybe_unused]] HWY_NOINLINE Vector<float> lane_by_lane(float (*function)(float),
+                                                         Vector<float> x) {
   std::array<float, kLanes<float>> lanes;
   store(x, lanes.data());
   for (float& lane : lanes) lane = function(lane);
