@@ -5,7 +5,7 @@
 namespace opyard::core::graph {
 namespace {
 
-constexpr const char* kLayer = "CompositeTracer";
+constexpr const char* kLayer = "InnerCalls";
 
 std::mutex tracing;
 

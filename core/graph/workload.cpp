@@ -88,18 +88,22 @@ std::string operator_called(Catalog& catalog, const Graph& graph, Node call) {
   return out != nullptr ? out->name() : call.op;
 }
 
+void count_nodes(Survey& survey, Runtime& runtime, const Graph& graph, Device device) {
+  Catalog catalog(runtime, device);
+  for_each_node(graph.body, [&](const Node& node) {
+    if (node.kind != Node::Kind::Call) return;
+    const DTypes dtypes =
+        runtime.read([&](const Registry& all) { return dtypes_of(all, graph, node); });
+    const std::string op = operator_called(catalog, graph, node);
+    survey.count(op, survey.coverage(op, dtypes), false);
+  });
+}
+
 }  // namespace
 
 Workload survey_program(Runtime& runtime, Program program, Device device) {
   Survey survey(runtime, device);
-  Catalog catalog(runtime, device);
-  for_each_node(program.graph.body, [&](const Node& node) {
-    if (node.kind != Node::Kind::Call) return;
-    const DTypes dtypes =
-        runtime.read([&](const Registry& all) { return dtypes_of(all, program.graph, node); });
-    const std::string op = operator_called(catalog, program.graph, node);
-    survey.count(op, survey.coverage(op, dtypes), false);
-  });
+  count_nodes(survey, runtime, program.graph, device);
   for (const ValueInfo& value : program.graph.values) {
     if (value.tag == OY_TAG_TENSOR) survey.note({value.dtype});
   }

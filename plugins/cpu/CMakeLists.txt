@@ -43,20 +43,22 @@ function(opyard_set_simd_options)
 endfunction()
 opyard_set_simd_options(${selecting_sources} ${shared_sources})
 
-# opyard_add_selected_cpu(<target> SELECT <file or name>... [MANIFEST <file>]) builds a cpu plugin
-# that has only the operators of a selection.
+# opyard_add_selected_cpu(<target> SELECT <file or name>... [MANIFEST <file>] [FUSED]) builds a cpu
+# plugin that has only the operators of a selection, and with FUSED their fused forms.
 function(opyard_add_selected_cpu target)
+  cmake_parse_arguments(PARSE_ARGV 1 given FUSED "" "")
   get_target_property(sources opyard_cpu SOURCES)
   list(TRANSFORM sources PREPEND ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/)
   opyard_add_plugin(${target} ${sources})
-  opyard_generate(${target} ${ARGN})
+  opyard_generate(${target} ${given_UNPARSED_ARGUMENTS})
   opyard_set_simd_options(${sources})
   foreach(property COMPILE_DEFINITIONS COMPILE_OPTIONS)
     get_target_property(value opyard_cpu ${property})
     set_property(TARGET ${target} PROPERTY ${property} ${value})
   endforeach()
   set_property(TARGET ${target} PROPERTY EXPORT_COMPILE_COMMANDS OFF) # the whole plugin's will do
-  target_compile_definitions(${target} PRIVATE OPYARD_CPU_IS_SELECTED)
+  target_compile_definitions(${target} PRIVATE OPYARD_CPU_IS_SELECTED
+    OPYARD_CPU_KEEPS_FUSED=$<BOOL:${given_FUSED}>)
   target_compile_options(${target} PRIVATE -ffunction-sections -fdata-sections)
   target_precompile_headers(${target} PRIVATE <cpu/cpu.hpp>)
   target_link_libraries(${target} PRIVATE opyard_cpu_shared)
@@ -65,6 +67,7 @@ endfunction()
 
 set(OPYARD_CPU_SELECT "" CACHE STRING
   "Also build selected/libcpu.so, for these .pt2 files, files of operators, or operators")
+option(OPYARD_CPU_SELECT_FUSED "Keep the fused operators of that selection too" OFF)
 if(OPYARD_CPU_SELECT)
   set(selection "")
   foreach(each IN LISTS OPYARD_CPU_SELECT)
@@ -73,6 +76,9 @@ if(OPYARD_CPU_SELECT)
     endif()
     list(APPEND selection ${each})
   endforeach()
+  if(OPYARD_CPU_SELECT_FUSED)
+    list(APPEND selection FUSED)
+  endif()
   opyard_add_selected_cpu(opyard_cpu_selected SELECT ${selection})
   set_target_properties(opyard_cpu_selected PROPERTIES
     OUTPUT_NAME cpu LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/selected)

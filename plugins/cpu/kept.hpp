@@ -20,6 +20,7 @@ namespace opyard::cpu {
 inline namespace selected {
 
 inline constexpr bool kIsSelected = true;
+inline constexpr bool kKeepsFused = OPYARD_CPU_KEEPS_FUSED != 0;
 
 // `op` lacks its "aten::". The runtime itself calls the first three, whatever the program.
 constexpr bool keeps(std::string_view op) {
@@ -36,6 +37,7 @@ constexpr bool keeps(DType dtype) {
 inline namespace whole {
 
 inline constexpr bool kIsSelected = false;
+inline constexpr bool kKeepsFused = true;
 
 constexpr bool keeps(std::string_view /*op*/) { return true; }
 constexpr bool keeps(DType /*dtype*/) { return true; }

@@ -1,6 +1,7 @@
 #include <memory>
 
 #include "cpu/cpu.hpp"
+#include "cpu/kept.hpp"
 
 static void open_cpu(const opyard::Library& root) {
   using namespace opyard;
@@ -29,7 +30,7 @@ static void open_cpu(const opyard::Library& root) {
   cpu::register_rearrangements(kernels);
   cpu::register_reductions(kernels);
   cpu::register_softmax(kernels);
-  cpu::register_fused(root, context);
+  if constexpr (cpu::kKeepsFused) cpu::register_fused(root, context);
 }
 
 // As OPYARD_PLUGIN would write it, but with an extension.

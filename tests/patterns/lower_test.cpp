@@ -104,6 +104,13 @@ TEST_F(Lower, TheExamplePluginFusesByBeingDroppedIn) {
               })));
 }
 
+// The sum's operands differ in shape, which the kernel for a product and its residual declines.
+TEST_F(Lower, AMatchThatTheShapeRuleDeclinesGivesWayToAShorterOne) {
+  if (fusions("layers").empty()) GTEST_SKIP() << "cpu fuses no products without AVX2";
+  EXPECT_THAT(fusions("layers"), ElementsAre("cpu::mm", "cpu::mm"));
+  EXPECT_THAT(servers("layers"), Not(Contains("aten::mm cpu")));
+}
+
 TEST_F(Lower, ADeclinedFusionRunsTheOriginalNodes) {
   add_fuser("acme", "declining");
   EXPECT_THAT(fusions(), ElementsAre("acme::add_relu"));

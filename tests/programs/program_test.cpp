@@ -199,7 +199,6 @@ TEST_F(Programs, WriteToTheInputsThatTheModelWritesTo) {
 }
 
 TEST_F(Programs, MapTheirWeightsAndFreeValuesAfterTheirLastUse) {
-  const Program program = load("layers");
   std::vector<Tensor> weights;
   bool first_product_is_alive = false;
   bool was_alive_at_the_second = true;
@@ -221,6 +220,7 @@ TEST_F(Programs, MapTheirWeightsAndFreeValuesAfterTheirLastUse) {
     check(runtime.host()->tensor_wrap(&spec, &memory, &result));
     return Tensor::adopt(result);
   });
+  const Program program = load("layers");
   Instance{program}(sample({2, 4}));
 
   EXPECT_FALSE(was_alive_at_the_second);

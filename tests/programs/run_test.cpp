@@ -63,8 +63,8 @@ TEST_F(RunTest, OnMetaGivesShapesAndPeakMemoryWithoutInputs) {
 TEST_F(RunTest, ProfilesWhoReallyServedEachCall) {
   site.add_plugin("vendor", fixture("wrong_relu"));
   const Json profile = report(kLayers + " --profile --repeat 3").at("profile");
-  EXPECT_EQ(row_for(profile, "aten::mm").at("calls"), 6);
-  EXPECT_EQ(row_for(profile, "aten::mm").at("plugin"), "cpu");
+  EXPECT_EQ(row_for(profile, "aten::add.Tensor").at("calls"), 6);
+  EXPECT_EQ(row_for(profile, "aten::add.Tensor").at("plugin"), "cpu");
   EXPECT_EQ(row_for(profile, "aten::relu").at("plugin"), "vendor");
   write_npy("row.npy", "(1, 4)", {1, 2, 3, 4});  // which the vendor declines
   EXPECT_EQ(row_for(report("opyard run layers.pt2 x=row.npy --profile").at("profile"), "aten::relu")

@@ -1,6 +1,6 @@
-"""Runs the Python examples of a page, in order: examples.py PAGE.
+"""Runs the Python examples of a page, in order: examples.py PAGE [FENCE].
 
-What a line prints must be the comment at its end.
+Those fenced as `py`, not `python`, download a model. What a line prints must be the comment at its end.
 """
 
 import contextlib
@@ -10,8 +10,8 @@ import sys
 from pathlib import Path
 
 
-def run(page):
-    code = "".join(re.findall(r"^```python\n(.*?)^```", page.read_text(), re.M | re.S))
+def run(page, fence="python"):
+    code = "".join(re.findall(rf"^```{fence}\n(.*?)^```", page.read_text(), re.M | re.S))
     expected = re.findall(r"^ *print\(.*\)  # (.*)$", code, re.M)
     assert expected, f"{page} has no example that prints"
     with contextlib.redirect_stdout(io.StringIO()) as output:
@@ -20,4 +20,4 @@ def run(page):
 
 
 if __name__ == "__main__":
-    run(Path(sys.argv[1]))
+    run(Path(sys.argv[1]), *sys.argv[2:])

@@ -88,7 +88,7 @@ def test_a_string_annotation_may_use_a_local_name(rt):
 def test_refused_definitions_leave_nothing(rt, name, signature, schema, reason):
     with pytest.raises(ValueError, match=reason):
         opyard.custom_op(name, schema, runtime=rt)(prototype(signature))
-    assert dir(rt.ops) == ["aten"]
+    assert dir(rt.ops) == ["aten", "cpu"]
 
 
 def test_a_written_schema_with_tags(rt):

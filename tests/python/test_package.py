@@ -114,7 +114,7 @@ def test_a_manifest_enables_an_installed_plugin_by_name(vendor, table):
 
 
 def test_an_installed_plugin_neither_loads_unasked_nor_replaces_a_bundled_one(vendor):
-    assert dir(opyard.Runtime(text=BUNDLED).ops) == ["aten"]
+    assert dir(opyard.Runtime(text=BUNDLED).ops) == ["aten", "cpu"]
 
 
 def test_an_entry_point_without_its_file_is_named(vendor):

@@ -43,10 +43,11 @@ const Facts* Catalog::find(const std::string& op) {
   return runtime.read([&](const Registry& registry) -> const Facts* {
     const OperatorEntry* entry = registry.find(op);
     if (entry == nullptr || entry->definition == nullptr) return nullptr;
-    Facts facts{entry, entry->definition->schema, entry->definition->tags, false, false};
+    Facts facts{entry, entry->definition->schema, entry->definition->tags, false, false, false};
     for (const Kernel* kernel : entry->kernels) {
       const Key& key = *kernel->key;
       facts.is_decomposed |= key.kind == KeyKind::Implicit && kernel->is_callable();
+      facts.has_shape_rule |= key.slot == kMetaSlot && kernel->is_callable();
       facts.has_backend_kernels |=
           (key.kind == KeyKind::Backend || key.kind == KeyKind::Unprovided) && !key.is_autograd();
     }

@@ -19,6 +19,7 @@ struct Facts {
   std::vector<std::string> tags;
   bool is_decomposed;        // it has a CompositeImplicitAutograd kernel
   bool has_backend_kernels;  // for any device, even if they are excluded
+  bool has_shape_rule;       // a Meta kernel
 
   const std::string& name() const { return entry->full_name; }
   bool has_tag(std::string_view tag) const;

@@ -124,6 +124,30 @@ void Rewriter::require_right(const Fusion& fusion, std::span<const Node> calls,
   }
 }
 
+// What a Meta kernel declines at the shapes of the export would most likely be declined in each
+// run, and another pattern may still fit those nodes.
+void Rewriter::require_no_decline(std::span<const Node> calls) {
+  std::map<ValueId, std::shared_ptr<const Value>> made;
+  const Substitution known = [&](ValueId value) {
+    const auto found = made.find(value);
+    return found != made.end() ? Operand{.constant = found->second} : Operand::of(value);
+  };
+  for (Node call : calls) {
+    for (Argument& argument : call.arguments) substitute(argument.operand, known);
+    std::vector<Value> results;
+    try {
+      results = catalog_.try_on_meta(call, catalog_.example_arguments(graph_, call));
+    } catch (const Error& error) {
+      if (error.code() != OY_NOT_IMPLEMENTED || !catalog_.facts(call.op).has_shape_rule) return;
+      fail(OY_NOT_IMPLEMENTED, "{} declines what stands there", call.op);
+    }
+    for (size_t i = 0; i < results.size(); ++i) {
+      if (call.results[i].kind != Operand::Kind::Computed) continue;
+      made[call.results[i].value] = std::make_shared<const Value>(std::move(results[i]));
+    }
+  }
+}
+
 std::vector<Node> Rewriter::without_constants(std::vector<Node> calls, size_t first_inner_value) {
   std::map<ValueId, Operand> folded;
   const Substitution renamed = [&](ValueId value) {
@@ -160,6 +184,8 @@ Node Rewriter::rewrite(const Fusion& fusion, const Match& match, std::vector<Nod
   try {
     if (fusion.replacement) calls = replacement_for(fusion, *fusion.replacement, call);
     require_right(fusion, calls, replaced);
+    const auto has_rule = [&](const Node& each) { return catalog_.facts(each.op).has_shape_rule; };
+    if (std::ranges::any_of(calls, has_rule)) require_no_decline(calls);
   } catch (const Error&) {
     graph_.values.resize(value_count);
     throw;

@@ -26,6 +26,7 @@ class Rewriter {
                                     const Node& call);
   void require_right(const Fusion& fusion, std::span<const Node> calls,
                      std::span<const Node> replaced);
+  void require_no_decline(std::span<const Node> calls);
   std::vector<Node> without_constants(std::vector<Node> calls, size_t first_inner_value);
 
   Catalog& catalog_;

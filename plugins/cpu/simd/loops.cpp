@@ -45,13 +45,13 @@ Loops loops_for(InstructionSet set) {
   add_image_loops(set, loops);
   add_move_loops(set, loops);
   add_norm_loops(set, loops);
-  add_packed_loops(set, loops);
+  if constexpr (kKeepsFused) add_packed_loops(set, loops);
   add_pointwise_loops(set, loops);
   add_reduce_loops(set, loops);
   if constexpr (keeps_any({"_softmax", "_softmax_backward_data", "scaled_dot_product_attention"})) {
     add_softmax_loops(set, loops);
   }
-  if constexpr (keeps("convolution")) add_winograd_loops(set, loops);
+  if constexpr (kKeepsFused && keeps("convolution")) add_winograd_loops(set, loops);
   return loops;
 }
 
