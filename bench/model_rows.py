@@ -28,7 +28,7 @@ def cost_of(command: Sequence[str | Path]) -> tuple[float, float]:
     discard = [(os.POSIX_SPAWN_OPEN, 1, os.devnull, os.O_WRONLY, 0)]
     environment = os.environ | {"OPYARD_MANIFEST": ""}
     start = time.perf_counter_ns()
-    child = os.posix_spawn(command[0], list(command), environment, file_actions=discard)
+    child = os.posix_spawn(command[0], tuple(command), environment, file_actions=discard)
     _, status, usage = os.wait4(child, 0)
     if status != 0:
         sys.exit(f"{' '.join(map(str, command))} failed.")

@@ -196,6 +196,7 @@ class OperatorCode {
     }
     for (const auto& [arguments, orders] : kernel.dim_orders) {
       std::vector<std::string> each;
+      each.reserve(orders.size());
       for (const DimOrder& order : orders) {
         each.push_back(fmt::format("support::have_order({{{}}}{})", fmt::join(order, ", "),
                                    names_of(arguments)));
@@ -224,7 +225,7 @@ std::map<std::string, NamespaceCode> code_by_namespace(const PluginPlan& plan,
   for (const PlannedOperator& op : plan.operators) {
     const auto& [ns, base, overload] = op.name;
     if (op.has_code()) {
-      const std::string name = "call_" + ns + '_' + base + (overload.empty() ? "" : '_' + overload);
+      const std::string name = fmt::format("call_{}_{}{}{}", ns, base, overload.empty() ? "" : "_", overload);
       const OperatorCode code(op, scope.add(name, "other_"), options);
       all[ns].wrappers += code.wrapper();
       all[ns].registrations += code.registration();

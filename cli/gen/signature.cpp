@@ -141,12 +141,13 @@ std::vector<std::string> stub_results(const core::Schema& schema, const Place& p
       return fits(each) && !result.alias.empty() && each.alias == result.alias;
     };
     auto found = std::ranges::find_if(schema.arguments, is_aliased);
-    if (found != schema.arguments.end()) {
-      names.push_back(found->name);
-    } else if (outs.size() == schema.results.size() && fits(*outs[names.size()])) {
+    const bool has_out = outs.size() == schema.results.size() && fits(*outs[names.size()]);
+    if (found == schema.arguments.end() && !has_out && schema.results.size() == 1) {
+      found = std::ranges::find_if(schema.arguments, fits);
+    }
+    if (found == schema.arguments.end() && has_out) {
       names.push_back(outs[names.size()]->name);
-    } else if (found = std::ranges::find_if(schema.arguments, fits);
-               found != schema.arguments.end() && schema.results.size() == 1) {
+    } else if (found != schema.arguments.end()) {
       names.push_back(found->name);
     } else {
       refuse(place,

@@ -163,7 +163,7 @@ std::string comment_on(const Json& node) {
     parts.push_back(served == "native" ? node.value("plugin", "") : served);
   if (node.contains("replaces")) {
     const std::string fusion = node["fusion"];
-    parts.push_back(fmt::format("{} {}", fusion == node["op"] ? "fuses" : fusion + " for",
+    parts.push_back(fmt::format("{} {}", fusion == node.value("op", "") ? "fuses" : fusion + " for",
                                 joined(node["replaces"])));
   }
   return parts.empty() ? "" : fmt::format("  # {}", fmt::join(parts, "; "));

@@ -86,6 +86,7 @@ void require_operators(const Registry& registry, const Graph& graph, const Block
     Lack& lack = missing[fmt::format("{} {}", op, coverage.lack)];
     if (lack.count++ > 0 || coverage.allowed.empty()) return;
     std::vector<std::string> allowed;
+    allowed.reserve(coverage.allowed.size());
     for (const DType dtype : coverage.allowed) allowed.push_back(to_string(dtype));
     lack.dtypes = fmt::format("\n    In node \"{}\" it takes only {}.", node.name,
                               list_in_words(allowed, "or"));

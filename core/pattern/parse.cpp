@@ -208,11 +208,10 @@ class FragmentParser {
 
   oy_value read_number() {
     const std::string_view text = scanner_.rest();
-    const char* const last = text.data() + text.size();
     double real = 0;
     int64_t whole = 0;
-    const auto as_real = std::from_chars(text.data(), last, real);
-    const auto as_whole = std::from_chars(text.data(), last, whole);
+    const auto as_real = std::from_chars(text.begin(), text.end(), real);
+    const auto as_whole = std::from_chars(text.begin(), text.end(), whole);
     if (as_real.ptr == text.data()) scanner_.expected("a name, a call or a value");
     const bool is_whole = as_whole.ptr == as_real.ptr;
     if ((is_whole ? as_whole : as_real).ec != std::errc()) {

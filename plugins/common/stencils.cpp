@@ -34,11 +34,15 @@ T step_along(const Axis& axis, double scale, bool aligns_corners) {
 std::array<ResizedAxis, rules::kMostAxes> resized_axes(const rules::Resizing& plan) {
   const rules::Axes axes = rules::plain_axes(plan.axes);
   std::array<ResizedAxis, rules::kMostAxes> resized;
+  const bool picks =
+      plan.filter == rules::Filter::Nearest || plan.filter == rules::Filter::NearestExact;
+  // The fixed-point weights for bytes are worked out in float64.
+  const DType dtype = plan.result.dtype;
+  const bool is_wide = dtype == DType::Float64 || (dtype == DType::UInt8 && !picks);
   for (size_t dim = axes.size() - plan.rank; dim < axes.size(); ++dim) {
     const Axis& axis = axes[dim];
-    const double step = plan.result.dtype == DType::Float64
-                            ? step_along<double>(axis, plan.scales[dim], plan.aligns_corners)
-                            : step_along<float>(axis, plan.scales[dim], plan.aligns_corners);
+    const double step = is_wide ? step_along<double>(axis, plan.scales[dim], plan.aligns_corners)
+                                : step_along<float>(axis, plan.scales[dim], plan.aligns_corners);
     resized[dim] = {plan.filter, plan.aligns_corners, axis.input, step, copies_along(plan, axis)};
   }
   return resized;

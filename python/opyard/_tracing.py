@@ -12,8 +12,8 @@ from opyard import _core, _methods
 Parameter = tuple[str, str, bool, bool]  # name, type, is keyword-only, has a default
 
 _NUMBERS = {"int": {"int"}, "float": {"int", "float"}, "Scalar": {"int", "float", "bool", "Scalar"}}
-_NAMED = {_core.dtype: "ScalarType", _core.layout: "Layout", _core.memory_format: "MemoryFormat"}
-_PLAIN = {bool: "bool", int: "int", float: "float", str: "str", _core.device: "Device", **_NAMED}
+_NAMED: dict[type, str] = {_core.dtype: "ScalarType", _core.layout: "Layout", _core.memory_format: "MemoryFormat"}
+_PLAIN: dict[type, str] = {bool: "bool", int: "int", float: "float", str: "str", _core.device: "Device", **_NAMED}
 # For these an export writes a number as the `other` of the Tensor overload.
 _ARITHMETIC = ("add", "sub", "mul", "div")
 

@@ -37,7 +37,7 @@ KNOWN = [
         lambda call, difference: "cannot hold as bool" in difference.text,
     ),
     Known(
-        "cat.out gather.out masked_select.out",
+        "cat.out gather.out masked_select.out take.out",
         "accepted",
         "`out` may be one of the inputs: the result is complete before it is written.",
         lambda call, difference: "the input tensor and the written-to tensor" in difference.text,
@@ -48,6 +48,12 @@ KNOWN = [
         "values",
         "Every sort is stable. PyTorch's order of equal elements in a long vector is arbitrary.",
         lambda call, difference: call["self"].dim() == 1 and len(call["self"]) >= 8000,
+    ),
+    Known(
+        "tensordot",
+        "error",
+        "A product of bools is an error. PyTorch lets it pass if the result is one element.",
+        lambda call, difference: "the dtype is bool" in difference.text,
     ),
     # Views, indexing and factories.
     Known(

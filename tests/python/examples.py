@@ -1,6 +1,7 @@
 """Runs the Python examples of a page, in order: examples.py PAGE [FENCE].
 
-Those fenced as `py`, not `python`, download a model. What a line prints must be the comment at its end.
+Those fenced as `py`, not `python`, download a model.
+What a line prints must be the comment at its end.
 """
 
 import contextlib

@@ -189,3 +189,17 @@ def test_an_argument_may_change_the_runtime_while_it_is_read(lib, rt):
 
     sizes = [Meddler(), 3]
     assert rt.ops.aten.zeros(sizes).shape == (2, 3)
+
+
+def test_what_is_random_in_pytorch_is_tagged_so_and_thus_never_folded(rt, torch):
+    ours, theirs = set(), set()
+    for name in dir(rt.ops.aten):
+        for overload in dir(getattr(rt.ops.aten, name)):
+            op = getattr(getattr(rt.ops.aten, name), overload)
+            twin = getattr(getattr(torch.ops.aten, name), overload)
+            if "nondeterministic_seeded" in op.tags:
+                ours.add(op.name)
+            if torch.Tag.nondeterministic_seeded in twin.tags:
+                theirs.add(op.name)
+    assert "aten::rand" in ours
+    assert ours == theirs

@@ -33,8 +33,7 @@ bool Facts::has_tag(std::string_view tag) const { return std::ranges::count(tags
 bool Facts::is_random() const {
   return has_tag("nondeterministic_seeded") ||
          std::ranges::any_of(schema.arguments, [](const Parameter& each) {
-           return without_optional(each.type).kind == TypeKind::Generator ||
-                  each.name == "dropout_p";
+           return without_optional(each.type).kind == TypeKind::Generator;
          });
 }
 

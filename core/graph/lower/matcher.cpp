@@ -24,6 +24,7 @@ std::optional<std::vector<Operand>> items_of_list(const Operand& list) {
   const oy_value& value = list.constant->get();
   if (value.tag != OY_TAG_INT_LIST && value.tag != OY_TAG_LIST) return std::nullopt;
   std::vector<Operand> items;
+  items.reserve(value.count);
   for (uint32_t i = 0; i < value.count; ++i) {
     items.push_back(
         Operand::of(value.tag == OY_TAG_LIST ? value.as_list[i] : oy_value_int(value.as_ints[i])));

@@ -107,9 +107,6 @@ constexpr std::array kSchemas = {
     "aten::native_group_norm_backward(Tensor grad_out, Tensor input, Tensor mean, Tensor rstd, "
     "Tensor? weight, SymInt N, SymInt C, SymInt HxW, int group, bool[3] output_mask) -> (Tensor, "
     "Tensor, Tensor)",
-    "aten::scaled_dot_product_attention(Tensor query, Tensor key, Tensor value, Tensor? "
-    "attn_mask=None, float dropout_p=0., bool is_causal=False, *, float? scale=None, bool "
-    "enable_gqa=False) -> Tensor",
     "aten::baddbmm(Tensor self, Tensor batch1, Tensor batch2, *, Scalar beta=1, Scalar alpha=1) -> "
     "Tensor",
     "aten::einsum(str equation, Tensor[] tensors, *, int[]? path=None) -> Tensor",
@@ -122,6 +119,11 @@ constexpr std::array kSchemas = {
 
 void define(const Library& library) {
   for (const char* schema : kSchemas) library.def(schema);
+  library.def(
+      "aten::scaled_dot_product_attention(Tensor query, Tensor key, Tensor value, Tensor? "
+      "attn_mask=None, float dropout_p=0., bool is_causal=False, *, float? scale=None, bool "
+      "enable_gqa=False) -> Tensor",
+      Tags{"nondeterministic_seeded"});
 }
 
 }  // namespace opyard::aten::along

@@ -168,6 +168,7 @@ Tensor matrix_norm(const Ops& ops, const Tensor& self, double ord, IntList dims,
   }
   const Tensor sums =
       ops.vector_norm(self, 1, dims.subspan(std::isinf(ord) ? 1 : 0, 1), true, dtype);
+  if (ord > 0 && common::has_no_elements(sums.sym_sizes())) return ops.sum(sums, dims, keepdim);
   return (ord > 0 ? ops.amax : ops.amin)(sums, dims, keepdim);
 }
 

@@ -13,9 +13,12 @@ struct BlockSize {
   int64_t columns;
 };
 
-// By the side along which the weights lie in memory.
-constexpr BlockSize kWide = {kPanelDepth, 256};
-constexpr BlockSize kDeep = {3 * kPanelDepth, 64};
+// By the side along which the weights lie in memory. Two blocks must fit in the second-level cache,
+// which is half as large where there is no AVX-512.
+constexpr BlockSize block_size(bool lies_in_rows, int64_t panel_width) {
+  const int64_t columns = panel_width < 64 ? 32 : 64;
+  return lies_in_rows ? BlockSize{kPanelDepth, 4 * columns} : BlockSize{3 * kPanelDepth, columns};
+}
 
 // The weights of some panels, in blocks.
 class Blocks {
@@ -33,7 +36,7 @@ class Blocks {
         row_stride_(weight.stride(1)),
         width_(width),
         panels_(panels),
-        size_(lies_in_rows() ? kWide : kDeep),
+        size_(block_size(lies_in_rows(), width)),
         down_(divide_up(depth_, size_.depth)),
         across_(divide_up(panels.count, size_.columns / width)) {}
 

@@ -45,6 +45,15 @@ struct Requests {
   }
 };
 
+// Left to itself, GCC reorders the unrolled steps until some sums no longer fit in registers.
+HWY_INLINE void accumulate(Vector<float>& sum, Vector<float> a, Vector<float> b) {
+#if HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_AVX3
+  asm volatile("vfmadd231ps %2, %1, %0" : "+v"(sum.raw) : "v"(a.raw), "v"(b.raw));
+#else
+  sum = hn::MulAdd(a, b, sum);
+#endif
+}
+
 struct Tile {
   const int64_t* rows;
   Destination to;
@@ -84,7 +93,7 @@ HWY_NOINLINE void multiply_tile(const PanelProduct& product, Tile& tile) {
         const Vector<float> factor = splat(left[row][k]);
 #pragma GCC unroll 4
         for (int v = 0; v < kVectors; ++v) {
-          sums[row * kVectors + v] = hn::MulAdd(factor, weights[v], sums[row * kVectors + v]);
+          accumulate(sums[row * kVectors + v], factor, weights[v]);
         }
       }
       right += right_stride;
