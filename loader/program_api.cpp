@@ -30,6 +30,10 @@ class LoadedProgram : public oy_program {
         sizes.push_back(fixed != nullptr ? fixed->number.as_int : -1);
       }
       inputs_.push_back(describe(input.name, input.path, input.operand, std::move(sizes)));
+      const bool is_computed = input.operand.kind == Operand::Kind::Computed;
+      if (is_computed && executable->written[input.operand.value]) {
+        descriptions_.back().view.flags = OY_PARAMETER_WRITTEN;
+      }
     }
     for (size_t i = 0; i < program.outputs.size(); ++i) {
       const Output& output = program.outputs[i];

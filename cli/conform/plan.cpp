@@ -209,7 +209,8 @@ class Planner {
 
   void add_samples(Subject& subject) {
     start(subject.target.device);
-    subject.samples = book_.for_kernel(subject.target.schema());
+    subject.samples =
+        book_.for_kernel(subject.target.schema(), first_pattern(*subject.target.op) != nullptr);
     if (subject.samples.empty()) subject.why_unchecked = "it has no samples; see --samples";
   }
 

@@ -52,6 +52,15 @@ bool is_optional_tensor(const core::Type& type) {
   return type.kind == TypeKind::Optional && type.elements.front().kind == TypeKind::Tensor;
 }
 
+bool starts_with_its_only_two_tensors(const core::Schema& schema) {
+  const auto is_plain = [](const core::Parameter& each) {
+    return each.type.kind == TypeKind::Tensor;
+  };
+  const auto has_tensors = [](const core::Parameter& each) { return holds_tensors(each.type); };
+  return std::ranges::count_if(schema.arguments, has_tensors) == 2 &&
+         is_plain(schema.arguments[0]) && is_plain(schema.arguments[1]);
+}
+
 // Empty if nothing is a fair guess.
 std::string guess_for(const core::Type& type) {
   switch (type.kind) {
@@ -178,7 +187,7 @@ void SampleBook::expand(const std::string& text, std::vector<std::string>& into)
   for (const std::string& choice : set->second) expand(with_set_replaced(text, name, choice), into);
 }
 
-std::vector<Sample> SampleBook::for_kernel(const core::Schema& schema) const {
+std::vector<Sample> SampleBook::for_kernel(const core::Schema& schema, bool broadcasts) const {
   const std::string op = to_string(schema.name);
   std::vector<Sample> found;
   std::copy_if(samples_.begin(), samples_.end(), std::back_inserter(found),
@@ -198,6 +207,11 @@ std::vector<Sample> SampleBook::for_kernel(const core::Schema& schema) const {
   std::vector<std::string> texts = expanded(with_set_replaced(line, kOptional, "$guessed"));
   if (const std::string bare = with_set_replaced(line, kOptional, "None"); bare != line) {
     std::ranges::move(expanded(bare), std::back_inserter(texts));
+  }
+  if (broadcasts && starts_with_its_only_two_tensors(schema)) {
+    const size_t rest = line.find(' ', line.find(' ') + 1);
+    std::ranges::move(expanded("$binary" + line.substr(std::min(rest, line.size()))),
+                      std::back_inserter(texts));
   }
   for (std::string& text : texts) {
     if (writes && text.find(":expanded") != kNowhere) continue;  // it has no right answer

@@ -30,7 +30,8 @@ class SampleBook {
   std::vector<Sample> read(std::string_view text, const std::filesystem::path& file);
 
   // If none is written for the operator, guesses some from its schema where it can.
-  std::vector<Sample> for_kernel(const core::Schema& schema) const;
+  // With `broadcasts`, guessed tensors also differ, which needs a reference to sort out.
+  std::vector<Sample> for_kernel(const core::Schema& schema, bool broadcasts) const;
 
   // By operator.
   std::map<std::string, std::vector<Sample>> for_driver() const;

@@ -182,8 +182,12 @@ class Checker {
     const std::string bounds = min && range.max ? fmt::format("from {} to {}", *min, *range.max)
                                : too_small      ? fmt::format("at least {}", *min)
                                                 : fmt::format("at most {}", *range.max);
-    refuse(OY_OUT_OF_RANGE, fmt::format("{}{} is {}, but must be {}", origin, show(range.size),
-                                        size->as_int, bounds));
+    const char* advice = too_small && range.min == 2
+                             ? ". Export assumes 2 or more unless told otherwise, as by "
+                               "Dim(\"n\", min=0, max=...)"
+                             : "";
+    refuse(OY_OUT_OF_RANGE, fmt::format("{}{} is {}, but must be {}{}", origin, show(range.size),
+                                        size->as_int, bounds, advice));
   }
 
   void check_guard(const Expression& guard) const {

@@ -127,7 +127,7 @@ class Interpreter {
     if (!info.example || info.example->sizes.size() != tensor.sizes().size()) return;
     const std::vector<int64_t> strides =
         strides_in_order(info.example->dim_order(), tensor.sizes());
-    if (has_strides(tensor, strides)) return;
+    if (has_strides(tensor, strides) && tensor.storage_offset() == 0) return;
     oy_tensor_spec spec = Tensor::describe(tensor.sizes(), tensor.dtype(), strides);
     spec.device = tensor.get()->device;
     spec.runtime = tensor.get()->runtime;

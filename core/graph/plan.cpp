@@ -96,10 +96,11 @@ void require_operators(const Registry& registry, const Graph& graph, const Block
   for (const auto& [what, lack] : missing) {
     lines += fmt::format("\n  {} ({}){}", what, count_of(lack.count, "node"), lack.dtypes);
   }
-  fail(OY_NOT_IMPLEMENTED,
-       "{} cannot run on {}:{}\n  List a plugin for each in the manifest. For those of aten, the "
-       "program may do without them after run_decompositions().{}",
+  fail(OY_NOT_IMPLEMENTED, "{} cannot run on {}:{}\n  List a plugin for each in the manifest.{}{}",
        count_of(missing.size(), "operator"), to_string(&kHost, device), lines,
+       lines.find("\n  aten::") != std::string::npos
+           ? " If the program is not decomposed yet, run_decompositions() may rid it of aten's."
+           : "",
        describe_absent_plugins(registry.deployment));
 }
 

@@ -40,9 +40,9 @@ void require_backend_namespace(const Registry& registry, std::string_view name) 
   };
   if (find_defined(registry, has_pattern) != nullptr) return;
   fail(OY_NOT_FOUND,
-       "{} is not in the backend dialect: no pattern is bound in the namespace \"{}\". Bind one "
+       "no pattern is bound in the namespace \"{}\", so it is not in the backend dialect. Bind one "
        "with bind_pattern_to_op.",
-       name, ns);
+       ns);
 }
 
 }  // namespace

@@ -118,7 +118,7 @@ std::string decode_text(std::string_view bytes, std::string_view name) {
     bytes = converted;
   }
   if (bytes.find('\0') != std::string_view::npos) {
-    fail_to_read(name, "it holds zero bytes, so it is not a text file. Is it the right file?");
+    fail_to_read(name, "it holds NUL bytes, so it is not a text file. Is it the right file?");
   }
   return with_plain_lines(bytes);
 }

@@ -88,6 +88,10 @@ const Input* input_at(std::string_view source, const Program& program) {
     if (source == fmt::format("L['{}']{}", input.path.substr(0, root), input.path.substr(root)))
       return &input;
   }
+  // A strict export numbers the inputs.
+  for (size_t i = 0; i < program.inputs.size(); ++i) {
+    if (source == fmt::format("L['flat_args'][{}]", i)) return &program.inputs[i];
+  }
   if (!source.starts_with("L[")) return nullptr;
   const Words all = words_of(source.substr(1));
   const std::span words(all);

@@ -7,8 +7,10 @@ static void open_cpu(const opyard::Library& root) {
   using namespace opyard;
   const cpu::InstructionSet set =
       cpu::choose_instruction_set(root.option<std::string>("max_instruction_set"));
+  cpu::Loops loops = cpu::loops_for(set);
+  if (!root.option<bool>("winograd").value_or(true)) loops.packed.winograd = {};
   const std::shared_ptr<const cpu::Context> context(
-      new cpu::Context{cpu::Threads(root.option<int64_t>("threads")), cpu::loops_for(set)});
+      new cpu::Context{cpu::Threads(root.option<int64_t>("threads")), loops});
   root.log(OY_LOG_DEBUG, "threads: " + std::to_string(context->threads.count()) +
                              ", instruction set: " + to_string(set));
 
@@ -35,8 +37,8 @@ static void open_cpu(const opyard::Library& root) {
 
 // As OPYARD_PLUGIN would write it, but with an extension.
 const oy_plugin* oy_plugin_query(uint32_t /*host_abi_major*/) {
-  static constexpr std::array<const char*, 3> kOptions = {"threads", "max_instruction_set",
-                                                          nullptr};
+  static constexpr std::array<const char*, 4> kOptions = {"threads", "max_instruction_set",
+                                                          "winograd", nullptr};
   static constexpr oy_plugin kPlugin = {OY_PLUGIN_HEADER,
                                         .name = "cpu",
                                         .version = OPYARD_VERSION,

@@ -40,7 +40,8 @@ def bind_pattern_to_op(
 
     The function is traced once, with stand-ins for the operator's arguments, and a pattern's text
     may take its place. Programs get `replacement`, if there is one, instead of a call of the
-    operator. The arguments in `constants` match only weights and constants.
+    operator. The arguments in `constants` match only weights and constants. The Registration calls
+    the operator.
     """
     if not isinstance(library, Library):
         raise TypeError(f"expected an opyard.Library first, but got {type(library).__name__}.")
@@ -61,7 +62,6 @@ def bind_pattern_to_op(
         def call_operator(*args: Any, **kwargs: Any) -> Any:
             return library._find(op)(*args, **kwargs)
 
-        function = call_operator if isinstance(pattern, str) else pattern
-        return Registration(library._registrar, number, function)
+        return Registration(library._registrar, number, call_operator)
 
     return bind

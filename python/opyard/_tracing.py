@@ -12,10 +12,21 @@ from opyard import _core, _methods
 Parameter = tuple[str, str, bool, bool]  # name, type, is keyword-only, has a default
 
 _NUMBERS = {"int": {"int"}, "float": {"int", "float"}, "Scalar": {"int", "float", "bool", "Scalar"}}
-_NAMED: dict[type, str] = {_core.dtype: "ScalarType", _core.layout: "Layout", _core.memory_format: "MemoryFormat"}
-_PLAIN: dict[type, str] = {bool: "bool", int: "int", float: "float", str: "str", _core.device: "Device", **_NAMED}
+_NAMED: dict[type, str] = {
+    _core.dtype: "ScalarType",
+    _core.layout: "Layout",
+    _core.memory_format: "MemoryFormat",
+}
+_PLAIN: dict[type, str] = {
+    bool: "bool",
+    int: "int",
+    float: "float",
+    str: "str",
+    _core.device: "Device",
+    **_NAMED,
+}
 # For these an export writes a number as the `other` of the Tensor overload.
-_ARITHMETIC = ("add", "sub", "mul", "div")
+_ARITHMETIC = ("add", "sub", "mul", "div", "floor_divide")
 
 _this_thread = threading.local()
 
@@ -40,12 +51,23 @@ class Traced:
             raise AttributeError(name)
         if self._type.rstrip("?") != "Tensor" or name in ("shape", "size", "dim", "ndim", "dtype"):
             self._refuse()
-        if name in ("view", "reshape", "sum"):
-            return functools.partial(getattr(_methods, name), self)
+        if name in ("view", "reshape", "permute", "expand", "repeat"):
+            return lambda *sizes: getattr(self._ops.aten, name)(self, _methods._sizes(sizes))
+        if name == "sum":
+            return functools.partial(_methods.sum, self)
         return functools.partial(getattr(self._ops.aten, name), self)
 
     def __neg__(self) -> Any:
         return self.neg()
+
+    def __abs__(self) -> Any:
+        return self.abs()
+
+    def __invert__(self) -> Any:
+        return self.bitwise_not()
+
+    def __rpow__(self, base: object) -> Any:
+        return self._ops.aten.pow(base, self)
 
     def __rsub__(self, other: object) -> Any:
         return self.rsub(other)
@@ -62,14 +84,24 @@ def _binary(name: str) -> Callable[[Traced, object], Any]:
         is_number = self._type.rstrip("?") != "Tensor"
         if is_number and name in ("add", "mul") and getattr(other, "_type", "") == "Tensor":
             return getattr(other, name)(self)
-        return getattr(self, name)(other)
+        if is_number:
+            self._refuse()
+        return getattr(self._ops.aten, name)(self, other)
 
     return apply
 
 
 for _name in ("add", "sub", "mul", "pow", "matmul", "eq", "ne", "lt", "le", "gt", "ge"):
     setattr(Traced, f"__{_name}__", _binary(_name))
-for _method, _name in (("radd", "add"), ("rmul", "mul"), ("truediv", "div")):
+for _method, _name in {
+    "radd": "add",
+    "rmul": "mul",
+    "truediv": "div",
+    "floordiv": "floor_divide",
+    "mod": "remainder",
+    "and": "__and__",
+    "or": "__or__",
+}.items():
     setattr(Traced, f"__{_method}__", _binary(_name))
 
 

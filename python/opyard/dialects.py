@@ -51,7 +51,13 @@ class _View:
         return node
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        return self._node(*args, **kwargs)
+        complaints = []
+        for overload in dir(self):
+            try:
+                return getattr(self, overload)(*args, **kwargs)
+            except TypeError as error:
+                complaints.append(f"\n{error}")
+        raise TypeError(f"no overload in {self!r} takes the arguments:{''.join(complaints)}")
 
     def __dir__(self) -> list[str]:
         return [name for name in dir(self._node) if hasattr(self, name)]

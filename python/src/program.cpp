@@ -71,12 +71,14 @@ class Runner {
  private:
   void read_input(const std::string& name, PyObject* object, oy_value& out) const {
     const std::span inputs(program_->inputs, program_->input_count);
-    const bool wants_number = std::ranges::any_of(inputs, [&](const oy_program_value* input) {
-      return (input->path == name || input->name == name) && input->tag != OY_TAG_TENSOR;
+    const auto input = std::ranges::find_if(inputs, [&](const oy_program_value* each) {
+      return each->path == name || each->name == name;
     });
+    const bool wants_number = input != inputs.end() && (*input)->tag != OY_TAG_TENSOR;
+    const bool is_written = input != inputs.end() && ((*input)->flags & OY_PARAMETER_WRITTEN) != 0;
     for (const Kind kind : {wants_number ? Kind::Scalar : Kind::Tensor, Kind::None, Kind::String,
                             wants_number ? Kind::Tensor : Kind::Scalar}) {
-      if (to_value(object, Type{kind}, {}, out)) return;
+      if (to_value(object, Type{kind}, {.may_copy = !is_written}, out)) return;
     }
     raise(PyExc_TypeError, "the input \"" + name + "\" is " + describe_type(object) +
                                ", which is neither an array nor a number.");

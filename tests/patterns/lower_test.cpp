@@ -117,6 +117,17 @@ TEST_F(Lower, ADeclinedFusionRunsTheOriginalNodes) {
   EXPECT_THAT(servers(), Contains("aten::relu cpu"));
 }
 
+TEST_F(Lower, NothingMovesAValueWhosePlaceInMemoryCounts) {
+  site.add_plugin("acme", fixture("fuser"));
+  site.add(
+      "options.op = 'acme::row(Tensor a) -> Tensor'\n"
+      "options.pattern = 'aten::select.int(aten::abs(a), 0, 1)'\n"
+      "options.replacement = 'aten::abs(aten::select.int(a, 0, 1))'");
+  EXPECT_THAT(servers("strides"), Contains("aten::convolution cpu"));
+  EXPECT_THAT(run("opyard lower strides.pt2 --to backend").out,
+              HasAll("acme::row is not used", "whose place in its storage counts"));
+}
+
 TEST_F(Lower, CompareFindsAWrongFusion) {
   add_fuser("acme", "wrong");
   EXPECT_THAT(run("opyard run rewrites.pt2 --inputs rewrites.inputs.safetensors --compare cpu"),

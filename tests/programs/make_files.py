@@ -163,6 +163,28 @@ class Rewrites(nn.Module):
         return scaled, in_place, kept, used_elsewhere, across_a_write, row
 
 
+class Strides(nn.Module):
+    """Results that depend on where in memory a value lies, which lowering must not change."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.first = nn.Conv2d(2, 3, 3, padding=1)
+        self.second = nn.Conv2d(3, 3, 3, padding=1)
+
+    def forward(self, x: Tensor, mask: Tensor) -> tuple[Tensor, ...]:
+        chosen = self.first(x)[mask]
+        torch._check(chosen.shape[0] > 1)
+        written = self.second(chosen)
+        written.flatten(1).add_(1)
+        tail = (x * 2).flatten()[2:].add_(1)
+        return written, tail.as_strided((2,), (1,), 0), x.abs()[1].as_strided((2,), (1,), 0)
+
+
+class Sum(nn.Module):
+    def forward(self, x: Tensor, y: Tensor) -> Tensor:
+        return x + y
+
+
 class Fusions(nn.Module):
     """Each layer that the cpu plugin fuses, with each of its endings."""
 
@@ -261,6 +283,14 @@ def main() -> None:
     rewrites = Rewrites()
     export("rewrites", rewrites, randn(4, 32), randn(4, 32), dims=({0: batch}, {0: batch}))
     record("rewrites", rewrites, randn(4, 32), randn(4, 32))
+    strides, images = Strides(), (randn(3, 2, 4, 4), torch.tensor([True, False, True]))
+    export("strides", strides, *images)
+    record("strides", strides, *images)
+    dims_of_sum = ({0: Dim.DYNAMIC},) * 2
+    save(
+        torch.export.export(Sum(), (randn(3), randn(3)), dynamic_shapes=dims_of_sum, strict=True),
+        "strict",
+    )
 
 
 if __name__ == "__main__":

@@ -76,6 +76,13 @@ TEST_F(Programs, CheckGuards) {
               Fails(OY_INVALID_ARGUMENT, "x.shape[0] % 2 == 0"));
 }
 
+TEST_F(Programs, CheckTheGuardsOfAStrictExport) {
+  Instance instance(load("strict"));
+  EXPECT_TRUE(holds(instance(vector_of({1, 2}), vector_of({3, 4}))[0], {4, 6}));
+  EXPECT_THAT([&] { instance(sample({2}), sample({3})); },
+              Fails(OY_INVALID_ARGUMENT, "y.shape[0]"));
+}
+
 TEST_F(Programs, RefuseWrongInputs) {
   Instance instance(load("layers"));
   const Tensor x = sample({2, 4});

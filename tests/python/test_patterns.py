@@ -90,6 +90,16 @@ def test_traced_patterns_compute_what_their_functions_do(rt, lib):
     assert rt.ops.demo.f(x, 0.5).tolist() == pattern(x, 0.5).tolist()
 
 
+def test_python_s_operators_and_spread_sizes_are_traced(rt, lib):
+    def pattern(x):
+        return (abs(x) % 3 + x // 2 + 2**x).repeat(2, 1).permute(1, 0) * (~(x > 0) | (x > 1)).t()
+
+    x = np.array([[-4, 1, 2]], np.float32)
+    expected = np.tile(abs(x) % 3 + x // 2 + 2**x, (2, 1)).T * (~(x > 0) | (x > 1)).T
+    op = opyard.bind_pattern_to_op(lib, "f(Tensor x) -> Tensor")(pattern)
+    assert op(x).tolist() == expected.tolist()
+
+
 def test_an_operator_that_exists_is_bound_by_name(rt, lib):
     op = lib.define(ADD_RELU)
     opyard.bind_pattern_to_op(lib, op)(lambda a, b: (a + b).relu())
@@ -136,6 +146,8 @@ def test_dialects_hold_only_their_own_operators(rt):
     edge, execution = rt.dialects.edge.aten, rt.dialects.execution.aten
     assert edge.add(opyard.tensor([1.0]), 2).tolist() == [3]
     assert "Tensor" in dir(edge.add) and "out" not in dir(edge.add)
+    with pytest.raises(TypeError, match="no overload in"):
+        edge.add(opyard.tensor([1.0]), opyard.tensor([1.0]), out=opyard.tensor([1.0]))
     assert execution.add.out is rt.ops.aten.add.out
     with pytest.raises(AttributeError, match=r"writes to an argument\. Use aten::relu\."):
         _ = edge.relu_

@@ -91,3 +91,10 @@ def test_matches_a_fresh_export(torch, tmp_path):
     result = opyard.load(tmp_path / "m.pt2")(pair, scale=scale)
     ours = torch.utils._pytree.tree_map(torch.from_dlpack, result)
     torch.testing.assert_close(ours, model(pair, scale=scale))
+
+
+def test_an_array_that_would_be_copied_is_refused_where_the_model_writes_to_it(rt):
+    backwards = np.arange(3, dtype=np.float32)[::-1]
+    with pytest.raises(BufferError, match="negative stride"):
+        opyard.load(FILES / "overwrite.pt2", runtime=rt)(backwards)
+    assert opyard.load(FILES / "strict.pt2", runtime=rt)(backwards, backwards).tolist() == [4, 2, 0]

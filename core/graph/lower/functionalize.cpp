@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "core/graph/lower/aliases.hpp"
+#include "core/graph/lower/layouts.hpp"
 #include "core/graph/lower/passes.hpp"
 #include "core/graph/tensors.hpp"
 
@@ -15,9 +16,11 @@ constexpr size_t kForEver = SIZE_MAX;
 
 class Functionalizer {
  public:
-  Functionalizer(Catalog& catalog, Graph& graph)
+  Functionalizer(Catalog& catalog, Graph& graph, const Aliases& aliases)
       : catalog_(catalog),
         graph_(graph),
+        aliases_(aliases),
+        is_read_raw_(find_read_raw(graph, aliases)),
         last_use_(graph.values.size(), kForEver),
         latest_(graph.values.size()),
         parent_(graph.values.size()),
@@ -131,6 +134,8 @@ class Functionalizer {
     }
     const ValueId target = self.value;
     const ValueId result = node.results[0].value;
+    // The rest of a view's storage would be gone.
+    if (is_read_raw_[target] && !aliases_.is_fresh(target)) return;
     Node functional = node;
     functional.op = form->name();
     for (size_t i = 0; i < functional.arguments.size(); ++i) {
@@ -146,6 +151,8 @@ class Functionalizer {
 
   Catalog& catalog_;
   Graph& graph_;
+  const Aliases& aliases_;  // as they were before
+  const std::vector<bool> is_read_raw_;
   size_t numbered_ = 1;
   size_t now_ = 1;  // in run(), one past the node at hand
   size_t block_start_ = 0;
@@ -159,7 +166,8 @@ class Functionalizer {
 }  // namespace
 
 void functionalize(Catalog& catalog, Program& program) {
-  Functionalizer(catalog, program.graph).run(program.graph.body);
+  const Aliases aliases(catalog, program);
+  Functionalizer(catalog, program.graph, aliases).run(program.graph.body);
 }
 
 }  // namespace opyard::core::graph

@@ -15,10 +15,11 @@ namespace {
 class BlockFuser {
  public:
   BlockFuser(Catalog& catalog, Program& program, Block& block, const Aliases& aliases,
-             Rewriter& rewriter)
+             const std::vector<bool>& is_read_raw, Rewriter& rewriter)
       : program_(program),
         block_(block),
         aliases_(aliases),
+        is_read_raw_(is_read_raw),
         rewriter_(rewriter),
         index_(catalog, block),
         home_(block.nodes.size() + 1),
@@ -62,6 +63,14 @@ class BlockFuser {
 
   const std::string& name_of(ValueId value) const { return program_.graph.values[value].name; }
 
+  // A fused kernel's result is new memory, in any order.
+  const char* obstacle_to_returning(ValueId value) const {
+    if (has_unknown_layout(program_.graph.values[value])) return "has sizes that depend on data";
+    if (aliases_.is_fresh(value)) return nullptr;
+    if (aliases_.may_change[value]) return "is a view that is written to";
+    return is_read_raw_[value] ? "is a view whose place in its storage counts" : nullptr;
+  }
+
   // Gives why not, or nothing once it is done.
   std::string try_fusing(const Fusion& fusion, const Match& match) {
     std::vector<size_t> members = match.nodes;
@@ -91,8 +100,8 @@ class BlockFuser {
           if (!is_output) why = fmt::format("\"{}\" is used elsewhere", name_of(value));
           first_use = std::min(first_use, home_[user]);
         }
-        if (is_output && aliases_.may_change[value] && !aliases_.is_fresh(value)) {
-          why = fmt::format("\"{}\" is a view that is written to", name_of(value));
+        if (const char* obstacle = is_output ? obstacle_to_returning(value) : nullptr) {
+          why = fmt::format("\"{}\" {}", name_of(value), obstacle);
         }
       });
     }
@@ -148,6 +157,7 @@ class BlockFuser {
   Program& program_;
   Block& block_;
   const Aliases& aliases_;
+  const std::vector<bool>& is_read_raw_;
   Rewriter& rewriter_;
   BlockIndex index_;
   std::vector<size_t> home_;  // where each node now runs
@@ -161,6 +171,7 @@ class BlockFuser {
 void fuse(Catalog& catalog, Program& program) {
   const Aliases aliases(catalog, program);
   const std::vector<bool> has_fixed_layout = find_fixed_layouts(program.graph, aliases);
+  const std::vector<bool> is_read_raw = find_read_raw(program.graph, aliases);
   Constants constants(catalog, program, aliases);
   const std::vector<Fusion> fusions = gather_fusions(catalog, program.remarks);
   if (fusions.empty()) return;
@@ -170,7 +181,7 @@ void fuse(Catalog& catalog, Program& program) {
     for (Node& node : block.nodes) {
       for (Block& branch : node.branches) fuse_block(branch);
     }
-    BlockFuser fuser(catalog, program, block, aliases, rewriter);
+    BlockFuser fuser(catalog, program, block, aliases, is_read_raw, rewriter);
     for (const Fusion& fusion : fusions) fuser.apply(fusion);
     fuser.finish();
   };

@@ -67,10 +67,17 @@ std::vector<bool> find_read_raw(const Graph& graph, const Aliases& aliases) {
                         [](const Node& node) { return is_one_of(node, kRawReaders); });
 }
 
+bool has_unknown_layout(const ValueInfo& value) {
+  return value.example && value.example->strides.size() != value.example->sizes.size();
+}
+
 // A custom operator's kernel may never have seen other strides than those of the export.
 std::vector<bool> find_fixed_layouts(const Graph& graph, const Aliases& aliases) {
-  std::vector<bool> is_fixed = find_arguments(graph, aliases, [](const Node& node) {
-    return !node.op.starts_with("aten::") || is_one_of(node, kRawReaders) ||
+  std::vector<bool> is_fixed = find_arguments(graph, aliases, [&](const Node& node) {
+    bool is_unknown = false;
+    for_each_result(node,
+                    [&](ValueId each) { is_unknown |= has_unknown_layout(graph.values[each]); });
+    return is_unknown || !node.op.starts_with("aten::") || is_one_of(node, kRawReaders) ||
            is_one_of(node, kStrictViews);
   });
   for (size_t value = 0; value < is_fixed.size(); ++value) {

@@ -11,6 +11,10 @@ namespace opyard::core::graph {
 // By value: whether a node addresses its storage, or asks where in that it lies.
 std::vector<bool> find_read_raw(const Graph& graph, const Aliases& aliases);
 
+// Whether the export cannot say how it is laid out, since its sizes depend on data. Nothing could
+// put such a value's strides back, so neither it nor what it is made from may get others.
+bool has_unknown_layout(const ValueInfo& value);
+
 // By value: whether it must be laid out as in the export. Take this before any fusion.
 std::vector<bool> find_fixed_layouts(const Graph& graph, const Aliases& aliases);
 

@@ -1,6 +1,7 @@
 #include "core/graph/lower/matcher.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 #include "core/graph/literals.hpp"
 
@@ -48,7 +49,8 @@ bool are_same(const Operand& a, const Operand& b, bool is_floating) {
   const oy_value x = unwrapped(a.constant->get());
   const oy_value y = unwrapped(b.constant->get());
   if (is_number(x) && is_number(y) && x.tag != y.tag)
-    return is_floating && as_real(x) == as_real(y);
+    return is_floating && as_real(x) == as_real(y) &&
+           std::signbit(as_real(x)) == std::signbit(as_real(y));
   return literal_text(x) == literal_text(y);
 }
 

@@ -20,6 +20,7 @@ typedef struct oy_program_value {
   const int64_t* sizes; /* -1 for one that can vary */
   /* NULL, unless the export fixed the value. Such an input may be left out. */
   const oy_value* constant;
+  uint32_t flags; /* OY_PARAMETER_WRITTEN for an input that a run writes to */
 } oy_program_value;
 
 /* A graph and its weights, ready for one device. It never changes. */

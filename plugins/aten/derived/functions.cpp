@@ -98,7 +98,7 @@ Tensor isclose(const Ops& ops, const Tensor& self, const Tensor& other, double r
     fail(OY_TYPE_MISMATCH, "'self' is {}, so 'other' must be too, but is {}", self.dtype(),
          other.dtype());
   }
-  if (!(rtol >= 0 && atol >= 0)) {
+  if (std::isnan(rtol + atol) || rtol < 0 || atol < 0) {
     fail(OY_INVALID_ARGUMENT, "'rtol' and 'atol' are {} and {}, but must be 0 or more",
          Scalar(rtol), Scalar(atol));
   }

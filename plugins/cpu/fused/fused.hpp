@@ -36,7 +36,8 @@ class Definer {
 
   // An operator of packed weights, which are for inference and so have no gradient.
   template <class Kernel>
-  void define(const std::string& schema, Kernel on_cpu, Kernel on_meta, Source source) const {
+  void define(const std::string& schema, const Kernel& on_cpu, const Kernel& on_meta,
+              Source source) const {
     const std::string name = name_in(schema);
     library_.def(schema, source);
     library_.impl(name, key::CPU, on_cpu, {.dtypes = {DType::Float32}}, source);
@@ -54,7 +55,7 @@ class Definer {
 
   // An operator whose shapes and gradient are those of its pattern.
   template <class Kernel>
-  void bind(const std::string& schema, const char* pattern, Kernel on_cpu,
+  void bind(const std::string& schema, const char* pattern, const Kernel& on_cpu,
             Source source = Source()) const {
     bind_pattern_to_op(library_, schema, pattern, {}, source);
     library_.impl(name_in(schema), key::CPU, on_cpu, {.dtypes = {DType::Float32}}, source);

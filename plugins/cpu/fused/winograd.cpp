@@ -149,6 +149,7 @@ bool takes(int64_t inputs, int64_t outputs) { return inputs % kLine == 0 && outp
 const WinogradLoops* choose_winograd(const Context& context, int64_t inputs, int64_t outputs) {
   const WinogradLoops* chosen = nullptr;
   for (const WinogradLoops& loops : context.loops.packed.winograd) {
+    if (loops.side == 0) continue;  // the manifest has turned them off
     if (point_count(loops) * inputs * outputs <= kLargestWeight) chosen = &loops;
   }
   return takes(inputs, outputs) ? chosen : nullptr;
@@ -157,7 +158,7 @@ const WinogradLoops* choose_winograd(const Context& context, int64_t inputs, int
 const WinogradLoops* find_winograd(const Context& context, int64_t points, int64_t inputs,
                                    int64_t outputs) {
   for (const WinogradLoops& loops : context.loops.packed.winograd) {
-    if (point_count(loops) == points && takes(inputs, outputs)) return &loops;
+    if (loops.side != 0 && point_count(loops) == points && takes(inputs, outputs)) return &loops;
   }
   return nullptr;
 }

@@ -60,17 +60,43 @@ struct Tile {
   Requests requests;
 };
 
+template <int kVectors>
+HWY_INLINE int64_t place_of(int sum, const Destination& to) {
+  return sum / kVectors * to.stride + sum % kVectors * kLanes<float>;
+}
+
+template <int kCount, int kVectors>
+HWY_INLINE void store_tile(Vector<float> (&sums)[kCount], const Destination& to) {
+  if (to.addend != nullptr) {
+#pragma GCC unroll 32
+    for (int i = 0; i < kCount; ++i) {
+      sums[i] = hn::Add(sums[i], load(to.addend + place_of<kVectors>(i, to)));
+    }
+  }
+  if (to.activation == Activation::Relu) {
+#pragma GCC unroll 32
+    for (Vector<float>& sum : sums) sum = relu(sum);
+  }
+#pragma GCC unroll 32
+  for (int i = 0; i < kCount; ++i) store(sums[i], to.out + place_of<kVectors>(i, to));
+}
+
+template <int kCount, int kVectors>
+HWY_INLINE void start_tile(Vector<float> (&sums)[kCount], const Destination& to) {
+  const float* first = to.addend != nullptr ? to.addend : to.out;
+#pragma GCC unroll 32
+  for (int i = 0; i < kCount; ++i) {
+    sums[i] = to.bias != nullptr ? load(to.bias + i % kVectors * kLanes<float>) : splat(0.0F);
+    __builtin_prefetch(first + place_of<kVectors>(i, to), 0, 2);
+  }
+}
+
 template <int kRows, int kVectors, bool kCopies = false>
 HWY_NOINLINE void multiply_tile(const PanelProduct& product, Tile& tile) {
   constexpr int kCount = kRows * kVectors;
   const Destination to = tile.to;
-  const auto place = [&](int i) { return i / kVectors * to.stride + i % kVectors * kLanes<float>; };
   Vector<float> sums[kCount];
-#pragma GCC unroll 32
-  for (int i = 0; i < kCount; ++i) {
-    sums[i] = to.bias != nullptr ? load(to.bias + i % kVectors * kLanes<float>) : splat(0.0F);
-    __builtin_prefetch((to.addend != nullptr ? to.addend : to.out) + place(i), 0, 2);
-  }
+  start_tile<kCount, kVectors>(sums, to);
 
   const float* right = kCopies ? product.source.data : product.panel;
   const int64_t right_stride = kCopies ? product.source.stride : kWidth;
@@ -109,16 +135,7 @@ HWY_NOINLINE void multiply_tile(const PanelProduct& product, Tile& tile) {
   }
   tile.requests = requests;
 
-  if (to.addend != nullptr) {
-#pragma GCC unroll 32
-    for (int i = 0; i < kCount; ++i) sums[i] = hn::Add(sums[i], load(to.addend + place(i)));
-  }
-  if (to.activation == Activation::Relu) {
-#pragma GCC unroll 32
-    for (Vector<float>& sum : sums) sum = relu(sum);
-  }
-#pragma GCC unroll 32
-  for (int i = 0; i < kCount; ++i) store(sums[i], to.out + place(i));
+  store_tile<kCount, kVectors>(sums, to);
 }
 
 using MultiplyTile = void (*)(const PanelProduct&, Tile&);

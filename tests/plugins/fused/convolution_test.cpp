@@ -68,6 +68,16 @@ TEST_P(FusedConvolution, MatchesConv2dDirectly) {
                5, 2e-6);
 }
 
+TEST_P(FusedConvolution, WithoutWinogradAHugePixelStaysInItsWindows) {
+  runtime =
+      bundled_runtime("winograd = false, max_instruction_set = '" + std::string(GetParam()) + "'");
+  const Layer layer{{1, 16, 8, 8}, {16, 16, 3, 3}};
+  const Tensor x = noise(layer.input);
+  x.mutable_values<float>()[0] = -1e9;
+  const auto below_it = [&](const Tensor& y) { return aten("slice.Tensor", y, 2, 1); };
+  EXPECT_TRUE(is_near(below_it(fused(layer, x, pack(layer))), below_it(plain(layer, x))));
+}
+
 TEST_P(FusedConvolution, MatchesConv2dByWinograd) {
   expect_right({{{2, 16, 9, 14}, {80, 16, 3, 3}, {1, 1}, {1, 1}},
                 {{1, 32, 3, 3}, {16, 32, 3, 3}},
