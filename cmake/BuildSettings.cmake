@@ -52,6 +52,15 @@ if(OPYARD_SANITIZE)
   endif()
 endif()
 
+# Leaves the rest of a folder uninstrumented. With the flags of a release, ccache has its objects.
+macro(opyard_compile_as_release)
+  get_directory_property(options COMPILE_OPTIONS)
+  list(FILTER options EXCLUDE REGEX "sanitize|tsan")
+  set_directory_properties(PROPERTIES COMPILE_OPTIONS "${options}" COMPILE_DEFINITIONS "")
+  set(CMAKE_C_FLAGS_SANITIZE ${CMAKE_C_FLAGS_RELEASE})
+  set(CMAKE_CXX_FLAGS_SANITIZE ${CMAKE_CXX_FLAGS_RELEASE})
+endmacro()
+
 find_program(OPYARD_CCACHE ccache)
 if(OPYARD_CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
   set(CMAKE_CXX_COMPILER_LAUNCHER

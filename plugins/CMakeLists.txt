@@ -1,10 +1,5 @@
 if(OPYARD_SANITIZE STREQUAL "thread")
-  # TSan is for core and loader. With the flags of a release, ccache has the plugins already.
-  get_directory_property(options COMPILE_OPTIONS)
-  list(FILTER options EXCLUDE REGEX "sanitize|tsan")
-  set_directory_properties(PROPERTIES COMPILE_OPTIONS "${options}" COMPILE_DEFINITIONS "")
-  set(CMAKE_C_FLAGS_SANITIZE ${CMAKE_C_FLAGS_RELEASE})
-  set(CMAKE_CXX_FLAGS_SANITIZE ${CMAKE_CXX_FLAGS_RELEASE})
+  opyard_compile_as_release() # TSan is for core and loader
 endif()
 
 add_subdirectory(common)

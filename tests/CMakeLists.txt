@@ -1,6 +1,9 @@
 find_package(GTest REQUIRED)
 include(GoogleTest)
 
+if(OPYARD_SANITIZE MATCHES "address")
+  opyard_compile_as_release() # ASan is for what the tests call; TSan must see their threads too
+endif()
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 add_compile_options(-O0) # tests are compiled far more often than they are slow
 

@@ -14,6 +14,9 @@ target_compile_options(cuda_host PRIVATE -O0) # a hundred kernels are slow to op
 if(NOT OPYARD_SANITIZE)
   # A GPU faults on a misaligned access.
   target_compile_options(cuda_host PRIVATE -fsanitize=alignment -fsanitize-undefined-trap-on-error)
+elseif(OPYARD_SANITIZE MATCHES "address")
+  target_compile_options(cuda_host PRIVATE
+    -g1 -fsanitize=${OPYARD_SANITIZE} -fno-sanitize-recover=all)
 endif()
 set_target_properties(cuda_host cuda_stand_in PROPERTIES
   LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/cuda)

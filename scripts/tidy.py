@@ -1,0 +1,111 @@
+"""Runs clang-tidy on sources, several at a time: tidy.py CLANG_TIDY BUILD_FOLDER SOURCE...
+
+Most of its time goes to the headers, so sources with the same flags are joined and checked as one.
+Joining can make a finding or a clash of names, so a batch that fails is checked again file by file.
+"""
+
+import json
+import os
+import re
+import shlex
+import subprocess
+import sys
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from pathlib import Path
+
+MOST_JOINED = 10
+OPTIONS = ["--quiet", "--extra-arg=-Wno-error", "--extra-arg=-fno-caret-diagnostics"]
+# The name that a line declares, if it is not indented.
+DECLARATION = re.compile(
+    r"^(?!namespace|template|[A-Z_]+\(|using namespace)(?:\w[\w:<>,*& ]*?[ *&:])?(\w+)"
+    r"(?: ?[({=;\[]| : | final)",
+    re.MULTILINE,
+)
+
+
+@dataclass
+class Batch:
+    flags: tuple[str, ...]  # empty for a source that is checked alone
+    sources: list[Path] = field(default_factory=list)
+    names: set[str] = field(default_factory=set)
+
+
+def flags_by_source(build: Path) -> dict[Path, tuple[str, ...]]:
+    flags: dict[Path, tuple[str, ...]] = {}
+    for entry in json.loads((build / "compile_commands.json").read_text()):
+        words = shlex.split(entry["command"])
+        flags.setdefault(Path(entry["file"]), tuple(words[1 : words.index("-o")]))
+    return flags
+
+
+def private_names(text: str) -> set[str]:
+    """Those that its unnamed namespaces declare. `using a::b;` may stand in several sources."""
+    private = "".join(re.findall(r"^namespace \{$(.*?)^\}  // namespace$", text, re.M | re.S))
+    return set(DECLARATION.findall(re.sub(r"^using [\w:]+;$", "", private, flags=re.MULTILINE)))
+
+
+def make_batches(sources: list[Path], flags: dict[Path, tuple[str, ...]]) -> list[Batch]:
+    batches: list[Batch] = []
+    for source in sources:
+        text = source.read_text()
+        can_join = source.suffix != ".c" and not re.search(r"^#(define|undef)", text, re.MULTILINE)
+        own = flags.get(source, ()) if can_join else ()
+        names = private_names(text)
+        fitting = (
+            each
+            for each in batches
+            if own and each.flags == own and len(each.sources) < MOST_JOINED
+            if each.names.isdisjoint(names)
+        )
+        if (batch := next(fitting, None)) is None:
+            batches.append(batch := Batch(own))
+        batch.sources.append(source)
+        batch.names |= names
+    return sorted(batches, key=lambda batch: -len(batch.sources))
+
+
+def joined_text(sources: list[Path]) -> str:
+    """Without the includes of earlier sources, which would count as duplicates."""
+    lines: list[str] = []
+    for source in sources:
+        included = {line for line in lines if line.startswith("#include")}
+        lines += [line for line in source.read_text().splitlines() if line not in included]
+    return "\n".join(lines) + "\n"
+
+
+def is_clean_joined(tidy: str, batch: Batch) -> bool:
+    with tempfile.NamedTemporaryFile("w", suffix=".cpp") as joined:
+        joined.write(joined_text(batch.sources))
+        joined.flush()
+        folders = {f"-iquote{source.parent}" for source in batch.sources}
+        command = [tidy, "--config-file=.clang-tidy", *OPTIONS, joined.name, "--", *batch.flags]
+        return subprocess.run([*command, *folders], capture_output=True).returncode == 0
+
+
+def is_clean(tidy: str, build: Path, source: Path) -> bool:
+    done = subprocess.run([tidy, "-p", str(build), *OPTIONS, str(source)], capture_output=True)
+    if done.returncode != 0:
+        sys.stdout.buffer.write(done.stdout + done.stderr)
+        sys.stdout.flush()
+    return done.returncode == 0
+
+
+def main() -> int:
+    tidy, build = sys.argv[1], Path(sys.argv[2])
+    sources = [Path(each).absolute() for each in sys.argv[3:]]
+
+    def left_to_check(batch: Batch) -> list[Path]:
+        return [] if len(batch.sources) > 1 and is_clean_joined(tidy, batch) else batch.sources
+
+    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        batches = make_batches(sources, flags_by_source(build))
+        alone = [source for left in pool.map(left_to_check, batches) for source in left]
+        verdicts = list(pool.map(lambda source: is_clean(tidy, build, source), alone))
+    print(f"{len(sources)} sources, {len(alone)} checked alone: {verdicts.count(False)} failed")
+    return 0 if all(verdicts) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
