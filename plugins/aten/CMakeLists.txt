@@ -22,3 +22,6 @@ target_sources(opyard_aten PRIVATE gradients/functions.cpp)
 target_sources(opyard_aten PRIVATE
   derived/algebra.cpp derived/arrangements.cpp derived/derived.cpp derived/functions.cpp
   derived/noise.cpp derived/recurrent.cpp derived/searches.cpp derived/selections.cpp)
+target_sources(opyard_aten PRIVATE
+  derived/assemblies.cpp derived/class_losses.cpp derived/draws.cpp derived/losses.cpp
+  derived/placements.cpp derived/products.cpp derived/signals.cpp derived/statistics.cpp)

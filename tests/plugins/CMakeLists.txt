@@ -16,7 +16,7 @@ opyard_add_test(functions_test LABEL plugins
   NEEDS opyard_aten opyard_cpu opyard_meta)
 
 opyard_add_test(along_test LABEL plugins
-  SOURCES along_test.cpp derived_test.cpp fixture.cpp
+  SOURCES along_test.cpp derived_test.cpp fixture.cpp rarer_test.cpp
   LIBRARIES opyard
   NEEDS opyard_aten opyard_cpu opyard_meta)
 

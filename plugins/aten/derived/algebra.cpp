@@ -6,12 +6,6 @@
 namespace opyard::aten::derived {
 namespace {
 
-void check_same_dtype(const Tensor& a, const Tensor& b) {
-  if (a.dtype() == b.dtype()) return;
-  fail(OY_TYPE_MISMATCH, "the operands are {} and {}, but must have one dtype", a.dtype(),
-       b.dtype());
-}
-
 // The experts of a mixture. An operand with 3 dimensions has a matrix for each group, and `offs`
 // says where each group ends in one with 2. What lies beyond the last group gives zeros.
 Tensor grouped_mm(const Ops& ops, const Tensor& self, const Tensor& mat2,

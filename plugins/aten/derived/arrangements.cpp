@@ -28,6 +28,18 @@ Tensor vstack(const Ops& ops, const Tensors& tensors) {
   return ops.concatenate(each_at_least<2>(ops, tensors));
 }
 
+Tensor dstack(const Ops& ops, const Tensors& tensors) {
+  return ops.concatenate(each_at_least<3>(ops, tensors), 2);
+}
+
+Tensor column_stack(const Ops& ops, const Tensors& tensors) {
+  Tensors columns;
+  for (const Tensor& each : tensors) {
+    columns.push_back(each.dim() > 1 ? each : ops.unsqueeze(ops.flattened(each), 1));
+  }
+  return ops.concatenate(columns, 1);
+}
+
 Tensor pad_sequence(const Ops& ops, const Tensors& sequences, bool batch_first, double value,
                     std::string_view side) {
   if (side != "left" && side != "right") {
@@ -100,6 +112,11 @@ Tensor empty_permuted(const Ops& ops, SymIntList size, IntList order, optional<D
 
 Tensor itself(const Ops& /*ops*/, const Tensor& self) { return self; }
 
+Tensor matrix_transpose(const Ops& ops, const Tensor& self) {
+  if (self.dim() != 0) check_rank("self", self, 2, 2);
+  return ops.t(self);
+}
+
 Tensor zeroed(const Ops& ops, const Tensor& self) { return ops.fill(ops.empty_like(self), 0); }
 
 }  // namespace
@@ -114,6 +131,9 @@ void define_arrangements(const Definers& define) {
   implicit("atleast_3d.Sequence(Tensor[] tensors) -> Tensor[]", each_at_least<3>);
   implicit("hstack(Tensor[] tensors) -> Tensor", hstack);
   implicit("vstack(Tensor[] tensors) -> Tensor", vstack);
+  implicit("row_stack(Tensor[] tensors) -> Tensor", vstack);
+  implicit("dstack(Tensor[] tensors) -> Tensor", dstack);
+  implicit("column_stack(Tensor[] tensors) -> Tensor", column_stack);
   implicit(
       "pad_sequence(Tensor[] sequences, bool batch_first=False, float padding_value=0., str "
       "padding_side=\"right\") -> Tensor",
@@ -128,6 +148,8 @@ void define_arrangements(const Definers& define) {
   implicit("conj(Tensor(a) self) -> Tensor(a)", itself);
   implicit("resolve_conj(Tensor(a) self) -> Tensor(a)", itself);
   implicit.alias("mH(Tensor(a) self) -> Tensor(a)", "mT");
+  implicit.alias("adjoint(Tensor(a) self) -> Tensor(a)", "mT");
+  implicit("matrix_H(Tensor(a) self) -> Tensor(a)", matrix_transpose);
 
   const Definer& fixed = define.fixed;
   fixed("diag_embed(Tensor self, int offset=0, int dim1=-2, int dim2=-1) -> Tensor", diag_embed);

@@ -36,6 +36,29 @@ std::vector<int64_t> Ops::integers_in(const char* name, const Tensor& tensor) co
   return {values.begin(), values.end()};
 }
 
+void check_same_dtype(const Tensor& a, const Tensor& b) {
+  if (a.dtype() == b.dtype()) return;
+  fail(OY_TYPE_MISMATCH, "the operands are {} and {}, but must have one dtype", a.dtype(),
+       b.dtype());
+}
+
+void check_rank(const char* name, const Tensor& tensor, int64_t least, int64_t most) {
+  if (tensor.dim() >= least && tensor.dim() <= most) return;
+  if (least == most) {
+    fail(OY_INVALID_ARGUMENT, "'{}' has shape {}, but must be {}-dimensional", name,
+         tensor.sym_sizes(), least);
+  }
+  const bool has_too_few = tensor.dim() < least;
+  fail(OY_INVALID_ARGUMENT, "'{}' has shape {}, but must be at {} {}-dimensional", name,
+       tensor.sym_sizes(), has_too_few ? "least" : "most", has_too_few ? least : most);
+}
+
+void check_shape(const char* name, const Tensor& tensor, SymIntList wanted) {
+  if (common::same(tensor.sym_sizes(), wanted)) return;
+  fail(OY_INVALID_ARGUMENT, "'{}' has shape {}, but must have {}", name, tensor.sym_sizes(),
+       wanted);
+}
+
 Definer::Definer(const Library& library, const Variants& variants, std::shared_ptr<const Ops> ops,
                  const char* key)
     : library_(library),
@@ -75,11 +98,19 @@ void register_derived(const Library& library, const Variants& variants) {
                                  {library, variants, ops, key::CompositeImplicitAutograd}};
   derived::define_algebra(define);
   derived::define_arrangements(define);
+  derived::define_assemblies(define);
+  derived::define_class_losses(define);
+  derived::define_draws(define);
   derived::define_functions(define);
+  derived::define_losses(define);
   derived::define_noise(define, library);
+  derived::define_placements(define);
+  derived::define_products(define);
   derived::define_recurrent(define);
   derived::define_searches(define);
   derived::define_selections(define);
+  derived::define_signals(define, library);
+  derived::define_statistics(define);
 }
 
 }  // namespace opyard::aten

@@ -29,37 +29,67 @@ struct Ops : along::Ops {
   Operator bernoulli = runtime.handle("aten::bernoulli_.float");
   Operator chunk = runtime.handle("aten::chunk");
   Operator clamp = runtime.handle("aten::clamp");
+  Operator cos = runtime.handle("aten::cos");
+  Operator diag_embed = runtime.handle("aten::diag_embed");
+  Operator flip = runtime.handle("aten::flip");
   Operator gather = runtime.handle("aten::gather");
   Operator ge = runtime.handle("aten::ge.Tensor");
   Operator gt = runtime.handle("aten::gt.Tensor");
   Operator index = runtime.handle("aten::index.Tensor");
   Operator index_add = runtime.handle("aten::index_add");
   Operator index_fill = runtime.handle("aten::index_fill.int_Scalar");
+  Operator index_put = runtime.handle("aten::index_put");
   Operator isfinite = runtime.handle("aten::isfinite");
+  Operator leaky_relu = runtime.handle("aten::leaky_relu");
   Operator linear = runtime.handle("aten::linear");
   Operator linspace = runtime.handle("aten::linspace");
   Operator log1p = runtime.handle("aten::log1p");
+  Operator log_sigmoid = runtime.handle("aten::log_sigmoid");
+  Operator logaddexp = runtime.handle("aten::logaddexp");
   Operator logical_and = runtime.handle("aten::logical_and");
   Operator logical_not = runtime.handle("aten::logical_not");
   Operator logical_or = runtime.handle("aten::logical_or");
   Operator lt = runtime.handle("aten::lt.Tensor");
   Operator maximum = runtime.handle("aten::maximum");
+  Operator meshgrid = runtime.handle("aten::meshgrid.indexing");
+  Operator minimum = runtime.handle("aten::minimum");
   Operator narrow = runtime.handle("aten::narrow");
   Operator neg = runtime.handle("aten::neg");
   Operator nonzero = runtime.handle("aten::nonzero");
   Operator normal = runtime.handle("aten::normal_");
   Operator pad = runtime.handle("aten::constant_pad_nd");
+  Operator power = runtime.handle("aten::pow.Tensor_Tensor");
   Operator randint_like = runtime.handle("aten::randint_like.generator");
+  Operator random = runtime.handle("aten::random_.from");
   Operator relu = runtime.handle("aten::relu");
+  Operator roll = runtime.handle("aten::roll");
+  Operator scatter = runtime.handle("aten::scatter.src");
   Operator scatter_reduce = runtime.handle("aten::scatter_reduce.two");
   Operator sigmoid = runtime.handle("aten::sigmoid");
   Operator signbit = runtime.handle("aten::signbit");
   Operator sin = runtime.handle("aten::sin");
   Operator split_at = runtime.handle("aten::tensor_split.indices");
   Operator split_in_sections = runtime.handle("aten::tensor_split.sections");
+  Operator squeeze = runtime.handle("aten::squeeze.dim");
   Operator stack = runtime.handle("aten::stack");
   Operator tanh = runtime.handle("aten::tanh");
+  Operator tensordot = runtime.handle("aten::tensordot");
+  Operator uniform = runtime.handle("aten::uniform_");
+  Operator xlogy = runtime.handle("aten::xlogy.Tensor");
 };
+
+void check_same_dtype(const Tensor& a, const Tensor& b);
+void check_rank(const char* name, const Tensor& tensor, int64_t least, int64_t most = INT64_MAX);
+void check_shape(const char* name, const Tensor& tensor, SymIntList wanted);
+
+inline DType real_dtype(DType dtype) { return is_floating(dtype) ? dtype : common::kDefaultFloat; }
+
+// Gives `formula` the operands in the dtype of the arithmetic. Integers count as float32.
+template <class Formula, class... Operands>
+Tensor evaluate(const Ops& ops, const Formula& formula, const Operands&... operands) {
+  const DType dtype = real_dtype(common::result_type(operands...));
+  return ops.as(formula(ops.as(operands, common::arithmetic_dtype(dtype))...), dtype);
+}
 
 // An operator's variants, as in VariantNames, and its tags.
 struct Forms {
@@ -102,10 +132,18 @@ struct Definers {
 
 void define_algebra(const Definers& define);
 void define_arrangements(const Definers& define);
+void define_assemblies(const Definers& define);
+void define_class_losses(const Definers& define);
+void define_draws(const Definers& define);
 void define_functions(const Definers& define);
+void define_losses(const Definers& define);
 void define_noise(const Definers& define, const Library& library);
+void define_placements(const Definers& define);
+void define_products(const Definers& define);
 void define_recurrent(const Definers& define);
 void define_searches(const Definers& define);
 void define_selections(const Definers& define);
+void define_signals(const Definers& define, const Library& library);
+void define_statistics(const Definers& define);
 
 }  // namespace opyard::aten::derived

@@ -9,15 +9,6 @@ namespace {
 
 using Binary = Tensor (*)(const Ops&, const Tensor&, const Tensor&);
 
-DType real_dtype(DType dtype) { return is_floating(dtype) ? dtype : common::kDefaultFloat; }
-
-// Gives `formula` the operands in the dtype of the arithmetic. Integers count as float32.
-template <class Formula, class... Operands>
-Tensor evaluate(const Ops& ops, const Formula& formula, const Operands&... operands) {
-  const DType dtype = real_dtype(common::result_type(operands...));
-  return ops.as(formula(ops.as(operands, common::arithmetic_dtype(dtype))...), dtype);
-}
-
 Tensor is_zero(const Ops& ops, const Tensor& x) { return ops.eq(x, ops.number(0)); }
 
 Tensor sinc(const Ops& ops, const Tensor& self) {
@@ -59,6 +50,60 @@ Tensor logaddexp(const Ops& ops, const Tensor& self, const Tensor& other) {
     // Equal infinities differ by NaN.
     const Tensor gap = ops.where(ops.eq(x, y), ops.number(0), ops.abs(ops.sub(x, y)));
     return ops.add(ops.maximum(x, y), ops.log1p(ops.exp(ops.neg(gap))));
+  };
+  return evaluate(ops, formula, self, other);
+}
+
+Tensor hypot(const Ops& ops, const Tensor& self, const Tensor& other) {
+  common::check_kind(common::result_type(self, other), common::kFloats);
+  const auto formula = [&](const Tensor& x, const Tensor& y) {
+    // The squares themselves could overflow.
+    const Tensor a = ops.abs(x);
+    const Tensor b = ops.abs(y);
+    const Tensor longer = ops.maximum(a, b);
+    const Tensor ratio =
+        ops.where(is_zero(ops, longer), ops.number(0), ops.div(ops.minimum(a, b), longer));
+    const Tensor length = ops.mul(longer, ops.sqrt(ops.add(ops.mul(ratio, ratio), ops.number(1))));
+    const Tensor infinity = ops.number(HUGE_VAL);
+    return ops.where(ops.logical_or(ops.eq(a, infinity), ops.eq(b, infinity)), infinity, length);
+  };
+  return evaluate(ops, formula, self, other);
+}
+
+template <bool kToRadians>
+Tensor convert_angle(const Ops& ops, const Tensor& self) {
+  return ops.mul(self, ops.number(kToRadians ? std::numbers::pi / 180 : 180 / std::numbers::pi));
+}
+
+template <Operator Ops::* kBeats>
+Tensor extreme_but_nan(const Ops& ops, const Tensor& self, const Tensor& other) {
+  return ops.where(ops.logical_or((ops.*kBeats)(self, other), ops.ne(other, other)), self, other);
+}
+
+Tensor heaviside(const Ops& ops, const Tensor& self, const Tensor& values) {
+  check_same_dtype(self, values);
+  return ops.where(is_zero(ops, self), values, ops.as(ops.gt(self, ops.number(0)), self.dtype()));
+}
+
+Tensor float_power(const Ops& ops, const Tensor& self, const Tensor& exponent) {
+  return ops.as(ops.power(ops.as(self, DType::Float64), ops.as(exponent, DType::Float64)),
+                DType::Float64);
+}
+
+Tensor power_of_number(const Ops& ops, const Scalar& self, const Tensor& exponent) {
+  return float_power(ops, ops.number(self), ops.contiguous(exponent));
+}
+
+Tensor ldexp(const Ops& ops, const Tensor& self, const Tensor& other) {
+  const auto formula = [&](const Tensor& x, const Tensor& exponent) {
+    const auto power = [&](const Tensor& each) { return ops.power(ops.number(2.0), each); };
+    if (is_floating(other.dtype())) return ops.mul(x, power(exponent));
+    // In thirds, since the whole power can overflow where the result does not.
+    const int limit = x.dtype() == DType::Float64 ? 3000 : 300;
+    const Tensor whole = ops.clamp(exponent, -limit, limit);
+    const Tensor third = ops.div_mode(whole, ops.number(3), "trunc");
+    const Tensor factor = power(third);
+    return ops.mul(ops.mul(ops.mul(x, factor), factor), power(ops.sub(whole, third, 2)));
   };
   return evaluate(ops, formula, self, other);
 }
@@ -130,6 +175,19 @@ void define_functions(const Definers& define) {
         {"copysign_.Scalar"});
   fixed("logaddexp(Tensor self, Tensor other) -> Tensor", logaddexp,
         {nullptr, "logaddexp.out", kCastsToOut});
+  fixed("hypot(Tensor self, Tensor other) -> Tensor", hypot, {"hypot_", "hypot.out", kCastsToOut});
+  fixed("deg2rad(Tensor self) -> Tensor", convert_angle<true>,
+        {"deg2rad_", "deg2rad.out", kCastsToOut});
+  fixed("rad2deg(Tensor self) -> Tensor", convert_angle<false>,
+        {"rad2deg_", "rad2deg.out", kCastsToOut});
+  fixed("fmax(Tensor self, Tensor other) -> Tensor", extreme_but_nan<&Ops::gt>,
+        {nullptr, "fmax.out", kCastsToOut});
+  fixed("fmin(Tensor self, Tensor other) -> Tensor", extreme_but_nan<&Ops::lt>,
+        {nullptr, "fmin.out", kCastsToOut});
+  fixed("heaviside(Tensor self, Tensor values) -> Tensor", heaviside,
+        {"heaviside_", "heaviside.out"});
+  fixed("ldexp.Tensor(Tensor self, Tensor other) -> Tensor", ldexp,
+        {"ldexp_", "ldexp.out", kCastsToOut});
   fixed("hardshrink(Tensor self, Scalar lambd=0.5) -> Tensor", hardshrink);
   fixed("softshrink(Tensor self, Scalar lambd=0.5) -> Tensor", softshrink);
   fixed("isposinf(Tensor self) -> Tensor", is_infinity<1>);
@@ -140,6 +198,10 @@ void define_functions(const Definers& define) {
       "isclose(Tensor self, Tensor other, float rtol=1.0000000000000001e-05, float atol=1e-08, "
       "bool equal_nan=False) -> Tensor",
       isclose);
+  implicit("float_power.Tensor_Tensor(Tensor self, Tensor exponent) -> Tensor", float_power);
+  implicit("float_power.Tensor_Scalar(Tensor self, Scalar exponent) -> Tensor",
+           with_number<float_power>);
+  implicit("float_power.Scalar(Scalar self, Tensor exponent) -> Tensor", power_of_number);
   implicit.alias("special_logit(Tensor self, float? eps=None) -> Tensor", "logit");
   implicit.alias("special_softmax(Tensor self, int dim, ScalarType? dtype=None) -> Tensor",
                  "softmax.int");
