@@ -184,6 +184,14 @@ TEST_F(Lower, TheOpenBlasOverlayKeepsItsOperators) {
   EXPECT_THAT(fusions("fusions"), Contains("cpu::rms_norm"));
 }
 
+TEST_F(Lower, TheBaselineInstructionSetLeavesProductsUnpacked) {
+  site.write("site.toml",
+             "[plugins.aten]\n[plugins.meta]\n"
+             "[plugins.cpu]\noptions.max_instruction_set = 'baseline'");
+  EXPECT_THAT(servers("fusions"), Not(Contains(testing::StartsWith("cpu::packed_"))));
+  EXPECT_THAT(fusions("fusions"), Contains("cpu::rms_norm"));
+}
+
 TEST_F(Lower, RefusesAnUnknownDialect) {
   expect_error("opyard lower layers.pt2 --to egde", 2, "egde", "edge");
 }

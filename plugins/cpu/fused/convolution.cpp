@@ -28,7 +28,8 @@ std::optional<Packing> plan_packing(const Context& context, const Tensor& weight
                                     const OptionalTensor& bias, IntList stride, IntList dilation,
                                     int64_t groups, const OptionalTensor& norm_weight,
                                     const OptionalTensor& norm_bias, const OptionalTensor& mean,
-                                    const OptionalTensor& variance, double eps) {
+                                    const OptionalTensor& variance, double eps, bool if_faster) {
+  if (declines_packing(context, if_faster)) return std::nullopt;
   if (weight.dim() != 4 || weight.numel() == 0) return std::nullopt;
   const int64_t outputs = weight.size(0);
   const int64_t inputs = weight.size(1);
@@ -219,7 +220,7 @@ void define_convolution(const Definer& definer) {
   definer.define(
       "cpu::pack_conv2d(Tensor weight, Tensor? bias, int[2] stride, int[2] dilation, int groups, "
       "Tensor? norm_weight=None, Tensor? norm_bias=None, Tensor? mean=None, Tensor? variance=None, "
-      "float eps=0.) -> (Tensor, Tensor)",
+      "float eps=0., bool if_faster=False) -> (Tensor, Tensor)",
       plan_packing, pack);
   definer.define(
       "cpu::packed_conv2d(Tensor input, Tensor weight, Tensor bias, int[2] stride, int[2] padding, "

@@ -40,17 +40,15 @@ void check_packed(bool fits, const Tensor& weight, const Tensor& bias, const cha
 void register_fused(const Library& root, const std::shared_ptr<const Context>& context) {
   const Library library = root.open(LibraryKind::Fragment, "cpu");
   const fused::Definer definer(library, context);
-  // The baseline's loops would lose to oneDNN.
-  const bool is_tuned = context->loops.has_tuned_gemm;
   if constexpr (keeps("scaled_dot_product_attention")) fused::define_attention(definer);
   if constexpr (keeps("rsqrt")) fused::define_rms_norm(definer);
   if constexpr (keeps_any({"addmm", "mm"})) {
     fused::define_linear(definer);
-    if (is_tuned) fused::bind_linear(library);
+    fused::bind_linear(library);
   }
   if constexpr (keeps("convolution")) {
     fused::define_convolution(definer);
-    if (is_tuned) fused::bind_convolution(library);
+    fused::bind_convolution(library);
   }
   if constexpr (keeps("max_pool2d")) fused::bind_pooling(library);
 }

@@ -82,6 +82,12 @@ bool is_list_of(const OptionalTensor& tensor, SymInt length);
 void check_packed(bool fits, const Tensor& weight, const Tensor& bias, const char* packer);
 bool has_panels_for(const Context& context, const Tensor& weight, const Tensor& bias);
 
+// Untuned loops would lose to oneDNN. The patterns are bound on every processor all the same, so
+// that a lock file holds on each; they pack with `if_faster`, which then declines.
+inline bool declines_packing(const Context& context, bool if_faster) {
+  return if_faster && !context.loops.has_tuned_gemm;
+}
+
 inline bool has_data(const Tensor& tensor) {
   return tensor.device() == Device::cpu() && !tensor.is_fake();
 }

@@ -30,7 +30,8 @@ void fill_panels(const Context& context, const Tensor& packed, const Tensor& wei
 
 // The weight becomes [panels, in_features, panel_width], or stays as it is.
 OrDecline<std::tuple<Tensor, Tensor>> pack(const Context& context, const Tensor& weight,
-                                           const OptionalTensor& bias) {
+                                           const OptionalTensor& bias, bool if_faster) {
+  if (declines_packing(context, if_faster)) return decline;
   if (weight.dim() != 2 || weight.numel() == 0 || !is_list_of(bias, weight.size(0))) return decline;
   const int64_t width = context.loops.packed.panel_width;
   const Tensor packed =
@@ -108,11 +109,13 @@ bool multiply(const Context& context, const Linear& plan, const Tensor& out) {
 
 void define_linear(const Definer& definer) {
   const auto packer = [context = definer.context()](const Tensor& weight,
-                                                    const OptionalTensor& bias) {
-    return pack(*context, weight, bias);
+                                                    const OptionalTensor& bias, bool if_faster) {
+    return pack(*context, weight, bias, if_faster);
   };
-  definer.define("cpu::pack_linear(Tensor(a) weight, Tensor? bias) -> (Tensor(a), Tensor)", packer,
-                 packer, Source());
+  definer.define(
+      "cpu::pack_linear(Tensor(a) weight, Tensor? bias, bool if_faster=False) -> "
+      "(Tensor(a), Tensor)",
+      packer, packer, Source());
   definer.define(
       "cpu::packed_linear(Tensor input, Tensor weight, Tensor bias, Tensor? residual=None, "
       "str activation=\"none\", SymInt[]? shape=None) -> Tensor",

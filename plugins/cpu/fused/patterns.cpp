@@ -74,7 +74,7 @@ void bind_linear(const Library& library) {
       {{"mm", "Tensor x, Tensor w", {"y = aten::mm(x, w)"}}, "aten::t(w), None", {"w"}},
   }};
   for (const auto& [layer, packed, constants] : products) {
-    const Text packing = "weight, bias = cpu::pack_linear(" + Text(packed) + ")\n";
+    const Text packing = "weight, bias = cpu::pack_linear(" + Text(packed) + ", if_faster=True)\n";
     for (const Ending& ending : {kNothing, kAdd, kRelu, kSilu, kGelu, kGeluTanh}) {
       const Text call = "cpu::packed_linear(x, weight, bias, " + last_arguments(ending);
       bind(library, layer, ending, {packing + call + ')', constants});
@@ -117,6 +117,7 @@ void bind_convolution(const Library& library) {
       packing += ", " + statistics + ", eps";
       options.constants.insert(options.constants.end(), {"gamma", "beta", "mean", "variance"});
     }
+    packing += ", if_faster=True";
     for (const Ending& ending : {kNothing, kAdd, kRelu, kAddRelu, kRelu6, kSilu}) {
       options.replacement =
           packing + ")\ncpu::packed_conv2d(x, weight, bias, stride, padding, dilation, groups, " +
