@@ -20,7 +20,7 @@ std::string describe(const Candidate& candidate) {
   std::string text = candidate.kind + (is_kernel ? " kernel" : "");
   if (candidate.plugin.empty() && candidate.source.empty()) return text;
   text += " of " + candidate.owner;
-  if (!candidate.source.empty()) text += fmt::format(" ({})", candidate.source);
+  if (!candidate.source.empty()) text += fmt::format(" ({})", printable_line(candidate.source));
   if (!candidate.dtypes.empty() && candidate.dtypes.size() < kNamedDTypes.size()) {
     text += ", for " + list_in_words(candidate.dtypes);
   }
@@ -55,7 +55,7 @@ std::string as_text(const Explanation& explanation) {
   std::vector<std::vector<std::string>> rows = {{"KEY", "SERVED BY"}};
   for (const TableRow& row : explanation.rows) rows.push_back({row.key, describe(row)});
   std::string text = fmt::format("{}\n  {}, defined by {}\n", explanation.schema, explanation.kind,
-                                 explanation.defined_by);
+                                 printable_line(explanation.defined_by));
   if (!explanation.tags.empty()) text += "  tagged " + list_in_words(explanation.tags) + '\n';
   text += '\n' + format_table(rows);
   if (!explanation.unused.empty()) text += "\nNever called:\n";

@@ -1,5 +1,7 @@
 #include "core/audit/json.hpp"
 
+#include "core/support/text.hpp"
+
 namespace opyard::core {
 
 Json audit_to_json(const std::vector<Finding>& findings) {
@@ -29,7 +31,7 @@ std::vector<Finding> audit_from_json(const Json& report) {
 }
 
 std::string to_text(const Json& json, int indent) {
-  return json.dump(indent, ' ', false, Json::error_handler_t::replace);
+  return printable_json(json.dump(indent, ' ', false, Json::error_handler_t::replace));
 }
 
 }  // namespace opyard::core

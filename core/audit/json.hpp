@@ -18,7 +18,8 @@ inline constexpr int kReportVersion = 1;
 Json audit_to_json(const std::vector<Finding>& findings);
 std::vector<Finding> audit_from_json(const Json& report);
 
-// Bytes that are not UTF-8, which a plugin or a path may hold, become U+FFFD.
+// Bytes that are not UTF-8, which a plugin or a path may hold, become U+FFFD. The text is safe to
+// print, and printable() leaves it as it is.
 std::string to_text(const Json& json, int indent = 2);
 
 // The enumerator whose name stands at its own index in `names`.

@@ -19,13 +19,16 @@ std::string format_table(const std::vector<std::vector<std::string>>& rows,
   std::vector<size_t> widths;
   for (const auto& row : rows) {
     widths.resize(std::max(widths.size(), row.size()));
-    for (size_t i = 0; i + 1 < row.size(); ++i) widths[i] = std::max(widths[i], width_of(row[i]));
+    for (size_t i = 0; i + 1 < row.size(); ++i) {
+      widths[i] = std::max(widths[i], width_of(printable_line(row[i])));
+    }
   }
   std::string text;
   for (const auto& row : rows) {
     std::string line(indent);
     for (size_t i = 0; i + 1 < row.size(); ++i) {
-      line += row[i] + std::string(widths[i] - width_of(row[i]) + 2, ' ');
+      const std::string cell = printable_line(row[i]);
+      line += cell + std::string(widths[i] - width_of(cell) + 2, ' ');
     }
     line += indent_rest(row.back(), std::string(width_of(line), ' '));
     line.erase(line.find_last_not_of(' ') + 1);

@@ -82,23 +82,6 @@ std::string indent_rest(std::string_view text, std::string_view prefix) {
   return result;
 }
 
-std::string printable(std::string_view text) {
-  std::string result;
-  for (size_t i = 0; i < text.size(); ++i) {
-    const auto byte = static_cast<unsigned char>(text[i]);
-    const auto next = static_cast<unsigned char>(i + 1 < text.size() ? text[i + 1] : 0);
-    if (byte == 0xC2 && next >= 0x80 && next <= 0x9F) {  // the C1 controls, in UTF-8
-      result += fmt::format("\\x{:02x}", next);
-      ++i;
-    } else if ((byte < 0x20 && byte != '\n' && byte != '\t') || byte == 0x7F) {
-      result += fmt::format("\\x{:02x}", byte);
-    } else {
-      result += text[i];
-    }
-  }
-  return result;
-}
-
 NearestName::NearestName(std::string_view misspelt) : misspelt_(misspelt) {
   // A namespace is shared by all the candidates that matter, so it buys no extra edits.
   const size_t separator = misspelt.rfind("::");

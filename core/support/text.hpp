@@ -24,9 +24,16 @@ std::string count_of(size_t count, std::string_view noun);
 // Puts `prefix` before every line but the first.
 std::string indent_rest(std::string_view text, std::string_view prefix);
 
-// Writes control characters other than newline and tab as \xNN, so that text from a plugin or a
-// file cannot drive a terminal.
+// Keeps text from a plugin or a file from driving a terminal, or hiding or reordering what is
+// around it. Control characters other than newline and tab, and bytes that are not UTF-8, become
+// \xNN. Invisible characters, such as those that set the direction of writing, become \uNNNN.
 std::string printable(std::string_view text);
+
+// The same for newline and tab too.
+std::string printable_line(std::string_view text);
+
+// Writes those characters as JSON's escapes, which leaves the document's meaning as it is.
+std::string printable_json(std::string_view json);
 
 // Finds the candidate that a misspelt name most likely meant.
 class NearestName {
