@@ -5,6 +5,7 @@ endif()
 find_package(CLI11 REQUIRED)
 
 add_subdirectory(gen)
+add_subdirectory(lock)
 add_subdirectory(new)
 
 add_executable(opyard_cli
@@ -16,6 +17,7 @@ add_executable(opyard_cli
   commands/doctor.cpp
   commands/explain.cpp
   commands/gen.cpp
+  commands/lock.cpp
   commands/lower.cpp
   commands/new.cpp
   commands/ops.cpp
@@ -23,8 +25,10 @@ add_executable(opyard_cli
   commands/schema.cpp
   main.cpp
   report/findings.cpp
+  report/html.cpp
   report/listing.cpp
   report/output.cpp
+  report/sarif.cpp
   report/values.cpp
   report/workload.cpp
   run/comparer.cpp
@@ -33,11 +37,18 @@ add_executable(opyard_cli
   run/profile_report.cpp
   run/profiler.cpp)
 target_link_libraries(opyard_cli
-  PRIVATE opyard_gen opyard_loader opyard_new opyard_tensor_file CLI11::CLI11)
+  PRIVATE opyard_gen opyard_loader opyard_lock opyard_new opyard_tensor_file CLI11::CLI11)
 add_subdirectory(conform)
 # CLI11 is slow to optimise, and runs once.
 set_source_files_properties(main.cpp PROPERTIES
   COMPILE_DEFINITIONS OPYARD_VERSION="${PROJECT_VERSION}" COMPILE_OPTIONS -O0)
+set_source_files_properties(report/sarif.cpp PROPERTIES
+  COMPILE_DEFINITIONS OPYARD_VERSION="${PROJECT_VERSION}")
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS report/page.css report/page.js)
+file(READ report/page.css page_style)
+file(READ report/page.js page_script)
+configure_file(report/page.hpp.in report/page.hpp @ONLY)
+set_source_files_properties(report/html.cpp PROPERTIES INCLUDE_DIRECTORIES ${PROJECT_BINARY_DIR})
 set_target_properties(opyard_cli PROPERTIES OUTPUT_NAME opyard)
 add_dependencies(opyard_cli opyard_helper opyard_aten opyard_cpu opyard_meta)
 install(TARGETS opyard_cli RUNTIME DESTINATION bin)

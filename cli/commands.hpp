@@ -49,6 +49,11 @@ struct AuditOptions : CommonOptions {
   bool all = false;
   std::optional<std::string> workload;
   std::optional<std::string> device;
+  std::optional<std::string> lock;
+};
+
+struct LockOptions : CommonOptions {
+  std::string out = "opyard.lock";
 };
 
 struct OpsOptions : CommonOptions {
@@ -111,6 +116,7 @@ struct LowerOptions : CommonOptions {
 ExitStatus run(const DoctorOptions& options);
 ExitStatus run(const ConformOptions& options);
 ExitStatus run(const AuditOptions& options);
+ExitStatus run(const LockOptions& options);
 ExitStatus run(const OpsOptions& options);
 ExitStatus run(const ExplainOptions& options);
 ExitStatus run(const NewOptions& options);

@@ -32,6 +32,7 @@ class CommandLine {
     app_.require_subcommand(0, 1);
     add_doctor();
     add_audit();
+    add_lock();
     add_conform();
     add_ops();
     add_explain();
@@ -87,12 +88,14 @@ class CommandLine {
 
   template <class Options>
   CLI::App& add(Options& options, const std::string& name, const std::string& summary,
-                const std::string& examples) {
+                const std::string& examples, std::vector<std::string> formats = {"text", "json"}) {
     CLI::App& command = *app_.add_subcommand(name, summary);
     add_optional(command, "--manifest", "FILE", options.manifest,
                  "The deployment (default: $OPYARD_MANIFEST, else the built-in one)");
-    command.add_option("--format", options.format, "text (the default) or json")
-        ->check(CLI::IsMember({"text", "json"}).description(""))
+    command
+        .add_option("--format", options.format,
+                    core::list_in_words(formats, "or") + " (default: text)")
+        ->check(CLI::IsMember(std::move(formats)).description(""))
         ->type_name("FORMAT");
     command.footer("Examples:\n  " + core::indent_rest(examples, "  "));
     command.callback([this, &options] { chosen_ = [&options] { return cli::run(options); }; });
@@ -115,7 +118,12 @@ class CommandLine {
         add(audit_, "audit", "Find kernels without a definition, conflicts and unused rules",
             "opyard audit --manifest site.toml\n"
             "opyard audit --strict --format json > audit.json\n"
-            "opyard audit --workload aten::mm,aten::relu --device cpu");
+            "opyard audit --lock opyard.lock --format sarif > audit.sarif\n"
+            "opyard audit --format html > audit.html\n"
+            "opyard audit --workload aten::mm,aten::relu --device cpu",
+            {"text", "json", "sarif", "html"});
+    add_optional(command, "--lock", "FILE", audit_.lock,
+                 "Also fail if the deployment has drifted from this lock file");
     command.add_flag("--strict", audit_.strict, "Fail on warnings too");
     command.add_flag("--all", audit_.all, "Print long groups of findings in full");
     CLI::Option* workload =
@@ -124,6 +132,15 @@ class CommandLine {
     add_optional(command, "--device", "DEVICE", audit_.device, "For the workload (default: cpu)")
         ->check(device_mistake)
         ->needs(workload);
+  }
+
+  void add_lock() {
+    add(lock_, "lock", "Write down the plugins, schemas and winners, for audit --lock to check",
+        "opyard lock --manifest site.toml --out site.lock\n"
+        "opyard lock\n"
+        "opyard lock --out - | diff opyard.lock -")
+        .add_option("-o,--out", lock_.out, "Default: opyard.lock; - is standard output")
+        ->option_text("FILE");
   }
 
   void add_conform() {
@@ -296,6 +313,7 @@ class CommandLine {
   std::function<ExitStatus()> chosen_;
   DoctorOptions doctor_;
   AuditOptions audit_;
+  LockOptions lock_;
   ConformOptions conform_;
   OpsOptions ops_;
   ExplainOptions explain_;

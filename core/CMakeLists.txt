@@ -29,6 +29,7 @@ add_library(opyard_core STATIC
   audit/audit.cpp
   audit/explain.cpp
   audit/explanation_report.cpp
+  audit/inventory.cpp
   audit/json.cpp
   autograd/engine.cpp
   autograd/fallback.cpp

@@ -1,32 +1,49 @@
 #include <algorithm>
 
 #include "cli/commands.hpp"
+#include "cli/lock/drift.hpp"
 #include "cli/report/findings.hpp"
+#include "cli/report/html.hpp"
 #include "cli/report/output.hpp"
+#include "cli/report/sarif.hpp"
 #include "cli/report/workload.hpp"
 #include "core/audit/json.hpp"
 #include "loader/plugin/inspect.hpp"
 
 namespace opyard::cli {
+namespace {
+
+std::string format_report(const AuditOptions& options, const loader::ManifestSource& manifest,
+                          const loader::Inspection& inspection) {
+  if (options.format == "sarif") return format_sarif(inspection, manifest.name);
+  if (options.format == "html") return format_html(inspection, manifest.name);
+  if (options.wants_json()) {
+    core::Json report = core::audit_to_json(inspection.findings);
+    if (options.workload) report["workload"] = inspection.workload;
+    return core::to_text(report) + '\n';
+  }
+  return (options.workload ? format_workload(inspection.workload) : "") +
+         format_findings(inspection, options.all);
+}
+
+}  // namespace
 
 ExitStatus run(const AuditOptions& options) {
   if (options.device == "auto")
     throw UsageError("an audit starts no hardware, so name the device.");
-  std::optional<loader::WorkloadRequest> workload;
-  if (options.workload)
-    workload = loader::read_workload(*options.workload, options.device.value_or("cpu"));
-  const loader::Inspection inspection = loader::inspect(loader::find_manifest(options.manifest),
-                                                        loader::Devices::LeaveAlone, workload);
-  const std::vector<core::Finding>& findings = inspection.findings;
-  if (options.wants_json()) {
-    core::Json report = core::audit_to_json(findings);
-    if (workload) report["workload"] = inspection.workload;
-    print(core::to_text(report) + '\n');
-  } else {
-    if (workload) print(format_workload(inspection.workload));
-    print(format_findings(inspection, options.all));
+  loader::InspectionRequest request{.take_inventory = options.format == "html"};
+  if (options.workload) {
+    request.workload = loader::read_workload(*options.workload, options.device.value_or("cpu"));
   }
+  const loader::ManifestSource manifest = loader::find_manifest(options.manifest);
+  if (options.lock) {
+    const lock::LockFile locked = lock::read_lock(*options.lock);
+    request.findings = lock::find_drift(locked, lock::take_snapshot(manifest));
+  }
+  const loader::Inspection inspection = loader::inspect(manifest, request);
+  print(format_report(options, manifest, inspection));
 
+  const std::vector<core::Finding>& findings = inspection.findings;
   const core::Severity mildest = options.strict ? core::Severity::Warning : core::Severity::Error;
   const bool fails = std::any_of(findings.begin(), findings.end(), [&](const core::Finding& each) {
     return each.severity <= mildest;

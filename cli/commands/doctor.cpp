@@ -51,7 +51,7 @@ std::string remarks_on(const PluginReport& plugin, const loader::StartedDevices&
   std::string text;
   for (const DeviceReport& each : started.devices) {
     if (each.device.starts_with(each.name) && each.memory_bytes == 0) continue;
-    text += fmt::format("{} is {}", each.device, each.name);
+    text += fmt::format("{} is {}", each.device, core::printable_line(each.name));
     if (each.memory_bytes > 0) text += fmt::format(", with {} MiB", each.memory_bytes >> 20U);
     text += '\n';
   }
@@ -89,7 +89,7 @@ bool has_started(const Inspection& inspection, Device device) {
 
 ExitStatus run(const DoctorOptions& options) {
   const Inspection inspection =
-      loader::inspect(loader::find_manifest(options.manifest), loader::Devices::Start);
+      loader::inspect(loader::find_manifest(options.manifest), {.start_devices = true});
   print(options.wants_json() ? core::to_text(to_json(inspection)) + '\n' : to_text(inspection));
 
   bool healthy = true;

@@ -14,7 +14,6 @@ namespace {
 
 using core::Finding;
 using core::Severity;
-using Findings = std::span<const Finding>;
 
 constexpr size_t kErrorsShown = 20;
 constexpr size_t kOthersShown = 5;
@@ -37,10 +36,13 @@ std::string format_plugin(Findings findings, bool all) {
   const size_t limit = first.severity == Severity::Error ? kErrorsShown : kOthersShown;
   const size_t shown = all || findings.size() <= limit + 1 ? findings.size() : limit;
   // What belongs to no plugin needs no heading: its source names the file.
-  std::string text = first.plugin.empty() ? "" : fmt::format("  plugin \"{}\"\n", first.plugin);
+  std::string text = first.plugin.empty()
+                         ? ""
+                         : fmt::format("  plugin \"{}\"\n", core::printable_line(first.plugin));
   const std::string indent = first.plugin.empty() ? "  " : "    ";
   for (const Finding& finding : findings.first(shown)) {
-    text += fmt::format("{}{}{}{}\n", indent, finding.source, finding.source.empty() ? "" : ": ",
+    text += fmt::format("{}{}{}{}\n", indent, core::printable_line(finding.source),
+                        finding.source.empty() ? "" : ": ",
                         core::indent_rest(finding.message, indent + "  "));
   }
   if (shown < findings.size()) {
@@ -61,25 +63,28 @@ std::string format_kind(Findings findings, bool all) {
 
 }  // namespace
 
-std::string format_findings(const loader::Inspection& inspection, bool all) {
-  const std::vector<Finding>& findings = inspection.findings;
-  const auto same_kind = [](const Finding& a, const Finding& b) {
+std::vector<Findings> groups_of(Findings findings) {
+  return runs_of(findings, [](const Finding& a, const Finding& b) {
     return a.severity == b.severity && a.kind == b.kind;
-  };
-  std::string text;
-  for (const Findings run : runs_of(findings, same_kind)) text += format_kind(run, all);
+  });
+}
 
+std::string summarise(const loader::Inspection& inspection) {
   const auto count = [&](Severity severity) {
-    const auto has_it = [&](const Finding& finding) { return finding.severity == severity; };
-    return core::count_of(std::count_if(findings.begin(), findings.end(), has_it),
+    return core::count_of(std::ranges::count(inspection.findings, severity, &Finding::severity),
                           to_string(severity));
   };
-  const auto loaded = std::count_if(
-      inspection.plugins.begin(), inspection.plugins.end(),
-      [](const core::PluginReport& plugin) { return plugin.status == core::PluginStatus::Loaded; });
-  return text + fmt::format("{}, {}, {}; {} of {} loaded.\n", count(Severity::Error),
-                            count(Severity::Warning), count(Severity::Note), loaded,
-                            core::count_of(inspection.plugins.size(), "plugin"));
+  const auto loaded = std::ranges::count(inspection.plugins, core::PluginStatus::Loaded,
+                                         &core::PluginReport::status);
+  return fmt::format("{}, {}, {}; {} of {} loaded.", count(Severity::Error),
+                     count(Severity::Warning), count(Severity::Note), loaded,
+                     core::count_of(inspection.plugins.size(), "plugin"));
+}
+
+std::string format_findings(const loader::Inspection& inspection, bool all) {
+  std::string text;
+  for (const Findings group : groups_of(inspection.findings)) text += format_kind(group, all);
+  return text + summarise(inspection) + '\n';
 }
 
 }  // namespace opyard::cli

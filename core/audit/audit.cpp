@@ -19,11 +19,6 @@ namespace {
 // Comparing every dangling name with every defined one is quadratic, so it stops after this many.
 constexpr size_t kMaxNameComparisons = 20'000'000;
 
-Severity severity_of(FindingKind kind) {
-  if (kind <= FindingKind::WorkloadMissing) return Severity::Error;
-  return kind <= FindingKind::Stub ? Severity::Warning : Severity::Note;
-}
-
 bool share_a_dtype(const Kernel& a, const Kernel& b) {
   return a.dtypes.empty() || b.dtypes.empty() ||
          std::find_first_of(a.dtypes.begin(), a.dtypes.end(), b.dtypes.begin(), b.dtypes.end()) !=
@@ -53,6 +48,11 @@ bool covers(const Allowance& allowance, const Finding& finding) {
   return (allowance.kind.empty() || glob_matches(allowance.kind, to_string(finding.kind))) &&
          (allowance.plugin.empty() || glob_matches(allowance.plugin, finding.plugin)) &&
          (allowance.op.empty() || OperatorPattern{allowance.op, {}}.matches(finding.op));
+}
+
+// Only some audits look for what it covers.
+bool varies_by_audit(const Allowance& allowance) {
+  return allowance.kind.starts_with("workload-") || allowance.kind.starts_with("lock-");
 }
 
 // Makes notes of the findings that it covers, and says whether there were any.
@@ -331,7 +331,7 @@ class Auditor {
       // One that allows unused rules is there for the very case that nothing else is found.
       if (allowance.kind == to_string(FindingKind::UnusedRule)) {
         for_unused_rules.push_back(&allowance);
-      } else if (!used && !allowance.kind.starts_with("workload-")) {  // those vary by audit
+      } else if (!used && !varies_by_audit(allowance)) {
         unused.push_back(&allowance);
       }
     }
@@ -361,6 +361,11 @@ std::vector<Finding> audit_with(const Registry& registry, const std::vector<Find
   return Auditor(registry).run(more);
 }
 
+Severity severity_of(FindingKind kind) {
+  if (kind <= FindingKind::WorkloadMissing) return Severity::Error;
+  return kind <= FindingKind::Stub ? Severity::Warning : Severity::Note;
+}
+
 std::string_view advice_for(FindingKind kind) {
   switch (kind) {
     case FindingKind::PluginFailed:
@@ -372,6 +377,9 @@ std::string_view advice_for(FindingKind kind) {
       return "Rebuild the plugin for the definition. Until then the kernel is never called.";
     case FindingKind::DanglingImpl:
       return "Correct the name, load what defines it, or add an [audit] allow entry.";
+    case FindingKind::LockDrift:
+      return "If the change is meant, run `opyard lock` and review the difference. If not, undo "
+             "it.";
     case FindingKind::WorkloadMissing:
       return "Load a plugin that provides it, or export the model without it.";
     case FindingKind::WorkloadFallback:

@@ -14,6 +14,9 @@ std::vector<Finding> audit(const Registry& registry);
 // The same with findings from elsewhere, to which the manifest's allow entries apply too.
 std::vector<Finding> audit_with(const Registry& registry, const std::vector<Finding>& more);
 
+// Unless the case or an allow entry makes it milder.
+Severity severity_of(FindingKind kind);
+
 // What usually mends a finding of this kind.
 std::string_view advice_for(FindingKind kind);
 

@@ -14,6 +14,7 @@ enum class FindingKind {
   Conflict,
   SchemaMismatch,
   DanglingImpl,
+  LockDrift,
   WorkloadMissing,
   WorkloadFallback,
   NoKernel,
@@ -25,10 +26,12 @@ enum class FindingKind {
 };
 
 // In the order of FindingKind, which is also the order of a report.
-inline constexpr std::array<std::string_view, 12> kFindingKindNames = {
-    "plugin-failed",     "conflict",   "schema-mismatch", "dangling-impl", "workload-missing",
-    "workload-fallback", "no-kernel",  "no-meta",         "unused-rule",   "stub",
-    "shadowed",          "no-backward"};
+inline constexpr std::array<std::string_view, 13> kFindingKindNames = {
+    "plugin-failed",     "conflict",   "schema-mismatch",
+    "dangling-impl",     "lock-drift", "workload-missing",
+    "workload-fallback", "no-kernel",  "no-meta",
+    "unused-rule",       "stub",       "shadowed",
+    "no-backward"};
 
 inline constexpr std::array<std::string_view, 3> kSeverityNames = {"error", "warning", "note"};
 

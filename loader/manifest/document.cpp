@@ -92,9 +92,8 @@ std::string Node::describe() const {
 
 const Node* Node::find(std::string_view name) const {
   if (const auto* table = as<Table>()) {
-    for (const Node& entry : table->entries) {
-      if (entry.key == name) return &entry;
-    }
+    const auto place = std::ranges::lower_bound(table->entries, name, std::less<>(), &Node::key);
+    if (place != table->entries.end() && place->key == name) return &*place;
   }
   return nullptr;
 }

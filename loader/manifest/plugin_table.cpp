@@ -74,6 +74,12 @@ void read_options(const Node& table, const std::string& prefix, Checker& checker
 
 }  // namespace
 
+std::vector<PluginOption> read_plugin_options(const Node& table, Checker& checker) {
+  std::vector<PluginOption> options;
+  read_options(table, "", checker, options);
+  return options;
+}
+
 PluginEntry read_plugin_table(const Node& table, Checker& checker) {
   PluginEntry plugin{.name = table.key, .source = table.source()};
   // Of a table that several files add to, the part that names the file matters most.
@@ -94,7 +100,8 @@ PluginEntry read_plugin_table(const Node& table, Checker& checker) {
           {"optional", [&](const Node& node) { plugin.optional = boolean_of(node); }},
           {"priority", [&](const Node& node) { plugin.priority = priority_of(node); }},
           {"exclude", [&](const Node& node) { checker.read_items(node, add_exclude); }},
-          {"options", [&](const Node& node) { read_options(node, "", checker, plugin.options); }},
+          {"options",
+           [&](const Node& node) { plugin.options = read_plugin_options(node, checker); }},
           {"sha256", [&](const Node& node) { plugin.sha256 = sha256_digits_of(node); }},
           {"requires_cpu", [&](const Node& node) { checker.read_items(node, add_feature); }},
           {"cpu_fallback", [&](const Node& node) { plugin.cpu_fallback = policy_of(node); }},

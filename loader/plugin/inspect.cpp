@@ -135,6 +135,9 @@ Json answer(const ParentChannel& parent, const ManifestSource& source, const Jso
     manifest.definitions.clear();
   }
   load_plugins(runtime, manifest, [&](const PluginEntry& entry) -> std::optional<Failure> {
+    if (request.value("on_any_cpu", false) && !entry.requires_cpu.empty()) {
+      return Failure{PluginStatus::Skipped, "only some processors can load it."};
+    }
     const Json& failures = request.at("failures");
     if (const auto known = failures.find(entry.name); known != failures.end()) {
       return Failure{status_in(*known), known->at("reason")};
@@ -146,6 +149,7 @@ Json answer(const ParentChannel& parent, const ManifestSource& source, const Jso
   parent.send(core::to_text({{"opening", ""}}, -1));
   load_definitions(runtime, manifest);
   std::vector<core::Finding> more;
+  if (request.contains("more")) more = core::audit_from_json(request.at("more"));
   Json workload;
   if (const auto asked = request.find("workload"); asked != request.end()) {
     workload = survey_workload(
@@ -157,6 +161,9 @@ Json answer(const ParentChannel& parent, const ManifestSource& source, const Jso
     Json report = core::audit_to_json(core::audit_with(registry, more));
     report["workload"] = workload;
     report["started"] = started;
+    if (request.contains("inventory")) {
+      report["inventory"] = core::inventory_to_json(core::take_inventory(registry));
+    }
     report["plugins"] = Json::array();
     for (const PluginReport& plugin : registry.deployment.plugins) {
       report["plugins"].push_back(to_json(plugin));
@@ -167,11 +174,14 @@ Json answer(const ParentChannel& parent, const ManifestSource& source, const Jso
 
 }  // namespace
 
-Inspection inspect(const ManifestSource& source, Devices devices,
-                   const std::optional<WorkloadRequest>& workload) {
+Inspection inspect(const ManifestSource& source, const InspectionRequest& wanted) {
   const Seconds timeout(read_manifest(source, bundled_plugins_dir()).probe_timeout_seconds);
   Json request = new_request(source, "");
-  if (devices == Devices::Start) request["start"] = true;
+  if (wanted.start_devices) request["start"] = true;
+  if (wanted.take_inventory) request["inventory"] = true;
+  request["on_any_cpu"] = wanted.on_any_cpu;
+  request["more"] = core::audit_to_json(wanted.findings);
+  const std::optional<WorkloadRequest>& workload = wanted.workload;
   if (workload) {
     request["workload"] = {{"is_program", workload->is_program},
                            {"operators", workload->operators},
@@ -182,6 +192,9 @@ Inspection inspect(const ManifestSource& source, Devices devices,
     report = ask_helper(source, request, timeout, "", workload ? workload->source : "");
   Inspection inspection{.findings = core::audit_from_json(*report)};
   inspection.workload = report->at("workload");
+  if (wanted.take_inventory) {
+    inspection.inventory = core::inventory_from_json(report->at("inventory"));
+  }
   for (const Json& plugin : report->at("plugins")) {
     inspection.plugins.push_back(plugin_from_json(plugin));
   }

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "core/audit/inventory.hpp"
 #include "core/dispatch/deployment.hpp"
 #include "core/support/finding.hpp"
 #include "loader/manifest/manifest.hpp"
@@ -32,13 +33,21 @@ struct Inspection {
   std::vector<core::Finding> findings;
   std::map<std::string, StartedDevices> started;  // by plugin
   core::Json workload;                            // null unless it was asked for
+  core::Inventory inventory;                      // empty unless it was asked for
 };
 
-enum class Devices { LeaveAlone, Start };
+struct InspectionRequest {
+  bool start_devices = false;
+  bool take_inventory = false;
+  // Skips every plugin that has a requires_cpu, so that the result is the same on any processor.
+  bool on_any_cpu = false;
+  std::optional<WorkloadRequest> workload;
+  // To be reported with the audit's own, and covered by the same allow entries.
+  std::vector<core::Finding> findings;
+};
 
 // Loads and audits the whole deployment. No plugin's code runs in this process.
-Inspection inspect(const ManifestSource& source, Devices devices = Devices::LeaveAlone,
-                   const std::optional<WorkloadRequest>& workload = std::nullopt);
+Inspection inspect(const ManifestSource& source, const InspectionRequest& wanted);
 
 // Loads the named plugin alone. Gives nothing if the helper survives, even if the plugin fails:
 // this process can then meet the same failure safely.

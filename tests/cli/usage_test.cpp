@@ -27,7 +27,8 @@ TEST_F(Usage, EveryExampleInTheHelpRuns) {
   site.write("extra.schemas", "demo::f(Tensor x) -> Tensor\n");
   write_npy("a.npy", "(2, 2)", {1, 2, 3, 4});
   write_npy("b.npy", "(2, 2)", {5, 6, 7, 8});
-  for (const std::string command : {"doctor", "audit", "ops", "explain", "schema", "call"}) {
+  for (const std::string command :
+       {"doctor", "lock", "audit", "ops", "explain", "schema", "call"}) {
     const std::string help = run("opyard " + command + " --help").out;
     std::istringstream examples(help.substr(help.find("Examples:") + 9));
     int count = 0;
@@ -49,7 +50,8 @@ TEST_F(Usage, MistakesCannotStart) {
 
 TEST_F(Usage, ABadManifestCannotStart) {
   site.add("[plugins.cpu]\npriorty = 1");
-  for (const std::string command : {"doctor", "audit", "ops", "explain aten::mm", "call aten::t"}) {
+  for (const std::string command :
+       {"doctor", "audit", "lock", "ops", "explain aten::mm", "call aten::t"}) {
     expect_error("opyard " + command + " --manifest absent.toml", 2, "absent.toml");
     expect_error("opyard " + command + " --manifest site.toml", 2, "site.toml:2", "\"priority\"");
   }

@@ -1,10 +1,12 @@
-// Follows docs/vendor_guide.md by its code blocks:
+// Follows the guides in docs/ by their code blocks:
 //   sh    is run, and must succeed, unless it ends in the comment "# fails"
 //   text  has lines that the last sh block printed, in which "..." stands for anything
 //   diff  is applied to the plugin's source
+//   yaml  configures a CI service, and is passed over
 #include <algorithm>
 #include <cstdlib>
 #include <fstream>
+#include <span>
 #include <sstream>
 
 #include "tests/kit/fixture.hpp"
@@ -81,6 +83,8 @@ class Guide : public KitTest {
     ASSERT_NE(mkdtemp(pattern.data()), nullptr);
     home = pattern;
     folder.write("shell_state", "");
+    fs::create_directory(folder.path() / "build");
+    fs::create_directory_symlink(build_dir(), folder.path() / "build/release");
   }
   void TearDown() override { fs::remove_all(home); }
 
@@ -94,6 +98,21 @@ class Guide : public KitTest {
     return outcome.out;
   }
 
+  void follow(std::span<const Block> blocks) const {
+    std::string output;
+    for (const auto& [language, text] : blocks) {
+      if (HasFailure()) return;
+      if (language == "sh") {
+        output = type(text);
+      } else if (language == "diff") {
+        apply_diff(text, home / "acme/plugin.c");
+      } else if (language != "yaml") {
+        ASSERT_EQ(language, "text");
+        expect_shown(text, output);
+      }
+    }
+  }
+
   fs::path home;
 };
 
@@ -102,22 +121,16 @@ TEST_F(Guide, ItsStepsWorkWithAnInstalledTreeThatWasMoved) {
   ASSERT_GT(blocks.size(), 10);
 
   // The first block installs from a checkout. It does so for another user, whose tree then moves.
-  fs::create_directory(folder.path() / "build");
-  fs::create_directory_symlink(build_dir(), folder.path() / "build/release");
   must_run("export HOME=$PWD\n" + blocks.front().text + "mv opyard " + shell_word(home));
 
-  std::string output;
-  for (size_t i = 1; i < blocks.size() && !HasFailure(); ++i) {
-    const auto& [language, text] = blocks[i];
-    if (language == "sh") {
-      output = type(text);
-    } else if (language == "diff") {
-      apply_diff(text, home / "acme/plugin.c");
-    } else {
-      ASSERT_EQ(language, "text");
-      expect_shown(text, output);
-    }
-  }
+  follow(std::span(blocks).subspan(1));
+}
+
+TEST_F(Guide, ThePlatformEngineersStepsWork) {
+  const std::vector<Block> blocks = code_blocks(read_file(source_dir() / "docs/platform_guide.md"));
+  ASSERT_GT(blocks.size(), 10);
+  fs::create_directory_symlink(source_dir() / "plugin_api", folder.path() / "plugin_api");
+  follow(blocks);
 }
 
 }  // namespace

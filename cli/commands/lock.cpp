@@ -1,0 +1,99 @@
+#include <fmt/core.h>
+
+#include <filesystem>
+
+#include "cli/commands.hpp"
+#include "cli/lock/snapshot.hpp"
+#include "cli/report/output.hpp"
+#include "core/support/fail.hpp"
+#include "core/support/text.hpp"
+#include "loader/manifest/text_file.hpp"
+#include "loader/tensor_file/atomic_file.hpp"
+
+namespace opyard::cli {
+namespace {
+
+// What the file holds now. A slip such as `--out site.toml` must not cost that file.
+std::string read_old_lock(const std::string& path) {
+  if (std::error_code ignored; !std::filesystem::is_regular_file(path, ignored)) return "";
+  std::string text = loader::read_text(path);
+  if (!text.empty() && text.find(lock::kHeader) == std::string::npos) {
+    core::fail(OY_IO_ERROR,
+               "{} is not a lock file, and is left as it is. Remove it, or name "
+               "another file with --out.",
+               path);
+  }
+  return text;
+}
+
+// Even an optional plugin's failure would make the file depend on this machine.
+void require_complete(const lock::Snapshot& snapshot) {
+  std::string failures;
+  for (const auto& [name, plugin] : snapshot.reports) {
+    if (plugin.has_failed()) failures += describe_failure(plugin) + '\n';
+  }
+  if (failures.empty()) return;
+  core::fail(OY_PLUGIN_FAILED,
+             "{}No lock was written, since it would lack that. Mend the cause, or set enabled = "
+             "false for the plugin.",
+             failures);
+}
+
+void warn_of_gaps(const lock::Snapshot& snapshot) {
+  for (const auto& [name, plugin] : snapshot.reports) {
+    if (plugin.status == core::PluginStatus::Loaded) continue;
+    print_error(fmt::format("opyard: warning: {}: the lock {}\n", plugin.source,
+                            snapshot.lock.plugins.contains(name)
+                                ? fmt::format("has the file and settings of \"{}\", but not its "
+                                              "kernels: only some processors load it.",
+                                              name)
+                                : fmt::format("lacks \"{}\": {}", name, plugin.reason)));
+  }
+}
+
+void print_summary(const LockOptions& options, const lock::Lock& lock, bool changed) {
+  const size_t plugins = lock.plugins.size();
+  const size_t operators = lock.inventory.operators.size();
+  size_t fusions = 0;
+  for (const auto& [name, op] : lock.inventory.operators) fusions += op.fusions.size();
+  if (options.wants_json()) {
+    print(core::to_text({{"version", core::kReportVersion},
+                         {"file", options.out},
+                         {"changed", changed},
+                         {"plugins", plugins},
+                         {"operators", operators},
+                         {"fusions", fusions}}) +
+          '\n');
+  } else {
+    print(fmt::format("{} {}: {}, {} and {}.\n", options.out,
+                      changed ? "is written" : "is up to date", core::count_of(plugins, "plugin"),
+                      core::count_of(operators, "operator"), core::count_of(fusions, "fusion")));
+  }
+}
+
+}  // namespace
+
+ExitStatus run(const LockOptions& options) {
+  const bool is_piped = options.out == "-" || options.out == "/dev/stdout";
+  if (is_piped && options.wants_json()) {
+    throw UsageError("a lock file is TOML, and --format json is for its summary. Leave that out.");
+  }
+  const std::string before = is_piped ? "" : read_old_lock(options.out);
+  const lock::Snapshot snapshot = lock::take_snapshot(loader::find_manifest(options.manifest));
+  require_complete(snapshot);
+  warn_of_gaps(snapshot);
+  const std::string text = lock::write_lock(snapshot.lock);
+  if (is_piped) {
+    print(text);
+    return ExitStatus::Fine;
+  }
+  if (text != before) {
+    loader::AtomicFile file(options.out);
+    file.write(text);
+    file.commit();
+  }
+  print_summary(options, snapshot.lock, text != before);
+  return ExitStatus::Fine;
+}
+
+}  // namespace opyard::cli

@@ -1,0 +1,53 @@
+// What a lock file holds, and its text, which is TOML.
+#pragma once
+
+#include <map>
+#include <string>
+#include <string_view>
+
+#include "core/audit/inventory.hpp"
+#include "loader/manifest/document.hpp"
+#include "loader/manifest/manifest.hpp"
+
+namespace opyard::cli::lock {
+
+inline constexpr int kFormatVersion = 1;
+inline constexpr std::string_view kHeader = "# Written by `opyard lock`";
+// Stands for core::standard_dtypes().
+inline constexpr std::string_view kStandardDTypes = "standard";
+
+struct LockedPlugin {
+  // Each value as TOML, by its key: "version", "sha256", "options.threads".
+  std::map<std::string, std::string> settings;
+  int32_t priority = 0;
+
+  // Only some processors can load it, so nothing that it registers is in the lock.
+  bool is_unopened() const { return settings.contains("requires_cpu"); }
+};
+
+struct Lock {
+  std::map<std::string, LockedPlugin> plugins;
+  std::map<std::string, std::string> routes;  // from a pattern to a plugin
+  core::Inventory inventory;                  // without `backends`
+};
+
+struct LockFile {
+  Lock lock;
+  loader::Node document;
+
+  // "FILE:LINE" of the last of these nested keys that the file has.
+  std::string source_of(std::initializer_list<std::string_view> keys) const;
+};
+
+std::string write_lock(const Lock& lock);
+
+// The one spelling of a value that a lock file has.
+std::string to_toml(const loader::OptionValue& value);
+std::string to_toml(const std::string& text);
+std::string to_toml(const std::vector<std::string>& texts);
+std::string option_key(const std::string& name);
+
+// Throws OY_IO_ERROR or OY_BAD_MANIFEST.
+LockFile read_lock(const std::string& path);
+
+}  // namespace opyard::cli::lock

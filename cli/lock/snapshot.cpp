@@ -1,0 +1,84 @@
+#include "cli/lock/snapshot.hpp"
+
+#include <algorithm>
+#include <opyard/cxx/error.hpp>
+
+#include "loader/plugin/inspect.hpp"
+#include "loader/plugin/locations.hpp"
+#include "loader/system/sha256.hpp"
+
+namespace opyard::cli::lock {
+namespace {
+
+using core::PluginReport;
+using core::PluginStatus;
+using loader::PluginEntry;
+
+// A drop-in's name need not be UTF-8, which the helper's report and the lock both are.
+std::string as_utf8(const std::string& name) { return core::Json::parse(core::to_text(name)); }
+
+// A bundled plugin's bytes depend on the compiler that built opyard, so its version stands for it.
+// The manifest's pin saves reading the file, which no other hash would have got past.
+std::string hash_of(const PluginEntry& entry) {
+  if (!entry.sha256.empty() || entry.bundled) return entry.sha256;
+  if (!entry.unresolved.empty()) throw Error(OY_PLUGIN_FAILED, entry.unresolved);
+  return loader::sha256_of(loader::InputFile(entry.path));
+}
+
+LockedPlugin lock_plugin(const PluginEntry& entry, const PluginReport& report) {
+  LockedPlugin plugin{.priority = entry.priority};
+  const auto set_list = [&](const char* key, std::vector<std::string> texts) {
+    std::ranges::sort(texts);
+    if (!texts.empty()) plugin.settings[key] = to_toml(texts);
+  };
+  if (entry.bundled) plugin.settings["bundled"] = "true";
+  if (!report.version.empty()) plugin.settings["version"] = to_toml(report.version);
+  if (const std::string hash = hash_of(entry); !hash.empty()) {
+    plugin.settings["sha256"] = to_toml(hash);
+  }
+  if (entry.cpu_fallback != core::CpuFallback::Warn) {
+    const bool allows = entry.cpu_fallback == core::CpuFallback::Allow;
+    plugin.settings["cpu_fallback"] = allows ? "\"allow\"" : "\"deny\"";
+  }
+  for (const loader::PluginOption& option : entry.options) {
+    plugin.settings[option_key(option.name)] = to_toml(option.value);
+  }
+  std::vector<std::string> excluded;
+  excluded.reserve(entry.exclude.size());
+  for (const core::OperatorPattern& pattern : entry.exclude) excluded.push_back(pattern.text);
+  set_list("exclude", std::move(excluded));
+  set_list("requires_cpu", entry.requires_cpu);
+  return plugin;
+}
+
+}  // namespace
+
+Snapshot take_snapshot(const loader::ManifestSource& source) {
+  const loader::Manifest manifest = loader::read_manifest(source, loader::bundled_plugins_dir());
+  loader::Inspection inspection =
+      loader::inspect(source, {.take_inventory = true, .on_any_cpu = true});
+  Snapshot snapshot{.lock = {.inventory = std::move(inspection.inventory)}};
+  for (const core::Route& route : manifest.routes) {
+    snapshot.lock.routes[route.operators.text] = route.plugin;
+  }
+  for (const PluginReport& report : inspection.plugins) {
+    if (report.status != PluginStatus::Disabled) snapshot.reports[report.name] = report;
+  }
+  for (const PluginEntry& entry : manifest.plugins) {
+    const auto found = snapshot.reports.find(as_utf8(entry.name));
+    if (found == snapshot.reports.end() || entry.left_out) continue;
+    PluginReport& report = found->second;
+    // Its own status would differ with the processor, and only its file and settings count.
+    if (report.has_failed() && entry.requires_cpu.empty()) continue;
+    try {
+      snapshot.lock.plugins[report.name] = lock_plugin(entry, report);
+      if (!entry.requires_cpu.empty()) report.status = PluginStatus::Skipped;
+    } catch (const Error& error) {
+      report.status = PluginStatus::Failed;
+      report.reason = error.what();
+    }
+  }
+  return snapshot;
+}
+
+}  // namespace opyard::cli::lock

@@ -1,0 +1,170 @@
+#include "cli/report/html.hpp"
+
+#include <fmt/core.h>
+
+#include <array>
+#include <map>
+
+#include "cli/report/findings.hpp"
+#include "cli/report/page.hpp"
+#include "cli/report/workload.hpp"
+#include "core/audit/audit.hpp"
+#include "core/support/text.hpp"
+
+namespace opyard::cli {
+namespace {
+
+using core::Finding;
+using core::Inventory;
+using core::Winner;
+using core::Winners;
+
+constexpr std::array<std::string_view, 4> kClasses = {"native", "composite", "fallback", "missing"};
+constexpr size_t kLongestOpenGroup = 20;
+
+// All text that is not the page's own goes through this, and never into its script or style.
+std::string escaped(std::string_view raw) {
+  static const std::map<char, std::string_view> entities = {
+      {'&', "&amp;"}, {'<', "&lt;"}, {'>', "&gt;"}, {'"', "&quot;"}, {'\'', "&#39;"}};
+  std::string html;
+  for (const char c : core::printable(raw)) {
+    const auto entity = entities.find(c);
+    html += entity != entities.end() ? entity->second : std::string_view(&c, 1);
+  }
+  return html;
+}
+
+std::string finding_group(Findings group) {
+  const Finding& first = group.front();
+  const bool is_open = first.severity != core::Severity::Note && group.size() <= kLongestOpenGroup;
+  std::string html = fmt::format(
+      "<details class=\"{0}\"{1}><summary><b>{0}</b> {2} ({3})</summary>\n<p>{4}</p>\n<ul>\n",
+      to_string(first.severity), is_open ? " open" : "", to_string(first.kind), group.size(),
+      escaped(core::advice_for(first.kind)));
+  for (const Finding& finding : group) {
+    html += fmt::format("<li><small><bdi>{}</bdi> <bdi>{}</bdi></small><samp>{}</samp></li>\n",
+                        finding.plugin.empty() ? "" : "plugin " + escaped(finding.plugin),
+                        escaped(finding.source), escaped(finding.message));
+  }
+  return html + "</ul></details>\n";
+}
+
+std::string findings_section(const loader::Inspection& inspection) {
+  std::string html = "<h2 id=\"findings\">Findings</h2>\n";
+  if (inspection.findings.empty()) html += "<p>None.</p>\n";
+  for (const Findings group : groups_of(inspection.findings)) html += finding_group(group);
+  if (inspection.workload.is_null()) return html;
+  return html + fmt::format("<h2>Workload</h2>\n<pre>{}</pre>\n",
+                            escaped(format_workload(inspection.workload)));
+}
+
+std::string plugins_section(const loader::Inspection& inspection) {
+  std::string html =
+      "<h2 id=\"plugins\">Plugins</h2>\n<table>\n"
+      "<tr><th>Plugin</th><th>Status</th><th>Version</th><th>Listed at</th></tr>\n";
+  for (const core::PluginReport& plugin : inspection.plugins) {
+    html += fmt::format("<tr><td>{}</td><td title=\"{}\">{}</td><td>{}</td><td>{}</td></tr>\n",
+                        escaped(plugin.name), escaped(plugin.reason), to_string(plugin.status),
+                        escaped(plugin.version), escaped(plugin.source));
+  }
+  return html + "</table>\n";
+}
+
+std::string_view class_of(const core::OperatorRecord& op, const std::string& backend) {
+  const auto winners = op.winners.find(backend);
+  if (winners == op.winners.end()) return "missing";
+  const core::Serving serving = winners->second.front().serving;
+  return serving == core::Serving::Fallthrough ? "fallback" : to_string(serving);
+}
+
+std::string cell_of(const core::OperatorRecord& op, const std::string& backend) {
+  const auto winners = op.winners.find(backend);
+  if (winners == op.winners.end()) return "<td class=\"missing\">missing</td>";
+  std::string html;
+  for (const Winner& winner : winners->second) {
+    html += fmt::format("{}{} <b>{}</b>", html.empty() ? "" : "<br>then ",
+                        to_string(winner.serving), escaped(winner.plugin));
+    if (winner.dtypes.empty() || winner.dtypes == core::standard_dtypes()) continue;
+    html += fmt::format(" <small>{}</small>", escaped(core::list_in_words(winner.dtypes)));
+  }
+  return fmt::format("<td class=\"{}\">{}</td>", class_of(op, backend), html);
+}
+
+std::string totals_table(const Inventory& inventory) {
+  std::string html = "<table id=\"totals\">\n<tr><th>Backend</th>";
+  for (const std::string_view name : kClasses) html += fmt::format("<th>{}</th>", name);
+  for (const std::string& backend : inventory.backends) {
+    std::map<std::string_view, size_t> counts;
+    for (const auto& [name, op] : inventory.operators) ++counts[class_of(op, backend)];
+    html += fmt::format("</tr>\n<tr><th>{}</th>", escaped(backend));
+    for (const std::string_view name : kClasses) {
+      html += fmt::format("<td class=\"{}\">{}</td>", name, counts[name]);
+    }
+  }
+  return html + "</tr>\n</table>\n";
+}
+
+std::string search_form(const Inventory& inventory) {
+  std::string classes;
+  for (const std::string_view name : kClasses) classes += fmt::format("<option>{}</option>", name);
+  std::string backends;
+  for (const std::string& name : inventory.backends) {
+    backends += fmt::format("<option>{}</option>", escaped(name));
+  }
+  return fmt::format(
+      "<div id=\"filters\" role=\"search\" hidden>\n"
+      "<label>Search <input id=\"search\" type=\"search\" "
+      "placeholder=\"operator, schema or plugin\"></label>\n"
+      "<label>Served <select id=\"served\"><option value=\"\">in any way</option>{}</select>"
+      "</label>\n"
+      "<label>on <select id=\"backend\"><option value=\"\">any "
+      "backend</option>{}</select></label>\n"
+      "<output id=\"shown\"></output>\n</div>\n",
+      classes, backends);
+}
+
+std::string map_section(const Inventory& inventory) {
+  std::string html = "<h2 id=\"operators\">Operators</h2>\n" + totals_table(inventory) +
+                     search_form(inventory) + "<table id=\"map\">\n<thead><tr><th>Operator</th>";
+  for (const std::string& name : inventory.backends) html += "<th>" + escaped(name) + "</th>";
+  html += "</tr></thead>\n<tbody>\n";
+  for (const auto& [name, op] : inventory.operators) {
+    html += fmt::format("<tr><th>{}<small>{}</small></th>", escaped(name),
+                        escaped(op.schema.substr(op.schema.find('('))));
+    for (const std::string& backend : inventory.backends) html += cell_of(op, backend);
+    html += "</tr>\n";
+  }
+  return html + "</tbody>\n</table>\n";
+}
+
+}  // namespace
+
+std::string format_html(const loader::Inspection& inspection, const std::string& manifest) {
+  return fmt::format(
+      R"(<!DOCTYPE html>
+<html lang="en">
+<head>
+<meta charset="utf-8">
+<meta http-equiv="Content-Security-Policy"
+  content="default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<title>opyard audit of {0}</title>
+<style>
+{1}</style>
+</head>
+<body>
+<h1>opyard audit of {0}</h1>
+<p>{2}</p>
+<nav>
+<a href="#findings">Findings</a> <a href="#plugins">Plugins</a> <a href="#operators">Operators</a>
+</nav>
+{3}{4}{5}<script>
+{6}</script>
+</body>
+</html>
+)",
+      escaped(manifest), kPageStyle, summarise(inspection), findings_section(inspection),
+      plugins_section(inspection), map_section(inspection.inventory), kPageScript);
+}
+
+}  // namespace opyard::cli

@@ -1,0 +1,202 @@
+#include "cli/report/sarif.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <charconv>
+#include <filesystem>
+#include <map>
+#include <span>
+
+#include "core/audit/audit.hpp"
+#include "core/support/text.hpp"
+
+namespace opyard::cli {
+namespace {
+
+namespace fs = std::filesystem;
+using core::Finding;
+using core::FindingKind;
+using core::Json;
+
+// GitHub refuses a file with more.
+constexpr size_t kMostResults = 25'000;
+
+std::string_view meaning_of(FindingKind kind) {
+  switch (kind) {
+    case FindingKind::PluginFailed:
+      return "A plugin did not load.";
+    case FindingKind::Conflict:
+      return "Two owners claim one name, or two kernels tie.";
+    case FindingKind::SchemaMismatch:
+      return "A kernel was written for another schema.";
+    case FindingKind::DanglingImpl:
+      return "Nobody defines a kernel's operator, or provides its key.";
+    case FindingKind::LockDrift:
+      return "The deployment differs from its lock file.";
+    case FindingKind::WorkloadMissing:
+      return "The device cannot run an operator of the workload.";
+    case FindingKind::WorkloadFallback:
+      return "The device would run an operator of the workload by fallback.";
+    case FindingKind::NoKernel:
+      return "An operator has no kernel that can run.";
+    case FindingKind::NoMeta:
+      return "An operator's shapes cannot be worked out without data.";
+    case FindingKind::UnusedRule:
+      return "A rule of the manifest has no effect.";
+    case FindingKind::Stub:
+      return "A kernel is a placeholder.";
+    case FindingKind::NoBackward:
+      return "An operator has no backward.";
+    case FindingKind::Shadowed:
+      break;
+  }
+  return "Another kernel wins over this one.";
+}
+
+Json rules() {
+  Json list = Json::array();
+  for (size_t i = 0; i < core::kFindingKindNames.size(); ++i) {
+    const auto kind = static_cast<FindingKind>(i);
+    const std::string_view advice = core::advice_for(kind);
+    list.push_back({{"id", to_string(kind)},
+                    {"shortDescription", {{"text", meaning_of(kind)}}},
+                    {"fullDescription", {{"text", fmt::format("{} {}", meaning_of(kind), advice)}}},
+                    {"help", {{"text", advice}}},
+                    {"defaultConfiguration", {{"level", to_string(core::severity_of(kind))}}}});
+  }
+  return list;
+}
+
+// In SARIF's plain text, {0} is a placeholder and [text](address) is a link.
+Json message_of(std::string_view raw) {
+  const bool may_link = raw.find("](") != std::string_view::npos;
+  std::string text;
+  for (const char c : core::printable(raw)) {
+    if (c == '{' || c == '}') text += c;
+    if (may_link && (c == '[' || c == ']' || c == '\\')) text += '\\';
+    text += c;
+  }
+  return {{"text", text}};
+}
+
+std::string percent_encoded(std::string_view path) {
+  std::string uri;
+  for (const char c : path) {
+    const bool is_plain = core::is_identifier(std::string{'_', c}) ||
+                          std::string_view("/.-~").find(c) != std::string_view::npos;
+    uri += is_plain ? std::string(1, c) : fmt::format("%{:02X}", static_cast<unsigned char>(c));
+  }
+  return uri;
+}
+
+struct Place {
+  std::string uri;
+  int32_t line = 1;
+  bool is_in_repository = false;
+
+  Json to_json() const {
+    return {{"physicalLocation",
+             {{"artifactLocation", {{"uri", uri}}}, {"region", {{"startLine", line}}}}}};
+  }
+};
+
+// `source` is "FILE:LINE" or "FILE". Code scanning cannot show a file through a link.
+Place place_of(std::string source) {
+  Place place;
+  if (const size_t colon = source.rfind(':'); colon != std::string::npos && colon > 0) {
+    const char* end = source.data() + source.size();
+    if (std::from_chars(source.data() + colon + 1, end, place.line).ptr == end) source.erase(colon);
+    place.line = std::max(place.line, 1);
+  }
+  std::error_code absent;
+  fs::path path = fs::canonical(source, absent);
+  if (absent) path = fs::path(source).lexically_normal();
+  const fs::path inner = path.lexically_relative(fs::current_path(absent));
+  if (!inner.empty() && *inner.begin() != "..") path = inner;
+  place.is_in_repository = path == inner && fs::is_regular_file(path, absent);
+  place.uri = (path.is_absolute() ? "file://" : "") + percent_encoded(path.native());
+  return place;
+}
+
+// The same from run to run, wherever the finding's line moves. It is FNV-1a.
+uint64_t identity_of(const Finding& finding) {
+  uint64_t hash = 0xCBF29CE484222325;
+  for (const unsigned char byte : fmt::format("{}\n{}\n{}\n{}", to_string(finding.kind),
+                                              finding.plugin, finding.op, finding.key)) {
+    hash = (hash ^ byte) * 0x100000001B3;
+  }
+  return hash;
+}
+
+class ResultWriter {
+ public:
+  ResultWriter(const loader::Inspection& inspection, const std::string& manifest)
+      : manifest_(place_of(manifest)) {
+    for (const core::PluginReport& plugin : inspection.plugins) {
+      entries_[plugin.name] = place_of(plugin.source);
+    }
+  }
+
+  Json result_of(const Finding& finding) {
+    const uint64_t identity = identity_of(finding);
+    const std::string owner =
+        finding.plugin.empty() ? "" : fmt::format("Plugin \"{}\": ", finding.plugin);
+    Json result = {
+        {"ruleId", to_string(finding.kind)},
+        {"ruleIndex", static_cast<size_t>(finding.kind)},
+        {"level", to_string(finding.severity)},
+        {"message", message_of(owner + finding.message)},
+        {"partialFingerprints",
+         {{"primaryLocationLineHash", fmt::format("{:016x}:{}", identity, ++seen_[identity])}}},
+        {"properties",
+         {{"op", finding.op},
+          {"key", finding.key},
+          {"plugin", finding.plugin},
+          {"source", finding.source},
+          {"suggestion", finding.suggestion}}}};
+    // A vendor's source is seldom in the repository, but the line that loads the plugin is.
+    const auto entry = entries_.find(finding.plugin);
+    const Place& loader = entry != entries_.end() ? entry->second : manifest_;
+    const Place own = finding.source.empty() ? loader : place_of(finding.source);
+    const bool moves = !own.is_in_repository && loader.is_in_repository;
+    result["locations"] = Json::array({(moves ? loader : own).to_json()});
+    if (moves) result["relatedLocations"] = Json::array({own.to_json()});
+    return result;
+  }
+
+ private:
+  Place manifest_;
+  std::map<std::string, Place> entries_;  // where the manifest lists each plugin
+  std::map<uint64_t, size_t> seen_;
+};
+
+}  // namespace
+
+std::string format_sarif(const loader::Inspection& inspection, const std::string& manifest) {
+  const size_t count = inspection.findings.size();
+  ResultWriter writer(inspection, manifest);
+  Json results = Json::array();
+  for (const Finding& each : std::span(inspection.findings).first(std::min(count, kMostResults))) {
+    results.push_back(writer.result_of(each));
+  }
+  Json invocation = {{"executionSuccessful", true}};
+  if (count > kMostResults) {
+    const std::string text = fmt::format(
+        "These are the gravest {} of {} findings. --format json has all.", kMostResults, count);
+    invocation["toolExecutionNotifications"] =
+        Json::array({{{"level", "warning"}, {"message", message_of(text)}}});
+  }
+  const Json driver = {{"name", "opyard"},
+                       {"version", OPYARD_VERSION},
+                       {"semanticVersion", OPYARD_VERSION},
+                       {"rules", rules()}};
+  Json log = {{"$schema", "https://json.schemastore.org/sarif-2.1.0.json"}, {"version", "2.1.0"}};
+  Json& run = log["runs"][0];
+  run["tool"]["driver"] = driver;
+  run["invocations"] = Json::array({invocation});
+  run["results"] = std::move(results);
+  return core::to_text(log) + '\n';
+}
+
+}  // namespace opyard::cli

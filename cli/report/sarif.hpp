@@ -1,0 +1,12 @@
+#pragma once
+
+#include <string>
+
+#include "loader/plugin/inspect.hpp"
+
+namespace opyard::cli {
+
+// The findings as SARIF 2.1.0. The working directory is taken for the repository's root.
+std::string format_sarif(const loader::Inspection& inspection, const std::string& manifest);
+
+}  // namespace opyard::cli

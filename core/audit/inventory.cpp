@@ -1,0 +1,138 @@
+#include "core/audit/inventory.hpp"
+
+#include <algorithm>
+#include <set>
+#include <span>
+#include <sstream>
+
+#include "core/dispatch/precedence.hpp"
+#include "core/dispatch/registry.hpp"
+#include "core/pattern/pattern.hpp"
+
+namespace opyard::core {
+namespace {
+
+std::vector<std::string> names_of(std::span<const DType> dtypes) {
+  std::set<std::string> names;
+  for (const DType dtype : dtypes) names.insert(to_string(dtype));
+  return {names.begin(), names.end()};
+}
+
+Serving serving_of(const Kernel& kernel) {
+  if (kernel.is_fallthrough()) return Serving::Fallthrough;
+  if (kernel.is_fallback()) return Serving::Fallback;
+  return kernel.key->is_composite() ? Serving::Composite : Serving::Native;
+}
+
+Winners winners_at(const OperatorEntry& op, const Key& key) {
+  std::vector<const Kernel*> candidates;
+  append_candidates(op, key, candidates);
+  Winners winners;
+  std::set<DType> taken;
+  const auto has_taken = [&](std::span<const DType> dtypes) {
+    return std::ranges::all_of(dtypes, [&](DType each) { return taken.contains(each); });
+  };
+  for (const Kernel* kernel : candidates) {
+    const bool takes_any = kernel->dtypes.empty();
+    if (is_built_in(*kernel) || (takes_any ? has_taken(kNamedDTypes) : has_taken(kernel->dtypes))) {
+      continue;
+    }
+    winners.push_back({serving_of(*kernel), kernel->origin.plugin(), names_of(kernel->dtypes)});
+    if (takes_any) break;
+    taken.insert(kernel->dtypes.begin(), kernel->dtypes.end());
+  }
+  return winners;
+}
+
+std::string on_one_line(const Fragment& fragment) {
+  constexpr const char* kBlanks = " \t\r";
+  std::string text;
+  std::istringstream lines(fragment.text);
+  for (std::string line; std::getline(lines, line);) {
+    line.erase(line.find_last_not_of(kBlanks) + 1).erase(0, line.find_first_not_of(kBlanks));
+    if (!line.empty()) text += (text.empty() ? "" : "; ") + line;
+  }
+  return text;
+}
+
+std::vector<BoundPattern> fusions_of(const OperatorEntry& op) {
+  std::set<BoundPattern> fusions;
+  for (const Kernel* kernel : op.kernels) {
+    const Pattern* pattern = kernel->pattern.get();
+    if (pattern == nullptr || kernel->excluded_by != nullptr || kernel->mismatched) continue;
+    BoundPattern fusion{kernel->origin.plugin(), on_one_line(pattern->equivalent),
+                        pattern->replacement ? on_one_line(*pattern->replacement) : "",
+                        pattern->constants};
+    std::ranges::sort(fusion.constants);
+    fusions.insert(std::move(fusion));
+  }
+  return {fusions.begin(), fusions.end()};
+}
+
+}  // namespace
+
+Inventory take_inventory(const Registry& registry) {
+  Inventory inventory;
+  for (const Key* key : registry.layout().keys) {
+    const Key& declared = key->kind == KeyKind::BackendAutograd ? *key->partner : *key;
+    if (declared.declaration != nullptr) {
+      inventory.added_keys[key->name] = declared.declaration->origin.plugin();
+    }
+    if (key->kind == KeyKind::Backend) inventory.backends.push_back(key->name);
+  }
+  std::ranges::reverse(inventory.backends);
+  registry.for_each_defined([&](const OperatorEntry& op) {
+    OperatorRecord& record = inventory.operators[op.full_name];
+    record.schema = to_string(op.definition->schema);
+    record.defined_by = op.definition->origin.plugin();
+    record.fusions = fusions_of(op);
+    for (const Key* key : registry.layout().keys) {
+      Winners winners = winners_at(op, *key);
+      if (!winners.empty()) record.winners[key->name] = std::move(winners);
+    }
+  });
+  return inventory;
+}
+
+const std::vector<std::string>& standard_dtypes() {
+  static const std::vector<std::string> names = names_of(kNamedDTypes);
+  return names;
+}
+
+// Arrays throughout: an ordered object takes linear time for each key.
+Json inventory_to_json(const Inventory& inventory) {
+  Json operators = Json::array();
+  for (const auto& [name, op] : inventory.operators) {
+    Json winners = Json::array();
+    for (const auto& [key, all] : op.winners) {
+      for (const Winner& each : all) {
+        winners.push_back(Json::array({key, each.serving, each.plugin, each.dtypes}));
+      }
+    }
+    Json fusions = Json::array();
+    for (const BoundPattern& each : op.fusions) {
+      fusions.push_back(Json::array({each.plugin, each.pattern, each.replacement, each.constants}));
+    }
+    operators.push_back(
+        Json::array({name, op.schema, op.defined_by, std::move(winners), std::move(fusions)}));
+  }
+  return Json::array({inventory.backends, inventory.added_keys, std::move(operators)});
+}
+
+Inventory inventory_from_json(const Json& json) {
+  Inventory inventory{.backends = json.at(0), .added_keys = json.at(1)};
+  for (const Json& fields : json.at(2)) {
+    OperatorRecord& op = inventory.operators[fields.at(0)];
+    op.schema = fields.at(1);
+    op.defined_by = fields.at(2);
+    for (const Json& each : fields.at(3)) {
+      op.winners[each.at(0)].push_back({each.at(1).get<Serving>(), each.at(2), each.at(3)});
+    }
+    for (const Json& each : fields.at(4)) {
+      op.fusions.push_back({each.at(0), each.at(1), each.at(2), each.at(3)});
+    }
+  }
+  return inventory;
+}
+
+}  // namespace opyard::core
