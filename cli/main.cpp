@@ -118,7 +118,7 @@ class CommandLine {
         add(audit_, "audit", "Find kernels without a definition, conflicts and unused rules",
             "opyard audit --manifest site.toml\n"
             "opyard audit --strict --format json > audit.json\n"
-            "opyard audit --lock opyard.lock --format sarif > audit.sarif\n"
+            "opyard audit --manifest site.toml --lock opyard.lock --format sarif > audit.sarif\n"
             "opyard audit --format html > audit.html\n"
             "opyard audit --workload aten::mm,aten::relu --device cpu",
             {"text", "json", "sarif", "html"});
@@ -136,9 +136,8 @@ class CommandLine {
 
   void add_lock() {
     add(lock_, "lock", "Write down the plugins, schemas and winners, for audit --lock to check",
-        "opyard lock --manifest site.toml --out site.lock\n"
-        "opyard lock\n"
-        "opyard lock --out - | diff opyard.lock -")
+        "opyard lock --manifest site.toml\n"
+        "opyard lock --manifest site.toml --out - | diff opyard.lock -")
         .add_option("-o,--out", lock_.out, "Default: opyard.lock; - is standard output")
         ->option_text("FILE");
   }
