@@ -57,18 +57,21 @@ add_library(opyard_core STATIC
   dispatch/definition.cpp
   dispatch/deployment.cpp
   dispatch/general_path.cpp
+  dispatch/journal.cpp
   dispatch/keys.cpp
   dispatch/library.cpp
   dispatch/owner.cpp
   dispatch/precedence.cpp
   dispatch/redispatch.cpp
   dispatch/registry.cpp
+  dispatch/retired.cpp
   dispatch/runtime.cpp
   dispatch/schema_view.cpp
   dispatch/single_kernel.cpp
   dispatch/table.cpp
   dispatch/tags.cpp
   dispatch/threads.cpp
+  dispatch/transaction.cpp
   dispatch/type_check.cpp
   graph/graph.cpp
   graph/literals.cpp

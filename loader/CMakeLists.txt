@@ -4,7 +4,7 @@ add_subdirectory(plugin)
 add_subdirectory(program)
 add_subdirectory(tensor_file)
 
-add_library(opyard SHARED program_api.cpp runtime_api.cpp)
+add_library(opyard SHARED program_api.cpp reload_api.cpp runtime_api.cpp)
 add_library(opyard::opyard ALIAS opyard)
 target_include_directories(opyard PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
 target_link_libraries(opyard PUBLIC opyard::plugin_api PRIVATE opyard_loader)

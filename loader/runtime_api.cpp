@@ -1,9 +1,8 @@
-// The functions of <opyard/runtime.h>.
+// The functions of <opyard/runtime.h> that make, free and inspect a runtime.
 #include <opyard/runtime.h>
 
 #include <algorithm>
 #include <memory>
-#include <optional>
 #include <string>
 #include <vector>
 
@@ -21,10 +20,6 @@
 namespace {
 
 using namespace opyard;
-
-std::optional<std::string> if_given(const char* text) {
-  return text != nullptr ? std::optional<std::string>(text) : std::nullopt;
-}
 
 core::Log::Sink sink_for(const oy_runtime_options& options) {
   if (options.log == nullptr) return loader::stderr_log();
@@ -69,10 +64,10 @@ oy_error* oy_runtime_new(const oy_runtime_options* options, oy_runtime** out) {
     const oy_runtime_options given = options != nullptr
                                          ? core::read_struct(options, "oy_runtime_options")
                                          : oy_runtime_options{};
-    loader::ManifestSource source =
-        loader::find_manifest(if_given(given.manifest_path), if_given(given.manifest_text));
+    loader::ManifestSource source = loader::find_manifest(core::if_given(given.manifest_path),
+                                                          core::if_given(given.manifest_text));
     if (given.find_plugin != nullptr) {
-      source.find_plugin = [&](const std::string& name) {
+      source.find_plugin = [given](const std::string& name) {
         return core::text_or_empty(given.find_plugin(given.find_context, name.c_str()));
       };
     }

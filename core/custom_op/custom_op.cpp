@@ -14,7 +14,9 @@ namespace {
 template <class Descriptor, class Complete>
 oy_registration add_formula(Library& library, const Descriptor& descriptor, Role role,
                             const Complete& complete) {
-  const auto formula = std::make_shared<Formula>(descriptor.state, descriptor.destroy_state);
+  const auto formula = holder_of(descriptor.state, descriptor.destroy_state, [&] {
+    return std::make_shared<Formula>(descriptor.state, descriptor.destroy_state);
+  });
   formula->origin = library.origin_at(descriptor.file, descriptor.line);
   formula->flags = descriptor.flags;
   located(formula->origin, [&] {

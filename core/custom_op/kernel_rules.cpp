@@ -133,14 +133,15 @@ std::string objection_to_marks(const std::vector<uint8_t>& marks, const Schema& 
 
 }  // namespace
 
-void require_room_for(const Kernel& kernel, const Registry& registry) {
+void require_room_for(const Kernel& kernel, const Registry& registry, Arrival arrival) {
   const OperatorEntry& op = *kernel.op;
-  if (op.definition == nullptr && kernel.origin.owner->phase != Owner::Phase::Staging) {
+  if (op.definition == nullptr && arrival == Arrival::Alone) {
     refuse_undefined(registry, op.full_name);
   }
   if (kernel.role == Role::Device) require_device_type(kernel);
   const Kernel* rival = kernel.role == Role::Save ? op.save : nullptr;
   for (const Kernel* other : op.kernels) {
+    if (stacks_on_top(*other, arrival)) continue;
     if (rival == nullptr && other->is_callable() && already_serves(*other, kernel)) rival = other;
   }
   // An excluded kernel takes nothing from anyone, which is how a manifest settles such a clash.

@@ -8,7 +8,7 @@
 namespace opyard::core {
 
 // For a kernel with a role: throws if its operator is not there, or something already serves it.
-void require_room_for(const Kernel& kernel, const Registry& registry);
+void require_room_for(const Kernel& kernel, const Registry& registry, Arrival arrival);
 
 // Why this operator cannot have this backward or save_for_backward; empty if it can.
 std::string objection_to_formula(const Kernel& kernel, const Definition& definition);

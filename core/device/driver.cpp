@@ -3,37 +3,40 @@
 #include <algorithm>
 #include <array>
 
+#include "core/dispatch/library.hpp"
 #include "core/support/abi.hpp"
 
 namespace opyard::core {
 
 std::shared_ptr<const oy_device_driver> adopt_driver(const oy_device_driver* theirs) {
-  std::shared_ptr<const oy_device_driver> driver(
-      new oy_device_driver(read_struct(theirs, "oy_device_driver")),
-      [](const oy_device_driver* owned) {
-        if (owned->destroy != nullptr) owned->destroy(owned->self);
-        delete owned;
-      });
+  const oy_device_driver table = read_struct(theirs, "oy_device_driver");
+  const auto copy = [&] { return new oy_device_driver(table); };
+  return {holder_of(table.self, table.destroy, copy), [](const oy_device_driver* owned) {
+            if (owned->destroy != nullptr) owned->destroy(owned->self);
+            delete owned;
+          }};
+}
+
+void require_entries(const oy_device_driver& driver) {
   const auto require = [](bool present, const char* entry, const char* when) {
     if (!present) fail(OY_INVALID_ARGUMENT, "oy_device_driver.{} is required{}.", entry, when);
   };
-  require(driver->allocate != nullptr, "allocate", "");
-  require(driver->release != nullptr, "release", "");
-  require(driver->copy != nullptr, "copy", "");
+  require(driver.allocate != nullptr, "allocate", "");
+  require(driver.release != nullptr, "release", "");
+  require(driver.copy != nullptr, "copy", "");
 
   const std::array<std::pair<bool, const char*>, 6> streams = {
-      {{driver->stream_new != nullptr, "stream_new"},
-       {driver->stream_free != nullptr, "stream_free"},
-       {driver->event_record != nullptr, "event_record"},
-       {driver->event_is_done != nullptr, "event_is_done"},
-       {driver->stream_wait != nullptr, "stream_wait"},
-       {driver->event_free != nullptr, "event_free"}}};
+      {{driver.stream_new != nullptr, "stream_new"},
+       {driver.stream_free != nullptr, "stream_free"},
+       {driver.event_record != nullptr, "event_record"},
+       {driver.event_is_done != nullptr, "event_is_done"},
+       {driver.stream_wait != nullptr, "stream_wait"},
+       {driver.event_free != nullptr, "event_free"}}};
   if (std::any_of(streams.begin(), streams.end(), [](const auto& entry) { return entry.first; })) {
     const char* when = " in a driver that has streams or events";
     for (const auto& [present, entry] : streams) require(present, entry, when);
-    require(driver->synchronize != nullptr, "synchronize", when);
+    require(driver.synchronize != nullptr, "synchronize", when);
   }
-  return driver;
 }
 
 void Driver::check(oy_error* error, const char* doing) const {

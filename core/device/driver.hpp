@@ -9,8 +9,11 @@
 
 namespace opyard::core {
 
-// The table, checked. Its destroy() runs when the last holder lets go, or at once if it is refused.
+// A copy of the table. Its destroy() runs when the last holder lets go, or at once if this throws.
 std::shared_ptr<const oy_device_driver> adopt_driver(const oy_device_driver* theirs);
+
+// Throws if the table lacks a function that it needs.
+void require_entries(const oy_device_driver& driver);
 
 // The driver's functions for one device.
 class Driver {

@@ -146,7 +146,7 @@ Entrances entrances_for(bool more, size_t results) {
   std::optional<OutermostCall> outermost;
   if (!thread->is_in_call()) outermost.emplace(runtime.threads, *thread);
   if (runtime.threads.calls_must_fence()) std::atomic_thread_fence(std::memory_order_seq_cst);
-  const Table* table = op.table.load(std::memory_order_acquire);
+  const Table* table = runtime.table_of(op);
   return bind_and_enter(op, table, {arguments, argument_count}, names, {results, result_count},
                         table != nullptr ? steering_of(*thread, *table) : Steering{});
 }

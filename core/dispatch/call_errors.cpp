@@ -166,7 +166,7 @@ void refuse_undefined(const Registry& registry, std::string_view name) {
     advice += fmt::format("\n  There is {}, but a kernel needs a definition.",
                           describe_kernel(*op->kernels.front()));
   }
-  if (registry.deployment.is_loading) {
+  if (registry.opening != nullptr) {
     advice +=
         "\n  Plugins are still loading. For an operator that may be defined later, use "
         "operator_handle(), or handle() in C++.";

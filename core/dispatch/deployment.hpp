@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -10,6 +11,8 @@
 #include "core/support/policy.hpp"
 
 namespace opyard::core {
+
+struct Definition;
 
 enum class PluginStatus { Loaded, Disabled, Skipped, Failed, Crashed, TimedOut };
 
@@ -35,16 +38,18 @@ struct PluginReport {
 };
 
 struct Deployment {
-  std::vector<Route> routes;  // kernels point into this, so it is set before any plugin opens
+  std::span<const Route> routes;  // from Registry::intern_routes()
   std::vector<Allowance> allowances;
   std::vector<std::string> devices;  // the choices for "auto"
-  bool is_loading = false;
   std::vector<PluginReport> plugins;
   std::vector<Finding> findings;  // those that only loading can see
 };
 
 // `site.toml:14: cannot load plugin "npu" from /opt/libnpu.so:`, and the reason below.
 std::string describe_failure(const PluginReport& plugin);
+
+// For a line of the manifest's definitions whose operator is defined already.
+Finding describe_redefinition(const Definition& line, const Definition& first);
 
 // A line for each plugin that is listed but not loaded, to end an error about something missing.
 std::string describe_absent_plugins(const Deployment& deployment);

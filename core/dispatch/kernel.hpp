@@ -25,7 +25,15 @@ inline constexpr Traits kNeedsGeneralPath =
 // What a registration through oy_custom_op_api is for. All others are raw.
 enum class Role : uint8_t { Raw, Device, Factory, Abstract, Save, Backward };
 
-struct Kernel {
+// What the registry makes of a kernel. It is read and written under the runtime's lock.
+struct Standing {
+  const OperatorPattern* excluded_by = nullptr;
+  const Route* route = nullptr;  // the most specific one that names its plugin
+  bool mismatched = false;       // it was written for another schema than the definition
+  bool stands_back = false;      // it is a pattern, and its operator needs none as a kernel
+};
+
+struct Kernel : Standing {
   Kernel() = default;
   Kernel(const Kernel&) = delete;
   Kernel& operator=(const Kernel&) = delete;
@@ -36,6 +44,7 @@ struct Kernel {
   bool is_fallthrough() const { return (flags & OY_KERNEL_FALLTHROUGH) != 0; }
   bool is_fallback() const { return op == nullptr; }
   bool is_callable() const { return excluded_by == nullptr && !mismatched && !stands_back; }
+  Standing& standing() { return *this; }
 
   // Calls read these without a lock, so they never change once the kernel is registered.
   oy_kernel_fn function = nullptr;
@@ -54,12 +63,6 @@ struct Kernel {
   std::string expected_signature;
   std::shared_ptr<const Pattern> pattern;  // if that is what it runs
   oy_registration companion = 0;           // a definition that is released with it
-
-  // The registry sets these under its lock.
-  const OperatorPattern* excluded_by = nullptr;
-  const Route* route = nullptr;  // the most specific one that names its plugin
-  bool mismatched = false;       // it was written for another schema than the definition
-  bool stands_back = false;      // it is a pattern, and its operator needs none as a kernel
 };
 
 }  // namespace opyard::core

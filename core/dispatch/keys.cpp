@@ -66,9 +66,7 @@ Keys::Keys() {
 }
 
 Key& Keys::intern(std::string_view name) {
-  const auto [position, is_new] = by_lower_name_.try_emplace(to_lower(name));
-  if (is_new) position->second.name = name;
-  return position->second;
+  return by_lower_name_.try_emplace(to_lower(name), Key{std::string(name)}).first->second;
 }
 
 const Key* Keys::find(std::string_view name) const {
@@ -101,7 +99,12 @@ int Keys::free_device_slot(const KeyDeclaration& declaration) const {
 
 // From the top, so that the layer that is added first runs first. A slot is reused only when it
 // must be, since threads may still include the key that it stood for.
-int Keys::free_layer_slot(const KeyDeclaration& declaration) const {
+int Keys::free_layer_slot(const KeyDeclaration& declaration, const Keys& before) const {
+  if (const Key* old = before.find(declaration.name);
+      old != nullptr && old->kind == KeyKind::Layer &&
+      layers_.at(old->slot - kFirstLayerSlot) == nullptr) {
+    return old->slot;
+  }
   for (const bool reuse : {false, true}) {
     for (int slot = kKeySlots - 1; slot >= kFirstLayerSlot; --slot) {
       const bool was_used = (layers_ever_used_ & bit(slot)) != 0;
@@ -112,7 +115,8 @@ int Keys::free_layer_slot(const KeyDeclaration& declaration) const {
        declaration.name, kMaxLayers);
 }
 
-void Keys::declare(const KeyDeclaration& declaration, const std::shared_ptr<oy_runtime>& runtime) {
+void Keys::declare(const KeyDeclaration& declaration, const Keys& before,
+                   const std::shared_ptr<oy_runtime>& runtime) {
   require_usable_name(declaration);
   Key& key = intern(declaration.name);
   if (key.kind != KeyKind::Unprovided) {
@@ -122,7 +126,7 @@ void Keys::declare(const KeyDeclaration& declaration, const std::shared_ptr<oy_r
          key.name);
   }
   if (declaration.is_layer) {
-    key.slot = free_layer_slot(declaration);
+    key.slot = free_layer_slot(declaration, before);
     key.name = declaration.name;
     key.kind = KeyKind::Layer;
     layers_ever_used_ |= bit(key.slot);
@@ -138,10 +142,11 @@ void Keys::declare(const KeyDeclaration& declaration, const std::shared_ptr<oy_r
   key.declaration = &declaration;
 }
 
-void Keys::withdraw(const KeyDeclaration& declaration) {
-  Key& key = intern(declaration.name);
-  if (declaration.is_layer) {
-    layers_.at(key.slot - kFirstLayerSlot) = nullptr;
+void Keys::withdraw(const KeyDeclaration& declaration) { withdraw(intern(declaration.name)); }
+
+void Keys::withdraw(Key& key) noexcept {
+  if (key.kind == KeyKind::Layer) {
+    layers_[key.slot - kFirstLayerSlot] = nullptr;
   } else {
     std::erase_if(devices_, [&](const DeviceEntry& device) { return device.key == &key; });
     key.partner->kind = KeyKind::Unprovided;
@@ -149,6 +154,34 @@ void Keys::withdraw(const KeyDeclaration& declaration) {
   key.kind = KeyKind::Unprovided;
   key.slot = -1;
   key.declaration = nullptr;
+}
+
+void Keys::clear() noexcept {
+  for (auto& [lower_name, key] : by_lower_name_) {
+    if (key.declaration != nullptr) withdraw(key);
+    key.fallback = nullptr;
+  }
+}
+
+void Keys::restore(Keys&& earlier) noexcept {
+  for (auto& [lower_name, key] : by_lower_name_) {
+    const auto old = earlier.by_lower_name_.find(lower_name);
+    Key before = old != earlier.by_lower_name_.end() ? std::move(old->second) : Key{};
+    // Calls read what never changes without a lock, so only what has changed is written.
+    const auto put_back = [&](auto Key::* field) {
+      if (key.*field != before.*field) key.*field = std::move(before.*field);
+    };
+    if (!before.name.empty()) put_back(&Key::name);
+    put_back(&Key::kind);
+    put_back(&Key::slot);
+    put_back(&Key::partner);
+    put_back(&Key::fallback);
+    put_back(&Key::declaration);
+  }
+  devices_ = std::move(earlier.devices_);
+  device_slots_ = std::move(earlier.device_slots_);
+  layers_ = earlier.layers_;
+  layers_ever_used_ = earlier.layers_ever_used_;
 }
 
 std::unique_ptr<const KeyLayout> Keys::make_layout() const {

@@ -81,8 +81,14 @@ class Keys {
   Key& intern(std::string_view name);
   const Key* find(std::string_view name) const;
 
-  void declare(const KeyDeclaration& declaration, const std::shared_ptr<oy_runtime>& runtime);
+  // `before` is this object at the start of the write. A layer that it has keeps its slot.
+  void declare(const KeyDeclaration& declaration, const Keys& before,
+               const std::shared_ptr<oy_runtime>& runtime);
   void withdraw(const KeyDeclaration& declaration);
+  // Withdraws every declaration and every fallback.
+  void clear() noexcept;
+  // Takes a copy of this object. Each Key stays where it is, since kernels point to them.
+  void restore(Keys&& earlier) noexcept;
 
   std::unique_ptr<const KeyLayout> make_layout() const;
 
@@ -93,7 +99,8 @@ class Keys {
  private:
   Key& add_backend(const std::string& name, int slot);
   int free_device_slot(const KeyDeclaration& declaration) const;
-  int free_layer_slot(const KeyDeclaration& declaration) const;
+  int free_layer_slot(const KeyDeclaration& declaration, const Keys& before) const;
+  void withdraw(Key& key) noexcept;
 
   struct DeviceEntry {
     const Key* key;

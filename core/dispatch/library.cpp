@@ -89,7 +89,8 @@ oy_registration Library::keep(Registration& registration, Registry& registry) {
   const auto place = registrations_.try_emplace(registrations_.end(), registry.new_id());
   try {
     if (owner_.phase == Owner::Phase::Live) {
-      std::visit([&](const auto& each) { registry.apply(*each); }, registration);
+      registry.apply(registration, Arrival::Alone);
+      registry.publish();
     }
   } catch (...) {
     registrations_.erase(place);
@@ -131,7 +132,8 @@ oy_registration Library::define(const oy_definition& descriptor) {
 
 // Takes the state first, so that it is destroyed whatever is wrong with the rest.
 std::unique_ptr<Kernel> Library::adopt_kernel(const oy_kernel& descriptor) const {
-  auto kernel = std::make_unique<Kernel>();
+  auto kernel = holder_of(descriptor.state, descriptor.destroy_state,
+                          [] { return std::make_unique<Kernel>(); });
   kernel->state = descriptor.state;
   kernel->destroy_state = descriptor.destroy_state;
   kernel->origin = origin_at(descriptor.file, descriptor.line);
@@ -223,10 +225,12 @@ oy_registration Library::fallback(const oy_kernel& descriptor) {
 }
 
 oy_registration Library::add_device_type(const oy_device_type& descriptor) {
+  // First, so that it is destroyed whatever is wrong with the rest.
+  const auto driver = descriptor.driver != nullptr ? adopt_driver(descriptor.driver) : nullptr;
   auto declaration = std::make_unique<KeyDeclaration>();
   declaration->origin = origin_at(descriptor.file, descriptor.line);
   located(declaration->origin, [&] {
-    const auto driver = descriptor.driver != nullptr ? adopt_driver(descriptor.driver) : nullptr;
+    if (driver != nullptr) require_entries(*driver);
     declaration->name = required(descriptor.name, "oy_device_type.name");
     if (driver == nullptr) return;
     declaration->backend = std::make_shared<Backend>(to_lower(declaration->name), owner_.describe(),
@@ -245,22 +249,26 @@ oy_registration Library::add_layer(const oy_layer& descriptor) {
   return add(std::move(declaration), [](KeyDeclaration&, Registry&) {});
 }
 
-void Library::retire(Registration& registration, Registry& registry) const {
-  std::visit(
-      [&](auto& each) {
-        if (owner_.phase == Owner::Phase::Live) registry.undo(*each);
-        registry.retired.add_promptly(std::move(each));
-      },
-      registration);
+Registrations& Library::destination(Registry& registry, Leftovers& unseen) const {
+  return (owner_.phase == Owner::Phase::Live ? registry.retired.newest() : unseen).registrations;
 }
 
 void Library::release(oy_registration id) {
+  Leftovers unseen;
   Runtime::from(runtime).write([&](Registry& registry) {
-    for (oy_registration next = id; auto node = registrations_.extract(next);) {
-      const auto* kernel = std::get_if<std::unique_ptr<Kernel>>(&node.mapped());
-      next = kernel != nullptr ? (*kernel)->companion : 0;
-      retire(node.mapped(), registry);
+    const auto found = registrations_.find(id);
+    if (found == registrations_.end()) return;
+    const Kernel* kernel = registered<Kernel>(found->second);
+    const auto companion = registrations_.find(kernel != nullptr ? kernel->companion : 0);
+    const bool has_companion = companion != registrations_.end();
+    if (owner_.phase == Owner::Phase::Live) {
+      registry.undo(found->second);
+      if (has_companion) registry.undo(companion->second);
+      registry.publish();
     }
+    Registrations& to = destination(registry, unseen);
+    to.insert(registrations_.extract(found));
+    if (has_companion) to.insert(registrations_.extract(companion));
   });
 }
 
@@ -294,8 +302,14 @@ Library& Library::open(const oy_library_spec& descriptor) {
 }
 
 void Library::close() {
-  Runtime::from(runtime).write([this](Registry& registry) {
-    clear(registry);
+  Leftovers unseen;
+  Runtime::from(runtime).write([&](Registry& registry) {
+    if (owner_.phase == Owner::Phase::Live) {
+      undo(registry, Part::All);
+      registry.publish();
+    }
+    hand_over(destination(registry, unseen));
+    children_.clear();
     if (parent_ == nullptr) return;
     parent_->children_.remove_if([this](const Library& child) { return &child == this; });
   });
@@ -303,8 +317,8 @@ void Library::close() {
 
 const Definition* Library::find_definition(const OperatorEntry& op) const {
   for (const auto& [id, registration] : registrations_) {
-    const auto* definition = std::get_if<std::unique_ptr<Definition>>(&registration);
-    if (definition != nullptr && (*definition)->op == &op) return definition->get();
+    const Definition* definition = registered<Definition>(registration);
+    if (definition != nullptr && definition->op == &op) return definition;
   }
   for (const Library& child : children_) {
     if (const Definition* definition = child.find_definition(op)) return definition;
@@ -312,50 +326,60 @@ const Definition* Library::find_definition(const OperatorEntry& op) const {
   return nullptr;
 }
 
+void Library::find_custom(const OperatorEntry& op, Places& found) {
+  for (const auto& [id, registration] : registrations_) {
+    const Definition* definition = registered<Definition>(registration);
+    const Kernel* kernel = registered<Kernel>(registration);
+    if ((definition != nullptr && definition->op == &op && definition->is_custom) ||
+        (kernel != nullptr && kernel->op == &op && kernel->role != Role::Raw)) {
+      found.emplace_back(this, id);
+    }
+  }
+  for (Library& child : children_) child.find_custom(op, found);
+}
+
 size_t Library::release_custom(const OperatorEntry& op, Registry& registry) {
-  size_t released = 0;
-  for (auto next = registrations_.begin(); next != registrations_.end();) {
-    const auto* definition = std::get_if<std::unique_ptr<Definition>>(&next->second);
-    const auto* kernel = std::get_if<std::unique_ptr<Kernel>>(&next->second);
-    if ((definition != nullptr && (*definition)->op == &op && (*definition)->is_custom) ||
-        (kernel != nullptr && (*kernel)->op == &op && (*kernel)->role != Role::Raw)) {
-      retire(next->second, registry);
-      next = registrations_.erase(next);
-      ++released;
-    } else {
-      ++next;
-    }
+  Places found;
+  find_custom(op, found);
+  if (owner_.phase == Owner::Phase::Live) {
+    for (const auto& [library, id] : found) registry.undo(library->registrations_.at(id));
+    registry.publish();
   }
-  for (Library& child : children_) released += child.release_custom(op, registry);
-  return released;
-}
-
-void Library::gather(std::map<oy_registration, Registration*>& all) {
-  for (auto& [id, registration] : registrations_) all.emplace_hint(all.end(), id, &registration);
-  for (Library& child : children_) child.gather(all);
-}
-
-void Library::commit(Registry& registry) {
-  std::map<oy_registration, Registration*> in_order;
-  gather(in_order);
-  auto next = in_order.begin();
-  try {
-    for (; next != in_order.end(); ++next) {
-      std::visit([&](const auto& each) { registry.apply(*each); }, *next->second);
-    }
-  } catch (...) {
-    while (next != in_order.begin()) {
-      std::visit([&](const auto& each) { registry.undo(*each); }, *(--next)->second);
-    }
-    throw;
+  for (const auto& [library, id] : found) {
+    registry.retired.newest().registrations.insert(library->registrations_.extract(id));
   }
+  return found.size();
 }
 
-void Library::clear(Registry& registry) {
-  for (Library& child : children_) child.clear(registry);
-  children_.clear();
-  for (auto& [id, registration] : registrations_) retire(registration, registry);
-  registrations_.clear();
+void Library::gather(Part part, std::map<oy_registration, const Registration*>& all) const {
+  for (const auto& [id, registration] : registrations_) {
+    const Kernel* kernel = registered<Kernel>(registration);
+    if (part == Part::Kernels && (kernel == nullptr || kernel->is_fallback())) continue;
+    all.emplace_hint(all.end(), id, &registration);
+  }
+  for (const Library& child : children_) child.gather(part, all);
+}
+
+void Library::apply(Registry& registry, Part part) const {
+  std::map<oy_registration, const Registration*> in_order;
+  gather(part, in_order);
+  for (const auto& [id, registration] : in_order) registry.apply(*registration, Arrival::Together);
+}
+
+void Library::undo(Registry& registry, Part part) const {
+  std::map<oy_registration, const Registration*> in_order;
+  gather(part, in_order);
+  for (const auto& [id, registration] : in_order) registry.undo(*registration);
+}
+
+void Library::hand_over(Registrations& to) noexcept {
+  for (Library& child : children_) child.hand_over(to);
+  to.merge(registrations_);
+}
+
+void Library::shut(Registrations& to) noexcept {
+  hand_over(to);
+  owner_.phase = Owner::Phase::Closed;
 }
 
 }  // namespace opyard::core

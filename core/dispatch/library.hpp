@@ -9,7 +9,7 @@
 #include <map>
 #include <memory>
 #include <string>
-#include <variant>
+#include <utility>
 #include <vector>
 
 #include "core/dispatch/owner.hpp"
@@ -27,6 +27,18 @@ auto located(const Origin& origin, const Body& body) {
   } catch (const Error& error) {
     if (origin.file.empty()) throw;
     throw Error(error.code(), origin.source() + ": " + error.what());
+  }
+}
+
+// The host owns a descriptor's state from the moment that it is offered, even if there is no memory
+// for the object that is to hold it.
+template <class Make>
+auto holder_of(void* state, void (*destroy)(void*), const Make& make) {
+  try {
+    return make();
+  } catch (...) {
+    if (destroy != nullptr) destroy(state);
+    throw;
   }
 }
 
@@ -63,9 +75,14 @@ class Library : public oy_library {
   // Destroys this object, unless it is a root.
   void close();
 
+  enum class Part { All, Kernels };  // Kernels: those of operators, and so no fallback
+
   // These cover the nested libraries too, and need the runtime's lock.
-  void commit(Registry& registry);
-  void clear(Registry& registry);
+  void apply(Registry& registry, Part part) const;
+  void undo(Registry& registry, Part part) const;
+  // For a root whose registrations are not in the registry: gives them away, and takes no more. The
+  // nested libraries stay, since a kernel that is still running may use one.
+  void shut(Registrations& to) noexcept;
   const Definition* find_definition(const OperatorEntry& op) const;  // staged or not
   // Releases what came through oy_custom_op_api for this operator, and says how much that was.
   size_t release_custom(const OperatorEntry& op, Registry& registry);
@@ -74,9 +91,6 @@ class Library : public oy_library {
   std::shared_ptr<const Owner> shared_owner() const { return shared_owner_.lock(); }
 
  private:
-  using Registration = std::variant<std::unique_ptr<NamespaceClaim>, std::unique_ptr<Definition>,
-                                    std::unique_ptr<Kernel>, std::unique_ptr<KeyDeclaration>>;
-
   void qualify(OperatorName& name) const;
   std::string choose_key(const char* given) const;
   std::string choose_key(const oy_kernel& descriptor, Role role) const;
@@ -91,8 +105,12 @@ class Library : public oy_library {
   template <class T, class Bind>
   oy_registration add(std::unique_ptr<T> registration, const Bind& bind);
   oy_registration keep(Registration& registration, Registry& registry);
-  void retire(Registration& registration, Registry& registry) const;
-  void gather(std::map<oy_registration, Registration*>& all);
+  using Places = std::vector<std::pair<Library*, oy_registration>>;
+  void find_custom(const OperatorEntry& op, Places& found);
+  // Calls can be using only what has been live. The rest goes to `unseen`.
+  Registrations& destination(Registry& registry, Leftovers& unseen) const;
+  void hand_over(Registrations& to) noexcept;
+  void gather(Part part, std::map<oy_registration, const Registration*>& all) const;
 
   Owner& owner_;
   std::weak_ptr<Owner> shared_owner_;
@@ -100,7 +118,7 @@ class Library : public oy_library {
   bool may_define_ = true;
   std::string ns_;   // empty for any
   std::string key_;  // empty for any
-  std::map<oy_registration, Registration> registrations_;
+  Registrations registrations_;
   std::list<Library> children_;
 };
 

@@ -3,6 +3,7 @@
 
 #include <opyard/plugin.h>
 
+#include <array>
 #include <atomic>
 #include <memory>
 #include <string>
@@ -22,17 +23,18 @@ struct OperatorEntry : oy_operator {
     return *static_cast<const OperatorEntry*>(handle);
   }
 
-  // All that a call reads; null without a definition. It is a pure function of the definition,
-  // the kernels, the keys and the fallbacks.
+  // All that a call reads. It is a pure function of the definition, the kernels, the keys and the
+  // fallbacks. Null without a definition, and while it is being exchanged: see Registry::table_of.
   std::atomic<const Table*> table{nullptr};
+  std::array<std::atomic<const Table*>, 2> table_by_parity{};
   mutable std::atomic<bool> warned_of_no_shape_rule{false};
 
   // The rest is read and written under the runtime's lock.
   std::string full_name;
   const Definition* definition = nullptr;
   std::vector<Kernel*> kernels;  // for every key, in the order in which they win
-  const Kernel* save = nullptr;  // its save_for_backward, which no key leads to
-  bool table_is_stale = false;
+  Kernel* save = nullptr;        // its save_for_backward, which no key leads to
+  bool is_in_journal = false;
   mutable std::vector<std::unique_ptr<const SchemaView>> schema_views;
 };
 

@@ -12,10 +12,17 @@ Owner::Owner(Kind kind, PluginSettings settings, std::shared_ptr<Log> log)
     : kind(kind),
       settings(std::move(settings)),
       log(std::move(log)),
-      phase(kind == Kind::Plugin ? Phase::Staging : Phase::Live) {}
+      phase(kind == Kind::Program ? Phase::Live : Phase::Staging) {}
 
 Owner::~Owner() {
   if (entries.close != nullptr) entries.close(state);
+  code.reset();
+  if (counted_in_ != nullptr) --*counted_in_;
+}
+
+void Owner::count_until_closed(std::shared_ptr<std::atomic<size_t>> count) noexcept {
+  counted_in_ = std::move(count);
+  ++*counted_in_;
 }
 
 std::string Owner::describe() const {

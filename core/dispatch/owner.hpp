@@ -3,6 +3,7 @@
 
 #include <opyard/plugin.h>
 
+#include <atomic>
 #include <cstdint>
 #include <map>
 #include <memory>
@@ -17,7 +18,8 @@ namespace opyard::core {
 
 class Library;
 
-// What a deployment says about one plugin.
+// What a deployment says about one plugin. A reload may change the priority and the exclusions, so
+// those are read under the runtime's lock.
 struct PluginSettings {
   std::string name;
   int32_t priority = 1;
@@ -40,13 +42,21 @@ struct Owner {
   // `plugin "cpu"`, "the program" or "the manifest".
   std::string describe() const;
 
+  // Adds one to the count, and takes it away once the plugin has closed and its code has gone.
+  void count_until_closed(std::shared_ptr<std::atomic<size_t>> count) noexcept;
+
   const Kind kind;
-  const PluginSettings settings;
+  PluginSettings settings;
   const std::shared_ptr<Log> log;
   Phase phase;
   oy_plugin entries{};  // all null until its open() has succeeded
   void* state = nullptr;
   std::unique_ptr<Library> root;
+  std::vector<std::shared_ptr<Owner>> lenders;  // of the extensions that its open() got
+  std::shared_ptr<const void> code;             // keeps its file mapped
+
+ private:
+  std::shared_ptr<std::atomic<size_t>> counted_in_;
 };
 
 struct Origin {

@@ -110,7 +110,7 @@ bool outranks(const Kernel& newer, const Kernel& older) {
   return newer.pattern == nullptr;  // of several patterns, the first is the operator's equivalent
 }
 
-const Route* best_route(const std::vector<Route>& routes, std::string_view op,
+const Route* best_route(std::span<const Route> routes, std::string_view op,
                         std::string_view plugin) {
   const Route* best = nullptr;
   for (const Route& route : routes) {

@@ -1,6 +1,7 @@
 // The rules for who serves a call: within one key, and between keys.
 #pragma once
 
+#include <span>
 #include <vector>
 
 #include "core/dispatch/kernel.hpp"
@@ -27,7 +28,7 @@ bool outranks(const Claimant& a, const Claimant& b);
 bool outranks(const Kernel& newer, const Kernel& older);
 
 // The most specific of the routes that send this operator to this plugin, or null.
-const Route* best_route(const std::vector<Route>& routes, std::string_view op,
+const Route* best_route(std::span<const Route> routes, std::string_view op,
                         std::string_view plugin);
 
 // Appends who is asked, in turn, when a call of `op` reaches `key`. A fallthrough ends the list.

@@ -51,7 +51,8 @@ std::string describe_mismatch(const Kernel& kernel, const Definition& definition
                      definition.origin.describe(), to_string(definition.schema));
 }
 
-Registry::Registry(Runtime& runtime) : runtime_(runtime), layout_(keys.make_layout()) {}
+Registry::Registry(Runtime& runtime)
+    : runtime_(runtime), layout_(keys.make_layout()), bare_layout_(keys.make_layout()) {}
 
 Registry::~Registry() {
   for (const auto& [name, op] : operators_) delete op->table.load(std::memory_order_relaxed);
@@ -86,7 +87,22 @@ std::vector<const OperatorEntry*> Registry::operators() const {
   return sorted;
 }
 
-void Registry::apply(const NamespaceClaim& claim) {
+std::span<const Route> Registry::intern_routes(const std::vector<Route>& routes) {
+  if (routes.empty()) return {};
+  const auto known = std::ranges::find(route_lists_, routes);
+  return known != route_lists_.end() ? *known : route_lists_.emplace_back(routes);
+}
+
+void Registry::apply(const Registration& registration, Arrival arrival) {
+  std::visit([&](const auto& each) { add(*each, arrival); }, registration);
+}
+
+void Registry::undo(const Registration& registration) {
+  std::visit([&](const auto& each) { remove(*each); }, registration);
+}
+
+void Registry::add(const NamespaceClaim& claim, Arrival /*arrival*/) {
+  journal_.note(namespaces_);
   const auto [holder, is_free] = namespaces_.try_emplace(claim.ns, &claim);
   if (is_free) return;
   fail(OY_CONFLICT,
@@ -95,17 +111,29 @@ void Registry::apply(const NamespaceClaim& claim) {
        claim.origin.describe(), claim.ns, holder->second->origin.describe());
 }
 
-void Registry::undo(const NamespaceClaim& claim) { namespaces_.erase(claim.ns); }
+void Registry::remove(const NamespaceClaim& claim) {
+  journal_.note(namespaces_);
+  namespaces_.erase(claim.ns);
+}
 
-void Registry::apply(const Definition& definition) {
+void Registry::add(const Definition& definition, Arrival /*arrival*/) {
   OperatorEntry& op = *definition.op;
+  // A plugin's definition stands, so a manifest keeps working when an upgrade defines one more.
+  if (op.definition != nullptr && definition.origin.owner->kind == Owner::Kind::Manifest) {
+    const Finding& finding =
+        deployment.findings.emplace_back(describe_redefinition(definition, *op.definition));
+    if (finding.severity == Severity::Error) {
+      warnings.push_back(finding.source + ": " + finding.message);
+    }
+    return;
+  }
   if (op.definition != nullptr) {
     fail(OY_CONFLICT,
          "{} defines {}, but {} already defines it.\n"
          "  An operator has one definition. To add a kernel, implement it without defining it.",
          definition.origin.describe(), op.full_name, op.definition->origin.describe());
   }
-  mark_stale(op);
+  journal_.note(op);
   op.definition = &definition;
   for (Kernel* kernel : op.kernels) {
     kernel->mismatched = !definition.suits(*kernel);
@@ -114,22 +142,24 @@ void Registry::apply(const Definition& definition) {
   settle_patterns(op);
 }
 
-void Registry::undo(const Definition& definition) {
+void Registry::remove(const Definition& definition) {
   OperatorEntry& op = *definition.op;
-  mark_stale(op);
+  if (op.definition != &definition) return;  // the manifest's, which gave way
+  journal_.note(op);
   op.definition = nullptr;
   for (Kernel* kernel : op.kernels) kernel->mismatched = false;
   settle_patterns(op);
 }
 
-void Registry::apply(Kernel& kernel) {
-  if (kernel.is_fallback()) return apply_fallback(kernel);
+void Registry::add(Kernel& kernel, Arrival arrival) {
+  if (kernel.is_fallback()) return add_fallback(kernel);
   OperatorEntry& op = *kernel.op;
+  journal_.note(op);
+  kernel.standing() = {};
   kernel.excluded_by = find_exclusion(kernel);
   kernel.route = best_route(deployment.routes, op.full_name, kernel.origin.plugin());
-  if (kernel.role != Role::Raw) require_room_for(kernel, *this);
+  if (kernel.role != Role::Raw) require_room_for(kernel, *this, arrival);
   if (kernel.role == Role::Save) {
-    mark_stale(op);
     op.save = &kernel;
     return;
   }
@@ -137,22 +167,21 @@ void Registry::apply(Kernel& kernel) {
   if (kernel.mismatched) {
     // One outdated kernel should not cost a deployment the rest of its plugin.
     std::string mismatch = describe_mismatch(kernel, *op.definition);
-    if (kernel.origin.owner->phase != Owner::Phase::Staging)
-      throw Error(OY_TYPE_MISMATCH, mismatch);
+    if (arrival == Arrival::Alone) throw Error(OY_TYPE_MISMATCH, mismatch);
     warnings.push_back(std::move(mismatch));
   }
-  check_against_rivals(kernel);
-  mark_stale(op);
+  check_against_rivals(kernel, arrival);
   const auto beaten = std::find_if(op.kernels.begin(), op.kernels.end(),
                                    [&](const Kernel* other) { return outranks(kernel, *other); });
   op.kernels.insert(beaten, &kernel);
   settle_patterns(op);
 }
 
-void Registry::check_against_rivals(const Kernel& kernel) {
+void Registry::check_against_rivals(const Kernel& kernel, Arrival arrival) {
   const std::vector<Kernel*>& kernels = kernel.op->kernels;
   const auto is_rival = [&](const Kernel* other) {
-    return other->key == kernel.key && other->is_callable() && other->pattern == nullptr;
+    return other->key == kernel.key && other->is_callable() && other->pattern == nullptr &&
+           !stacks_on_top(*other, arrival);
   };
   const auto winner = std::find_if(kernels.begin(), kernels.end(), is_rival);
   if (winner == kernels.end() || kernel.pattern != nullptr) return;
@@ -171,7 +200,7 @@ void Registry::check_against_rivals(const Kernel& kernel) {
   }
 }
 
-void Registry::apply_fallback(Kernel& fallback) {
+void Registry::add_fallback(Kernel& fallback) {
   Key& key = *fallback.key;
   if (key.is_alias()) {
     fail(OY_INVALID_ARGUMENT,
@@ -183,55 +212,102 @@ void Registry::apply_fallback(Kernel& fallback) {
          fallback.origin.describe(), key.name,
          (key.fallback != nullptr ? key.fallback->origin : Origin{}).describe());
   }
+  journal_.note(keys);
   key.fallback = &fallback;
-  all_stale_ = true;
 }
 
-void Registry::undo(Kernel& kernel) {
+void Registry::remove(Kernel& kernel) {
   if (kernel.is_fallback()) {
+    journal_.note(keys);
     kernel.key->fallback = nullptr;
-    all_stale_ = true;
   } else {
-    mark_stale(*kernel.op);
+    journal_.note(*kernel.op);
     std::erase(kernel.op->kernels, &kernel);
     settle_patterns(*kernel.op);
     if (kernel.op->save == &kernel) kernel.op->save = nullptr;
   }
 }
 
-void Registry::apply(const KeyDeclaration& declaration) {
-  keys.declare(declaration, runtime_.shared_from_this());
-  all_stale_ = true;
+void Registry::add(const KeyDeclaration& declaration, Arrival /*arrival*/) {
+  journal_.note(keys);
+  keys.declare(declaration, *journal_.keys_before(), runtime_.shared_from_this());
 }
 
-void Registry::undo(const KeyDeclaration& declaration) {
+void Registry::remove(const KeyDeclaration& declaration) {
+  journal_.note(keys);
   keys.withdraw(declaration);
-  all_stale_ = true;
-}
-
-void Registry::mark_stale(OperatorEntry& op) {
-  if (op.table_is_stale) return;
-  stale_.push_back(&op);
-  op.table_is_stale = true;
-}
-
-void Registry::replace_table(OperatorEntry& op) {
-  const Table* table = op.definition != nullptr ? build_table(op, *layout_).release() : nullptr;
-  const Table* old = op.table.load(std::memory_order_relaxed);
-  op.table.store(table, std::memory_order_release);
-  op.table_is_stale = false;
-  if (old != nullptr) retired.add(std::unique_ptr<const Table>(old));
 }
 
 void Registry::publish() {
-  if (all_stale_) {
-    retired.add_promptly(std::exchange(layout_, keys.make_layout()));
-    for (const auto& [name, op] : operators_) replace_table(*op);
+  std::unique_ptr<const KeyLayout> layout;
+  if (journal_.keys_before() != nullptr) layout = keys.make_layout();
+  NewTables tables;
+  const auto rebuild = [&](OperatorEntry& op) {
+    if (op.definition != nullptr) {
+      tables.emplace_back(&op, build_table(op, layout != nullptr ? *layout : *layout_));
+    } else if (op.table.load(std::memory_order_relaxed) != nullptr) {
+      tables.emplace_back(&op, nullptr);
+    }
+  };
+  if (layout != nullptr) {
+    for (const auto& [name, op] : operators_) rebuild(*op);
   } else {
-    for (OperatorEntry* op : stale_) replace_table(*op);
+    journal_.for_each_operator(rebuild);
   }
-  stale_.clear();
-  all_stale_ = false;
+  Leftovers& leftovers = retired.newest();
+  leftovers.tables.reserve(leftovers.tables.size() + tables.size());
+  if (layout != nullptr) {
+    leftovers.layouts.emplace_back();  // the last step that can fail
+    leftovers.layouts.back() = std::exchange(layout_, std::move(layout));
+  }
+  exchange(tables);
+  for (auto& [op, old] : tables) {
+    if (old != nullptr) leftovers.tables.push_back(std::move(old));
+  }
+  journal_.clear();
+}
+
+// A new kernel may call an operator that came with it, so no call may find one new table and then
+// another's old one. All are hidden first, which sends calls to table_of(), where one counter
+// chooses between the old tables and the new. The old ones are left in `tables`.
+void Registry::exchange(NewTables& tables) noexcept {
+  if (tables.empty()) return;
+  const size_t old_parity = exchanges_ % 2;
+  for (const auto& [op, table] : tables) {
+    op->table_by_parity[1 - old_parity] = table.get();
+    op->table = nullptr;
+  }
+  ++exchanges_;
+  for (auto& [op, table] : tables) {
+    op->table = table.get();
+    table.reset(op->table_by_parity[old_parity].exchange(table.release()));
+  }
+}
+
+const Table* Registry::table_of(const OperatorEntry& op) const noexcept {
+  for (;;) {
+    const uint64_t exchanges = exchanges_;
+    const Table* table = op.table_by_parity[exchanges % 2];
+    if (exchanges == exchanges_) return table;
+  }
+}
+
+void Registry::roll_back() noexcept {
+  journal_.restore(keys, namespaces_);
+  warnings.clear();
+}
+
+std::unique_ptr<const KeyLayout> Registry::clear() noexcept {
+  for (const auto& [name, op] : operators_) {
+    delete op->table.exchange(nullptr);
+    for (auto& table : op->table_by_parity) table = nullptr;
+    op->definition = nullptr;
+    op->kernels.clear();
+    op->save = nullptr;
+  }
+  keys.clear();
+  namespaces_.clear();
+  return std::exchange(layout_, std::move(bare_layout_));
 }
 
 }  // namespace opyard::core

@@ -1,18 +1,22 @@
-// The bookkeeping behind the tables. Every function needs the runtime's lock, and none runs any
-// code of a plugin. apply() either succeeds or changes nothing; calls see no change until
-// publish().
+// The bookkeeping behind the tables. Every function but table_of() needs the runtime's lock, and
+// none runs any code of a plugin. Calls see no change until publish(), and until then roll_back()
+// takes all changes back, also one that threw halfway.
 #pragma once
 
-#include <map>
+#include <atomic>
+#include <list>
 #include <memory>
+#include <span>
 #include <string>
 #include <string_view>
+#include <thread>
 #include <unordered_map>
 #include <utility>
 #include <vector>
 
 #include "core/dispatch/definition.hpp"
 #include "core/dispatch/deployment.hpp"
+#include "core/dispatch/journal.hpp"
 #include "core/dispatch/kernel.hpp"
 #include "core/dispatch/keys.hpp"
 #include "core/dispatch/operator_entry.hpp"
@@ -22,11 +26,22 @@ namespace opyard::core {
 
 class Runtime;
 
-// A DEF library's hold on its namespace.
-struct NamespaceClaim {
-  Origin origin;
-  std::string ns;
+// A plugin whose open() is running.
+struct Opening {
+  std::thread::id thread;
+  Owner& plugin;
+  std::vector<std::shared_ptr<Owner>> earlier;  // those that will come before it
 };
+
+// The registrations of a plugin's open() come all together, in no order that their authors could
+// choose. Later ones are judged by what is there at the time.
+enum class Arrival { Together, Alone };
+
+// The program's own kernels come after any plugin's, also after one that is loaded later.
+inline bool stacks_on_top(const Kernel& present, Arrival newcomer) {
+  return newcomer == Arrival::Together && present.role == Role::Raw &&
+         present.origin.owner->kind == Owner::Kind::Program;
+}
 
 class Registry {
  public:
@@ -48,18 +63,23 @@ class Registry {
     }
   }
 
-  void apply(const NamespaceClaim& claim);
-  void apply(const Definition& definition);
-  void apply(Kernel& kernel);
-  void apply(const KeyDeclaration& declaration);
+  void apply(const Registration& registration, Arrival arrival);
+  void undo(const Registration& registration);
+  // After a plugin's priority has changed.
+  void rerank_devices() { journal_.note(keys); }
 
-  void undo(const NamespaceClaim& claim);
-  void undo(const Definition& definition);
-  void undo(Kernel& kernel);
-  void undo(const KeyDeclaration& declaration);
-
-  // Rebuilds the tables that changed.
+  // Builds the tables that changed, and then exchanges them all at one instant. If it throws, calls
+  // have seen none.
   void publish();
+  void roll_back() noexcept;
+  // Leaves nothing registered. Only once, and when no call can be running.
+  std::unique_ptr<const KeyLayout> clear() noexcept;
+
+  // For a call that has found `op.table` null. It takes no lock, and is null without a definition.
+  const Table* table_of(const OperatorEntry& op) const noexcept;
+
+  // An equal list that lasts as long as the runtime, since kernels and lowering point into it.
+  std::span<const Route> intern_routes(const std::vector<Route>& routes);
 
   oy_registration new_id() { return ++last_id_; }
   const KeyLayout& layout() const { return *layout_; }
@@ -67,21 +87,34 @@ class Registry {
   Keys keys;
   Deployment deployment;
   std::vector<std::shared_ptr<Owner>> plugins;  // those loaded, in the order of their commits
+  const Opening* opening = nullptr;
   Retired retired;
   std::vector<std::string> warnings;  // to be logged once the lock is released
 
  private:
-  void apply_fallback(Kernel& fallback);
-  void check_against_rivals(const Kernel& kernel);
-  void mark_stale(OperatorEntry& op);
-  void replace_table(OperatorEntry& op);
+  void add(const NamespaceClaim& claim, Arrival arrival);
+  void add(const Definition& definition, Arrival arrival);
+  void add(Kernel& kernel, Arrival arrival);
+  void add(const KeyDeclaration& declaration, Arrival arrival);
+  void add_fallback(Kernel& fallback);
+  void check_against_rivals(const Kernel& kernel, Arrival arrival);
+
+  void remove(const NamespaceClaim& claim);
+  void remove(const Definition& definition);
+  void remove(Kernel& kernel);
+  void remove(const KeyDeclaration& declaration);
+
+  using NewTables = std::vector<std::pair<OperatorEntry*, std::unique_ptr<const Table>>>;
+  void exchange(NewTables& tables) noexcept;
 
   Runtime& runtime_;
   std::unordered_map<std::string_view, std::unique_ptr<OperatorEntry>> operators_;
-  std::map<std::string, const NamespaceClaim*, std::less<>> namespaces_;
+  Namespaces namespaces_;
   std::unique_ptr<const KeyLayout> layout_;
-  std::vector<OperatorEntry*> stale_;
-  bool all_stale_ = false;
+  std::unique_ptr<const KeyLayout> bare_layout_;  // made beforehand, so that clear() cannot fail
+  std::list<std::vector<Route>> route_lists_;
+  Journal journal_;
+  std::atomic<uint64_t> exchanges_{0};
   oy_registration last_id_ = 0;
 };
 

@@ -1,74 +1,55 @@
 // What has been replaced or released, kept until no running call can still see it.
 #pragma once
 
-#include <algorithm>
-#include <deque>
+#include <list>
 #include <memory>
-#include <utility>
 #include <vector>
 
+#include "core/dispatch/registration.hpp"
+#include "core/dispatch/table.hpp"
 #include "core/dispatch/threads.hpp"
 
 namespace opyard::core {
 
+// What one write took out of use. Destroying it runs plugins' code, so no lock may be held then.
+struct Leftovers {
+  Leftovers() = default;
+  Leftovers(Leftovers&&) = default;
+  Leftovers& operator=(Leftovers&&) = default;
+  ~Leftovers();
+
+  // Tables alone are only memory, which can wait until enough has gathered to be worth a barrier.
+  bool may_hold_a_plugin() const {
+    return !registrations.empty() || !layouts.empty() || !owners.empty();
+  }
+
+  std::vector<std::unique_ptr<const Table>> tables;
+  Registrations registrations;
+  std::vector<std::unique_ptr<const KeyLayout>> layouts;
+  std::vector<std::shared_ptr<Owner>> owners;  // in the order of their commits
+  Epoch epoch = 0;                             // the last in which a call could find any of it
+};
+
 class Retired {
  public:
-  using Item = std::unique_ptr<const void, void (*)(const void*)>;
+  // For the write in progress to add to.
+  Leftovers& newest() { return newest_; }
 
-  // For memory alone, which can wait until enough has gathered to be worth a barrier.
-  template <class T>
-  void add(std::unique_ptr<T> object) {
-    Item item(object.release(), [](const void* owned) { delete static_cast<const T*>(owned); });
-    waiting_.push_back({kUnstamped, std::move(item)});
-  }
+  // Call after publishing. Gives what no call can see any more.
+  std::list<Leftovers> collect(Threads& threads) noexcept;
 
-  // For what holds a plugin's state, which goes at the first chance.
-  template <class T>
-  void add_promptly(std::unique_ptr<T> object) {
-    add(std::move(object));
-    prompt_ = waiting_.size();
-  }
-
-  // Call after publishing. The caller drops the result once it holds no lock, since that runs
-  // plugins' destructors.
-  std::vector<Item> collect(Threads& threads) {
-    if (!waiting_.empty() && waiting_.back().epoch == kUnstamped) {
-      const Epoch ended = threads.advance();
-      for (auto it = waiting_.rbegin(); it != waiting_.rend() && it->epoch == kUnstamped; ++it) {
-        it->epoch = ended;
-      }
-    }
-    std::vector<Item> unused;
-    if (prompt_ == 0 && waiting_.size() < kBatch) return unused;
-    const Epoch oldest = threads.oldest_in_use();
-    for (; !waiting_.empty() && waiting_.front().epoch < oldest; waiting_.pop_front()) {
-      unused.push_back(std::move(waiting_.front().item));
-    }
-    prompt_ -= std::min(prompt_, unused.size());
-    return unused;
-  }
-
-  // Only when no call can be running.
-  std::vector<Item> collect_all() {
-    std::vector<Item> unused;
-    unused.reserve(waiting_.size());
-    for (Entry& entry : waiting_) unused.push_back(std::move(entry.item));
-    waiting_.clear();
-    prompt_ = 0;
-    return unused;
-  }
+  // Only when no call can be running. It leaves newest() alone.
+  std::list<Leftovers> collect_all() noexcept;
 
  private:
-  static constexpr Epoch kUnstamped = ~Epoch{0};
-  static constexpr size_t kBatch = 64;
+  static constexpr size_t kTablesWorthABarrier = 64;
 
-  struct Entry {
-    Epoch epoch;
-    Item item;
-  };
+  void seal(Threads& threads) noexcept;
 
-  std::deque<Entry> waiting_;  // oldest first
-  size_t prompt_ = 0;          // how many from the front it takes to reach the last prompt one
+  Leftovers newest_;
+  std::list<Leftovers> waiting_;  // oldest first
+  size_t waiting_tables_ = 0;
+  size_t waiting_with_plugins_ = 0;
 };
 
 }  // namespace opyard::core

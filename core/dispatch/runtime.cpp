@@ -1,9 +1,9 @@
 #include "core/dispatch/runtime.hpp"
 
+#include <new>
 #include <random>
 
 #include "core/dispatch/library.hpp"
-#include "core/support/abi.hpp"
 
 namespace opyard::core {
 namespace {
@@ -11,20 +11,6 @@ namespace {
 uint64_t random_seed() {
   std::random_device device;
   return uint64_t{device()} << 32U | device();
-}
-
-void run_open(const oy_plugin& entries, Owner& owner) {
-  oy_error* error = nullptr;
-  try {
-    error = entries.open(&kHost, owner.root.get(), &owner.state);
-  } catch (...) {
-    error = detail::caught_error(&kHost, OY_PLUGIN_FAILED);
-    add_context(error, "(an exception escaped from open(), which the ABI forbids)");
-  }
-  if (error == nullptr) return;
-  const std::string message = error->message;
-  free_error(error);
-  fail(OY_PLUGIN_FAILED, "its open() failed: {}", message);
 }
 
 }  // namespace
@@ -35,7 +21,8 @@ Runtime::Runtime(Log::Sink sink, Barrier barrier)
       registry_(*this),
       log_(std::make_shared<Log>(std::move(sink))),
       program_(add_owner(Owner::Kind::Program, {})),
-      manifest_(add_owner(Owner::Kind::Manifest, {})) {}
+      manifest_(add_owner(Owner::Kind::Manifest, {})),
+      lingering_(std::make_shared<std::atomic<size_t>>()) {}
 
 Runtime::Handle Runtime::create(Log::Sink sink, Barrier barrier) {
   const std::shared_ptr<Runtime> runtime(new Runtime(std::move(sink), barrier));
@@ -50,48 +37,49 @@ std::shared_ptr<Owner> Runtime::add_owner(Owner::Kind kind, PluginSettings setti
   return owner;
 }
 
-void Runtime::open_plugin(const oy_plugin& entries, PluginSettings settings) {
-  const std::shared_ptr<Owner> owner = add_owner(Owner::Kind::Plugin, std::move(settings));
+size_t Runtime::collect() {
+  write([](Registry&) {});
+  return *lingering_;
+}
+
+void Runtime::log(oy_log_level level, const std::string& message) const {
   try {
-    run_open(entries, *owner);
-    owner->entries = entries;
-    write([&](Registry& registry) {
-      registry.plugins.reserve(registry.plugins.size() + 1);
-      owner->root->commit(registry);
-      owner->phase = Owner::Phase::Live;
-      registry.plugins.push_back(owner);
-    });
-  } catch (...) {
-    dismiss(*owner);
-    throw;
+    log_->write(level, message);
+  } catch (const std::bad_alloc&) {
+    return;
   }
 }
 
-void Runtime::dismiss(Owner& owner) {
-  write([&](Registry& registry) {
-    owner.root->clear(registry);
-    owner.phase = Owner::Phase::Closed;
-  });
+void Runtime::discard(Owner& owner) noexcept {
+  Leftovers unused;  // it goes after the lock does
+  const std::lock_guard lock(mutex_);
+  owner.root->shut(unused.registrations);
 }
 
+// It allocates nothing, since it also follows a load that ran out of memory.
 void Runtime::close() noexcept {
   const std::shared_ptr<Runtime> self = std::move(self_);
   closed_ = true;
-  dismiss(*program_);
-  dismiss(*manifest_);
-  // Last in, first out: a plugin may have used an earlier one's extension.
-  for (bool more = true; more;) {
-    std::shared_ptr<Owner> plugin;
-    write([&](Registry& registry) {
-      more = !registry.plugins.empty();
-      if (!more) return;
-      plugin = std::move(registry.plugins.back());
-      registry.plugins.pop_back();
-    });
-    if (plugin != nullptr) dismiss(*plugin);
+  {
+    std::unique_ptr<const KeyLayout> layout;
+    Leftovers last;
+    std::list<Leftovers> earlier;
+    const std::lock_guard lock(mutex_);
+    layout = registry_.clear();
+    earlier = registry_.retired.collect_all();
+    std::swap(last, registry_.retired.newest());
+    program_->root->shut(last.registrations);
+    manifest_->root->shut(last.registrations);
+    for (const auto& plugin : registry_.plugins) plugin->root->shut(last.registrations);
   }
-  std::vector<Retired::Item> unused;
-  write([&](Registry& registry) { unused = registry.retired.collect_all(); });
+  // Last in, first out: a plugin may have used an earlier one's extension.
+  for (;;) {
+    std::shared_ptr<Owner> plugin;  // it goes after the lock does
+    const std::lock_guard lock(mutex_);
+    if (registry_.plugins.empty()) return;
+    plugin = std::move(registry_.plugins.back());
+    registry_.plugins.pop_back();
+  }
 }
 
 }  // namespace opyard::core

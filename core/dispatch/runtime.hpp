@@ -5,6 +5,7 @@
 #include <opyard/plugin.h>
 
 #include <atomic>
+#include <list>
 #include <memory>
 #include <mutex>
 #include <string>
@@ -41,44 +42,60 @@ class Runtime : public oy_runtime, public std::enable_shared_from_this<Runtime> 
     return look(std::as_const(registry_));
   }
 
-  // Runs `edit` under the lock and publishes what it changed. It never waits for a call. If `edit`
-  // throws, it must have changed nothing.
+  // Runs `edit` under the lock and publishes what it changed in the registry, or throws and takes
+  // that back. An edit that changes anything else calls publish() itself, and cannot fail after it.
+  // It never waits for a call, and allocates nothing if nothing has changed.
   template <class Edit>
   void write(const Edit& edit) {
-    std::vector<Retired::Item> unused;
+    std::list<Leftovers> unused;
     std::vector<std::string> warnings;
     {
       const std::lock_guard lock(mutex_);
-      registry_.warnings.clear();
-      edit(registry_);
-      registry_.publish();
+      try {
+        edit(registry_);
+        registry_.publish();
+      } catch (...) {
+        registry_.roll_back();
+        throw;
+      }
       unused = registry_.retired.collect(threads);
       warnings.swap(registry_.warnings);
     }
     for (const std::string& warning : warnings) log(OY_LOG_WARNING, warning);
+    while (!unused.empty()) unused.pop_front();
   }
 
-  // Opens the plugin and commits all that it registered, or throws and leaves none of it.
-  void open_plugin(const oy_plugin& entries, PluginSettings settings);
+  // For a thread that is in a call. Null if the operator has no definition.
+  const Table* table_of(const OperatorEntry& op) const noexcept {
+    const Table* table = op.table.load(std::memory_order_acquire);
+    return table != nullptr ? table : registry_.table_of(op);
+  }
+
+  // Frees what no call can see any more, and says how many unloaded plugins are still open.
+  size_t collect();
 
   Library& program_library() const { return *program_->root; }
-  Library& manifest_library() const { return *manifest_->root; }
 
   // Only a tensor or a graph can still lead to a runtime that is closed.
   bool is_closed() const { return closed_.load(); }
 
   ThreadState& this_thread() { return threads.find_or_join(lifetime_); }
-  void log(oy_log_level level, const std::string& message) const { log_->write(level, message); }
+  // A message that the sink has no memory for is lost, so that what was done is not taken to fail.
+  void log(oy_log_level level, const std::string& message) const;
 
   Threads threads;
   RandomState generator;
   std::atomic<oy_autograd_fallback> autograd_fallback{OY_AUTOGRAD_WARN};
+  std::shared_ptr<void> loader_state;  // what the loader needs for a reload
 
  private:
+  friend class Transaction;
+
   Runtime(Log::Sink sink, Barrier barrier);
 
   std::shared_ptr<Owner> add_owner(Owner::Kind kind, PluginSettings settings);
-  void dismiss(Owner& owner);
+  // For an owner none of whose registrations is in the registry.
+  void discard(Owner& owner) noexcept;
   void close() noexcept;
 
   mutable std::mutex mutex_;
@@ -86,7 +103,8 @@ class Runtime : public oy_runtime, public std::enable_shared_from_this<Runtime> 
   std::shared_ptr<Log> log_;
   std::shared_ptr<Owner> program_;
   std::shared_ptr<Owner> manifest_;
-  std::shared_ptr<Runtime> self_;  // until it is closed
+  std::shared_ptr<std::atomic<size_t>> lingering_;  // plugins that are unloaded, but still open
+  std::shared_ptr<Runtime> self_;                   // until it is closed
   std::weak_ptr<const void> lifetime_;
   std::atomic<bool> closed_{false};
 };

@@ -1,5 +1,7 @@
 #include "core/host/look_up.hpp"
 
+#include <algorithm>
+#include <thread>
 #include <vector>
 
 #include "core/device/memory.hpp"
@@ -64,7 +66,7 @@ oy_key_set find_key(const Runtime& runtime, std::string_view name) {
     fail(OY_NOT_FOUND,
          "\"{}\" is not a key that a thread can include or exclude. Those are {}.{}{}", name,
          list_in_words(known),
-         registry.deployment.is_loading
+         registry.opening != nullptr
              ? "\n  What a plugin adds in open() is only staged. Look its key up in a kernel."
              : "",
          describe_absent_plugins(registry.deployment));
@@ -84,10 +86,25 @@ std::shared_ptr<const DeviceSlot> find_device(oy_runtime* handle, oy_device devi
   return found;
 }
 
+// To a plugin's open(), the plugins are those before it, whether or not they are committed yet. It
+// may keep the table until it closes, so their closing waits for that.
 const void* find_extension(const Runtime& runtime, const char* name, uint32_t revision) {
-  for (const auto& plugin : runtime.read([](const Registry& all) { return all.plugins; })) {
+  std::vector<std::shared_ptr<Owner>> loaded;
+  const Opening* opening = runtime.read([&](const Registry& all) -> const Opening* {
+    if (all.opening != nullptr && all.opening->thread == std::this_thread::get_id()) {
+      return all.opening;
+    }
+    loaded = all.plugins;
+    return nullptr;
+  });
+  for (const auto& plugin : opening != nullptr ? opening->earlier : loaded) {
     if (plugin->entries.extension == nullptr) continue;
-    if (const void* table = plugin->entries.extension(plugin->state, name, revision)) return table;
+    const void* table = plugin->entries.extension(plugin->state, name, revision);
+    if (table == nullptr) continue;
+    if (opening != nullptr && std::ranges::count(opening->plugin.lenders, plugin) == 0) {
+      opening->plugin.lenders.push_back(plugin);
+    }
+    return table;
   }
   return nullptr;
 }

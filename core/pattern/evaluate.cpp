@@ -4,6 +4,7 @@
 #include "core/dispatch/call.hpp"
 #include "core/dispatch/call_errors.hpp"
 #include "core/dispatch/frame.hpp"
+#include "core/dispatch/runtime.hpp"
 #include "core/dispatch/type_check.hpp"
 #include "core/pattern/pattern.hpp"
 #include "core/support/abi.hpp"
@@ -15,7 +16,7 @@ using graph::Node;
 
 void run_call(const Node& node, const OperatorEntry& op, std::vector<Value>& values) {
   // The call that this runs in keeps the table alive.
-  const Table* table = op.table.load(std::memory_order_acquire);
+  const Table* table = Runtime::from(op.runtime).table_of(op);
   if (table == nullptr) refuse_undefined(op);
   std::vector<Value> owned;
   std::vector<oy_value> arguments;

@@ -5,7 +5,9 @@
 
 #include <algorithm>
 #include <cstring>
+#include <optional>
 #include <opyard/cxx/error.hpp>
+#include <string>
 #include <string_view>
 
 #include "core/support/fail.hpp"
@@ -79,5 +81,9 @@ Struct read_struct(const Struct* theirs, std::string_view name) {
 }
 
 inline std::string_view text_or_empty(const char* text) { return text != nullptr ? text : ""; }
+
+inline std::optional<std::string> if_given(const char* text) {
+  return text != nullptr ? std::optional<std::string>(text) : std::nullopt;
+}
 
 }  // namespace opyard::core

@@ -13,12 +13,15 @@ struct OperatorPattern {
   std::string source;  // "site.toml:12"
 
   bool matches(std::string_view operator_name) const;
+  bool operator==(const OperatorPattern&) const = default;
 };
 
 // On the keys where `plugin` has a kernel for these operators, it wins.
 struct Route {
   OperatorPattern operators;
   std::string plugin;
+
+  bool operator==(const Route&) const = default;
 };
 
 // Turns the audit's findings into notes. Each of the three filters is a glob; empty takes all.

@@ -23,7 +23,8 @@ bool has_folder(const fs::path& path) {
 ManifestSource from_file(const std::string& name) {
   std::string text = read_text(name);
   const fs::path path = tidy(fs::absolute(name));
-  return {std::move(text), name, has_folder(path) ? path.parent_path() : fs::path()};
+  if (!has_folder(path)) return {std::move(text), name};
+  return {.text = std::move(text), .name = name, .folder = path.parent_path(), .file = path};
 }
 
 // `place` is the file that the text stands for, or a folder.
@@ -59,6 +60,21 @@ ManifestSource find_manifest(const std::optional<std::string>& path,
                variable != nullptr ? " It is the manifest that $OPYARD_MANIFEST names." : "");
   }
   return {kDefaultManifest, "<built-in manifest>", {}};
+}
+
+ManifestSource read_again(const ManifestSource& source) {
+  ManifestSource again = source;
+  if (!source.file.empty()) again.text = find_manifest(source.file).text;
+  return again;
+}
+
+ManifestSource settings_source(const std::string& plugin, const std::string& settings,
+                               const fs::path& file) {
+  if (plugin.empty()) core::fail(OY_INVALID_ARGUMENT, "the plugin's name is empty.");
+  return {.text = find_manifest(std::nullopt, settings).text,
+          .name = "<plugin settings>",
+          .plugin = plugin,
+          .plugin_file = file};
 }
 
 }  // namespace opyard::loader

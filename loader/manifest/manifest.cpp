@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/support/fail.hpp"
 #include "core/support/finding.hpp"
 #include "core/support/text.hpp"
 #include "loader/manifest/includes.hpp"
@@ -148,10 +149,35 @@ class ManifestReader {
   Manifest manifest_;
 };
 
+// The manifest that has only this plugin's table.
+Node around_settings(const ManifestSource& source) {
+  Node table = parse_document(source.text, {source.name, source.folder});
+  table.key = source.plugin;
+  if (const Node* path = table.find("path")) {
+    core::fail(OY_BAD_MANIFEST, "{}: give the plugin's path beside its settings, not in them.",
+               path->source());
+  }
+  // A path of the manifest's kind would have ~ and ${VAR} expanded, so the real one comes later.
+  if (!source.plugin_file.empty()) {
+    std::get<Node::Table>(table.value).entries.push_back({"path", table.file, 1, std::string("/")});
+  }
+  const Node plugins{"plugins", table.file, 1, Node::Table{{table}}};
+  return {"", table.file, 1, Node::Table{{plugins}}};
+}
+
 }  // namespace
 
+void use_file(PluginEntry& plugin, const fs::path& file) {
+  plugin.path = tidy(file);
+  plugin.unresolved.clear();
+  plugin.left_out = false;
+}
+
 Manifest read_manifest(const ManifestSource& source, const fs::path& bundled_dir) {
-  return ManifestReader(bundled_dir, source.find_plugin).read(merge_includes(source));
+  const Node root = source.plugin.empty() ? merge_includes(source) : around_settings(source);
+  Manifest manifest = ManifestReader(bundled_dir, source.find_plugin).read(root);
+  if (!source.plugin_file.empty()) use_file(manifest.plugins.at(0), source.plugin_file);
+  return manifest;
 }
 
 }  // namespace opyard::loader

@@ -17,6 +17,8 @@ namespace opyard::loader {
 
 struct OptionValue {
   std::variant<bool, int64_t, double, std::string, std::vector<OptionValue>> value;
+
+  bool operator==(const OptionValue&) const = default;
 };
 
 // Nested tables are flattened, so a name may hold dots.
@@ -44,6 +46,9 @@ struct PluginEntry {
   std::vector<PluginOption> options;
   core::CpuFallback cpu_fallback = core::CpuFallback::Warn;
 };
+
+// Puts this file in the place of whatever the plugin's name or table led to.
+void use_file(PluginEntry& plugin, const std::filesystem::path& file);
 
 // One line of a `definitions` file, not yet parsed.
 struct DefinitionLine {
@@ -81,13 +86,24 @@ struct ManifestSource {
   std::string name;              // for messages: the path as it was given
   std::filesystem::path folder;  // absolute: what its paths are relative to; empty if it has none
   PluginFinder find_plugin = find_installed_plugin;
+  std::filesystem::path file;  // absolute; empty if it cannot be read a second time
+  // If it is set, the text is only this plugin's table, and `plugin_file` any file given beside it.
+  std::string plugin;
+  std::filesystem::path plugin_file;
 };
 
 // The given text, else the given file, else $OPYARD_MANIFEST, else the embedded default.
 ManifestSource find_manifest(const std::optional<std::string>& path,
                              const std::optional<std::string>& text = std::nullopt);
 
-// Opens no plugin. Both functions throw OY_BAD_MANIFEST, with a line for each mistake.
+// The file as it is now, or the same text.
+ManifestSource read_again(const ManifestSource& source);
+
+// For the keys of one [plugins.NAME] table. `file` is absolute, or empty.
+ManifestSource settings_source(const std::string& plugin, const std::string& settings,
+                               const std::filesystem::path& file);
+
+// Opens no plugin. All of these throw OY_BAD_MANIFEST, with a line for each mistake.
 Manifest read_manifest(const ManifestSource& source, const std::filesystem::path& bundled_dir);
 
 }  // namespace opyard::loader

@@ -1,7 +1,8 @@
 find_package(spdlog REQUIRED)
 
 add_library(opyard_loader STATIC
-  deploy.cpp inspect.cpp locations.cpp plugin_file.cpp stderr_log.cpp workload_request.cpp)
+  deploy.cpp inspect.cpp live_deployment.cpp locations.cpp notices.cpp plugin_file.cpp staging.cpp
+  stderr_log.cpp workload_request.cpp)
 target_link_libraries(opyard_loader
   PUBLIC opyard_core opyard_manifest opyard_program
   PRIVATE opyard_system spdlog::spdlog ${CMAKE_DL_LIBS})

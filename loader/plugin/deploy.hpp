@@ -1,25 +1,18 @@
 // Fills a runtime from a manifest.
 #pragma once
 
-#include <functional>
-#include <optional>
 #include <string>
+#include <vector>
 
 #include "core/dispatch/runtime.hpp"
 #include "loader/manifest/manifest.hpp"
+#include "loader/plugin/staging.hpp"
 
 namespace opyard::loader {
 
-struct Failure {
-  core::PluginStatus status;
-  std::string reason;
-};
-
-// Runs just before any of a plugin's code would. If it gives a failure, none does.
-using Gate = std::function<std::optional<Failure>(const PluginEntry&)>;
-
-// What becomes of each plugin is recorded in the runtime, not thrown.
-void load_plugins(core::Runtime& runtime, const Manifest& manifest, const Gate& gate);
+// For a new runtime. What becomes of each plugin is recorded there and returned, not thrown.
+std::vector<ListedPlugin> load_plugins(core::Runtime& runtime, const Manifest& manifest,
+                                       const Gate& gate);
 
 // Comes after the plugins. Throws OY_BAD_MANIFEST for lines that are not schemas.
 void load_definitions(core::Runtime& runtime, const Manifest& manifest);

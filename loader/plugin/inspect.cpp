@@ -94,7 +94,10 @@ std::optional<Json> ask_helper(const ManifestSource& source, Json& request, Seco
 }
 
 Json new_request(const ManifestSource& source, const std::string& only) {
-  return {{"manifest", source.text}, {"only", only}, {"failures", Json::object()}};
+  return {{"manifest", source.text},
+          {"settings_of", source.plugin},
+          {"only", only},
+          {"failures", Json::object()}};
 }
 
 void start_type(const RuntimeRef& runtime, const std::string& type, Json& devices) {
@@ -127,12 +130,16 @@ Json start_devices(const ParentChannel& parent, core::Runtime& runtime) {
 }
 
 Json answer(const ParentChannel& parent, const ManifestSource& source, const Json& request,
-            const std::string& workload_source, core::Runtime& runtime) {
+            const std::string& file, const std::string& workload_source, core::Runtime& runtime) {
   Manifest manifest = read_manifest(source, bundled_plugins_dir());
   const std::string only = request.at("only");
   if (!only.empty()) {
     std::erase_if(manifest.plugins, [&](const PluginEntry& entry) { return entry.name != only; });
     manifest.definitions.clear();
+    // The parent has chosen to load this file, whatever the manifest says by now.
+    if (manifest.plugins.empty()) manifest.plugins.push_back({only});
+    use_file(manifest.plugins.front(), file);
+    manifest.plugins.front().enabled = true;
   }
   load_plugins(runtime, manifest, [&](const PluginEntry& entry) -> std::optional<Failure> {
     if (request.value("on_any_cpu", false) && !entry.requires_cpu.empty()) {
@@ -208,13 +215,12 @@ Inspection inspect(const ManifestSource& source, const InspectionRequest& wanted
   return inspection;
 }
 
-std::optional<Failure> probe(const ManifestSource& source, const Manifest& manifest,
-                             const std::string& plugin) {
-  Json request = new_request(source, plugin);
-  const std::string file = std::ranges::find(manifest.plugins, plugin, &PluginEntry::name)->path;
-  if (ask_helper(source, request, Seconds(manifest.probe_timeout_seconds), file))
-    return std::nullopt;
-  const Json& failure = request.at("failures").at(plugin);
+std::optional<Failure> probe(const ManifestSource& source, const PluginEntry& plugin,
+                             double timeout_seconds) {
+  if (!plugin.probe) return std::nullopt;
+  Json request = new_request(source, plugin.name);
+  if (ask_helper(source, request, Seconds(timeout_seconds), plugin.path)) return std::nullopt;
+  const Json& failure = request.at("failures").at(plugin.name);
   return Failure{status_in(failure), failure.at("reason")};
 }
 
@@ -227,12 +233,8 @@ int serve_inspection(const std::vector<std::string>& arguments) {
   Json reply;
   try {
     ManifestSource source{request.at("manifest"), arguments.at(0), arguments.at(1)};
-    if (!arguments.at(2).empty()) {
-      source.find_plugin = [&](const std::string& name) {
-        return name == request.at("only").get<std::string>() ? arguments.at(2) : "";
-      };
-    }
-    reply = answer(parent, source, request, arguments.at(3), *runtime);
+    source.plugin = request.at("settings_of");
+    reply = answer(parent, source, request, arguments.at(2), arguments.at(3), *runtime);
   } catch (const Error& error) {
     reply = {{"error", error.what()}, {"code", error.code()}};
   }

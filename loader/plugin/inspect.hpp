@@ -49,10 +49,10 @@ struct InspectionRequest {
 // Loads and audits the whole deployment. No plugin's code runs in this process.
 Inspection inspect(const ManifestSource& source, const InspectionRequest& wanted);
 
-// Loads the named plugin alone. Gives nothing if the helper survives, even if the plugin fails:
-// this process can then meet the same failure safely.
-std::optional<Failure> probe(const ManifestSource& source, const Manifest& manifest,
-                             const std::string& plugin);
+// Loads the plugin alone, if it asks for a probe. Gives nothing if the helper survives, even if the
+// plugin fails: this process can then meet the same failure safely.
+std::optional<Failure> probe(const ManifestSource& source, const PluginEntry& plugin,
+                             double timeout_seconds);
 
 // The helper's main().
 int serve_inspection(const std::vector<std::string>& arguments);

@@ -6,7 +6,6 @@
 
 #include "core/support/abi.hpp"
 #include "core/support/text.hpp"
-#include "loader/system/shared_library.hpp"
 
 namespace opyard::loader {
 namespace {
@@ -64,9 +63,12 @@ struct ToValue {
 
 }  // namespace
 
-oy_plugin query_plugin(const PluginEntry& entry) {
-  const auto query = reinterpret_cast<decltype(&oy_plugin_query)>(
-      load_plugin_symbol(entry.path, entry.sha256, "oy_plugin_query"));
+std::shared_ptr<SharedLibrary> map_plugin(const PluginEntry& entry) {
+  return std::make_shared<SharedLibrary>(entry.path, entry.sha256, "oy_plugin_query");
+}
+
+oy_plugin query_plugin(const SharedLibrary& file) {
+  const auto query = reinterpret_cast<decltype(&oy_plugin_query)>(file.address());
   const oy_plugin* theirs = nullptr;
   try {
     theirs = query(OY_ABI_MAJOR);

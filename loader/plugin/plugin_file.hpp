@@ -4,13 +4,18 @@
 
 #include <opyard/plugin.h>
 
+#include <memory>
+
 #include "core/dispatch/owner.hpp"
 #include "loader/manifest/manifest.hpp"
+#include "loader/system/shared_library.hpp"
 
 namespace opyard::loader {
 
-// Maps the file and asks for its descriptor, which comes back in this version's layout.
-oy_plugin query_plugin(const PluginEntry& entry);
+std::shared_ptr<SharedLibrary> map_plugin(const PluginEntry& entry);
+
+// Asks for its descriptor, which comes back in this version's layout.
+oy_plugin query_plugin(const SharedLibrary& file);
 
 // Refuses options that the plugin does not list.
 core::PluginSettings settings_for(const PluginEntry& entry, const oy_plugin& plugin);

@@ -1,5 +1,5 @@
 // What can be known about a shared library without running any of it. Both functions throw
-// OY_PLUGIN_FAILED, worded as for load_plugin_symbol().
+// OY_PLUGIN_FAILED, worded as for SharedLibrary.
 #pragma once
 
 #include <string_view>

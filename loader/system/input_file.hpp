@@ -33,7 +33,7 @@ struct FileVersion {
 std::optional<FileVersion> file_version(const std::filesystem::path& path);
 std::optional<FileId> file_id(const std::filesystem::path& path);
 
-// Failures are thrown as OY_PLUGIN_FAILED, worded as for load_plugin_symbol().
+// Failures are thrown as OY_PLUGIN_FAILED, worded as for SharedLibrary.
 class InputFile {
  public:
   // Takes only a regular file that is not empty.

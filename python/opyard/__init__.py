@@ -67,7 +67,7 @@ from opyard._custom_op import BackwardContext, CustomOp, custom_op
 from opyard._library import Library, Registration, fallthrough, impl_abstract
 from opyard._patterns import bind_pattern_to_op
 from opyard._program import Instance, load
-from opyard._runtime import Finding, Runtime, default_runtime
+from opyard._runtime import Finding, PluginInfo, Runtime, default_runtime
 
 __version__ = _core.version
 
@@ -87,6 +87,7 @@ __all__ = [
     "OperatorGroup",
     "OpyardWarning",
     "PluginError",
+    "PluginInfo",
     "Registration",
     "Runtime",
     "SymInt",

@@ -33,6 +33,36 @@ class Finding:
         return f"<opyard.Finding {self}>"
 
 
+class PluginInfo:
+    """A plugin that a runtime lists, loaded or not. A field that does not apply is empty."""
+
+    __slots__ = ("name", "path", "reason", "status", "version")
+
+    def __init__(self, fields: Sequence[str]) -> None:
+        self.name, self.path, self.version, self.status, self.reason = fields
+
+    def __repr__(self) -> str:
+        return f"<opyard.PluginInfo {self.name}: {self.status}>"
+
+
+def _manifest_arguments(
+    manifest: str | os.PathLike[str] | None, text: str | None
+) -> tuple[bytes | None, bytes | None]:
+    path = None if manifest is None else os.fsencode(manifest)
+    content = None if text is None else text.encode()
+    if path is not None and b"\n" in path:
+        raise ValueError("`manifest` is a file's path. For the TOML itself, use text=...")
+    if b"\0" in (path or b"") + (content or b""):
+        raise ValueError("a manifest and its path cannot hold a NUL character.")
+    return path, content
+
+
+def _without_nul(text: str) -> str:
+    if isinstance(text, str) and "\0" in text:
+        raise ValueError("a plugin's name and path cannot hold a NUL character.")
+    return text
+
+
 def _find_plugin(name: str) -> bytes | None:
     from opyard._plugins import find_plugin
 
@@ -49,12 +79,7 @@ class Runtime:
     def __init__(
         self, manifest: str | os.PathLike[str] | None = None, *, text: str | None = None
     ) -> None:
-        path = None if manifest is None else os.fsencode(manifest)
-        content = None if text is None else text.encode()
-        if path is not None and b"\n" in path:
-            raise ValueError("`manifest` is a file's path. For the TOML itself, use text=...")
-        if b"\0" in (path or b"") + (content or b""):
-            raise ValueError("a manifest and its path cannot hold a NUL character.")
+        path, content = _manifest_arguments(manifest, text)
         # Listing entry points is slow, and the built-in manifest names none.
         is_built_in = path is None and text is None and not os.environ.get("OPYARD_MANIFEST")
         try:
@@ -65,6 +90,49 @@ class Runtime:
         _autograd.bring_into_mode(self._session)
         self.ops: _core.Namespace = _core.node_for(self._session, "")
         self.dialects = dialects.Dialects(self.ops)
+
+    def load_plugin(
+        self, name: str, path: str | os.PathLike[str] | None = None, **settings: object
+    ) -> None:
+        """Loads a plugin, in the place of any of that name. After an error nothing has changed.
+
+        `settings` are the keys of a manifest's [plugins.NAME] table, as in `options={"n": 2}`.
+        Without a path, or without any settings, those stay that the runtime has for the name.
+        """
+        from opyard._settings import to_toml
+
+        file = None if path is None else os.fsencode(_without_nul(os.fsdecode(path)))
+        keys = to_toml(settings) if settings else None
+        try:
+            _core.load_plugin(self._session, _without_nul(name), file, keys)
+        except PluginError as error:
+            advise_on_system_package(error)
+            raise
+
+    def unload_plugin(self, name: str) -> None:
+        """Takes out its registrations. It closes after its last call, tensor and gradient node."""
+        _core.unload_plugin(self._session, _without_nul(name))
+
+    def reload_plugin(self, name: str) -> None:
+        """Opens a plugin anew from the file at its path. After an error the old one serves on."""
+        _core.reload_plugin(self._session, _without_nul(name))
+
+    def reload(
+        self, manifest: str | os.PathLike[str] | None = None, *, text: str | None = None
+    ) -> None:
+        """Changes to this manifest, or reads the last one again, in one step or not at all.
+
+        Plugins whose file and options are the same stay open.
+        """
+        _core.reload(self._session, *_manifest_arguments(manifest, text))
+
+    def collect(self) -> int:
+        """Closes the unloaded plugins that are out of use, and says how many are still open."""
+        return _core.collect(self._session)
+
+    def plugins(self) -> list[PluginInfo]:
+        """In order of their names."""
+        return [PluginInfo(fields) for fields in _core.list_plugins(self._session)]
 
     def audit(self) -> list[Finding]:
         """What is wrong with the runtime as it stands, the gravest first."""

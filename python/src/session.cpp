@@ -9,6 +9,7 @@
 #include <span>
 #include <utility>
 
+#include "python/src/plugins.hpp"
 #include "python/src/values.hpp"
 
 namespace opyard::python {
@@ -18,36 +19,13 @@ namespace {
 auto& open_sessions = *new std::set<Session*>;
 const pid_t first_process = getpid();
 
-struct PluginFinder {
-  nb::object function;
-  nb::object answer;
-};
-
-const char* find_plugin(void* context, const char* name) {
-  auto& finder = *static_cast<PluginFinder*>(context);
-  const WithGil gil;
-  try {
-    const nb::object argument = to_str(name);
-    PyObject* const arguments[] = {argument.ptr()};
-    finder.answer = call_python(finder.function, arguments, 1);
-  } catch (nb::python_error& error) {
-    error.discard_as_unraisable(finder.function);
-    return nullptr;
-  }
-  return finder.answer.is_none() ? nullptr : PyBytes_AsString(finder.answer.ptr());
-}
-
 nb::object open_session(nb::handle path, nb::handle text, nb::object find) {
-  const auto if_given = [](nb::handle bytes) {
-    return bytes.is_none() ? nullptr : nb::cast<nb::bytes>(bytes).c_str();
-  };
-  PluginFinder finder{std::move(find)};
+  const PluginFinder finder(std::move(find));
   const oy_runtime_options options{.struct_size = sizeof options,
-                                   .manifest_path = if_given(path),
-                                   .manifest_text = if_given(text),
+                                   .manifest_path = text_or_null(path),
+                                   .manifest_text = text_or_null(text),
                                    .log = queue_message,
-                                   .find_plugin = finder.function.is_none() ? nullptr : find_plugin,
-                                   .find_context = &finder};
+                                   .find_plugin = PluginFinder::find};
   std::unique_ptr<oy_runtime, void (*)(oy_runtime*)> runtime(nullptr, oy_runtime_free);
   run_released([&] {
     oy_runtime* made = nullptr;

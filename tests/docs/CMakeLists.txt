@@ -35,6 +35,7 @@ target_compile_definitions(docs_test PRIVATE
 
 opyard_run_example(Embedding_c embedding.md embed.c "4[.]5\n")
 opyard_run_example(Embedding_cpp embedding.md embed.cpp "4[.]5\n4[.]5\n")
+opyard_run_example(Embedding_upgrade embedding.md upgrade.cpp "still 2\n")
 opyard_run_example(AbstractImpls_c abstract_impls.md shapes.c "u0\n")
 opyard_run_example(AbstractImpls_cpp abstract_impls.md shapes.cpp
   ".u0 [+] u1, width.\nat most 200 rows\n")

@@ -113,6 +113,14 @@ def test_a_manifest_enables_an_installed_plugin_by_name(vendor, table):
     assert "native" in dir(opyard.Runtime(text=table).ops)
 
 
+def test_a_running_runtime_finds_an_installed_plugin(vendor):
+    with opyard.Runtime(text="") as runtime:
+        runtime.load_plugin("acme")
+        assert "native" in dir(runtime.ops)
+        runtime.reload(text="[plugins.second]")
+        assert [each.name for each in runtime.plugins()] == ["second"]
+
+
 def test_an_installed_plugin_neither_loads_unasked_nor_replaces_a_bundled_one(vendor):
     assert dir(opyard.Runtime(text=BUNDLED).ops) == ["aten", "cpu"]
 

@@ -85,8 +85,10 @@ std::vector<Fusion> gather_fusions(Catalog& catalog, std::vector<std::string>& r
   for (Fusion& fusion : fusions) {
     for (Node& call : fusion.equivalent.body.nodes) call.op = catalog.matching_name(call.op);
   }
-  std::ranges::sort(fusions,
-                    [](const Fusion& a, const Fusion& b) { return rank_of(a) < rank_of(b); });
+  catalog.runtime.read([&](const Registry&) {
+    std::ranges::sort(fusions,
+                      [](const Fusion& a, const Fusion& b) { return rank_of(a) < rank_of(b); });
+  });
   return fusions;
 }
 

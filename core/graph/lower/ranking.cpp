@@ -16,21 +16,22 @@ bool excludes(const Owner& owner, const std::string& op) {
 }  // namespace
 
 bool Catalog::may_take(const Owner& taker, const std::string& op, const Server& winner) const {
-  if (excludes(taker, op)) return false;
-  if (winner.owner.get() == &taker || (!winner.is_particular() && winner.route == nullptr)) {
-    return true;
-  }
-  const Route* route = runtime.read([&](const Registry& registry) {
-    return best_route(registry.deployment.routes, op, taker.settings.name);
+  return runtime.read([&](const Registry& registry) {
+    if (excludes(taker, op)) return false;
+    if (winner.owner.get() == &taker || (!winner.is_particular() && winner.route == nullptr)) {
+      return true;
+    }
+    const Route* route = best_route(registry.deployment.routes, op, taker.settings.name);
+    return outranks(Claimant{taker, route}, Claimant{*winner.owner, winner.route});
   });
-  return outranks(Claimant{taker, route}, Claimant{*winner.owner, winner.route});
 }
 
 // Usually nobody could keep any operator from the taker, and then no composite needs a look.
 bool Catalog::has_rival(const Owner& taker) {
-  const auto [known, is_new] = has_rival_.try_emplace(&taker, !taker.settings.exclude.empty());
+  const auto [known, is_new] = has_rival_.try_emplace(&taker);
   if (!is_new) return known->second;
   runtime.read([&, &found = known->second](const Registry& registry) {
+    found = !taker.settings.exclude.empty();
     const Key* backend = &backend_key(registry, device);
     registry.for_each_defined([&](const OperatorEntry& op) {
       for (const Kernel* kernel : op.kernels) {
@@ -51,7 +52,7 @@ std::string Catalog::objection(const Owner& taker, const Graph& graph, const Nod
   std::string found;
   const auto consider = [&](const std::string& op, const Server& winner) {
     if (!found.empty() || may_take(taker, op, winner)) return;
-    found = excludes(taker, op)
+    found = runtime.read([&](const Registry&) { return excludes(taker, op); })
                 ? fmt::format("the manifest excludes {} for {}", op, taker.describe())
                 : fmt::format("{} belongs to {}", op, winner.owner->describe());
   };

@@ -25,8 +25,9 @@ typedef struct oy_runtime_options {
    * until the runtime's last plugin has closed. */
   void (*log)(void* context, oy_log_level level, const char* message);
   void* log_context;
-  /* Asked, during oy_runtime_new(), for each enabled plugin that has no path and is neither bundled
-   * nor a drop-in. It gives the file's path, valid until it is asked again, or NULL. */
+  /* Asked for each enabled plugin that has no path and is neither bundled nor a drop-in: during
+   * oy_runtime_new(), oy_runtime_reload() and oy_runtime_load_plugin(), on their thread. It gives
+   * the file's path, valid until it is asked again, or NULL. */
   const char* (*find_plugin)(void* context, const char* name);
   void* find_context;
 } oy_runtime_options;
@@ -42,6 +43,58 @@ OY_EXPORT void oy_runtime_free(oy_runtime* runtime);
 /* The program's own root library, which the runtime owns. Kernels registered here stack on top of
  * those of plugins, newest first. */
 OY_EXPORT oy_library* oy_runtime_library(oy_runtime* runtime);
+
+/* ---- Changing the plugins of a running runtime ----------------------------------------------
+ *
+ * Each of the next four is one transaction: a call finds the old kernels or the new ones, never
+ * none, and after a failure nothing has changed. Calls that are running finish in the old code.
+ * Any thread may ask, also from inside a kernel; they take turns, and none waits for a call. Inside
+ * another change, as in a plugin's open() or close() or in the log's sink, they fail.
+ *
+ * A plugin that is opened anew has new state, so tensors on the old one's device types can then
+ * only be freed. */
+
+/* Loads a plugin, in the place of any that has this name. `path` is its file, which may be relative
+ * to the working directory, and `settings` the other keys of a [plugins.NAME] table, as TOML.
+ * Either may be NULL for what the runtime already has for the name, or else for the default. It
+ * fails if the plugin does not load, optional or not. */
+OY_EXPORT oy_error* oy_runtime_load_plugin(oy_runtime* runtime, const char* name, const char* path,
+                                           const char* settings);
+
+/* Takes out all that the plugin registered. It closes after its last call, tensor and gradient
+ * node, and stays listed, so that it can be loaded again by its name alone. */
+OY_EXPORT oy_error* oy_runtime_unload_plugin(oy_runtime* runtime, const char* name);
+
+/* Opens a loaded plugin anew, from the file that is at its path now. */
+OY_EXPORT oy_error* oy_runtime_reload_plugin(oy_runtime* runtime, const char* name);
+
+/* Makes the deployment that of a manifest, given as in oy_runtime_options. With both NULL it is the
+ * runtime's last one, read again. Plugins whose file, options and cpu_fallback are the same stay
+ * open. It fails if a plugin fails that is not optional, or that is loaded now. The program's own
+ * registrations stay. */
+OY_EXPORT oy_error* oy_runtime_reload(oy_runtime* runtime, const char* manifest_path,
+                                      const char* manifest_text);
+
+/* Closes the unloaded and replaced plugins whose last call has returned, as any registration or
+ * change would too. Gives how many are still open, for a call, a tensor or a gradient node. */
+OY_EXPORT size_t oy_runtime_collect(oy_runtime* runtime);
+
+/* A field that does not apply is "". */
+typedef struct oy_plugin_info {
+  const char* name;
+  const char* path;
+  const char* version;
+  const char* status; /* as in `opyard doctor`; one that was unloaded is "disabled" */
+  const char* reason; /* why it is not loaded */
+} oy_plugin_info;
+
+/* Calls `visit` for each plugin that is listed, loaded or not, in order of their names. It borrows
+ * `plugin`, and may call back into the runtime. */
+OY_EXPORT oy_error* oy_runtime_plugins(oy_runtime* runtime,
+                                       void (*visit)(void* context, const oy_plugin_info* plugin),
+                                       void* context);
+
+/* ---- Looking at a runtime ------------------------------------------------------------------- */
 
 /* Calls `visit`, in order of their names, for the defined operators whose names start with
  * `prefix`. It may call back into the runtime. */

@@ -4,11 +4,14 @@
 #include <opyard/runtime.h>
 
 #include <memory>
+#include <new>
+#include <optional>
 #include <opyard/plugin.hpp>
 #include <span>
 #include <string>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 namespace opyard {
 
@@ -44,6 +47,37 @@ class Audit {
   std::unique_ptr<const oy_audit, void (*)(const oy_audit*)> audit_;
 };
 
+// An oy_plugin_info that owns its text.
+struct PluginInfo {
+  std::string name;
+  std::string path;
+  std::string version;
+  std::string status;
+  std::string reason;
+};
+
+namespace detail {
+
+inline std::vector<PluginInfo> plugins_of(oy_runtime* runtime) {
+  struct Listing {
+    std::vector<PluginInfo> plugins;
+    bool is_whole = true;
+  } listing;
+  const auto add = [](void* context, const oy_plugin_info* each) noexcept {
+    auto& list = *static_cast<Listing*>(context);
+    try {
+      list.plugins.push_back({each->name, each->path, each->version, each->status, each->reason});
+    } catch (const std::bad_alloc&) {
+      list.is_whole = false;
+    }
+  };
+  check(oy_runtime_plugins(runtime, add, &listing));
+  if (!listing.is_whole) throw std::bad_alloc();
+  return std::move(listing.plugins);
+}
+
+}  // namespace detail
+
 // Copies share one runtime, which closes with the last of them.
 class Runtime : public RuntimeRef {
  public:
@@ -68,6 +102,31 @@ class Runtime : public RuntimeRef {
                         const std::string& key = {}, Source source = Source()) const {
     return {Library(oy_runtime_library(get())).open(kind, ns, key, source), owned_};
   }
+
+  // Each of these is one transaction, as <opyard/runtime.h> describes.
+  void load_plugin(const std::string& name, const std::optional<std::string>& path = {},
+                   const std::optional<std::string>& settings = {}) const {
+    check(oy_runtime_load_plugin(get(), name.c_str(), path ? path->c_str() : nullptr,
+                                 settings ? settings->c_str() : nullptr));
+  }
+  void unload_plugin(const std::string& name) const {
+    check(oy_runtime_unload_plugin(get(), name.c_str()));
+  }
+  void reload_plugin(const std::string& name) const {
+    check(oy_runtime_reload_plugin(get(), name.c_str()));
+  }
+  void reload() const { check(oy_runtime_reload(get(), nullptr, nullptr)); }
+  void reload_file(const std::string& manifest_path) const {
+    check(oy_runtime_reload(get(), manifest_path.c_str(), nullptr));
+  }
+  void reload_text(const std::string& manifest_text) const {
+    check(oy_runtime_reload(get(), nullptr, manifest_text.c_str()));
+  }
+
+  // Gives how many unloaded plugins are still open.
+  size_t collect() const noexcept { return oy_runtime_collect(get()); }
+
+  std::vector<PluginInfo> plugins() const { return detail::plugins_of(get()); }
 
   Audit audit() const {
     const oy_audit* report = nullptr;

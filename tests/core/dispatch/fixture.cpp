@@ -4,6 +4,7 @@
 
 #include "core/audit/audit.hpp"
 #include "core/dispatch/library.hpp"
+#include "core/dispatch/transaction.hpp"
 #include "core/support/abi.hpp"
 
 namespace opyard::test {
@@ -49,6 +50,13 @@ oy_registration DispatchTest::add_declining(const std::string& key, const std::s
     ran.push_back(name);
     return call.host()->declined;
   });
+}
+
+void DispatchTest::load_plugin(const oy_plugin& plugin, core::PluginSettings settings) const {
+  core::Transaction transaction(*core);
+  transaction.keep_all();
+  transaction.open(plugin, std::move(settings));
+  transaction.commit({});
 }
 
 Tensor DispatchTest::on(const std::string& device) const {

@@ -30,6 +30,8 @@ class DispatchTest : public testing::Test {
     return library.def("demo::f" + signature);
   }
 
+  void load_plugin(const oy_plugin& plugin, core::PluginSettings settings) const;
+
   // Calls demo::f, and gives the names of the kernels that ran.
   template <class... Args>
   Names run(const Args&... args) {

@@ -26,7 +26,7 @@ class Keys : public DispatchTest {
         }};
     core::PluginSettings settings{name, priority};
     settings.options["type"] = core::Value::copy_of(oy_value_string(name, std::strlen(name)));
-    core->open_plugin(plugin, std::move(settings));
+    load_plugin(plugin, std::move(settings));
   }
 };
 

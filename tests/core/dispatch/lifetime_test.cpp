@@ -152,7 +152,7 @@ TEST_P(Lifetime, APluginClosesAfterTheLastTensorOverItsMemory) {
             return error;
           },
       .close = [](void*) { events += "close"; }};
-  core->open_plugin(plugin, {"pool"});
+  load_plugin(plugin, {"pool"});
   core.reset();
   made = Tensor();
   EXPECT_EQ(events, "release close");

@@ -10,6 +10,8 @@ function(plugin_fixture name source)
 endfunction()
 
 plugin_fixture(puppet puppet.c)
+plugin_fixture(edition1 edition.c EDITION=1)
+plugin_fixture(edition2 edition.c EDITION=2)
 plugin_fixture(typed typed.cpp)
 plugin_fixture(not_a_plugin puppet.c oy_plugin_query=some_other_function)
 plugin_fixture(lacks_symbol puppet.c NEEDS_DEPENDENCY)
@@ -24,3 +26,12 @@ add_dependencies(dlopen_host opyard)
 opyard_add_test(plugin_test LABEL loader
   SOURCES audit_test.cpp hosting_test.cpp loading_test.cpp registration_test.cpp
   LIBRARIES opyard NEEDS plugin_fixtures dlopen_host opyard_aten opyard_meta)
+
+opyard_add_test(reload_test LABEL loader SOURCES lifetime_test.cpp reload_test.cpp
+  LIBRARIES opyard NEEDS plugin_fixtures opyard_aten opyard_cpu opyard_meta)
+
+# It has one thread, so TSan would find nothing.
+if(NOT OPYARD_SANITIZE STREQUAL "thread")
+  opyard_add_test(faults_test LABEL loader SOURCES failing_allocator.cpp faults_test.cpp
+    LIBRARIES opyard NEEDS plugin_fixtures)
+endif()

@@ -25,7 +25,7 @@ using Answer = int (*)();
 std::string fixture(const char* name) { return read_file(fs::path(FIXTURE_DIR) / name); }
 
 Answer load(const fs::path& path, const std::string& sha256 = "") {
-  return reinterpret_cast<Answer>(loader::load_plugin_symbol(path, sha256, "answer"));
+  return reinterpret_cast<Answer>(loader::SharedLibrary(path, sha256, "answer").address());
 }
 
 std::string with_header(std::string bytes, void (*change)(Elf64_Ehdr&)) {
@@ -58,7 +58,7 @@ class SharedLibrary : public testing::Test {
   static std::string refusal(const fs::path& path, const std::string& sha256 = "",
                              const char* symbol = "answer") {
     try {
-      loader::load_plugin_symbol(path, sha256, symbol);
+      const loader::SharedLibrary library(path, sha256, symbol);
     } catch (const Error& error) {
       EXPECT_EQ(error.code(), OY_PLUGIN_FAILED);
       EXPECT_FALSE(code_ran());
@@ -230,6 +230,28 @@ TEST_F(SharedLibrary, AFileThatWasWrittenToWhileMappedIsRefused) {
   load(path);
   fs::resize_file(path, fs::file_size(path) + 1);  // a change that this process survives
   EXPECT_THAT([&] { load(path); }, Fails(OY_PLUGIN_FAILED, "overwritten in place", "mv"));
+}
+
+TEST_F(SharedLibrary, ALibraryThatMayBeUnmappedGoesWithItsLastUseAndFreesItsName) {
+  const fs::path path = install(fixture("libone.so"));
+  const auto is_mapped = [&] {
+    return read_file("/proc/self/maps").find(path) != std::string::npos;
+  };
+  {
+    const loader::SharedLibrary first(path, "", "answer");
+    loader::SharedLibrary(path, "", "answer").allow_unmapping();
+    EXPECT_TRUE(is_mapped());
+  }
+  EXPECT_FALSE(is_mapped());
+  dir_.write(path, fixture("libtwo.so"));  // in place, which is safe now
+  EXPECT_EQ(load(path)(), 2);
+}
+
+TEST_F(SharedLibrary, ALibraryThatTheProgramHoldsTooIsNotTakenForUnmapped) {
+  const fs::path path = install(fixture("libone.so"));
+  ASSERT_NE(dlopen(path.c_str(), RTLD_NOW), nullptr);
+  loader::SharedLibrary(path, "", "answer").allow_unmapping();
+  EXPECT_EQ(load(install(fixture("libtwo.so")))(), 2);
 }
 
 TEST_F(SharedLibrary, ThreadsGetOneMapping) {

@@ -1,0 +1,50 @@
+// What the registry was like before the write in progress, so that taking it back cannot fail.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/dispatch/operator_entry.hpp"
+#include "core/dispatch/registration.hpp"
+
+namespace opyard::core {
+
+using Namespaces = std::map<std::string, const NamespaceClaim*, std::less<>>;
+
+class Journal {
+ public:
+  // Each comes before any change to its argument, and does nothing the second time.
+  void note(OperatorEntry& op);
+  void note(const Keys& keys);
+  void note(const Namespaces& namespaces);
+
+  template <class Visit>
+  void for_each_operator(const Visit& visit) const {
+    for (const OperatorBefore& before : operators_) visit(*before.op);
+  }
+  // Null unless a key or a fallback has changed.
+  const Keys* keys_before() const { return keys_ ? &*keys_ : nullptr; }
+
+  void restore(Keys& keys, Namespaces& namespaces) noexcept;
+  void clear() noexcept;
+
+ private:
+  struct KernelBefore {
+    Kernel* kernel;
+    Standing standing;
+  };
+  struct OperatorBefore {
+    OperatorEntry* op;
+    const Definition* definition;
+    std::vector<KernelBefore> kernels;
+    KernelBefore save;
+  };
+
+  std::vector<OperatorBefore> operators_;
+  std::optional<Keys> keys_;
+  std::optional<Namespaces> namespaces_;
+};
+
+}  // namespace opyard::core

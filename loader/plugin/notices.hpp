@@ -1,0 +1,16 @@
+// What loading tells the log.
+#pragma once
+
+#include "core/dispatch/runtime.hpp"
+#include "loader/manifest/manifest.hpp"
+
+namespace opyard::loader {
+
+void log_status(const core::Runtime& runtime, const core::PluginReport& plugin);
+
+// For an optional plugin that has failed.
+void warn_of_absence(const core::Runtime& runtime, const core::PluginReport& plugin);
+
+void warn_of_stray_routes(const core::Runtime& runtime, const Manifest& manifest);
+
+}  // namespace opyard::loader
