@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(opyard VERSION 0.1.0 LANGUAGES C CXX)
+project(opyard VERSION 1.0.0 LANGUAGES C CXX)
 
 option(OPYARD_TESTS "Build the tests" OFF)
 option(OPYARD_BENCH "Build the benchmarks" OFF)

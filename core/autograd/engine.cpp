@@ -22,12 +22,12 @@ struct Task {
   bool is_needed() const { return is_target || runs; }
 };
 
-std::string output_name(const oy_pass& pass, size_t index) {
+std::string output_name(const oy_backward_pass& pass, size_t index) {
   return pass.output_count == 1 ? "the output" : fmt::format("output {}", index);
 }
 
-void check_options(const oy_pass& pass) {
-  require_known(pass.flags, OY_PASS_CREATE_GRAPH, "oy_pass.flags");
+void check_options(const oy_backward_pass& pass) {
+  require_known(pass.flags, OY_PASS_CREATE_GRAPH, "oy_backward_pass.flags");
   if ((pass.flags & OY_PASS_CREATE_GRAPH) != 0) {
     fail(OY_NOT_IMPLEMENTED,
          "second derivatives are not supported: a backward pass records no graph of its own. Leave "
@@ -36,14 +36,14 @@ void check_options(const oy_pass& pass) {
   if (pass.output_count == 0) {
     fail(OY_INVALID_ARGUMENT, "a backward pass needs an output to start from.");
   }
-  required(pass.outputs, "oy_pass.outputs");
+  required(pass.outputs, "oy_backward_pass.outputs");
 }
 
 class Pass {
  public:
   // `is_target` picks the nodes whose gradients are kept.
   template <class IsTarget>
-  Pass(oy_runtime* runtime, const oy_pass& pass, const IsTarget& is_target)
+  Pass(oy_runtime* runtime, const oy_backward_pass& pass, const IsTarget& is_target)
       : retains_((pass.flags & OY_PASS_RETAIN_GRAPH) != 0) {
     check_options(pass);
     for (size_t i = 0; i < pass.output_count; ++i) {
@@ -120,7 +120,7 @@ class Pass {
     return maths_.try_emplace(runtime, runtime).first->second;
   }
 
-  void seed(oy_runtime* runtime, const oy_pass& pass, size_t index) {
+  void seed(oy_runtime* runtime, const oy_backward_pass& pass, size_t index) {
     const Edge& root = roots_[index];
     const Shape& shape = shape_at(root);
     GradientMath& math = math_in(root.node()->is_leaf() ? runtime : root.node()->runtime.get());
@@ -211,7 +211,7 @@ class Accumulation {
 
 }  // namespace
 
-void backward(oy_runtime* runtime, const oy_pass& pass) {
+void backward(oy_runtime* runtime, const oy_backward_pass& pass) {
   Pass all(runtime, pass,
            [](Node& node) { return node.is_leaf() && static_cast<Leaf&>(node).collects; });
   all.run();
@@ -224,7 +224,7 @@ void backward(oy_runtime* runtime, const oy_pass& pass) {
   for (Accumulation& accumulation : accumulations) accumulation.commit();
 }
 
-std::vector<Tensor> grad(oy_runtime* runtime, const oy_pass& pass,
+std::vector<Tensor> grad(oy_runtime* runtime, const oy_backward_pass& pass,
                          std::span<oy_tensor* const> inputs) {
   std::vector<Edge> wanted;
   std::unordered_set<const Node*> targets;

@@ -9,8 +9,8 @@
 
 namespace opyard::core {
 
-void backward(oy_runtime* runtime, const oy_pass& pass);
-std::vector<Tensor> grad(oy_runtime* runtime, const oy_pass& pass,
+void backward(oy_runtime* runtime, const oy_backward_pass& pass);
+std::vector<Tensor> grad(oy_runtime* runtime, const oy_backward_pass& pass,
                          std::span<oy_tensor* const> inputs);
 
 }  // namespace opyard::core

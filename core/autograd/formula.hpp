@@ -45,6 +45,7 @@ struct AutogradCall : oy_autograd_call {
 oy_error* record_call(const oy_call* call, const oy_value* arguments, oy_value* results);
 
 // The entry of oy_autograd_api.
-void set_gradient(const oy_autograd_call* call, std::string_view argument, const oy_value& given);
+void return_gradient(const oy_autograd_call* call, std::string_view argument,
+                     const oy_value& given);
 
 }  // namespace opyard::core

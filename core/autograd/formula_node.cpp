@@ -140,9 +140,10 @@ oy_error* run_backward(const Formula& backward, BackwardCall& call, const oy_sav
 
 }  // namespace
 
-void set_gradient(const oy_autograd_call* call, std::string_view argument, const oy_value& given) {
+void return_gradient(const oy_autograd_call* call, std::string_view argument,
+                     const oy_value& given) {
   if (!static_cast<const AutogradCall*>(call)->is_backward) {
-    fail(OY_INVALID_ARGUMENT, "set_gradient() is for a backward, not a save_for_backward.");
+    fail(OY_INVALID_ARGUMENT, "return_gradient() is for a backward, not a save_for_backward.");
   }
   static_cast<BackwardCall*>(const_cast<oy_autograd_call*>(call))->take(argument, given);
 }

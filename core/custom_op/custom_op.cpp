@@ -95,7 +95,7 @@ void destroy_custom_op(Library& library, std::string_view name) {
   });
 }
 
-oy_registration add_save_for_backward(Library& library, const oy_save& descriptor) {
+oy_registration add_save_for_backward(Library& library, const oy_save_for_backward& descriptor) {
   return add_formula(library, descriptor, Role::Save,
                      [&](Formula& formula) { formula.save = descriptor.function; });
 }

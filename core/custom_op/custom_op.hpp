@@ -14,7 +14,7 @@ const OperatorEntry& find_custom_op(Library& library, std::string_view name);
 const OperatorEntry& wrap_operator(Library& library, std::string_view name);
 void destroy_custom_op(Library& library, std::string_view name);
 
-oy_registration add_save_for_backward(Library& library, const oy_save& descriptor);
+oy_registration add_save_for_backward(Library& library, const oy_save_for_backward& descriptor);
 oy_registration add_backward(Library& library, const oy_backward& descriptor);
 
 }  // namespace opyard::core

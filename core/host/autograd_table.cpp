@@ -43,13 +43,13 @@ oy_error* fallback_mode(oy_runtime* runtime, const oy_autograd_fallback* after,
   });
 }
 
-oy_error* gradients_for(oy_runtime* runtime, const oy_pass* pass, oy_tensor* const* inputs,
+oy_error* gradients_for(oy_runtime* runtime, const oy_backward_pass* pass, oy_tensor* const* inputs,
                         size_t count, oy_tensor** out) {
   return guarded([&] {
     if (count == 0) fail(OY_INVALID_ARGUMENT, "grad() needs an input to give the gradient of.");
     required(out, "the out-parameter");
-    std::vector<Tensor> gradients =
-        grad(runtime, read_struct(pass, "oy_pass"), {required(inputs, "the inputs"), count});
+    std::vector<Tensor> gradients = grad(runtime, read_struct(pass, "oy_backward_pass"),
+                                         {required(inputs, "the inputs"), count});
     for (Tensor& gradient : gradients) *out++ = gradient.release();
   });
 }
@@ -69,15 +69,15 @@ constinit const oy_autograd_api kAutogradApi = {
           return guarded([&] { set_grad(required(tensor, "the tensor"), gradient); });
         },
     .backward =
-        [](oy_runtime* runtime, const oy_pass* pass) {
-          return guarded([&] { backward(runtime, read_struct(pass, "oy_pass")); });
+        [](oy_runtime* runtime, const oy_backward_pass* pass) {
+          return guarded([&] { backward(runtime, read_struct(pass, "oy_backward_pass")); });
         },
     .grad = gradients_for,
-    .set_gradient =
+    .return_gradient =
         [](const oy_autograd_call* call, const char* argument, const oy_value* gradient) {
           return guarded([&] {
-            set_gradient(required(call, "the call"), required(argument, "the argument's name"),
-                         *required(gradient, "the gradient"));
+            return_gradient(required(call, "the call"), required(argument, "the argument's name"),
+                            *required(gradient, "the gradient"));
           });
         },
     .grad_mode = grad_mode,

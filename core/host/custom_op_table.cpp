@@ -49,9 +49,10 @@ constinit const oy_custom_op_api kCustomOpApi = {
     .impl_factory = implement_as<Role::Factory>,
     .impl_abstract = implement_as<Role::Abstract>,
     .impl_save_for_backward =
-        [](oy_library* library, const oy_save* save, oy_registration* id) {
+        [](oy_library* library, const oy_save_for_backward* save, oy_registration* id) {
           return submit(id, [&] {
-            return add_save_for_backward(library_at(library), read_struct(save, "oy_save"));
+            return add_save_for_backward(library_at(library),
+                                         read_struct(save, "oy_save_for_backward"));
           });
         },
     .impl_backward =

@@ -1,7 +1,5 @@
 #include "loader/plugin/staging.hpp"
 
-#include <opyard/unmap.h>
-
 #include <tuple>
 #include <vector>
 
@@ -22,11 +20,8 @@ void open_plugin(core::Transaction& transaction, ListedPlugin& listed) {
   const oy_plugin plugin = query_plugin(*code);
   listed.file = code->version();
   listed.report.version = core::text_or_empty(plugin.version);
-  void* state = transaction.open(plugin, settings_for(listed.entry, plugin), code).state;
-  if (plugin.extension != nullptr &&
-      plugin.extension(state, OY_MAY_UNMAP, OY_MAY_UNMAP_REVISION) != nullptr) {
-    code->allow_unmapping();
-  }
+  if ((plugin.flags & OY_PLUGIN_MAY_UNMAP) != 0) code->allow_unmapping();
+  transaction.open(plugin, settings_for(listed.entry, plugin), code);
 }
 
 }  // namespace

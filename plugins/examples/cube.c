@@ -35,7 +35,7 @@ static oy_error* cube_backward(const oy_autograd_call* call, const oy_saved* sav
   oy_error* error = host->operator_find(call->op->runtime, "aten::mul.Scalar", &scale);
   if (!error) error = product(call->state, gradients[0], saved->value, saved->value, &third);
   if (!error) error = host->call(scale, (oy_value[]){third, oy_value_int(3)}, 2, &gradient, 1);
-  if (!error) error = host->autograd->set_gradient(call, "x", &gradient);
+  if (!error) error = host->autograd->return_gradient(call, "x", &gradient);
   host->value_release(&third);
   host->value_release(&gradient);
   return error;
@@ -54,8 +54,8 @@ static oy_error* open_plugin(const oy_host* host, oy_library* library, void** st
       OY_DESCRIBE(oy_kernel, .op = name, .key = "cpu", .function = cube, .state = (void*)mul);
   const oy_kernel* abstract = OY_DESCRIBE(oy_kernel, .op = name, .function = cube,
                                           .state = (void*)mul, .flags = OY_KERNEL_SYMBOLIC);
-  const oy_save* save =
-      OY_DESCRIBE(oy_save, .op = name, .function = save_x, .flags = OY_BACKWARD_SYMBOLIC);
+  const oy_save_for_backward* save = OY_DESCRIBE(oy_save_for_backward, .op = name,
+                                                 .function = save_x, .flags = OY_BACKWARD_SYMBOLIC);
   const oy_backward* backward = OY_DESCRIBE(oy_backward, .op = name, .function = cube_backward,
                                             .state = (void*)mul, .flags = OY_BACKWARD_SYMBOLIC);
   const oy_operator* defined = NULL;

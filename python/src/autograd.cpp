@@ -48,7 +48,7 @@ nb::list run_pass(Session& session, const nb::tuple& outputs, const nb::tuple& g
     raise(PyExc_ValueError, "there are " + std::to_string(starts.size()) + " outputs, but " +
                                 std::to_string(seeds.size()) + " gradients for them.");
   }
-  const oy_pass pass{sizeof pass, starts.data(), seeds.data(), starts.size(), flags};
+  const oy_backward_pass pass{sizeof pass, starts.data(), seeds.data(), starts.size(), flags};
   if (inputs.is_none()) {
     run_released([&] { return host->autograd->backward(runtime, &pass); });
     return {};

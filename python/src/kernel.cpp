@@ -195,7 +195,7 @@ nb::object to_tuple(const oy_value* values, const std::vector<Parameter>& parame
   return nb::tuple(all);
 }
 
-void set_gradient(const oy_autograd_call* call, nb::handle name, nb::handle gradient) {
+void return_gradient(const oy_autograd_call* call, nb::handle name, nb::handle gradient) {
   const std::string argument = to_text(name);
   const Values value(1);
   if (!to_tensors(gradient.ptr(), value[0])) {
@@ -203,7 +203,8 @@ void set_gradient(const oy_autograd_call* call, nb::handle name, nb::handle grad
                                   describe_type(gradient.ptr()) + " for \"" + argument +
                                   "\". A gradient is a tensor, None, or a list of those.");
   }
-  run_released([&] { return host->autograd->set_gradient(call, argument.c_str(), value.data()); });
+  run_released(
+      [&] { return host->autograd->return_gradient(call, argument.c_str(), value.data()); });
 }
 
 }  // namespace
@@ -296,7 +297,7 @@ oy_error* run_backward(const oy_autograd_call* call, const oy_saved* saved,
     objects.add(to_tuple(gradients, signature.results, callback.session));
     const nb::handle by_name = objects.add(call_python(callback.object, objects.data(), 4));
     for (const auto [name, gradient] : nb::borrow<nb::dict>(by_name)) {
-      set_gradient(call, name, gradient);
+      return_gradient(call, name, gradient);
     }
     return nullptr;
   });

@@ -105,8 +105,8 @@ class Registrar {
   oy_registration add_save(const std::string& op, nb::object function,
                            const nb::tuple& where) const {
     const Place place(where);
-    const oy_save save{sizeof save,          place.file.c_str(), place.line,
-                       OY_BACKWARD_SYMBOLIC, c_text(op),         run_save};
+    const oy_save_for_backward save{sizeof save,          place.file.c_str(), place.line,
+                                    OY_BACKWARD_SYMBOLIC, c_text(op),         run_save};
     return attach(save, host->custom_ops->impl_save_for_backward, std::move(function));
   }
 

@@ -31,7 +31,7 @@ def install(editions, tmp_path):
 
 
 def test_an_operator_that_is_kept_follows_its_plugin(rt, install):
-    rt.load_plugin("edition", install(1), priority=3, options={"id": 5, "unmap": True})
+    rt.load_plugin("edition", install(1), priority=3, options={"id": 5, "lean": False})
     answer = rt.ops.edition.answer
     assert answer() == 1005
     install(2)

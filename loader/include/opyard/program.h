@@ -23,7 +23,8 @@ typedef struct oy_program_value {
   uint32_t flags; /* OY_PARAMETER_WRITTEN for an input that a run writes to */
 } oy_program_value;
 
-/* A graph and its weights, ready for one device. It never changes. */
+/* A graph and its weights, ready for one device. It never changes, so threads may share it. It owns
+ * what it points to. */
 typedef struct oy_program {
   oy_device device;
   const oy_program_value* const* inputs;
@@ -42,10 +43,10 @@ typedef struct oy_program_options {
   uint64_t flags;
 } oy_program_options;
 
-/* `options` may be NULL. The file stays mapped while the program or an instance of it lives: it may
- * be removed or replaced by renaming, but not written to. A file that is damaged, inconsistent or
- * too new gives OY_IO_ERROR, and one OY_NOT_IMPLEMENTED lists all the operators that are missing.
- */
+/* The caller owns the program, which cannot run once the runtime is freed. `options` may be NULL.
+ * The file stays mapped while the program or an instance of it lives: it may be removed or replaced
+ * by renaming, but not written to. A file that is damaged, inconsistent or too new gives
+ * OY_IO_ERROR, and one OY_NOT_IMPLEMENTED lists all the operators that are missing. */
 OY_EXPORT oy_error* oy_program_load(oy_runtime* runtime, const char* path,
                                     const oy_program_options* options, const oy_program** out);
 OY_EXPORT void oy_program_free(const oy_program* program); /* takes NULL too */
@@ -54,6 +55,7 @@ OY_EXPORT void oy_program_free(const oy_program* program); /* takes NULL too */
  * outlive the program's handle. If it has such buffers, a run during another gives OY_CONFLICT. */
 typedef struct oy_instance oy_instance;
 
+/* The caller owns the instance. */
 OY_EXPORT oy_error* oy_instance_new(const oy_program* program, oy_instance** out);
 OY_EXPORT void oy_instance_free(oy_instance* instance); /* takes NULL too */
 

@@ -9,9 +9,10 @@
 extern "C" {
 #endif
 
-/* The release, such as "0.1.0". Never freed. */
+/* The release, such as "1.0.0". Never freed. */
 OY_EXPORT const char* oy_version(void);
 
+/* The table that plugins get too. Never freed. */
 OY_EXPORT const oy_host* oy_host_table(void);
 
 typedef struct oy_runtime_options {
@@ -33,7 +34,7 @@ typedef struct oy_runtime_options {
 } oy_runtime_options;
 
 /* Loads a deployment; `options` may be NULL. Fails if a plugin that is not optional fails.
- * Runtimes share no registrations and no thread state. */
+ * The caller owns the runtime. Runtimes share no registrations and no thread state. */
 OY_EXPORT oy_error* oy_runtime_new(const oy_runtime_options* options, oy_runtime** out);
 
 /* Closes the runtime's libraries and plugins, and ends its operator handles. No call on it may be

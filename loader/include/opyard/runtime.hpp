@@ -34,6 +34,7 @@ class [[nodiscard]] ScopedLibrary : public Library {
   std::shared_ptr<oy_runtime> runtime_;
 };
 
+// Owns a report, and so the findings and the text that it gives.
 class Audit {
  public:
   explicit Audit(const oy_audit* owned) noexcept : audit_(owned, oy_audit_free) {}

@@ -20,7 +20,8 @@ enum {
   OY_SHAPES_DATA_DEPENDENT = 2 /* one that also allows new_dynamic_size() */
 };
 
-/* Owns symbols. It is reference-counted, and each of its tensors and owned values holds it. */
+/* Owns symbols. It is reference-counted, and each of its tensors and owned values holds it. Threads
+ * may share it. */
 struct oy_fake_mode {
   const oy_host* host;
   oy_runtime* runtime;
@@ -84,14 +85,15 @@ struct oy_abstract_api {
 
   /* Gives the caller one reference. Make its tensors with tensor_new() and spec.fake_mode. */
   oy_error* (*mode_new)(oy_runtime* runtime, uint32_t shapes, oy_fake_mode** out);
-  void (*mode_retain)(oy_fake_mode* mode);
-  void (*mode_release)(oy_fake_mode* mode); /* takes NULL too */
+  void (*mode_retain)(oy_fake_mode* mode);  /* gives the caller one more */
+  void (*mode_release)(oy_fake_mode* mode); /* gives one back; takes NULL too */
   /* Puts this thread in a mode, or with NULL in none, and gives the one before; both are borrowed.
    * In a mode every call is a fake one, those of factories too, and tensor_new() makes a fake
    * tensor if spec.runtime is set. A call with a fake argument is in its mode until it returns. */
   oy_error* (*mode_swap)(oy_runtime* runtime, oy_fake_mode* after, oy_fake_mode** before);
 
-  /* A size of the caller's choosing, such as "batch", from `min` to `max` inclusive. */
+  /* A size of the caller's choosing, such as "batch", from `min` to `max` inclusive. Like every
+   * symbol, it is borrowed from its mode. */
   oy_error* (*symbol_new)(oy_fake_mode* mode, const char* name, int64_t min, int64_t max,
                           oy_sym_int* out);
 

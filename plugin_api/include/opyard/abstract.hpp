@@ -84,7 +84,7 @@ class [[nodiscard]] FakeMode::Scope {
 
 inline FakeMode::Scope FakeMode::enter() const { return Scope(*this); }
 
-// What an abstract impl can ask for. It is false in a kernel that is not running as one.
+// What an abstract impl can ask for, as a view of its call. It is false in any other kernel.
 class AbstractContext {
  public:
   explicit AbstractContext(const Call& call) : call_(call.get()) {

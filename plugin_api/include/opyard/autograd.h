@@ -35,7 +35,7 @@ enum {
 };
 
 /* Where a backward pass starts. */
-typedef struct oy_pass {
+typedef struct oy_backward_pass {
   size_t struct_size;
   oy_tensor* const* outputs;
   /* One for each output, of its shape. NULL, for all or for one, stands for 1, and needs an output
@@ -43,7 +43,7 @@ typedef struct oy_pass {
   oy_tensor* const* gradients;
   size_t output_count;
   uint64_t flags;
-} oy_pass;
+} oy_backward_pass;
 
 /* What an operator's save_for_backward and backward know. Valid until that function returns. */
 typedef struct oy_autograd_call {
@@ -71,7 +71,7 @@ typedef oy_error* (*oy_save_fn)(const oy_autograd_call* call, const oy_value* ar
                                 const oy_value* results, oy_saved* saved);
 
 /* `gradients` has one value for each result: None unless that is a tensor or a list of them, and
- * zeros for a tensor that no gradient reached. The function calls set_gradient() once for each
+ * zeros for a tensor that no gradient reached. The function calls return_gradient() once for each
  * argument whose type holds tensors. It writes to no gradient that it is given, since those are
  * shared. Several threads may be in it at once. */
 typedef oy_error* (*oy_backward_fn)(const oy_autograd_call* call, const oy_saved* saved,
@@ -94,15 +94,15 @@ struct oy_autograd_api {
 
   /* Adds to the gradient of every leaf that the outputs depend on; on failure, to none. It runs on
    * the calling thread and its streams. `runtime` may be NULL unless every output is a leaf. */
-  oy_error* (*backward)(oy_runtime* runtime, const oy_pass* pass);
+  oy_error* (*backward)(oy_runtime* runtime, const oy_backward_pass* pass);
   /* Leaves the leaves alone, and gives one owned gradient for each input, leaf or not. */
-  oy_error* (*grad)(oy_runtime* runtime, const oy_pass* pass, oy_tensor* const* inputs,
+  oy_error* (*grad)(oy_runtime* runtime, const oy_backward_pass* pass, oy_tensor* const* inputs,
                     size_t input_count, oy_tensor** out);
 
   /* From a backward: the gradient of one argument, borrowed. It is None or a tensor of the
    * argument's shape; for a list, None or a list of those. */
-  oy_error* (*set_gradient)(const oy_autograd_call* call, const char* argument,
-                            const oy_value* gradient);
+  oy_error* (*return_gradient)(const oy_autograd_call* call, const char* argument,
+                               const oy_value* gradient);
 
   /* Each reads the setting into `before` and then sets it to `after`; either may be NULL. The
    * first is this thread's, and the second the whole runtime's. */

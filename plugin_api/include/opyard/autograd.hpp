@@ -61,7 +61,8 @@ void run_pass(const std::vector<Tensor>& outputs, const PassOptions& options, co
   }
   const std::vector<oy_tensor*> roots = handles_of(outputs);
   const std::vector<oy_tensor*> seeds = handles_of(options.gradients);
-  oy_pass pass{sizeof pass, roots.data(), seeds.empty() ? nullptr : seeds.data(), roots.size(), 0};
+  oy_backward_pass pass{sizeof pass, roots.data(), seeds.empty() ? nullptr : seeds.data(),
+                        roots.size(), 0};
   if (options.retain_graph) pass.flags |= OY_PASS_RETAIN_GRAPH;
   if (options.allow_unused) pass.flags |= OY_PASS_ALLOW_UNUSED;
   if (options.create_graph) pass.flags |= OY_PASS_CREATE_GRAPH;
@@ -72,9 +73,10 @@ void run_pass(const std::vector<Tensor>& outputs, const PassOptions& options, co
 
 // Adds to the gradient of every leaf that the outputs depend on.
 inline void backward(const std::vector<Tensor>& outputs, const PassOptions& options = {}) {
-  detail::run_pass(outputs, options, [&](const oy_autograd_api& autograd, const oy_pass& pass) {
-    return autograd.backward(options.runtime, &pass);
-  });
+  detail::run_pass(outputs, options,
+                   [&](const oy_autograd_api& autograd, const oy_backward_pass& pass) {
+                     return autograd.backward(options.runtime, &pass);
+                   });
 }
 
 inline void backward(const Tensor& output, const PassOptions& options = {}) {
@@ -88,9 +90,10 @@ inline std::vector<Tensor> grad(const std::vector<Tensor>& outputs,
   const std::vector<oy_tensor*> wanted = detail::handles_of(inputs);
   std::vector<oy_tensor*> made(inputs.size());
   std::vector<Tensor> gradients(inputs.size());
-  detail::run_pass(outputs, options, [&](const oy_autograd_api& autograd, const oy_pass& pass) {
-    return autograd.grad(options.runtime, &pass, wanted.data(), wanted.size(), made.data());
-  });
+  detail::run_pass(
+      outputs, options, [&](const oy_autograd_api& autograd, const oy_backward_pass& pass) {
+        return autograd.grad(options.runtime, &pass, wanted.data(), wanted.size(), made.data());
+      });
   for (size_t i = 0; i < made.size(); ++i) gradients[i] = Tensor::adopt(made[i]);
   return gradients;
 }

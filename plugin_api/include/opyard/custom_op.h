@@ -36,7 +36,7 @@ enum {
   OY_BACKWARD_SYMBOLIC = 4 /* it and its save_for_backward are as OY_KERNEL_SYMBOLIC says */
 };
 
-typedef struct oy_save {
+typedef struct oy_save_for_backward {
   size_t struct_size;
   const char* file;
   uint32_t line;
@@ -45,7 +45,7 @@ typedef struct oy_save {
   oy_save_fn function; /* required */
   void* state;
   void (*destroy_state)(void* state); /* runs once the last graph that used it is gone */
-} oy_save;
+} oy_save_for_backward;
 
 typedef struct oy_backward {
   size_t struct_size;
@@ -81,7 +81,7 @@ struct oy_custom_op_api {
    * stand over a CompositeExplicitAutograd kernel. kernel->key is NULL. */
   oy_error* (*impl_abstract)(oy_library* library, const oy_kernel* kernel, oy_registration* id);
   /* An operator needs both of these or neither: with one, its calls fail. */
-  oy_error* (*impl_save_for_backward)(oy_library* library, const oy_save* save,
+  oy_error* (*impl_save_for_backward)(oy_library* library, const oy_save_for_backward* save,
                                       oy_registration* id);
   oy_error* (*impl_backward)(oy_library* library, const oy_backward* backward, oy_registration* id);
 };

@@ -90,7 +90,7 @@ class CustomOp : public Operator {
   template <class F>
   oy_registration impl_save_for_backward(F function, uint32_t flags = 0,
                                          Source source = Source()) const {
-    auto save = describe<oy_save>(std::move(function), source);
+    auto save = describe<oy_save_for_backward>(std::move(function), source);
     save.function = detail::run_save<F>;
     save.flags = flags;
     return detail::submit(table().impl_save_for_backward, library_, save);

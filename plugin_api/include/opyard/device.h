@@ -97,6 +97,7 @@ struct oy_layout {
 
 /* ---- What the host offers ----------------------------------------------------------------- */
 
+/* Whoever makes one frees it. Threads may share both. */
 typedef struct oy_stream oy_stream;
 typedef struct oy_event oy_event;
 
@@ -126,6 +127,7 @@ typedef struct oy_fallback_stats {
 struct oy_device_api {
   size_t struct_size;
 
+  /* How many devices a type has. The error is the reason that it cannot start. */
   oy_error* (*count)(oy_runtime* runtime, int32_t type, int32_t* out);
   oy_error* (*describe)(oy_runtime* runtime, oy_device device, oy_device_info* info);
   /* The device "auto": the first of the manifest's `devices` that starts. */
@@ -135,6 +137,7 @@ struct oy_device_api {
   oy_error* (*synchronize)(oy_runtime* runtime, oy_device device);
 
   oy_error* (*memory_stats)(oy_runtime* runtime, oy_device device, oy_memory_stats* stats);
+  /* Gives the blocks that no tensor holds back to the driver. */
   oy_error* (*empty_cache)(oy_runtime* runtime, oy_device device);
 
   /* Copies between two contiguous tensors of as many bytes, on any two devices but meta. It returns

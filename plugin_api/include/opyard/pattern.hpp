@@ -47,7 +47,8 @@ enum class Dialect : oy_dialect {
 };
 
 // Throws unless the operator is defined and belongs to the dialect.
-inline Operator find_in(Dialect dialect, const RuntimeRef& runtime, const std::string& name) {
+inline Operator find_in_dialect(Dialect dialect, const RuntimeRef& runtime,
+                                const std::string& name) {
   const oy_operator* found = nullptr;
   check(runtime.host()->patterns->dialect_find(runtime.get(), static_cast<oy_dialect>(dialect),
                                                name.c_str(), &found));

@@ -8,6 +8,7 @@
  *    error, and out-parameters are left alone.
  *  - Pointers passed in are borrowed until the function returns. Text is UTF-8.
  *  - Any thread may call any function, also from inside a kernel.
+ *  - Threads may share a tensor. Writing to it or resizing it must not overlap with its other uses.
  *  - A thread is not cancelled, and does not exit, while it is in a call.
  *  - Structs only grow at the end. Zero is the default of every field that may be left out. Of
  *    those without a `struct_size`, the ones that only the host makes grow with its abi_minor, and
@@ -205,7 +206,8 @@ typedef struct oy_memory {
 
 /* ---- Random numbers ----------------------------------------------------------------------- */
 
-/* A seed, and how much of its sequence has been used. Values hold it by reference. */
+/* A seed, and how much of its sequence has been used. Each owned value holds a reference to it, and
+ * threads may share it. */
 typedef struct oy_generator {
   const oy_host* host;
 } oy_generator;
@@ -522,7 +524,8 @@ struct oy_host {
   oy_error* (*operator_find)(oy_runtime* runtime, const char* name, const oy_operator** out);
   /* The same for one that may be defined later, which is all that open() can rely on. */
   oy_error* (*operator_handle)(oy_runtime* runtime, const char* name, const oy_operator** out);
-  /* The operator's definition now, or with `call` not NULL the one that this call runs under. */
+  /* The operator's definition now, or with `call` not NULL the one that this call runs under. The
+   * runtime owns it, as it owns the handles. */
   oy_error* (*operator_schema)(const oy_operator* op, const oy_call* call, const oy_schema** out);
 
   /* The key of a backend or a layer, "BackendSelect" or "Autograd", in any letter case. It keeps
@@ -564,8 +567,8 @@ struct oy_host {
   /* For an argument marked `!`: gives the tensor itself the spec's sizes, strides and offset. If
    * its storage is too small, it moves with its content to a new one, and other views stay. */
   oy_error* (*tensor_resize)(oy_tensor* tensor, const oy_tensor_spec* spec);
-  void (*tensor_retain)(oy_tensor* tensor);
-  void (*tensor_release)(oy_tensor* tensor); /* takes NULL too */
+  void (*tensor_retain)(oy_tensor* tensor);  /* gives the caller one more reference */
+  void (*tensor_release)(oy_tensor* tensor); /* gives one back; takes NULL too */
   /* How many calls have had the tensor's storage as an argument marked `!`. */
   uint64_t (*tensor_version)(const oy_tensor* tensor);
 
@@ -574,6 +577,7 @@ struct oy_host {
   /* In lower case and never freed; NULL for a number that device_parse() never gave. */
   const char* (*device_type_name)(int32_t type);
 
+  /* More tables, each with a header of its own. They are never NULL, and never freed. */
   const oy_device_api* devices;
   const oy_abstract_api* abstract;
   const oy_autograd_api* autograd;
@@ -585,12 +589,14 @@ struct oy_host {
   /* Frees an owned value and leaves it unset. */
   void (*value_release)(oy_value* value);
 
-  oy_error* (*error_new)(oy_code code, const char* message); /* never returns NULL */
+  /* Copies the message, and gives the caller an error; never NULL, even without memory. */
+  oy_error* (*error_new)(oy_code code, const char* message);
+  /* Adds a copy of `line` to the message of an error that the caller owns. */
   void (*error_add_context)(oy_error* error, const char* line);
   void (*error_free)(oy_error* error); /* takes NULL and `declined` too */
   oy_error* declined;                  /* see oy_kernel_fn; compare by address */
 
-  /* Gives an owned value. */
+  /* Gives an owned value, for value_release(). */
   oy_error* (*generator_new)(uint64_t seed, oy_value* out);
   /* In these two, a NULL `generator` stands for the runtime's own, whose first seed is random;
    * otherwise `runtime` is not read. The first starts a sequence from its beginning. The second
@@ -615,6 +621,14 @@ __attribute__((format(printf, 3, 4))) static inline oy_error* oy_error_printf(co
 
 /* ---- The plugin --------------------------------------------------------------------------- */
 
+enum {
+  /* Lets the host unmap the plugin's code, which otherwise stays until the process ends. It
+   * promises that nothing leads into its code or data once close() has returned or open() has
+   * failed: no thread of its own or of a library that it uses (OpenMP's and most drivers' outlive
+   * it), no callback that it left with others, and no oy_memory without an `owner`. */
+  OY_PLUGIN_MAY_UNMAP = 1
+};
+
 /* The plugin owns this struct, and keeps it valid for as long as its code is mapped. */
 typedef struct oy_plugin {
   /* These three keep their place in every major version. OY_PLUGIN_HEADER fills them in. */
@@ -636,6 +650,8 @@ typedef struct oy_plugin {
   void (*close)(void* state);
   /* Optional. Answers oy_host.extension() with a table, or NULL. */
   const void* (*extension)(void* state, const char* name, uint32_t revision);
+
+  uint64_t flags; /* OY_PLUGIN_*; a host ignores those that it does not know */
 } oy_plugin;
 
 #define OY_PLUGIN_HEADER \

@@ -7,6 +7,11 @@
 //     library.def<twice>("demo::twice", {"x"});
 //     library.impl<twice>("demo::twice", opyard::key::CPU);
 //   }
+//
+// Failures are thrown as opyard::Error. A class owns what it stands for unless its comment says
+// that it is a view. Threads may share any object through its const members, within the rules of
+// the C header; a guard or a scope stays on the thread that made it. What is in `detail` may
+// change.
 #pragma once
 
 #include <opyard/plugin.h>
@@ -42,6 +47,11 @@ constexpr std::array<const char*, sizeof...(Names) + 1> null_terminated(Names...
 
 }  // namespace opyard::detail
 
+// A plugin may define this as OY_PLUGIN_MAY_UNMAP, before it includes the header.
+#ifndef OPYARD_PLUGIN_FLAGS
+#define OPYARD_PLUGIN_FLAGS 0
+#endif
+
 // Begins the function that opens the plugin. After the version come the names of its options.
 // State that kernels share belongs in a std::shared_ptr that they capture.
 #define OPYARD_PLUGIN(library, plugin_name, plugin_version, ...)                     \
@@ -55,7 +65,8 @@ constexpr std::array<const char*, sizeof...(Names) + 1> null_terminated(Names...
         .options = kOptions.data(),                                                  \
         .open = ::opyard::detail::open_plugin<opyard_open_plugin>,                   \
         .close = nullptr,                                                            \
-        .extension = nullptr};                                                       \
+        .extension = nullptr,                                                        \
+        .flags = (OPYARD_PLUGIN_FLAGS)};                                             \
     return &kPlugin;                                                                 \
   }                                                                                  \
   static void opyard_open_plugin(const ::opyard::Library& library)

@@ -86,7 +86,7 @@ void save(const oy_autograd_call& call, const oy_value* arguments, const oy_valu
 }
 
 void give(const oy_autograd_call& call, const Derivative& derivative, const oy_value& gradient) {
-  check(call.host->autograd->set_gradient(&call, derivative.argument, &gradient));
+  check(call.host->autograd->return_gradient(&call, derivative.argument, &gradient));
 }
 
 void give_list(const oy_autograd_call& call, const Derivative& derivative,
@@ -167,7 +167,7 @@ void Formulas::add(const char* name, std::initializer_list<Derivative> derivativ
   const auto formula = std::make_shared<const Formula>(Formula{ops_, derivatives});
   const oy_custom_op_api& table = *library_.host()->custom_ops;
   oy_registration id = 0;
-  const auto saving = describe<oy_save>(op, formula, flags, source, run_save);
+  const auto saving = describe<oy_save_for_backward>(op, formula, flags, source, run_save);
   check(table.impl_save_for_backward(library_.get(), &saving, &id));
   const auto going_back = describe<oy_backward>(op, formula, flags, source, run_backward);
   check(table.impl_backward(library_.get(), &going_back, &id));

@@ -16,12 +16,13 @@ static oy_error* save(const oy_autograd_call* call, const oy_value* args, const 
 static oy_error* pass_on(const oy_autograd_call* call, const oy_saved* saved,
                          const oy_value* grads) {
   call->host->log(saved->extra, OY_LOG_WARNING, "backward ran");
-  return call->host->autograd->set_gradient(call, "x", &grads[0]);
+  return call->host->autograd->return_gradient(call, "x", &grads[0]);
 }
 
 static oy_error* add_gradients(const oy_custom_op_api* ops, oy_library* library) {
   oy_error* error = ops->impl_save_for_backward(
-      library, OY_DESCRIBE(oy_save, .op = "demo::f", .function = save, .state = library), NULL);
+      library,
+      OY_DESCRIBE(oy_save_for_backward, .op = "demo::f", .function = save, .state = library), NULL);
   const oy_backward* backward = OY_DESCRIBE(oy_backward, .op = "demo::f", .function = pass_on);
   return error ? error : ops->impl_backward(library, backward, NULL);
 }

@@ -215,7 +215,7 @@ TEST_F(Backward, OneInCThatTakesNoSymbolsGetsNoneAndCannotIgnoreARefusal) {
   plain.function = [](const oy_autograd_call* call, const oy_saved*, const oy_value* gradients) {
     EXPECT_EQ(gradients[0].as_tensor->symbolic, nullptr);
     const oy_value wrong = oy_value_int(1);
-    call->host->error_free(call->host->autograd->set_gradient(call, "x", &wrong));
+    call->host->error_free(call->host->autograd->return_gradient(call, "x", &wrong));
     return static_cast<oy_error*>(nullptr);
   };
   check(runtime.host()->custom_ops->impl_backward(library.get(), &plain, nullptr));

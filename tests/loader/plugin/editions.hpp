@@ -17,8 +17,9 @@ class EditionTest : public SiteTest {
 
   std::filesystem::path file() const { return site.path() / "libedition.so"; }
 
-  void install(int edition) const {
-    rename(site.copy(fixture(fmt::format("edition{}", edition)), "new.so"), file());
+  // A "resident" is the same plugin, but does not let the host unmap it.
+  void install(int edition, std::string_view build = "edition") const {
+    rename(site.copy(fixture(fmt::format("{}{}", build, edition)), "new.so"), file());
   }
 
   // `keys` go into the plugin's table.

@@ -67,14 +67,14 @@ TEST_F(Reload, BundledAndDisabledPluginsLoadByName) {
 }
 
 TEST_F(Reload, AFileThatWasReplacedBringsItsNewCode) {
-  for (const char* keys : {"options.unmap = true", "options.unmap = false"}) {
-    install(1);
-    const Runtime runtime = load_edition(keys);
-    install(2);
+  for (const char* build : {"edition", "resident"}) {
+    install(1, build);
+    const Runtime runtime = load_edition();
+    install(2, build);
     EXPECT_EQ(answer(runtime), 1000);
     runtime.reload_plugin("edition");
     EXPECT_EQ(answer(runtime), 2000);
-    install(1);
+    install(1, build);
     runtime.reload();
     EXPECT_EQ(answer(runtime), 1000);
   }
@@ -85,7 +85,8 @@ TEST_F(Reload, OnlyAPluginThatAllowsItIsUnmapped) {
   EXPECT_EQ(mapped_files(), 1);
   runtime.unload_plugin("edition");
   EXPECT_EQ(mapped_files(), 0);
-  runtime.load_plugin("edition", file(), "options.unmap = false");
+  install(1, "resident");
+  runtime.load_plugin("edition");
   runtime.unload_plugin("edition");
   EXPECT_EQ(mapped_files(), 1);
 }

@@ -15,7 +15,7 @@
 
 namespace opyard {
 
-// What a backward knows of its operator. It takes this as its first parameter, if it wants it.
+// A view of what a backward knows, valid until it returns. It may take this as its first parameter.
 class BackwardContext {
  public:
   explicit BackwardContext(const oy_autograd_call* call) noexcept : call_(call) {}
@@ -129,8 +129,8 @@ inline void hand_over(const oy_autograd_call* call, const Gradients& gradients) 
       items.push_back(tensor.defined() ? oy_value_tensor(tensor.get()) : oy_value_none());
     }
     const oy_value list = oy_value_list(items.data(), static_cast<uint32_t>(items.size()));
-    check(call->host->autograd->set_gradient(call, gradient.name.c_str(),
-                                             gradient.is_list ? &list : items.data()));
+    check(call->host->autograd->return_gradient(call, gradient.name.c_str(),
+                                                gradient.is_list ? &list : items.data()));
   }
 }
 

@@ -14,7 +14,7 @@ namespace opyard {
 using Stream = std::unique_ptr<oy_stream, void (*)(oy_stream*)>;
 using Event = std::unique_ptr<oy_event, void (*)(oy_event*)>;
 
-// One device of one runtime. It owns nothing.
+// A view of one device of one runtime.
 class DeviceRef {
  public:
   DeviceRef(const RuntimeRef& runtime, Device device) noexcept

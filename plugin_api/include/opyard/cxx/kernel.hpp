@@ -35,7 +35,8 @@ struct OrDecline {
   std::optional<R> result;
 };
 
-// The running call. A typed kernel gets it by taking `const Call&` as its first parameter.
+// A view of the running call, valid on its thread until the kernel returns. A typed kernel gets it
+// by taking `const Call&` as its first parameter.
 class Call {
  public:
   Call(const oy_call* call, const oy_value* arguments) noexcept

@@ -91,7 +91,7 @@ R box_and_run(const oy_host* host, Run run, const Args&... args) {
 
 }  // namespace detail
 
-// A cheap, copyable handle that is valid for as long as its runtime.
+// A cheap, copyable view that is valid for as long as its runtime.
 class Operator {
  public:
   explicit Operator(const oy_operator* handle) noexcept : handle_(handle) {}
@@ -145,7 +145,7 @@ class [[nodiscard]] KeyGuard {
   oy_thread_keys before_{};
 };
 
-// A runtime as a plugin or a kernel sees it. It owns nothing.
+// A view of a runtime, as a plugin or a kernel has it.
 class RuntimeRef {
  public:
   RuntimeRef(const oy_host* host, oy_runtime* runtime) noexcept : host_(host), runtime_(runtime) {}
