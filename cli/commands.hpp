@@ -101,6 +101,7 @@ struct RunOptions : CommonOptions {
   std::optional<std::string> outputs;
   std::optional<std::string> device;
   size_t repeat = 1;
+  std::optional<uint64_t> seed;
   bool profile = false;
   std::optional<std::string> trace;
   std::optional<std::string> compare;

@@ -278,6 +278,8 @@ class CommandLine {
     command.add_option("--repeat", run_.repeat, "Run one instance this often, and time it")
         ->option_text("N")
         ->check(CLI::Range(1, 1'000'000'000));
+    command.add_option("--seed", run_.seed, "For random operators (default: a new one each time)")
+        ->option_text("N");
     command.add_flag("--profile", run_.profile, "Print each operator's time, plugin and copies");
     add_optional(command, "--trace", "FILE", run_.trace, "Write a trace that Perfetto opens");
     add_optional(command, "--compare", "cpu", run_.compare,

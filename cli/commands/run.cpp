@@ -45,6 +45,7 @@ class Job {
         instance_(std::make_shared<core::graph::Executable>(runtime, std::move(program), device,
                                                             dialect_named(options.dialect))),
         inputs_(gather_inputs(instance_.executable().program, options, device)) {
+    if (options.seed) runtime_.seed(*options.seed);
     if (options.profile || options.trace) profiler_.emplace(runtime, device);
     if (options.compare) comparer_.emplace(runtime);
   }

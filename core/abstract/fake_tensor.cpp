@@ -80,7 +80,7 @@ Tensor storage_of_size(SymInt bytes, oy_device device, oy_fake_mode* mode) {
   return tensor;
 }
 
-Tensor view_as(const oy_tensor* base, const oy_tensor_spec& spec, const Shape& shape) {
+Tensor view_as(const oy_tensor* base, const oy_tensor_spec& spec, const FakeShape& shape) {
   oy_tensor_spec plain = spec;
   if (shape.symbolic != nullptr) {
     plain = without_elements(spec.dtype);
@@ -117,7 +117,7 @@ Tensor new_fake_tensor(const oy_tensor_spec& spec, oy_fake_mode* mode) {
     fail(OY_INVALID_ARGUMENT, "a fake tensor is strided. Leave oy_tensor_spec.layout NULL.");
   }
   require_mode(spec, mode);
-  const Shape shape = shape_of(spec);
+  const FakeShape shape = shape_of(spec);
   return view_as(storage_of_size(shape.reach, spec.device, mode).get(), spec, shape);
 }
 
@@ -133,7 +133,7 @@ Tensor view_with_symbols(const oy_tensor* base, const oy_tensor_spec& spec) {
     return Tensor::adopt(plain_view(base, spec));
   }
   require_mode(spec, base->fake_mode);
-  const Shape shape = shape_of(spec);
+  const FakeShape shape = shape_of(spec);
   const bool has_elements = known_less(
       0, shape.symbolic != nullptr ? SymInt::from_c(shape.symbolic->numel) : shape.reach);
   // What only the data could tell is left for the real call to refuse.
@@ -147,7 +147,7 @@ Tensor view_with_symbols(const oy_tensor* base, const oy_tensor_spec& spec) {
 
 void resize_fake_tensor(oy_tensor* tensor, const oy_tensor_spec& spec) {
   require_mode(spec, tensor->fake_mode);
-  const Shape shape = shape_of(spec);
+  const FakeShape shape = shape_of(spec);
   const bool fits = known_equal(shape.reach, 0) || known_at_most(shape.reach, bytes_of(tensor));
   const Tensor room = fits ? Tensor::share(tensor)
                            : storage_of_size(shape.reach, tensor->device, tensor->fake_mode);

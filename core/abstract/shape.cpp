@@ -57,7 +57,7 @@ bool is_as_good_as(SymInt stride, SymInt dense, SymInt size, SymInt numel) {
   }
 }
 
-Shape symbolic_shape(const oy_tensor_spec& spec, Mode& mode) {
+FakeShape symbolic_shape(const oy_tensor_spec& spec, Mode& mode) {
   require_not_negative(spec);
   const SymIntList sizes = sizes_of(spec);
   std::vector<SymInt> dense(sizes.size());
@@ -99,7 +99,7 @@ oy_fake_mode* mode_of_symbols(const oy_tensor_spec& spec) {
   return found;
 }
 
-Shape shape_of(const oy_tensor_spec& spec) {
+FakeShape shape_of(const oy_tensor_spec& spec) {
   if (oy_fake_mode* mode = mode_of_symbols(spec)) return symbolic_shape(spec, Mode::from(mode));
   const Geometry geometry = measure(spec);
   return {nullptr, static_cast<int64_t>(geometry.reach), geometry.contiguous};

@@ -202,13 +202,13 @@ def __rfloordiv__(self: Tensor, other: object, /) -> Tensor:
 
 
 @_method
-def __pow__(self: Tensor, exponent: int, /) -> Tensor:
-    if not isinstance(exponent, int) or exponent < 1:
-        raise TypeError("** multiplies, and so takes only a positive int as its exponent.")
-    if exponent == 1:
-        return self.clone()
-    half = self if exponent < 4 else self ** (exponent // 2)
-    return half * half * self if exponent % 2 else half * half
+def __pow__(self: Tensor, exponent: object, /) -> Tensor:
+    return self._ops.aten.pow(self, exponent)
+
+
+@_method
+def __rpow__(self: Tensor, base: object, /) -> Tensor:
+    return self._ops.aten.pow(base, self)
 
 
 def _rank(dtype: _core.dtype) -> int:

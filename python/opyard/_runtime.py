@@ -134,6 +134,12 @@ class Runtime:
         """In order of their names."""
         return [PluginInfo(fields) for fields in _core.list_plugins(self._session)]
 
+    def seed(self, seed: int) -> None:
+        """Starts the numbers of its random operators anew. Until then their seed is random."""
+        if not 0 <= seed < 2**64:
+            raise ValueError(f"a seed lies between 0 and 2**64 - 1, but {seed} does not.")
+        self._session.seed(seed)
+
     def audit(self) -> list[Finding]:
         """What is wrong with the runtime as it stands, the gravest first."""
         return [Finding(fields) for fields in self._session.audit()]

@@ -185,6 +185,8 @@ void bind_session(nb::module_& module) {
              session.close();
              errand.finish(nullptr);
            })
+      .def("seed", [](const Session& session,
+                      uint64_t seed) { RuntimeRef(host, session.runtime()).seed(seed); })
       .def("operators", list_operators)
       .def("audit", audit)
       .def("explain", explain);

@@ -2,6 +2,7 @@
 //   sh    is run, and must succeed, unless it ends in the comment "# fails"
 //   text  has lines that the last sh block printed, in which "..." stands for anything
 //   diff  is applied to the plugin's source
+//   cpp, cmake  are saved under the name in their first line
 //   yaml  configures a CI service, and is passed over
 #include <algorithm>
 #include <cstdlib>
@@ -106,6 +107,8 @@ class Guide : public KitTest {
         output = type(text);
       } else if (language == "diff") {
         apply_diff(text, home / "acme/plugin.c");
+      } else if (language == "cpp" || language == "cmake") {
+        type(fmt::format("cat >{} <<'END'\n{}END\n", split(split(text, "\n")[0], " ")[1], text));
       } else if (language != "yaml") {
         ASSERT_EQ(language, "text");
         expect_shown(text, output);
@@ -130,6 +133,13 @@ TEST_F(Guide, ThePlatformEngineersStepsWork) {
   const std::vector<Block> blocks = code_blocks(read_file(source_dir() / "docs/platform_guide.md"));
   ASSERT_GT(blocks.size(), 10);
   fs::create_directory_symlink(source_dir() / "plugin_api", folder.path() / "plugin_api");
+  follow(blocks);
+}
+
+TEST_F(Guide, TheEmbeddersStepsWork) {
+  const std::vector<Block> blocks = code_blocks(read_file(source_dir() / "docs/embedder_guide.md"));
+  ASSERT_GT(blocks.size(), 5);
+  fs::create_directory_symlink(source_dir() / "tests", folder.path() / "tests");
   follow(blocks);
 }
 

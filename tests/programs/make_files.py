@@ -99,6 +99,11 @@ class DataDependent(nn.Module):
         return x[:count] * 2, torch.nonzero(x)
 
 
+class Noise(nn.Module):
+    def forward(self) -> Tensor:
+        return torch.rand(4)
+
+
 class Autocast(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         with torch.autocast("cpu", enabled=False):
@@ -274,6 +279,7 @@ def main() -> None:
     export("data_dependent", DataDependent(), randn(4), torch.tensor(2))
     record("data_dependent", DataDependent(), torch.tensor([1.0, 0, 3, 0]), torch.tensor(3))
     export("autocast", Autocast(), randn(2, 2))
+    export("noise", Noise())
     export("absent", Absent(), randn(2))
     export("experts", Experts(), randn(3, 2), randn(2, 2, 1), torch.tensor([1, 3]).int())
     torch.manual_seed(0)

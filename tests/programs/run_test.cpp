@@ -34,6 +34,17 @@ TEST_F(RunTest, PipesItsTensors) {
               tensors_in(program_file("layers.expected.safetensors")));
 }
 
+TEST_F(RunTest, ASeedRepeatsItsRandomNumbers) {
+  const auto drawn = [this](const std::string& options) {
+    return report("opyard run noise.pt2 " + options).at("outputs");
+  };
+  EXPECT_EQ(drawn("--seed 7"), drawn("--seed 7"));
+  EXPECT_EQ(drawn("--seed 7"), drawn("--seed 7 --no-optimize"));
+  EXPECT_NE(drawn("--seed 7"), drawn("--seed 8"));
+  EXPECT_NE(drawn("--seed 7"), drawn("--seed 7 --repeat 2"));
+  EXPECT_NE(drawn(""), drawn(""));
+}
+
 TEST_F(RunTest, SaysWhatIsWrongWithItsCommandLine) {
   write_npy("x.npy", "(3,)", {2, 4, 6});
   expect_error("opyard run layers.pt2", 2, "needs these inputs", "x: float32 [1..8, 4]");

@@ -59,9 +59,20 @@ def test_arithmetic_agrees_with_numpy(name):
 def test_powers():
     t = opyard.tensor([2, -3])
     assert [(t**n).tolist() for n in range(1, 9)] == [[2**n, (-3) ** n] for n in range(1, 9)]
-    for exponent in (0, 0.5, t):
-        with pytest.raises(TypeError, match="positive int"):
-            t**exponent
+    assert (t**0).tolist() == [1, 1]
+    assert (opyard.tensor([4.0, 9.0]) ** 0.5).tolist() == [2, 3]
+    assert (t ** opyard.tensor([3, 2])).tolist() == [8, 9]
+    assert (2.0**t).tolist() == [4, 0.125]
+
+
+def test_a_seed_repeats_the_random_numbers(rt):
+    def drawn(seed):
+        rt.seed(seed)
+        return rt.ops.aten.rand([4]).tolist()
+
+    assert drawn(7) == drawn(7) != drawn(8)
+    with pytest.raises(ValueError, match="-1 does not"):
+        rt.seed(-1)
 
 
 def test_augmented_assignment_writes_in_place():

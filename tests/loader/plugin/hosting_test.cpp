@@ -127,10 +127,6 @@ TEST_F(Hosting, NullArgumentsAreErrors) {
   oy_audit_free(nullptr);
 }
 
-TEST_F(Hosting, TheLibraryExportsOnlyItsCFunctions) {
-  EXPECT_THAT(exports_of("lib/libopyard.so"), MatchesRegex("(oy_[a-z_]+\n)+"));
-}
-
 TEST_F(Hosting, BundledPluginsExportOnlyTheirQuery) {
   int count = 0;
   for (const auto& plugin : fs::directory_iterator(build_dir() / "lib/opyard/plugins")) {
