@@ -185,8 +185,10 @@ void bind_session(nb::module_& module) {
              session.close();
              errand.finish(nullptr);
            })
-      .def("seed", [](const Session& session,
-                      uint64_t seed) { RuntimeRef(host, session.runtime()).seed(seed); })
+      .def("seed",
+           [](const Session& session, uint64_t seed) {
+             check(host->generator_seed(session.runtime(), nullptr, seed));
+           })
       .def("operators", list_operators)
       .def("audit", audit)
       .def("explain", explain);

@@ -13,9 +13,15 @@ namespace {
 namespace fs = std::filesystem;
 using namespace std::string_view_literals;
 using loader::find_manifest;
-using testing::_;
 using testing::ElementsAre;
 using testing::FieldsAre;
+
+auto IsSource(const std::string& text, const std::string& name,
+              const std::filesystem::path& folder) {
+  return testing::AllOf(testing::Field(&loader::ManifestSource::text, text),
+                        testing::Field(&loader::ManifestSource::name, name),
+                        testing::Field(&loader::ManifestSource::folder, folder));
+}
 
 class ManifestSources : public ManifestTest {
  protected:
@@ -37,10 +43,10 @@ std::string utf16(std::u16string_view text, bool big_endian) {
 TEST_F(ManifestSources, TextWinsOverAPathAndAPathOverTheVariable) {
   const ScopedEnv variable("OPYARD_MANIFEST", dir_.write("env.toml", "# env"));
   const std::string path = dir_.write("given.toml", "# given");
-  EXPECT_THAT(find_manifest(path, "# text"), FieldsAre("# text", path, dir_.path(), _));
-  EXPECT_THAT(find_manifest(path), FieldsAre("# given", path, dir_.path(), _));
-  EXPECT_THAT(find_manifest(std::nullopt), FieldsAre("# env", at("env.toml"), dir_.path(), _));
-  EXPECT_THAT(find_manifest(std::nullopt, ""), FieldsAre("", "<manifest text>", "", _));
+  EXPECT_THAT(find_manifest(path, "# text"), IsSource("# text", path, dir_.path()));
+  EXPECT_THAT(find_manifest(path), IsSource("# given", path, dir_.path()));
+  EXPECT_THAT(find_manifest(std::nullopt), IsSource("# env", at("env.toml"), dir_.path()));
+  EXPECT_THAT(find_manifest(std::nullopt, ""), IsSource("", "<manifest text>", ""));
   EXPECT_EQ(find_manifest(dir_.path(), "").folder, dir_.path());
 }
 
@@ -49,8 +55,8 @@ TEST_F(ManifestSources, TheDefaultIsBuiltInAndNeverTheWorkingDirectorys) {
   for (const char* name : {"opyard.toml", "default.toml", "libcpu.so"}) dir_.write(name, "bad");
   fs::current_path(dir_.path());
   const auto source = find_manifest(std::nullopt);
-  EXPECT_THAT(source, FieldsAre(read_file(source_dir() / "configs/default.toml"),
-                                "<built-in manifest>", "", _));
+  EXPECT_THAT(source, IsSource(read_file(source_dir() / "configs/default.toml"),
+                               "<built-in manifest>", ""));
   EXPECT_EQ(read(source).plugins.at(1).path, bundled_.path() / "libcpu.so");
 }
 
@@ -94,7 +100,7 @@ TEST_F(ManifestSources, APipeOrADescriptorIsReadAndHasNoFolder) {
   for (const int number : {ends[0], open(dir_.write("file", "# a").c_str(), O_RDONLY)}) {
     const loader::Descriptor input(number);
     const std::string name = "/dev/fd/" + std::to_string(number);
-    EXPECT_THAT(find_manifest(name), FieldsAre("# a", name, "", _));
+    EXPECT_THAT(find_manifest(name), IsSource("# a", name, ""));
   }
 }
 
