@@ -1,0 +1,80 @@
+/* Runs the programs that PyTorch's torch.export.save() writes. Link with -lopyard. The rules at the
+ * top of <opyard/plugin.h> hold here too. */
+#ifndef OPYARD_PROGRAM_H
+#define OPYARD_PROGRAM_H
+
+#include <opyard/plugin.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* One input or output of a program. */
+typedef struct oy_program_value {
+  const char* name; /* as in the graph for an input; "output0", "output1", ... for an output */
+  /* Its place in the model's Python arguments or result: "x", "cache['k'][0]"; "", "['logits']". */
+  const char* path;
+  oy_tag tag; /* OY_TAG_TENSOR for most. The next three are for a tensor. */
+  oy_dtype dtype;
+  int32_t ndim;
+  const int64_t* sizes; /* -1 for one that can vary */
+  /* NULL, unless the export fixed the value. Such an input may be left out. */
+  const oy_value* constant;
+  uint32_t flags; /* OY_PARAMETER_WRITTEN for an input that a run writes to */
+} oy_program_value;
+
+/* A graph and its weights, ready for one device. It never changes, so threads may share it. It owns
+ * what it points to. */
+typedef struct oy_program {
+  oy_device device;
+  const oy_program_value* const* inputs;
+  size_t input_count;
+  const oy_program_value* const* outputs;
+  size_t output_count;
+} oy_program;
+
+enum {
+  OY_PROGRAM_NO_OPTIMIZE = 1 /* run the nodes as exported: no folding, no fusion and no arena */
+};
+
+typedef struct oy_program_options {
+  size_t struct_size;
+  oy_device device; /* takes the place of the export's; by default cpu */
+  uint64_t flags;
+} oy_program_options;
+
+/* The caller owns the program, which cannot run once the runtime is freed. `options` may be NULL.
+ * The file stays mapped while the program or an instance of it lives: it may be removed or replaced
+ * by renaming, but not written to. A file that is damaged, inconsistent or too new gives
+ * OY_IO_ERROR, and one OY_NOT_IMPLEMENTED lists all the operators that are missing. */
+OY_EXPORT oy_error* oy_program_load(oy_runtime* runtime, const char* path,
+                                    const oy_program_options* options, const oy_program** out);
+OY_EXPORT void oy_program_free(const oy_program* program); /* takes NULL too */
+
+/* Shares a program's weights, and owns the buffers that its runs write to, such as a cache. It may
+ * outlive the program's handle. If it has such buffers, a run during another gives OY_CONFLICT. */
+typedef struct oy_instance oy_instance;
+
+/* The caller owns the instance. */
+OY_EXPORT oy_error* oy_instance_new(const oy_program* program, oy_instance** out);
+OY_EXPORT void oy_instance_free(oy_instance* instance); /* takes NULL too */
+
+typedef struct oy_run_options {
+  size_t struct_size;
+  /* Optional: for each input given, its name or path, or NULL if it goes by position. */
+  const char* const* input_names;
+} oy_run_options;
+
+/* Checks the inputs against the export's dtypes and sizes, and runs; `options` may be NULL. The
+ * inputs may be on any device, and one that the program writes to is written. The caller owns the
+ * outputs, which are on the program's device. No gradient is recorded. After a node has failed, the
+ * buffers may be written in part. */
+OY_EXPORT oy_error* oy_instance_run(oy_instance* instance, const oy_run_options* options,
+                                    const oy_value* inputs, size_t input_count, oy_value* outputs,
+                                    size_t output_count);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
