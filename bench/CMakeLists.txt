@@ -20,6 +20,11 @@ foreach(program bench_ours bench_count_calls)
   add_dependencies(${program} bench_empty opyard_aten opyard_cpu opyard_meta)
 endforeach()
 
+opyard_add_plugin(bench_many many_plugin.c)
+add_executable(bench_scale scale.cpp)
+target_link_libraries(bench_scale PRIVATE opyard)
+add_dependencies(bench_scale bench_many opyard_aten opyard_cpu opyard_meta)
+
 if(OPYARD_TORCH_INCLUDE_DIRS)
   add_library(bench_torch OBJECT peer_empty.cpp)
   target_include_directories(bench_torch SYSTEM PUBLIC ${OPYARD_TORCH_INCLUDE_DIRS})

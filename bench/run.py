@@ -16,6 +16,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import model_rows
+import scale_rows
 from measuring import Comparison, Measure, output_of
 
 COUNTED_CALLS = 100_000
@@ -186,7 +187,8 @@ def main() -> None:
     parser.add_argument("filter", nargs="?", default="", help="a regular expression for names")
     options = parser.parse_args()
 
-    known = comparisons(options.programs) + model_rows.comparisons(
+    known = comparisons(options.programs) + scale_rows.comparisons(options.programs)
+    known += model_rows.comparisons(
         options.programs.parent / "bin" / "opyard", options.output.parent / "models"
     )
     try:

@@ -32,6 +32,10 @@ std::string describe(const Winner* winner) {
                      winner->plugin);
 }
 
+std::string definer_of(const OperatorRecord& op) {
+  return op.defined_by.empty() ? "the manifest" : fmt::format("\"{}\"", op.defined_by);
+}
+
 // The dtypes whose calls went to one winner, and go to another.
 struct Handover {
   const Winner* from;
@@ -97,7 +101,8 @@ class OperatorComparer {
       if (const Winners* winners = find_in(op.winners, key)) ++counts[winners->front().serving];
     }
     const std::string& plugin = side.added_keys.at(key);
-    add("", plugin, file_.source_of({"plugins", plugin, "keys"}),
+    const bool is_locked = file_.lock.plugins.contains(plugin);
+    add("", plugin, is_locked ? file_.source_of({"plugins", plugin, "keys"}) : file_.source_of({}),
         fmt::format("the key {} is {}. Its operators: {} native, {} composite, {} by fallback.",
                     key, is_new ? "new" : "gone", counts[Serving::Native],
                     counts[Serving::Composite], counts[Serving::Fallback]))
@@ -119,6 +124,12 @@ class OperatorComparer {
       return;
     }
     if (old->schema != now->schema) compare_schemas(name, *old, *now);
+    if (old->defined_by != now->defined_by) {
+      add(name, now->defined_by, file_.source_of({"operators", name, "defined_by"}),
+          fmt::format("{} was defined by {}, and is now defined by {}.", name, definer_of(*old),
+                      definer_of(*now)))
+          .severity = Severity::Note;
+    }
     for (const std::string& key : names_in(old->winners, now->winners)) {
       if (is_on_both_sides(key)) compare_winners(name, key, *old, *now);
     }
@@ -160,7 +171,9 @@ class OperatorComparer {
   void compare_fusions(const std::string& name, const std::vector<BoundPattern>& before,
                        const std::vector<BoundPattern>& after) {
     const auto report = [&](const BoundPattern& fusion, std::string_view what) {
-      add(name, fusion.plugin, file_.source_of({"operators", name, "fusions"}),
+      const bool is_locked = before_.operators.contains(name);
+      add(name, fusion.plugin,
+          is_locked ? file_.source_of({"operators", name, "fusions"}) : file_.source_of({}),
           fmt::format("a fusion to {} {}: {}", name, what, fusion.pattern));
     };
     const auto has_pattern = [](const std::vector<BoundPattern>& all, const BoundPattern& one) {

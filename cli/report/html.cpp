@@ -82,7 +82,7 @@ std::string cell_of(const core::OperatorRecord& op, const std::string& backend) 
   if (winners == op.winners.end()) return "<td class=\"missing\">missing</td>";
   std::string html;
   for (const Winner& winner : winners->second) {
-    html += fmt::format("{}{} <b>{}</b>", html.empty() ? "" : "<br>then ",
+    html += fmt::format("{}{} <b>{}</b>", html.empty() ? "" : " <br>then ",
                         to_string(winner.serving), escaped(winner.plugin));
     if (winner.dtypes.empty() || winner.dtypes == core::standard_dtypes()) continue;
     html += fmt::format(" <small>{}</small>", escaped(core::list_in_words(winner.dtypes)));

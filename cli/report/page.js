@@ -4,7 +4,7 @@ const [filters, search, served, backend, shown, map] =
   ["filters", "search", "served", "backend", "shown", "map"].map(id => document.getElementById(id));
 const rows = Array.from(map.tBodies[0].rows, row => ({
   row,
-  text: Array.from(row.cells, cell => cell.textContent).join(" ").toLowerCase(),
+  texts: Array.from(row.cells, cell => cell.textContent.toLowerCase()),
   classes: Array.from(row.cells, cell => cell.className),
 }));
 
@@ -12,7 +12,8 @@ function filter() {
   const words = search.value.toLowerCase().split(/\s+/);
   const column = backend.selectedIndex; // 0 for any
   let count = 0;
-  for (const { row, text, classes } of rows) {
+  for (const { row, texts, classes } of rows) {
+    const text = (column === 0 ? texts : [texts[0], texts[column]]).join(" ");
     const fits = served.value === "" ||
       (column === 0 ? classes.includes(served.value) : classes[column] === served.value);
     row.hidden = !(fits && words.every(word => text.includes(word)));

@@ -130,6 +130,9 @@ class Auditor {
     for (const Kernel* kernel : op.kernels) check_kernel(*kernel);
     check_rivals(op);
     check_composites(op);
+    if (op.displaced != nullptr) {
+      findings_.push_back(describe_redefinition(*op.displaced, *op.definition));
+    }
     if (op.definition == nullptr) {
       report_dangling(op);
     } else {

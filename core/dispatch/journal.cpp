@@ -6,7 +6,7 @@ namespace opyard::core {
 
 void Journal::note(OperatorEntry& op) {
   if (op.is_in_journal) return;
-  OperatorBefore before{&op, op.definition};
+  OperatorBefore before{&op, op.definition, op.displaced};
   before.kernels.reserve(op.kernels.size());
   for (Kernel* kernel : op.kernels) before.kernels.push_back({kernel, kernel->standing()});
   if (op.save != nullptr) before.save = {op.save, op.save->standing()};
@@ -26,6 +26,7 @@ void Journal::restore(Keys& keys, Namespaces& namespaces) noexcept {
   for (const OperatorBefore& before : operators_) {
     OperatorEntry& op = *before.op;
     op.definition = before.definition;
+    op.displaced = before.displaced;
     op.kernels.clear();  // which keeps the room that they had
     for (const auto& [kernel, standing] : before.kernels) {
       kernel->standing() = standing;

@@ -38,6 +38,7 @@ class Journal {
   struct OperatorBefore {
     OperatorEntry* op;
     const Definition* definition;
+    const Definition* displaced;
     std::vector<KernelBefore> kernels;
     KernelBefore save;
   };

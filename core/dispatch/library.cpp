@@ -292,6 +292,7 @@ Library& Library::open(const oy_library_spec& descriptor) {
     }
   });
   child.parent_ = this;
+  child.place_ = opened.begin();
   child.may_define_ = descriptor.kind != OY_LIBRARY_IMPL;
   Registration claim = std::make_unique<NamespaceClaim>(NamespaceClaim{origin, child.ns_});
   Runtime::from(runtime).write([&](Registry& registry) {
@@ -310,8 +311,7 @@ void Library::close() {
     }
     hand_over(destination(registry, unseen));
     children_.clear();
-    if (parent_ == nullptr) return;
-    parent_->children_.remove_if([this](const Library& child) { return &child == this; });
+    if (parent_ != nullptr) parent_->children_.erase(place_);
   });
 }
 

@@ -115,6 +115,7 @@ class Library : public oy_library {
   Owner& owner_;
   std::weak_ptr<Owner> shared_owner_;
   Library* parent_ = nullptr;
+  std::list<Library>::iterator place_;  // among the parent's children
   bool may_define_ = true;
   std::string ns_;   // empty for any
   std::string key_;  // empty for any

@@ -32,6 +32,7 @@ struct OperatorEntry : oy_operator {
   // The rest is read and written under the runtime's lock.
   std::string full_name;
   const Definition* definition = nullptr;
+  const Definition* displaced = nullptr;  // the manifest's, for as long as another stands
   std::vector<Kernel*> kernels;  // for every key, in the order in which they win
   Kernel* save = nullptr;        // its save_for_backward, which no key leads to
   bool is_in_journal = false;

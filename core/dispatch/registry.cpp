@@ -120,10 +120,15 @@ void Registry::add(const Definition& definition, Arrival /*arrival*/) {
   OperatorEntry& op = *definition.op;
   // A plugin's definition stands, so a manifest keeps working when an upgrade defines one more.
   if (op.definition != nullptr && definition.origin.owner->kind == Owner::Kind::Manifest) {
-    const Finding& finding =
-        deployment.findings.emplace_back(describe_redefinition(definition, *op.definition));
+    Finding finding = describe_redefinition(definition, *op.definition);
     if (finding.severity == Severity::Error) {
       warnings.push_back(finding.source + ": " + finding.message);
+    }
+    if (op.displaced == nullptr && op.definition->origin.owner != definition.origin.owner) {
+      journal_.note(op);
+      op.displaced = &definition;
+    } else {
+      deployment.findings.push_back(std::move(finding));  // the manifest repeats itself
     }
     return;
   }
@@ -144,11 +149,13 @@ void Registry::add(const Definition& definition, Arrival /*arrival*/) {
 
 void Registry::remove(const Definition& definition) {
   OperatorEntry& op = *definition.op;
-  if (op.definition != &definition) return;  // the manifest's, which gave way
   journal_.note(op);
+  if (op.displaced == &definition) op.displaced = nullptr;
+  if (op.definition != &definition) return;  // the manifest's, which gave way
   op.definition = nullptr;
   for (Kernel* kernel : op.kernels) kernel->mismatched = false;
   settle_patterns(op);
+  if (op.displaced != nullptr) add(*std::exchange(op.displaced, nullptr), Arrival::Alone);
 }
 
 void Registry::add(Kernel& kernel, Arrival arrival) {
@@ -302,6 +309,7 @@ std::unique_ptr<const KeyLayout> Registry::clear() noexcept {
     delete op->table.exchange(nullptr);
     for (auto& table : op->table_by_parity) table = nullptr;
     op->definition = nullptr;
+    op->displaced = nullptr;
     op->kernels.clear();
     op->save = nullptr;
   }

@@ -94,6 +94,32 @@ TEST_F(Drift, ANewDeviceIsOneFindingForEachKey) {
                           HasAll("error: the key NPU is new", "0 native", "1 by fallback")));
 }
 
+TEST_F(Drift, WhatTheLockLacksIsNotPlacedAtAnothersLine) {
+  add_base();
+  lock();
+  site.add_puppet("acme", 2,
+                  {"device npu", "define acme::g(Tensor x) -> int", "fuse acme::g demo::f(x)"});
+  const Json audit = report("opyard audit --lock opyard.lock", 1);
+  std::vector<std::string> sources;
+  for (const Json& each : audit.at("findings")) {
+    if (each.at("kind") == "lock-drift") sources.push_back(each.at("source"));
+  }
+  // The plugin, its two keys, the fusion and its schema.
+  EXPECT_THAT(sources, ElementsAre(HasSubstr("site.toml:"), "opyard.lock:1", "opyard.lock:1",
+                                   "opyard.lock:1", "opyard.lock:1"));
+}
+
+TEST_F(Drift, AnotherDefinerIsANote) {
+  site.add("definitions = ['app.schemas']");
+  site.write("app.schemas", "demo::f(Tensor x) -> int\n");
+  lock();
+  site.add_puppet("acme", 2, {"define demo::f(Tensor x) -> int"});
+  EXPECT_THAT(drift(1),
+              ElementsAre(HasSubstr("\"acme\" is new"),
+                          "note: demo::f was defined by the manifest, and is now defined by "
+                          "\"acme\"."));
+}
+
 TEST_F(Drift, ASchemaFailsIfItGoesOrBreaksACall) {
   site.add("definitions = ['app.schemas']");
   site.write("app.schemas", "app::a(Tensor x) -> Tensor\napp::b(Tensor x) -> Tensor\n");

@@ -122,7 +122,7 @@ TEST_F(Html, HasTheFindingsAndEachOperatorOnEachBackend) {
                            "Calls on npu", "<th>Operator</th><th>CPU</th><th>NPU</th><th>Meta</th>",
                            "<tr><th>demo::f<small>(Tensor x) -&gt; int</small></th>"
                            "<td class=\"native\">native <b>acme</b> <small>float32</small>"
-                           "<br>then native <b>base</b></td>"
+                           " <br>then native <b>base</b></td>"
                            "<td class=\"fallback\">fallback <b>acme</b></td>"
                            "<td class=\"missing\">missing</td></tr>",
                            "<td class=\"composite\">composite <b>acme</b></td>",

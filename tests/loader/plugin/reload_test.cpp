@@ -247,6 +247,19 @@ TEST_F(Reload, TheManifestsDefinitionsGiveWayToAPluginAndComeBack) {
   EXPECT_FALSE(is_defined(runtime, "demo::f"));
 }
 
+TEST_F(Reload, TheManifestsDefinitionComesBackWhenTheProgramReleasesItsOwn) {
+  site.write("extra.schemas", "demo::f(Tensor x) -> int");
+  const std::string user = puppet("user", 1, {kKernelF});
+  const Runtime runtime = start(user);
+  ScopedLibrary library = runtime.library();
+  library.def("demo::f(Tensor x) -> int");
+  change(runtime, "definitions = ['extra.schemas']\n" + user);
+  EXPECT_THAT(messages(runtime, "unused-rule"), HasSubstr("the program"));
+  library.close();
+  EXPECT_EQ(messages(runtime, "unused-rule"), "");
+  EXPECT_EQ(who_serves(runtime), 1);
+}
+
 TEST_F(Reload, BundledPluginsCanAllComeAtOnceAndBeReloadedUnderEachOther) {
   const Runtime runtime = start("");
   change(runtime, "[plugins.aten]\n[plugins.meta]");
