@@ -8,8 +8,13 @@ add_subdirectory(gen)
 add_subdirectory(lock)
 add_subdirectory(new)
 
+# What reads values and samples from words.
+add_library(opyard_words STATIC
+  call/literals.cpp conform/sample_book.cpp conform/tensor_literal.cpp)
+target_include_directories(opyard_words PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+target_link_libraries(opyard_words PUBLIC opyard_core PRIVATE opyard_manifest opyard_tensor_file)
+
 add_executable(opyard_cli
-  call/literals.cpp
   call/overloads.cpp
   commands/audit.cpp
   commands/call.cpp
@@ -37,7 +42,7 @@ add_executable(opyard_cli
   run/profile_report.cpp
   run/profiler.cpp)
 target_link_libraries(opyard_cli
-  PRIVATE opyard_gen opyard_loader opyard_lock opyard_new opyard_tensor_file CLI11::CLI11)
+  PRIVATE opyard_gen opyard_loader opyard_lock opyard_new opyard_tensor_file opyard_words CLI11::CLI11)
 add_subdirectory(conform)
 # CLI11 is slow to optimise, and runs once.
 set_source_files_properties(main.cpp PROPERTIES

@@ -3,6 +3,7 @@
 
 #include <CLI/CLI.hpp>
 #include <algorithm>
+#include <csignal>
 #include <functional>
 
 #include "cli/commands.hpp"
@@ -353,5 +354,6 @@ ExitStatus run_to_the_end(int argc, char** argv) {
 }  // namespace opyard::cli
 
 int main(int argc, char** argv) {
+  std::signal(SIGXFSZ, SIG_IGN);  // so that a write past `ulimit -f` fails, and is cleaned up
   return static_cast<int>(opyard::cli::run_to_the_end(argc, argv));
 }

@@ -5,14 +5,10 @@ BUILD_PACKAGES=(g++ cmake ninja-build ccache pkgconf libboost-dev libcli11-dev l
   libfmt-dev libhwy-dev libminizip-dev libspdlog-dev libssl-dev libtomlplusplus-dev
   librandom123-dev libyaml-cpp-dev nlohmann-json3-dev zlib1g-dev)
 DEMO_PACKAGES=(libopenblas-dev)
-<<<<<<< HEAD
-TEST_PACKAGES=(libgtest-dev libgmock-dev make ocl-icd-opencl-dev libclblast-dev pocl-opencl-icd
-  clang rustc)
-=======
 TEST_PACKAGES=(libgtest-dev libgmock-dev librapidcheck-dev make ocl-icd-opencl-dev libclblast-dev
-  pocl-opencl-icd)
->>>>>>> 39a2f82 (wip)
+  pocl-opencl-icd clang rustc)
 BENCH_PACKAGES=(libbenchmark-dev valgrind)
+FUZZ_PACKAGES=(clang-22 libclang-rt-22-dev libomp-22-dev llvm-22)
 LINT_PACKAGES=(git clang-format-19 clang-tidy-22 libomp-22-dev shellcheck)
 PYTHON_LINTERS=(ruff==0.17.8 mypy==2.5.0)
 NANOBIND=nanobind==3.1.0

@@ -14,6 +14,9 @@ namespace {
 using core::TypeKind;
 
 constexpr size_t kMostPerLine = 10'000;
+constexpr size_t kMostPerFile = 200'000;
+constexpr size_t kMostExpandedBytes = size_t{16} << 20U;
+constexpr int kMostExpansions = 64;  // for one sample
 constexpr size_t kNowhere = std::string_view::npos;
 constexpr std::string_view kOptional = "optional";  // holds the place of a `Tensor?` in a guess
 
@@ -39,13 +42,22 @@ std::string_view set_name_at(std::string_view text, size_t dollar) {
   return {text.begin() + dollar + 1, end};
 }
 
-std::string with_set_replaced(std::string text, std::string_view name, const std::string& choice) {
-  for (size_t at = 0; (at = text.find('$', at)) != kNowhere;) {
+void require_little_text(size_t bytes) {
+  if (bytes <= kMostExpandedBytes) return;
+  core::fail(OY_LIMIT_EXCEEDED, "up to here, sets and braces expand to more than {} MiB of text.",
+             kMostExpandedBytes >> 20U);
+}
+
+std::string with_set_replaced(std::string_view text, std::string_view name,
+                              std::string_view choice) {
+  std::string replaced;
+  for (size_t at = 0; (at = text.find('$')) != kNowhere;) {
     const bool matches = set_name_at(text, at) == name;
-    if (matches) text.replace(at, name.size() + 1, choice);
-    at += matches ? choice.size() : 1;
+    replaced.append(text.substr(0, at)).append(matches ? choice : "$");
+    text.remove_prefix(at + 1 + (matches ? name.size() : 0));
+    require_little_text(replaced.size());
   }
-  return text;
+  return replaced.append(text);
 }
 
 bool is_optional_tensor(const core::Type& type) {
@@ -110,19 +122,22 @@ std::vector<std::string> words_of(std::string_view text) {
   return words;
 }
 
-SampleBook::SampleBook() {
-  read(kBuiltInSamples, "built_in.samples");
+SampleBook::SampleBook() : SampleBook(kBuiltInSamples) {}
+
+SampleBook::SampleBook(std::string_view built_in) {
+  read(built_in, "built_in.samples");
   // Tensors that are all alike fit a matrix product only if they are square.
   read("guessed = $unary | float32[4,4]{|:transposed}", "the guesses");
 }
 
 std::vector<Sample> SampleBook::read(std::string_view text, const std::filesystem::path& file) {
+  Cost cost;
   const auto before = std::ssize(samples_);
   for (const loader::NumberedLine& line : loader::schema_lines(text)) {
     const Sample origin{.source = fmt::format("{}:{}", file.string(), line.number),
                         .folder = file.parent_path()};
     try {
-      read_line(line.text, origin);
+      read_line(line.text, origin, cost);
     } catch (const Error& error) {
       core::fail(OY_IO_ERROR, "{}: {}", origin.source, error.what());
     }
@@ -130,17 +145,17 @@ std::vector<Sample> SampleBook::read(std::string_view text, const std::filesyste
   return {samples_.begin() + before, samples_.end()};
 }
 
-void SampleBook::read_line(std::string_view line, const Sample& origin) {
+void SampleBook::read_line(std::string_view line, const Sample& origin, Cost& cost) {
   const size_t equals = line.find('=');
   const std::vector<std::string> left = split_outside_brackets(line.substr(0, equals), "+");
   if (equals != kNowhere && core::is_identifier(left.front())) {
-    const auto choices = expanded(fmt::format("{{{}}}", line.substr(equals + 1)));
+    const auto choices = expanded(fmt::format("{{{}}}", line.substr(equals + 1)), cost);
     std::vector<std::string>& set = sets_[left.front()];
     if (left.size() == 1) set.clear();
     set.insert(set.end(), choices.begin(), choices.end());
     return;
   }
-  for (const std::string& call : expanded(std::string(line))) {
+  for (const std::string& call : expanded(std::string(line), cost)) {
     std::vector<std::string> words = words_of(call);
     Sample sample = origin;
     sample.for_driver = !words.empty() && words.front() == "driver";
@@ -155,17 +170,26 @@ void SampleBook::read_line(std::string_view line, const Sample& origin) {
   }
 }
 
-std::vector<std::string> SampleBook::expanded(const std::string& text) const {
+std::vector<std::string> SampleBook::expanded(const std::string& text, Cost& cost) const {
   std::vector<std::string> all;
-  expand(text, all);
+  expand(text, 0, cost, all);
   return all;
 }
 
 // A set is expanded where it is defined, so none can hold itself.
-void SampleBook::expand(const std::string& text, std::vector<std::string>& into) const {
+void SampleBook::expand(const std::string& text, int depth, Cost& cost,
+                        std::vector<std::string>& into) const {
+  if (depth > 0) require_little_text(cost.bytes += text.size());
+  if (depth > kMostExpansions) {
+    core::fail(OY_LIMIT_EXCEEDED, "this line has more than {} sets and braces.", kMostExpansions);
+  }
   const size_t at = find_bare(text, "${", 0, true);
   if (at == kNowhere) {
     into.push_back(text);
+    if (++cost.choices > kMostPerFile) {
+      core::fail(OY_LIMIT_EXCEEDED, "up to here, the file stands for more than {} samples.",
+                 kMostPerFile);
+    }
     if (into.size() <= kMostPerLine) return;
     core::fail(OY_LIMIT_EXCEEDED, "this line stands for more than {} samples.", kMostPerLine);
   }
@@ -173,7 +197,7 @@ void SampleBook::expand(const std::string& text, std::vector<std::string>& into)
     const size_t end = find_bare(text, "}", at + 1);
     if (end == kNowhere) core::fail(OY_INVALID_ARGUMENT, "a bracket or quote is not closed.");
     for (const auto& choice : split_outside_brackets(text.substr(at + 1, end - at - 1), "|")) {
-      expand(text.substr(0, at) + choice + text.substr(end + 1), into);
+      expand(text.substr(0, at) + choice + text.substr(end + 1), depth + 1, cost, into);
     }
     return;
   }
@@ -184,7 +208,9 @@ void SampleBook::expand(const std::string& text, std::vector<std::string>& into)
     for (const auto& known : sets_) nearest.consider(known.first);
     core::fail(OY_NOT_FOUND, "there is no set \"{}\".{}", name, core::did_you_mean(nearest.best()));
   }
-  for (const std::string& choice : set->second) expand(with_set_replaced(text, name, choice), into);
+  for (const std::string& choice : set->second) {
+    expand(with_set_replaced(text, name, choice), depth + 1, cost, into);
+  }
 }
 
 std::vector<Sample> SampleBook::for_kernel(const core::Schema& schema, bool broadcasts) const {
@@ -204,13 +230,14 @@ std::vector<Sample> SampleBook::for_kernel(const core::Schema& schema, bool broa
   const bool writes = std::any_of(schema.arguments.begin(), schema.arguments.end(),
                                   [](const core::Parameter& each) { return each.is_written(); });
   // Optional tensors are all given, or none is.
-  std::vector<std::string> texts = expanded(with_set_replaced(line, kOptional, "$guessed"));
+  Cost cost;
+  std::vector<std::string> texts = expanded(with_set_replaced(line, kOptional, "$guessed"), cost);
   if (const std::string bare = with_set_replaced(line, kOptional, "None"); bare != line) {
-    std::ranges::move(expanded(bare), std::back_inserter(texts));
+    std::ranges::move(expanded(bare, cost), std::back_inserter(texts));
   }
   if (broadcasts && starts_with_its_only_two_tensors(schema)) {
     const size_t rest = line.find(' ', line.find(' ') + 1);
-    std::ranges::move(expanded("$binary" + line.substr(std::min(rest, line.size()))),
+    std::ranges::move(expanded("$binary" + line.substr(std::min(rest, line.size())), cost),
                       std::back_inserter(texts));
   }
   for (std::string& text : texts) {

@@ -25,6 +25,8 @@ class SampleBook {
  public:
   // Holds the built-in sets and samples.
   SampleBook();
+  // Holds these in their place. They must define the set "unary", from which guesses are made.
+  explicit SampleBook(std::string_view built_in);
 
   // Gives the samples that it added. Throws OY_IO_ERROR, with the line.
   std::vector<Sample> read(std::string_view text, const std::filesystem::path& file);
@@ -37,9 +39,15 @@ class SampleBook {
   std::map<std::string, std::vector<Sample>> for_driver() const;
 
  private:
-  void read_line(std::string_view line, const Sample& origin);
-  void expand(const std::string& text, std::vector<std::string>& into) const;
-  std::vector<std::string> expanded(const std::string& text) const;
+  // What expanding has made so far, for one file.
+  struct Cost {
+    size_t choices = 0;
+    size_t bytes = 0;
+  };
+
+  void read_line(std::string_view line, const Sample& origin, Cost& cost);
+  void expand(const std::string& text, int depth, Cost& cost, std::vector<std::string>& into) const;
+  std::vector<std::string> expanded(const std::string& text, Cost& cost) const;
 
   std::map<std::string, std::vector<std::string>, std::less<>> sets_;
   std::vector<Sample> samples_;

@@ -77,6 +77,18 @@ Description describe(DType dtype, std::string_view text) {
   return tensor;
 }
 
+// A size of 0 does not excuse the others, which the strides multiply.
+void require_at_most(int64_t max_elements, const Description& tensor) {
+  int64_t count = 1;
+  for (const int64_t size : tensor.sizes) {
+    if (__builtin_mul_overflow(count, std::max<int64_t>(size, 1), &count) || count > max_elements) {
+      fail(OY_LIMIT_EXCEEDED,
+           "the shape {} is too large: a sample's tensor has at most {} elements.",
+           to_string(tensor.sizes), max_elements);
+    }
+  }
+}
+
 double draw_float(const Description& tensor, std::mt19937_64& random) {
   constexpr double kInfinity = std::numeric_limits<double>::infinity();
   constexpr std::array<double, 7> kSpecial = {NAN, kInfinity, -kInfinity, 0.0, -0.0, 100, -100};
@@ -165,7 +177,7 @@ double magnitude_of(const Tensor& values) {
 }  // namespace
 
 std::optional<LiteralTensor> read_tensor_literal(std::string_view word, const RuntimeRef& bundled,
-                                                 std::mt19937_64& random) {
+                                                 std::mt19937_64& random, int64_t max_elements) {
   const size_t bracket = word.find('[');
   if (bracket == std::string_view::npos) return std::nullopt;
   const Value dtype = LiteralReader().read(word.substr(0, bracket), {TypeKind::ScalarType});
@@ -173,6 +185,7 @@ std::optional<LiteralTensor> read_tensor_literal(std::string_view word, const Ru
   const size_t equals = std::min(word.find('=', bracket), word.size());
   const Description tensor =
       describe(value_as<DType>(dtype.get()), word.substr(bracket, equals - bracket));
+  require_at_most(max_elements, tensor);
 
   std::vector<int64_t> stored = tensor.sizes;
   if (tensor.is("expanded") && !stored.empty()) stored.front() = std::min<int64_t>(stored[0], 1);

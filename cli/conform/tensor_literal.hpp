@@ -8,6 +8,8 @@
 
 namespace opyard::cli::conform {
 
+inline constexpr int64_t kMaxLiteralElements = int64_t{1} << 28U;
+
 struct LiteralTensor {
   Tensor tensor;  // on cpu; its storage holds a pattern in the gaps and past the last element
   bool stays_on_cpu = false;
@@ -18,6 +20,7 @@ struct LiteralTensor {
 // Nothing unless the word begins with a dtype and a bracket. Throws if the rest is wrong.
 // `bundled` has the aten and cpu plugins.
 std::optional<LiteralTensor> read_tensor_literal(std::string_view word, const RuntimeRef& bundled,
-                                                 std::mt19937_64& random);
+                                                 std::mt19937_64& random,
+                                                 int64_t max_elements = kMaxLiteralElements);
 
 }  // namespace opyard::cli::conform

@@ -63,6 +63,7 @@ void write_files(const fs::path& folder, std::vector<GeneratedFile>& files, bool
   for (const GeneratedFile& file : files) {
     if (file.was_changed) pending.emplace_back(folder / file.name).write(stamped(file.text));
   }
+  for (loader::AtomicFile& file : pending) file.prepare();
   for (loader::AtomicFile& file : pending) file.commit();
 }
 

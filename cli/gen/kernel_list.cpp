@@ -38,6 +38,8 @@ constexpr auto kEntryKeys = std::to_array<std::string_view>({"op",
                                                              "ufunc_inner_loop",
                                                              "use_const_ref_for_mutable_tensors",
                                                              "variants"});
+// A call tries them in turn.
+constexpr size_t kMaxKernels = 4096;
 constexpr auto kKernelKeys = std::to_array<std::string_view>({"arg_meta", "kernel_name"});
 
 // As c10::ScalarType spells kNamedDTypes.
@@ -211,9 +213,12 @@ std::vector<Kernel> read_kernels(const Record& entry, const std::string& key) {
     kernels.push_back(kernel);
   };
   if (const std::optional<Yaml> list = entry["kernels"]) {
-    for (const Yaml& item : list->items("a list of kernels, each after a \"- \"")) {
-      add(read_kernel(item, dtypes, orders));
+    const std::vector<Yaml> items = list->items("a list of kernels, each after a \"- \"");
+    if (items.size() > kMaxKernels) {
+      refuse(list->place(), "this entry has {} kernels, and the limit is {}. Widen their aliases.",
+             items.size(), kMaxKernels);
     }
+    for (const Yaml& item : items) add(read_kernel(item, dtypes, orders));
   }
   if (const std::optional<Yaml> table = entry["dispatch"]) {
     if (const std::optional<Kernel> kernel = dispatched_kernel(*table, key)) add(*kernel);

@@ -22,15 +22,16 @@ using Namespaces = std::map<std::string, std::vector<Function>>;
 
 Namespaces functions_of(const PluginPlan& plan) {
   Namespaces all;
+  std::map<std::pair<std::string, std::vector<std::string>>, size_t> places;  // by name and types
   for (const PlannedOperator& op : plan.operators) {
     if (!op.has_code()) continue;
     const Signature signature = signature_of(*op.schema, op.place);
     for (const Kernel& kernel : op.kernels) {
       std::vector<Function>& functions = all[kernel.cxx_namespace];
-      const auto same = std::ranges::find_if(functions, [&](const Function& each) {
-        return each.kernel->function == kernel.function && each.signature.types == signature.types;
-      });
-      if (same == functions.end()) {
+      const auto [place, is_new] =
+          places.try_emplace({kernel.full_name(), signature.types}, functions.size());
+      const auto same = functions.begin() + static_cast<ptrdiff_t>(place->second);
+      if (is_new) {
         functions.push_back({&kernel, signature, {&op}});
       } else if (same->signature.result != signature.result) {
         refuse(kernel.place, "{} has the same arguments at {}, but other results. Rename one.",

@@ -19,6 +19,7 @@ using core::Parameter;
 using core::Schema;
 using core::SchemaKind;
 
+constexpr size_t kMaxNames = 200'000;
 constexpr auto kSelectionKeys = std::to_array<std::string_view>(
     {"operators", "include_all_operators", "build_features", "custom_classes", "debug_info",
      "et_kernel_metadata", "include_all_non_op_selectives", "kernel_metadata"});
@@ -125,6 +126,7 @@ void Selection::add_names(const std::string& text, const Place& start) {
 }
 
 void Selection::add_name(const std::string& text, const Place& place, bool may_have_all_overloads) {
+  if (names_.size() == kMaxNames) refuse(place, "a selection has at most {} names.", kMaxNames);
   // As Python spells them: torch.ops.aten.add.Tensor, aten.add.Tensor or aten.add.
   constexpr std::string_view kOps = "torch.ops.";
   std::string name = text.starts_with(kOps) ? text.substr(kOps.size()) : text;

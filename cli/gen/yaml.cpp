@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "cli/gen/yaml_limits.hpp"
 #include "core/support/text.hpp"
 
 namespace opyard::cli::gen {
@@ -33,6 +34,7 @@ Yaml Yaml::parse(const std::string& text, const std::string& file) {
   const Place start{file, 1, 1};
   std::vector<YAML::Node> documents;
   try {
+    check_yaml_limits(text, file);
     for (const YAML::Node& each : YAML::LoadAll(text)) {
       if (!each.IsNull()) documents.push_back(each);
     }
@@ -87,14 +89,14 @@ std::vector<Yaml> Yaml::one_or_more() const { return is_list() ? items("") : std
 
 std::vector<Yaml::Field> Yaml::fields(std::string_view wanted) const {
   std::vector<Field> fields;
+  std::set<std::string> names;
   if (!is_map() && !is_null()) refuse_kind(wanted);
   for (const auto& pair : *node_) {
     const Yaml key(pair.first, place_);
     const std::string name = key.text("a key");
-    const auto first = std::ranges::find(fields, name, &Field::key);
-    if (first != fields.end()) {
+    if (!names.insert(name).second) {
       refuse(key.place(), "\"{}\" is already given on line {}. Remove one, or start an entry here.",
-             name, first->place.line);
+             name, std::ranges::find(fields, name, &Field::key)->place.line);
     }
     fields.push_back({name, key.place(), {pair.second, key.place()}});
   }
@@ -102,19 +104,21 @@ std::vector<Yaml::Field> Yaml::fields(std::string_view wanted) const {
   int merges = 0;
   for (size_t i = 0; i < fields.size(); ++i) {
     if (fields[i].key != "<<") continue;
-    if (++merges > kMaxMerges) refuse(fields[i].place, "these merges do not end. Write them out.");
-    for (const Yaml& source : fields[i].value.one_or_more()) source.merge_into(fields);
+    if (++merges > kMaxMerges) {
+      refuse(fields[i].place, "this map has more than {} merges. Write them out.", kMaxMerges);
+    }
+    for (const Yaml& source : fields[i].value.one_or_more()) source.merge_into(fields, names);
   }
   std::erase_if(fields, [](const Field& field) { return field.key == "<<"; });
   return fields;
 }
 
-void Yaml::merge_into(std::vector<Field>& fields) const {
+void Yaml::merge_into(std::vector<Field>& fields, std::set<std::string>& names) const {
   if (!is_map()) refuse_kind("a map to merge");
   for (const auto& pair : *node_) {
     const Yaml key(pair.first, place_);
     const std::string name = key.text("a key");
-    if (name != "<<" && std::ranges::count(fields, name, &Field::key) > 0) continue;
+    if (name != "<<" && !names.insert(name).second) continue;
     fields.push_back({name, key.place(), {pair.second, key.place()}});
   }
 }

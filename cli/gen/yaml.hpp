@@ -3,6 +3,7 @@
 
 #include <memory>
 #include <optional>
+#include <set>
 #include <span>
 #include <string>
 #include <string_view>
@@ -45,7 +46,7 @@ class Yaml {
  private:
   Yaml(const YAML::Node& node, const Place& around);
 
-  void merge_into(std::vector<Field>& fields) const;
+  void merge_into(std::vector<Field>& fields, std::set<std::string>& names) const;
   [[noreturn]] void refuse_kind(std::string_view wanted) const;
 
   std::shared_ptr<const YAML::Node> node_;

@@ -174,10 +174,10 @@ class Reader {
 
   void read_operator(const Node& table) {
     core::OperatorRecord& op = lock_.inventory.operators[table.key];
-    const auto read_winner = [&](const Node& item) {
-      op.winners[item.key].push_back(winner_of(item));
+    const auto read_key = [&](const Node& array) {
+      checker_.read_items(
+          array, [&](const Node& item) { op.winners[array.key].push_back(winner_of(item)); });
     };
-    const auto read_key = [&](const Node& array) { checker_.read_items(array, read_winner); };
     const auto read_fusion = [&](const Node& item) { op.fusions.push_back(fusion_of(item)); };
     checker_.read_keys(
         table, "an operator's table",

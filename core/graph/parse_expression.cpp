@@ -9,6 +9,7 @@ namespace opyard::core::graph {
 namespace {
 
 constexpr int kMaxDepth = 200;
+constexpr size_t kMaxBytes = 65'536;
 
 bool is_digit(char c) { return c >= '0' && c <= '9'; }
 bool is_in_name(char c) {
@@ -20,6 +21,10 @@ class Parser {
   explicit Parser(std::string_view text) : text_(text), rest_(text) {}
 
   Expression run() && {
+    if (text_.size() > kMaxBytes) {
+      fail(OY_INVALID_ARGUMENT, "the expression has {} bytes, and the limit is {}", text_.size(),
+           kMaxBytes);
+    }
     conditional();
     if (!at_end()) refuse("an operator");
     return {std::move(terms_)};
@@ -92,7 +97,7 @@ class Parser {
 
   // Reads on while operators bind at least this tightly.
   void binary(int binding) {
-    if (++depth_ > kMaxDepth) refuse("less nesting");
+    if (++depth_ > kMaxDepth) refuse(fmt::format("at most {} levels of nesting", kMaxDepth));
     prefixed();
     for (bool has_compared = false;;) {
       const auto* infix =

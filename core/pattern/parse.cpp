@@ -18,6 +18,7 @@ using graph::ValueId;
 
 // Matching backtracks over the calls.
 constexpr size_t kMaxCalls = 256;
+constexpr size_t kMaxValues = 4096;
 
 class FragmentParser {
  public:
@@ -57,6 +58,10 @@ class FragmentParser {
   }
 
   ValueId add_value(std::string_view name) {
+    if (fragment_.graph.values.size() == kMaxValues) {
+      scanner_.fail_at(scanner_.position(),
+                       fmt::format("a pattern can have at most {} values.", kMaxValues));
+    }
     fragment_.graph.values.push_back({std::string(name)});
     return static_cast<ValueId>(fragment_.graph.values.size() - 1);
   }
@@ -135,9 +140,6 @@ class FragmentParser {
 
   template <class ReadItem>
   void read_items(char closer, const ReadItem& read_item) {
-    if (scanner_.depth() > kMaxNesting) {
-      scanner_.fail_at(scanner_.position(), "this nests too deep. Give the inner part a name.");
-    }
     while (!scanner_.accept(closer)) {
       read_item();
       if (scanner_.accept(',') || scanner_.peek() == closer) continue;
@@ -161,6 +163,11 @@ class FragmentParser {
   }
 
   Operand read_operand() {
+    if (scanner_.depth() > kMaxNesting) {
+      scanner_.fail_at(
+          scanner_.position(),
+          fmt::format("this nests more than {} deep. Give the inner part a name.", kMaxNesting));
+    }
     if (is_call()) {
       Node& call = read_call();
       call.results = {Operand::of(add_value(""))};

@@ -10,6 +10,7 @@ namespace opyard::core {
 namespace {
 
 constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
+constexpr size_t kMaxBytes = size_t{1} << 20U;
 constexpr size_t kExcerptReach = 100;  // characters shown on either side of the caret
 
 size_t character_length(std::string_view text) {
@@ -39,6 +40,10 @@ std::string excerpt(std::string_view line, size_t index) {
 
 Scanner::Scanner(std::string_view text) : text_(text) {
   if (text_.starts_with(kByteOrderMark)) text_.remove_prefix(kByteOrderMark.size());
+  if (text_.size() > kMaxBytes) {
+    fail_at(0,
+            fmt::format("this text has {} bytes, and the limit is {}.", text_.size(), kMaxBytes));
+  }
   if (!starts_word(peek())) skip_space(true);
 }
 

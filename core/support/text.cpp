@@ -9,6 +9,9 @@
 namespace opyard::core {
 namespace {
 
+// Comparing two names takes the product of their lengths.
+constexpr size_t kLongestMisspelt = 256;
+
 char lower(char c) { return c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c; }
 char upper(char c) { return c >= 'a' && c <= 'z' ? static_cast<char>(c - 'a' + 'A') : c; }
 bool is_digit(char c) { return c >= '0' && c <= '9'; }
@@ -90,6 +93,7 @@ NearestName::NearestName(std::string_view misspelt) : misspelt_(misspelt) {
 }
 
 void NearestName::consider(std::string_view candidate) {
+  if (misspelt_.size() > kLongestMisspelt) return;
   const size_t distance = edit_distance(misspelt_, candidate, best_distance_);
   const bool first_among_equals = best_.empty() || candidate < best_;
   if (distance < best_distance_ || (distance == best_distance_ && first_among_equals)) {

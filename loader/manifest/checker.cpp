@@ -9,6 +9,7 @@ namespace opyard::loader {
 namespace {
 
 constexpr size_t kMostMistakesShown = 20;
+constexpr size_t kMostMistakesCounted = 1000;
 
 bool contains(const std::vector<std::string>& names, const std::string& name) {
   return std::find(names.begin(), names.end(), name) != names.end();
@@ -103,6 +104,7 @@ void Checker::reject_if_top_level(const Node& node, std::string_view title) cons
 
 void Checker::note(const Node& node, std::string message) {
   mistakes_.emplace_back(node.file->name, node.line, std::move(message));
+  if (mistakes_.size() == kMostMistakesCounted) finish();
 }
 
 void Checker::finish() {
@@ -114,7 +116,9 @@ void Checker::finish() {
     report += fmt::format("{}{}:{}: {}", report.empty() ? "" : "\n", file, line, message);
   }
   if (shown < mistakes_.size()) {
-    report += fmt::format("\nand {}.", core::count_of(mistakes_.size() - shown, "more mistake"));
+    report +=
+        fmt::format("\nand {}{}.", mistakes_.size() == kMostMistakesCounted ? "at least " : "",
+                    core::count_of(mistakes_.size() - shown, "more mistake"));
   }
   throw Error(OY_BAD_MANIFEST, report);
 }

@@ -61,6 +61,7 @@ class Checker {
   // Rejects a top-level key that has slipped into the table above it.
   void reject_if_top_level(const Node& node, std::string_view title) const;
 
+  // Finishes once there are too many to be worth counting.
   void note(const Node& node, std::string message);
 
   // Throws OY_BAD_MANIFEST if there were mistakes.

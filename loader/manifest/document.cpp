@@ -6,13 +6,20 @@
 
 #include "core/support/fail.hpp"
 #include "loader/manifest/text_file.hpp"
+#include "loader/manifest/toml_limits.hpp"
 
 namespace opyard::loader {
 namespace {
 
 constexpr size_t kNotFound = std::string_view::npos;
+constexpr size_t kMaxKeyBytes = 1024;
+constexpr size_t kItemKeyBytes = 64;  // each item has a copy
 
 Node convert(const toml::node& from, Node node) {
+  if (node.key.size() > kMaxKeyBytes) {
+    core::fail(OY_BAD_MANIFEST, "{}: this key has {} bytes, and the limit is {}.", node.source(),
+               node.key.size(), kMaxKeyBytes);
+  }
   if (const toml::table* table = from.as_table()) {
     Node::Table converted;
     for (const auto& [key, value] : *table) {
@@ -23,7 +30,8 @@ Node convert(const toml::node& from, Node node) {
   } else if (const toml::array* array = from.as_array()) {
     Node::Array converted;
     for (const toml::node& item : *array) {
-      converted.items.push_back(convert(item, {node.key, node.file, item.source().begin.line}));
+      converted.items.push_back(
+          convert(item, {node.key.substr(0, kItemKeyBytes), node.file, item.source().begin.line}));
     }
     node.value = std::move(converted);
   } else if (from.is_boolean()) {
@@ -103,6 +111,7 @@ Node parse_document(std::string_view text, SourceFile file) {
     core::fail(OY_BAD_MANIFEST, "{}:{}: this line is not UTF-8. Save the file as UTF-8.", file.name,
                1 + std::count(text.begin(), text.begin() + offset, '\n'));
   }
+  check_toml_limits(text, file.name);
   const auto shared = std::make_shared<const SourceFile>(std::move(file));
   try {
     return convert(toml::parse(text), {"", shared, 1});
@@ -120,15 +129,19 @@ void merge_into(Node& base, Node winner) {
   }
   base.file = winner.file;
   base.line = winner.line;
+  std::vector<Node>& entries = kept->entries;
+  const auto old_count = std::ssize(entries);
   for (Node& entry : added->entries) {
-    const auto place = std::partition_point(kept->entries.begin(), kept->entries.end(),
-                                            [&](const Node& old) { return old.key < entry.key; });
-    if (place != kept->entries.end() && place->key == entry.key) {
+    const auto old_end = entries.begin() + old_count;
+    const auto place =
+        std::ranges::lower_bound(entries.begin(), old_end, entry.key, {}, &Node::key);
+    if (place != old_end && place->key == entry.key) {
       merge_into(*place, std::move(entry));
     } else {
-      kept->entries.insert(place, std::move(entry));
+      entries.push_back(std::move(entry));
     }
   }
+  std::ranges::inplace_merge(entries, entries.begin() + old_count, {}, &Node::key);
 }
 
 }  // namespace opyard::loader

@@ -25,7 +25,7 @@ struct Node {
   };
   struct DateOrTime {};
 
-  std::string key;  // an array's items have the array's
+  std::string key;  // for messages, an array's items have the start of the array's
   std::shared_ptr<const SourceFile> file;
   uint32_t line = 0;
   std::variant<Table, Array, bool, int64_t, double, std::string, DateOrTime> value;

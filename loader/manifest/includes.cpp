@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <set>
 
+#include "core/support/fail.hpp"
 #include "loader/manifest/paths.hpp"
+#include "loader/manifest/text_file.hpp"
 #include "loader/system/input_file.hpp"
 
 namespace opyard::loader {
@@ -43,6 +45,14 @@ class Merger {
   };
 
   void add(std::string_view text, const SourceFile& file, std::optional<FileId> id) {
+    bytes_ += text.size();
+    if (bytes_ > kMaxTextBytes) {
+      core::fail(
+          OY_BAD_MANIFEST,
+          "{}: with this file, the manifest and its includes have {} bytes, and the limit is "
+          "{} MiB. Narrow the globs.",
+          file.name, bytes_, kMaxTextBytes >> 20U);
+    }
     Node document = parse_document(text, file);
     if (const Node* version = document.find("version")) checker_.read(*version, check_version);
     if (const Node* includes = document.find("include")) {
@@ -89,6 +99,7 @@ class Merger {
 
   Checker checker_;
   Node merged_;
+  size_t bytes_ = 0;
   std::vector<OpenFile> chain_;
   std::set<std::pair<FileId, FileId>> seen_;  // each file, and the folder it was reached in
 };

@@ -15,6 +15,8 @@ namespace opyard::loader {
 namespace fs = std::filesystem;
 namespace {
 
+constexpr size_t kMaxDefinitions = 1'000'000;
+
 double seconds_of(const Node& node) {
   double seconds = 0;
   if (const auto* integer = node.as<int64_t>()) seconds = static_cast<double>(*integer);
@@ -97,7 +99,16 @@ class ManifestReader {
   void add_definitions(const Node& item) {
     const fs::path path = path_of(item);
     const std::string name = display_name(path, *item.file);
-    for (NumberedLine& line : schema_lines(read_named_file(path))) {
+    std::vector<NumberedLine> lines = schema_lines(read_named_file(path));
+    for (const NumberedLine& line : lines) definition_bytes_ += line.text.size();
+    const size_t count = manifest_.definitions.size() + lines.size();
+    if (count > kMaxDefinitions || definition_bytes_ > kMaxTextBytes) {
+      core::fail(OY_BAD_MANIFEST,
+                 "{}: with {}, there are {} definitions in {} bytes. The limits are {} and {} MiB.",
+                 item.source(), name, count, definition_bytes_, kMaxDefinitions,
+                 kMaxTextBytes >> 20U);
+    }
+    for (NumberedLine& line : lines) {
       manifest_.definitions.push_back({std::move(line.text), name, line.number});
     }
   }
@@ -147,6 +158,7 @@ class ManifestReader {
   Checker checker_;
   PluginList plugins_;
   Manifest manifest_;
+  size_t definition_bytes_ = 0;
 };
 
 // The manifest that has only this plugin's table.

@@ -1,9 +1,12 @@
 #include "loader/manifest/paths.hpp"
 
+#include <dirent.h>
 #include <glob.h>
+#include <sys/stat.h>
 
 #include <algorithm>
 #include <cerrno>
+#include <climits>
 #include <cstdlib>
 #include <memory>
 #include <opyard/cxx/error.hpp>
@@ -16,6 +19,7 @@ namespace fs = std::filesystem;
 namespace {
 
 constexpr std::string_view kWildcards = "*?[";
+constexpr size_t kMaxGlobNames = 100'000;
 
 // One path written twice: as it is, and as a pattern for glob(3).
 struct Expansion {
@@ -68,6 +72,9 @@ Expansion expand_variables(const std::string& path) {
 
 Expansion expand(const Node& node) {
   Expansion path = expand_variables(text_of(node));
+  if (path.plain.size() >= PATH_MAX) {
+    reject("this path has {} bytes, and the limit is {}.", path.plain.size(), PATH_MAX - 1);
+  }
   if (path.plain.starts_with('/')) return path;
   if (node.file->folder.empty()) {
     reject(
@@ -80,13 +87,33 @@ Expansion expand(const Node& node) {
   return {folder.plain + path.plain, folder.pattern + path.pattern, path.has_wildcard};
 }
 
+// "*/*/*/*" could walk a whole disk, and with links that lead in circles far more.
+thread_local size_t names_listed = 0;  // glob() passes its callbacks nothing of ours
+
+glob_t with_counted_listing() {
+  names_listed = 0;
+  glob_t state{};
+  state.gl_opendir = [](const char* folder) -> void* { return opendir(folder); };
+  state.gl_readdir = [](void* folder) {
+    return ++names_listed > kMaxGlobNames ? nullptr : readdir(static_cast<DIR*>(folder));
+  };
+  state.gl_closedir = [](void* folder) { closedir(static_cast<DIR*>(folder)); };
+  state.gl_stat = stat;
+  state.gl_lstat = lstat;
+  return state;
+}
+
 std::vector<fs::path> glob_files(const Expansion& path) {
   const auto is_fatal = [](const char*, int error) {
     return error == ENOENT || error == ENOTDIR ? 0 : 1;
   };
-  glob_t found{};
-  const int status = glob(path.pattern.c_str(), GLOB_NOSORT | GLOB_MARK, is_fatal, &found);
+  glob_t found = with_counted_listing();
+  const int status =
+      glob(path.pattern.c_str(), GLOB_NOSORT | GLOB_MARK | GLOB_ALTDIRFUNC, is_fatal, &found);
   const std::unique_ptr<glob_t, void (*)(glob_t*)> owner(&found, globfree);
+  if (names_listed > kMaxGlobNames) {
+    reject("the glob {} looks through more than {} names. Narrow it.", path.plain, kMaxGlobNames);
+  }
   if (status != 0 && status != GLOB_NOMATCH) {
     reject("a folder of {} cannot be listed. Check its permissions.", path.plain);
   }

@@ -1,14 +1,26 @@
 #include "loader/manifest/plugin_list.hpp"
 
 #include <algorithm>
+#include <set>
+#include <variant>
 
+#include "core/support/fail.hpp"
 #include "core/support/text.hpp"
 #include "loader/manifest/paths.hpp"
 #include "loader/manifest/plugin_table.hpp"
+#include "loader/system/input_file.hpp"
 
 namespace opyard::loader {
 namespace fs = std::filesystem;
 namespace {
+
+constexpr size_t kMaxPlugins = 10'000;
+
+void require_few_plugins(size_t count, const Node& latest) {
+  if (count <= kMaxPlugins) return;
+  core::fail(OY_BAD_MANIFEST, "{}: this makes {} plugins, and the limit is {}.", latest.source(),
+             count, kMaxPlugins);
+}
 
 std::string plugin_name_of(const fs::path& library) {
   const std::string stem = library.stem();
@@ -29,9 +41,12 @@ std::vector<fs::path> libraries_in(const fs::path& folder, std::error_code& erro
   return libraries;
 }
 
-bool is_same_file(const fs::path& a, const fs::path& b) {
-  std::error_code ignored;
-  return a == b || fs::equivalent(a, b, ignored);
+// Equal for all the names of one file. A file that is missing has only its path.
+using Identity = std::variant<FileId, std::string>;
+
+Identity identity_of(const fs::path& path) {
+  const std::optional<FileId> id = file_id(path);
+  return id ? Identity(*id) : Identity(path.native());
 }
 
 bool is_present(const fs::path& path) {
@@ -58,6 +73,7 @@ void PluginList::add_folder(const Node& item, std::vector<UnusedRule>& unused_ru
   for (const fs::path& library : libraries_in(folder, error)) {
     drop_ins_.push_back({plugin_name_of(library), library, &item});
   }
+  require_few_plugins(drop_ins_.size(), item);
   if (error == std::errc::no_such_file_or_directory) {
     unused_rules.push_back(
         {item.source(), fmt::format("the plugin_dirs folder {} does not exist", folder.string())});
@@ -76,6 +92,7 @@ void PluginList::add_table(const Node& table) {
            table.key, table.describe());
   }
   PluginEntry& plugin = plugins_[table.key] = read_plugin_table(table, checker_);
+  require_few_plugins(plugins_.size(), table);
   if (!is_plain_name(plugin.name) && find_drop_in(plugin.name) == nullptr) {
     reject(
         "\"{}\" cannot name a plugin. Use letters, digits, \"_\" and \"-\"; a file goes in path.",
@@ -88,7 +105,7 @@ void PluginList::find_file(const Node& table, PluginEntry& plugin) const {
   const DropIn* drop_in = find_drop_in(plugin.name);
   const fs::path bundled = bundled_path(plugin.name);
   const bool is_bundled = !bundled_dir_.empty() && is_present(bundled);
-  if (is_bundled && (drop_in == nullptr || is_same_file(drop_in->path, bundled))) {
+  if (is_bundled && (drop_in == nullptr || identity_of(drop_in->path) == identity_of(bundled))) {
     plugin.path = bundled;
     plugin.bundled = true;
     if (table.find("priority") == nullptr) plugin.priority = 0;
@@ -142,14 +159,12 @@ fs::path PluginList::bundled_path(const std::string& name) const {
   return bundled_dir_ / ("lib" + name + ".so");
 }
 
-void PluginList::add_drop_in(const DropIn& drop_in) {
-  for (const auto& [name, plugin] : plugins_) {
-    if (is_same_file(plugin.path, drop_in.path)) return;
-  }
+bool PluginList::add_drop_in(const DropIn& drop_in) {
   const auto [place, is_new] = plugins_.try_emplace(
       drop_in.name, PluginEntry{drop_in.name, drop_in.folder->source(), drop_in.path});
   const PluginEntry& holder = place->second;
-  if (is_new || !holder.enabled) return;
+  require_few_plugins(plugins_.size(), *drop_in.folder);
+  if (is_new || !holder.enabled) return is_new;
   reject(
       "two files claim the plugin name \"{}\": the drop-in {}, and {} from {}. Remove or rename "
       "one.",
@@ -158,8 +173,14 @@ void PluginList::add_drop_in(const DropIn& drop_in) {
 }
 
 std::vector<PluginEntry> PluginList::finish() {
+  std::set<Identity> listed;
+  for (const auto& [name, plugin] : plugins_) listed.insert(identity_of(plugin.path));
   for (const DropIn& drop_in : drop_ins_) {
-    checker_.read(*drop_in.folder, [&](const Node&) { add_drop_in(drop_in); });
+    const Identity identity = identity_of(drop_in.path);
+    if (listed.contains(identity)) continue;
+    checker_.read(*drop_in.folder, [&](const Node&) {
+      if (add_drop_in(drop_in)) listed.insert(identity);
+    });
   }
   std::vector<PluginEntry> plugins;
   plugins.reserve(plugins_.size());

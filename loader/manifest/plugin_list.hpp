@@ -33,7 +33,7 @@ class PluginList {
   std::string explain_not_found(const std::string& name) const;
   const DropIn* find_drop_in(const std::string& name) const;
   std::filesystem::path bundled_path(const std::string& name) const;
-  void add_drop_in(const DropIn& drop_in);
+  bool add_drop_in(const DropIn& drop_in);  // false if a disabled table has its name
 
   Checker& checker_;
   std::filesystem::path bundled_dir_;

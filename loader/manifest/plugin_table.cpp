@@ -1,11 +1,14 @@
 #include "loader/manifest/plugin_table.hpp"
 
+#include "core/support/fail.hpp"
 #include "core/support/text.hpp"
 #include "loader/manifest/paths.hpp"
 #include "loader/system/cpu_features.hpp"
 
 namespace opyard::loader {
 namespace {
+
+constexpr size_t kMaxOptions = 1000;
 
 void read_path(const Node& node, PluginEntry& plugin) {
   try {
@@ -63,6 +66,10 @@ void read_options(const Node& table, const std::string& prefix, Checker& checker
     if (entry.as<Node::Table>() != nullptr) {
       read_options(entry, name + ".", checker, options);
       return;
+    }
+    if (options.size() == kMaxOptions) {
+      core::fail(OY_BAD_MANIFEST, "{}: a plugin has at most {} options. Put them in arrays.",
+                 entry.source(), kMaxOptions);
     }
     for (const PluginOption& earlier : options) {
       if (earlier.name != name) continue;

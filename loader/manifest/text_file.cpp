@@ -1,21 +1,21 @@
 #include "loader/manifest/text_file.hpp"
 
-#include <fcntl.h>
 #include <iconv.h>
+#include <sys/stat.h>
 
 #include <algorithm>
 #include <array>
 #include <cerrno>
 
 #include "core/support/fail.hpp"
-#include "loader/system/descriptor.hpp"
+#include "loader/system/open_file.hpp"
 
 namespace opyard::loader {
 namespace {
 
 using namespace std::string_view_literals;
 
-constexpr size_t kMaxMebibytes = 64;
+constexpr size_t kMaxLines = 4'000'000;
 constexpr std::string_view kBom = "\xEF\xBB\xBF";
 
 [[noreturn]] void fail_to_read(std::string_view name, std::string_view why) {
@@ -25,18 +25,28 @@ constexpr std::string_view kBom = "\xEF\xBB\xBF";
 std::string explain(int error) {
   if (error == ENOENT) return "the file does not exist.";
   if (error == EISDIR) return "it is a folder, not a file.";
+  if (error == kLonelyPipe) return std::string(kNoWriter);
   return errno_text(error) + ".";
 }
 
+[[noreturn]] void fail_too_large(std::string_view name, std::string_view size) {
+  fail_to_read(name, fmt::format("it has {} bytes, and the limit for a text file is {} MiB. Is it "
+                                 "the right file?",
+                                 size, kMaxTextBytes >> 20U));
+}
+
 std::string read_all(int descriptor, std::string_view name) {
+  struct stat status{};
+  if (fstat(descriptor, &status) == 0 && S_ISREG(status.st_mode) &&
+      std::cmp_greater(status.st_size, kMaxTextBytes)) {
+    fail_too_large(name, std::to_string(status.st_size));
+  }
   std::string bytes;
   std::array<char, 16384> chunk;
   while (const ssize_t count = TEMP_FAILURE_RETRY(read(descriptor, chunk.data(), chunk.size()))) {
     if (count < 0) fail_to_read(name, explain(errno));
     bytes.append(chunk.data(), count);
-    if (bytes.size() > kMaxMebibytes << 20) {
-      fail_to_read(name, fmt::format("it is over {} MiB. Is it the right file?", kMaxMebibytes));
-    }
+    if (bytes.size() > kMaxTextBytes) fail_too_large(name, fmt::format("over {}", kMaxTextBytes));
   }
   return decode_text(bytes, name);
 }
@@ -107,6 +117,7 @@ std::string_view trimmed(std::string_view text) {
 }  // namespace
 
 std::string decode_text(std::string_view bytes, std::string_view name) {
+  if (bytes.size() > kMaxTextBytes) fail_too_large(name, std::to_string(bytes.size()));
   std::string converted;
   if (const char* encoding = wide_encoding(bytes)) {
     converted = convert(bytes, encoding, "UTF-8");
@@ -120,12 +131,17 @@ std::string decode_text(std::string_view bytes, std::string_view name) {
   if (bytes.find('\0') != std::string_view::npos) {
     fail_to_read(name, "it holds NUL bytes, so it is not a text file. Is it the right file?");
   }
-  return with_plain_lines(bytes);
+  std::string text = with_plain_lines(bytes);
+  const size_t lines = std::ranges::count(text, '\n') + (text.ends_with('\n') ? 0 : 1);
+  if (lines > kMaxLines) {
+    fail_to_read(name, fmt::format("it has {} lines, and the limit is {}. Is it the right file?",
+                                   lines, kMaxLines));
+  }
+  return text;
 }
 
 std::string read_text(const std::filesystem::path& path) {
-  const Descriptor file(
-      static_cast<int>(TEMP_FAILURE_RETRY(open(path.c_str(), O_RDONLY | O_CLOEXEC))));
+  const Descriptor file = open_to_read(path);
   if (!file) fail_to_read(path.native(), explain(errno));
   return read_all(file.get(), path.native());
 }

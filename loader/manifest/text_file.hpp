@@ -9,6 +9,8 @@
 
 namespace opyard::loader {
 
+inline constexpr size_t kMaxTextBytes = size_t{64} << 20U;
+
 // The text in UTF-8, without a BOM, and with "\n" between lines. Bytes that are not UTF-8 are kept.
 // Throws OY_IO_ERROR, "cannot read NAME: why", for what is not text.
 std::string decode_text(std::string_view bytes, std::string_view name);

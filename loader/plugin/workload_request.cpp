@@ -15,6 +15,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
+constexpr size_t kMaxOperators = 1'000'000;
+
 std::string text_of(const std::string& source) {
   if (source == "-") return read_standard_input();
   std::error_code ignored;
@@ -37,7 +39,12 @@ bool is_program(const fs::path& path) {
 WorkloadRequest read_workload(const std::string& source, const std::string& device) {
   WorkloadRequest request{.source = source, .is_program = is_program(source), .device = device};
   if (request.is_program) return request;
-  for (const auto& [number, line] : schema_lines(text_of(source))) {
+  const std::vector<NumberedLine> lines = schema_lines(text_of(source));
+  if (lines.size() > kMaxOperators) {
+    core::fail(OY_IO_ERROR, "{} names {} operators, and the limit is {}.", source, lines.size(),
+               kMaxOperators);
+  }
+  for (const auto& [number, line] : lines) {
     const size_t start = line.find_first_not_of(" \t");
     const std::string name = line.substr(start, line.find_first_of(" \t(", start) - start);
     // The runner does these itself.

@@ -17,6 +17,10 @@ namespace opyard::loader {
 namespace {
 
 constexpr uint64_t kBestDeflateRatio = 1032;
+constexpr size_t kMaxMembers = 1'000'000;
+// All members together may unpack to the larger of these. That also bounds those that overlap.
+constexpr uint64_t kMaxGrowth = 100;
+constexpr uint64_t kAlwaysUnpacked = uint64_t{64} << 20U;
 constexpr std::string_view kAdvice = "Copy or save it again.";
 
 // minizip reads the mapping through these, so that both see one and the same file.
@@ -112,9 +116,16 @@ void Archive::list_members() {
                              kAdvice)
                : "it is not a zip archive, as the files of torch.export.save() are.");
   }
+  unz_global_info64 directory{};
+  if (unzGetGlobalInfo64(zip.get(), &directory) == UNZ_OK && directory.number_entry > kMaxMembers) {
+    refuse(fmt::format("the archive has {} members, and the limit is {}.", directory.number_entry,
+                       kMaxMembers));
+  }
+  const uint64_t most_unpacked = std::max(kAlwaysUnpacked, kMaxGrowth * file_.bytes.size());
+  uint64_t unpacked = 0;
   std::string name(UINT16_MAX + 1, '\0');
   int status = unzGoToFirstFile(zip.get());
-  for (; status == UNZ_OK; status = unzGoToNextFile(zip.get())) {
+  for (; status == UNZ_OK && members_.size() < kMaxMembers; status = unzGoToNextFile(zip.get())) {
     unz_file_info64 info{};
     // Opening it raw reads the local header, whose length says where the data starts.
     if (unzGetCurrentFileInfo64(zip.get(), &info, name.data(), name.size(), nullptr, 0, nullptr,
@@ -133,6 +144,13 @@ void Archive::list_members() {
                                   ? member.size / kBestDeflateRatio <= member.stored_size
                                   : member.size == member.stored_size;
     if (!lies_within || !has_its_size || !members_.emplace(name.c_str(), member).second) break;
+    unpacked += member.size;
+    if (unpacked > most_unpacked) {
+      refuse(
+          fmt::format("up to {}, its members unpack to {} bytes, and the limit for a file of its "
+                      "size is {}. Zip it without compression, as torch.export.save() does.",
+                      name.c_str(), unpacked, most_unpacked));
+    }
   }
   if (status != UNZ_END_OF_LIST_OF_FILE) {
     refuse(

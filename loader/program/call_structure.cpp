@@ -13,6 +13,10 @@ using core::graph::Input;
 using core::graph::Program;
 using Words = std::vector<std::string>;
 
+// Each leaf has a copy of the keys above it.
+constexpr size_t kMaxLeaves = 100'000;
+constexpr size_t kMaxPathBytes = 1024;
+
 // Dicts, and classes such as the outputs of transformers, list their keys. Others go by position.
 Words subscripts_of(const JsonValue& tree, size_t count) {
   Words subscripts;
@@ -38,6 +42,13 @@ Words subscripts_of(const JsonValue& tree, size_t count) {
 }
 
 void add_leaves(const JsonValue& tree, const std::string& path, Words& paths) {
+  if (path.size() > kMaxPathBytes) {
+    tree.refuse(
+        fmt::format("has a path of {} bytes, and the limit is {}", path.size(), kMaxPathBytes));
+  }
+  if (paths.size() == kMaxLeaves) {
+    tree.refuse(fmt::format("is past the limit of {} arguments or results", kMaxLeaves));
+  }
   if (!tree.find("type")) return paths.push_back(path);
   const std::vector<JsonValue> children = tree["children_spec"].items();
   const Words subscripts = subscripts_of(tree, children.size());

@@ -14,6 +14,8 @@ namespace {
 using core::graph::Operand;
 
 constexpr std::string_view kHigherOrder = "torch.ops.higher_order.";
+constexpr size_t kMaxNodes = 2'000'000;
+constexpr size_t kMaxSubgraphDepth = 16;
 
 // The kind of a list's items, or nothing for what is no list.
 std::string_view item_kind(std::string_view kind) {
@@ -159,7 +161,7 @@ std::vector<Operand> GraphReader::define_inputs() {
 }
 
 std::vector<Operand> GraphReader::read_into(std::vector<Node>& nodes) {
-  for (const JsonValue& node : graph_["nodes"].items()) read_node(node, nodes);
+  for (const JsonValue& node : graph_["nodes"].items(kMaxNodes, "nodes")) read_node(node, nodes);
   std::vector<Operand> outputs;
   for (const JsonValue& output : graph_["outputs"].items()) {
     outputs.push_back(read_argument(output, Role::Use));
@@ -208,7 +210,11 @@ std::vector<Operand> GraphReader::read_subgraph(const JsonValue& argument,
                                                 std::span<const Operand> inputs, bool autocast,
                                                 std::vector<Node>& nodes) {
   const JsonValue graph = argument["as_graph"]["graph"];
+  if (depth_ == kMaxSubgraphDepth) {
+    graph.refuse(fmt::format("nests subgraphs more than {} deep", kMaxSubgraphDepth));
+  }
   GraphReader reader(graph, values_);
+  reader.depth_ = depth_ + 1;
   reader.autocast_ = autocast;
   reader.bind_all(graph["inputs"], inputs);
   std::vector<Operand> outputs;

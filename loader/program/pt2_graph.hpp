@@ -50,6 +50,7 @@ class GraphReader {
   std::unordered_map<std::string_view, JsonValue> metas_;
   std::unordered_map<std::string_view, JsonValue> numbers_;
   std::unordered_map<std::string_view, Operand> scope_;
+  size_t depth_ = 0;
   bool autocast_ = false;  // whether a region around it enables torch.autocast
 };
 

@@ -15,6 +15,7 @@ namespace {
 using namespace core::graph;
 
 constexpr int64_t kSchemaMajor = 8;
+constexpr size_t kMaxGuards = 100'000;
 
 // All members lie under one folder, of any name.
 std::string find_root(const Archive& archive) {
@@ -218,7 +219,8 @@ class ProgramReader {
                                  bound(range.find("max_val"))});
     }
     const std::optional<JsonValue> guards = json_.find("guards_code");
-    for (const JsonValue& text : guards ? guards->items() : std::vector<JsonValue>()) {
+    for (const JsonValue& text :
+         guards ? guards->items(kMaxGuards, "guards") : std::vector<JsonValue>()) {
       Expression guard = expression_at(text, text.as_text());
       try {
         if (resolve_guard(guard, program_)) program_.guards.push_back(std::move(guard));

@@ -67,12 +67,11 @@ std::optional<oy_value> read_constant(std::string_view kind, const JsonValue& js
 
 std::vector<int64_t> read_sizes(const JsonValue& list) {
   std::vector<int64_t> sizes;
-  for (const JsonValue& item : list.items()) {
+  for (const JsonValue& item : list.items(OY_MAX_DIMS, "dimensions")) {
     const JsonValue size = item.only_member();
     sizes.push_back(size.key() == "as_expr" ? -1 : size.as_int());
     if (size.key() != "as_expr" && sizes.back() < 0) size.refuse("is negative");
   }
-  if (sizes.size() > OY_MAX_DIMS) list.refuse("has too many dimensions");
   return sizes;
 }
 

@@ -21,9 +21,22 @@ using namespace std::string_view_literals;
 
 static_assert(sizeof(void*) == 8, "only 64-bit ELF is read");
 
+constexpr uint64_t kMaxTableBytes = uint64_t{256} << 20U;
+constexpr uint64_t kMaxChain = 100'000;  // linkers aim at a few symbols for each
+constexpr size_t kLongestNameCompared = 1024;
+
+std::string read_table(const InputFile& file, uint64_t offset, uint64_t bytes) {
+  file.require(offset, bytes);
+  if (bytes <= kMaxTableBytes) return file.read(offset, bytes);
+  fail(OY_PLUGIN_FAILED,
+       "one of its ELF tables has {} bytes, and the limit is {} MiB. If the file is not damaged, "
+       "export fewer symbols with -fvisibility=hidden.",
+       bytes, kMaxTableBytes >> 20U);
+}
+
 template <class T>
 std::vector<T> read_array(const InputFile& file, uint64_t offset, uint64_t count) {
-  const std::string bytes = file.read(offset, count * sizeof(T));
+  const std::string bytes = read_table(file, offset, count * sizeof(T));
   std::vector<T> items(count);
   if (count > 0) std::memcpy(items.data(), bytes.data(), bytes.size());
   return items;
@@ -126,13 +139,13 @@ class Image {
     // Linkers put the section table last, so it gives the length of the whole file.
     file.require(header.e_shoff, uint64_t{header.e_shnum} * header.e_shentsize);
     segments_ = read_array<Elf64_Phdr>(file, header.e_phoff, header.e_phnum);
+    Elf64_Phdr dynamic{};
     for (const Elf64_Phdr& segment : segments_) {
       if (segment.p_filesz == 0) continue;
       file.require(segment.p_offset, segment.p_filesz);
-      if (segment.p_type != PT_DYNAMIC) continue;
-      dynamic_ =
-          read_array<Elf64_Dyn>(file, segment.p_offset, segment.p_filesz / sizeof(Elf64_Dyn));
+      if (segment.p_type == PT_DYNAMIC) dynamic = segment;
     }
+    dynamic_ = read_array<Elf64_Dyn>(file, dynamic.p_offset, dynamic.p_filesz / sizeof(Elf64_Dyn));
     if (!dynamic_value(DT_SYMTAB)) {
       fail(OY_PLUGIN_FAILED,
            "it has no dynamic symbol table, so it is damaged or holds only debugging information. "
@@ -148,14 +161,19 @@ class Image {
     return std::nullopt;
   }
 
-  std::vector<std::string> exported_names() const {
-    const std::string strings = file_.read(table_offset(DT_STRTAB), required_value(DT_STRSZ));
-    std::vector<std::string> names;
+  std::string string_table() const {
+    return read_table(file_, table_offset(DT_STRTAB), required_value(DT_STRSZ));
+  }
+
+  // Views, and of a long name only the start: any number of symbols can share one.
+  std::vector<std::string_view> exported_names(std::string_view strings) const {
+    std::vector<std::string_view> names;
     for (const auto& symbol :
          read_array<Elf64_Sym>(file_, table_offset(DT_SYMTAB), symbol_count())) {
       if (symbol.st_shndx == SHN_UNDEF || ELF64_ST_BIND(symbol.st_info) == STB_LOCAL) continue;
       if (symbol.st_name >= strings.size()) fail_damaged("a symbol has no name");
-      names.emplace_back(strings.c_str() + symbol.st_name);
+      const std::string_view name = strings.substr(symbol.st_name, kLongestNameCompared);
+      names.push_back(name.substr(0, name.find('\0')));
     }
     return names;
   }
@@ -198,7 +216,9 @@ class Image {
       const uint64_t offset = chains + ((symbol - table.first_symbol) * sizeof(uint32_t));
       return (read_one<uint32_t>(file_, offset) & 1) != 0;
     };
-    while (!ends_chain(last)) ++last;
+    for (const uint64_t first = last; !ends_chain(last); ++last) {
+      if (last - first == kMaxChain) fail_damaged("a chain of its hash table does not end");
+    }
     return last + 1;
   }
 
@@ -223,10 +243,12 @@ void check_shared_object(const InputFile& file) {
 }
 
 void check_exports(const InputFile& file, std::string_view symbol) {
-  const std::vector<std::string> names = Image(file).exported_names();
+  const Image image(file);
+  const std::string strings = image.string_table();
+  const std::vector<std::string_view> names = image.exported_names(strings);
   if (std::find(names.begin(), names.end(), symbol) != names.end()) return;
   const std::string mangled = fmt::format("{}{}", symbol.size(), symbol);
-  for (const std::string& name : names) {
+  for (const std::string_view name : names) {
     if (!name.starts_with("_Z") || name.find(mangled) == std::string::npos) continue;
     fail(OY_PLUGIN_FAILED,
          "it does not export {}, only the C++ name {}. Declare the function extern \"C\".", symbol,

@@ -12,6 +12,7 @@
 #include <system_error>
 
 #include "core/support/fail.hpp"
+#include "loader/system/open_file.hpp"
 
 namespace opyard::loader {
 namespace fs = std::filesystem;
@@ -29,6 +30,8 @@ std::optional<int> own_descriptor(const fs::path& path) {
   if (!fs::equivalent(path.parent_path(), "/proc/self/fd", ignored)) return std::nullopt;
   return number;
 }
+
+std::string path_of(const Descriptor& file) { return fmt::format("/proc/self/fd/{}", file.get()); }
 
 // Unlike canonical(), this also follows a link to a file that does not exist yet.
 fs::path follow_links(fs::path path) {
@@ -53,6 +56,8 @@ std::string_view advice_for(int error) {
     case ENOSPC:
     case EDQUOT:
       return "Free some space, or write elsewhere.";
+    case EFBIG:
+      return "Raise the limit that `ulimit -f` shows, or write elsewhere.";
     case EPIPE:
       return "The program that was reading it has stopped.";
     default:
@@ -81,7 +86,10 @@ void AtomicFile::open_target() {
     if (errno != ENOENT) refuse(errno);
     create_temporary();
   } else if (!S_ISREG(status.st_mode)) {
-    descriptor_.reset(open(path_.c_str(), O_WRONLY | O_CLOEXEC | O_NOCTTY));
+    descriptor_ = open_to_write(path_);
+    if (!descriptor_ && errno == kLonelyPipe) {
+      core::fail(OY_IO_ERROR, "{}: {}", path_.string(), kNoReader);
+    }
   } else {
     // A rename would get round a file's being read-only.
     if (faccessat(AT_FDCWD, target_.c_str(), W_OK, AT_EACCESS) != 0) refuse(errno);
@@ -90,14 +98,27 @@ void AtomicFile::open_target() {
   }
 }
 
+// A file without a name leaves nothing behind if the process is killed. Not every file system has
+// them, and naming one takes /proc.
 void AtomicFile::create_temporary() {
+  is_replacing_ = true;
+  const fs::path folder = target_.parent_path() / ".";
+  descriptor_.reset(open(folder.c_str(), O_WRONLY | O_TMPFILE | O_CLOEXEC, 0666));
+  if (descriptor_ && access(path_of(descriptor_).c_str(), F_OK) == 0) return;
+  name_temporary([this](const char* name) {
+    descriptor_ = Descriptor(open(name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
+    return static_cast<bool>(descriptor_);
+  });
+}
+
+template <class Create>
+void AtomicFile::name_temporary(const Create& create) {
   static std::atomic<unsigned> counter = 0;
   while (true) {
     // Not mkstemp(), whose files ignore the umask. Nor the target's name, which may be at the
     // limit.
     fs::path name = target_.parent_path() / fmt::format(".opyard-{}-{}.tmp", getpid(), counter++);
-    descriptor_.reset(open(name.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
-    if (descriptor_.get() >= 0) {
+    if (create(name.c_str())) {
       temporary_ = std::move(name);
       return;
     }
@@ -113,12 +134,21 @@ void AtomicFile::write(std::string_view bytes) {
   }
 }
 
-void AtomicFile::commit() {
-  const bool replacing = !temporary_.empty();
+void AtomicFile::prepare() {
+  if (!descriptor_) return;
   // Otherwise a crash could leave the new name on data that never reached the disk.
-  if (replacing && fsync(descriptor_.get()) != 0 && errno != EINVAL) refuse(errno);
+  if (is_replacing_ && fsync(descriptor_.get()) != 0 && errno != EINVAL) refuse(errno);
+  if (is_replacing_ && temporary_.empty()) {
+    name_temporary([source = path_of(descriptor_)](const char* name) {
+      return linkat(AT_FDCWD, source.c_str(), AT_FDCWD, name, AT_SYMLINK_FOLLOW) == 0;
+    });
+  }
   if (!descriptor_.reset()) refuse(errno);
-  if (replacing && std::rename(temporary_.c_str(), target_.c_str()) != 0) refuse(errno);
+}
+
+void AtomicFile::commit() {
+  prepare();
+  if (is_replacing_ && std::rename(temporary_.c_str(), target_.c_str()) != 0) refuse(errno);
   temporary_.clear();
 }
 

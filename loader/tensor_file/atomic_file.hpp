@@ -21,16 +21,22 @@ class AtomicFile {
   // Not buffered.
   void write(std::string_view bytes);
 
+  // Does all that can fail for want of space, so that several files can be committed together.
+  void prepare();
   void commit();
 
  private:
   void open_target();
   void create_temporary();
+  // `create` takes a path, and gives false with errno set.
+  template <class Create>
+  void name_temporary(const Create& create);
   [[noreturn]] void refuse(int error) const;
 
   std::filesystem::path path_;       // as given, for messages
   std::filesystem::path target_;     // where its links lead
   std::filesystem::path temporary_;  // empty if there is none to remove
+  bool is_replacing_ = false;
   Descriptor descriptor_;
 };
 

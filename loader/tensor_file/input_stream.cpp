@@ -8,14 +8,15 @@
 #include <system_error>
 
 #include "core/support/fail.hpp"
+#include "loader/system/open_file.hpp"
 
 namespace opyard::loader {
 
 InputStream::InputStream(std::filesystem::path path) : path_(std::move(path)) {
   if (path_.empty()) core::fail(OY_IO_ERROR, "the path of the file to read is empty.");
   // Some programs give their children a socket as standard input, which cannot be opened by name.
-  descriptor_.reset(path_ == "/dev/stdin" ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
-                                          : open(path_.c_str(), O_RDONLY | O_CLOEXEC | O_NOCTTY));
+  descriptor_ = path_ == "/dev/stdin" ? Descriptor(fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0))
+                                      : open_to_read(path_);
   struct stat status{};
   if (descriptor_.get() < 0 || fstat(descriptor_.get(), &status) != 0) refuse_with_errno();
   if (S_ISREG(status.st_mode)) {
@@ -49,12 +50,22 @@ std::string InputStream::read(size_t count) {
   return bytes;
 }
 
+void InputStream::require_memory(uint64_t bytes) const {
+  const uint64_t memory = static_cast<uint64_t>(sysconf(_SC_PHYS_PAGES)) * getpagesize();
+  if (bytes <= memory) return;
+  refuse(
+      fmt::format("its data needs {} bytes, and this machine's memory has {}. Split it, or if "
+                  "it is damaged, save it again.",
+                  bytes, memory));
+}
+
 void InputStream::refuse(std::string_view problem) const {
   core::fail(OY_IO_ERROR, "{}: {}", path_.string(), problem);
 }
 
 void InputStream::refuse_with_errno() const {
   const int error = errno;
+  if (error == kLonelyPipe) refuse(kNoWriter);
   if (error == EISDIR) refuse("this is a folder. Name a file in it.");
   if (error == ENOENT && path_.is_relative()) {
     std::error_code ignored;

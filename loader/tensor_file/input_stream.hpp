@@ -27,6 +27,9 @@ class InputStream {
   // Up to `count` bytes. Memory grows with what arrives, so `count` need not be trusted.
   std::string read(size_t count);
 
+  // Refuses what could never be held, before an endless pipe or a sparse file delivers it.
+  void require_memory(uint64_t bytes) const;
+
   [[noreturn]] void refuse(std::string_view problem) const;
 
  private:

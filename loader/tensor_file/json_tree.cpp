@@ -113,7 +113,10 @@ class JsonTree::Builder {
 
 JsonTree::JsonTree(std::string_view text, std::string source, std::string_view ignored)
     : source_(std::move(source)) {
-  if (text.size() >= UINT32_MAX) fail(OY_IO_ERROR, "{}: 4 GiB of JSON is too much.", source_);
+  if (text.size() >= UINT32_MAX) {
+    fail(OY_IO_ERROR, "{}: the JSON has {} bytes, and must stay under 4 GiB.", source_,
+         text.size());
+  }
   const auto parse = [this](std::string_view json) {
     entries_.clear();
     texts_.clear();
@@ -177,6 +180,14 @@ std::string_view JsonValue::key() const { return tree_->texts_[tree_->entries_[i
 std::vector<JsonValue> JsonValue::items() const {
   tree_->require(index_, JsonTree::Kind::List);
   return children();
+}
+
+std::vector<JsonValue> JsonValue::items(size_t limit, std::string_view plural) const {
+  std::vector<JsonValue> all = items();
+  if (all.size() > limit) {
+    refuse(fmt::format("has {} {}, and the limit is {}", all.size(), plural, limit));
+  }
+  return all;
 }
 
 bool JsonValue::is_null() const { return tree_->entries_[index_].kind == JsonTree::Kind::Null; }

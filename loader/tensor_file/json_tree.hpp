@@ -26,6 +26,8 @@ class JsonValue {
   std::string_view key() const;  // of a member
 
   std::vector<JsonValue> items() const;
+  // Refuses a list of more than `limit`, which it calls `plural`.
+  std::vector<JsonValue> items(size_t limit, std::string_view plural) const;
 
   bool is_null() const;
   bool is_text() const;

@@ -82,8 +82,10 @@ Tensor read_npy(const oy_host* host, const std::filesystem::path& path) {
 
   // The header's claim is checked before it costs memory, and a pipe shows its size only when read.
   const bool piped = !file.remaining();
+  if (!piped) require_bytes(file, header, size, *file.remaining());
+  file.require_memory(size);
   const std::string received = piped ? file.read(size) : "";
-  require_bytes(file, header, size, file.remaining().value_or(received.size()));
+  if (piped) require_bytes(file, header, size, received.size());
 
   Tensor tensor = allocate(host, header);
   const std::span bytes(static_cast<char*>(tensor.data()), size);

@@ -33,6 +33,7 @@ void write_npy(std::span<const NpyOutput> outputs) {
     file.write(headers[i]);
     write_elements(file, outputs[i].tensor);
   }
+  for (AtomicFile& file : files) file.prepare();
   for (AtomicFile& file : files) file.commit();
 }
 

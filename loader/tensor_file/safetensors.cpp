@@ -46,9 +46,10 @@ Entry read_entry(const JsonValue& json) {
               offsets[1].as_int()};
 
   auto span = static_cast<int64_t>(element_size(entry.dtype));
-  for (const JsonValue& size : json["shape"].items()) {
+  const std::vector<JsonValue> sizes = json["shape"].items(OY_MAX_DIMS, "dimensions");
+  for (const JsonValue& size : sizes) {
     entry.sizes.push_back(size.as_int());
-    if (size.as_int() < 0 || entry.sizes.size() > OY_MAX_DIMS ||
+    if (size.as_int() < 0 ||
         __builtin_mul_overflow(span, std::max<int64_t>(size.as_int(), 1), &span)) {
       json["shape"].refuse("is no possible shape");
     }
@@ -69,8 +70,11 @@ std::vector<Entry> read_header(InputStream& file, const std::filesystem::path& p
   if (prefix.starts_with("\x93NUMPY")) {
     file.refuse("it is a .npy file, not a safetensors one. Give it as NAME=FILE.");
   }
-  if (prefix.size() < sizeof length || length > kMaxHeader) {
-    file.refuse("it is not a safetensors file.");
+  if (prefix.size() < sizeof length) file.refuse("it is not a safetensors file.");
+  if (length > kMaxHeader) {
+    file.refuse(fmt::format(
+        "it is not a safetensors file: its header would have {} bytes, and the limit is {}.",
+        length, kMaxHeader));
   }
   const std::string text = file.read(length);
   if (text.size() < length) file.refuse("the file is truncated: it ends within its header.");
@@ -83,6 +87,12 @@ std::vector<Entry> read_header(InputStream& file, const std::filesystem::path& p
     if (member.key() != "__metadata__") entries.push_back(read_entry(member));
   }
   std::ranges::stable_sort(entries, {}, [](const Entry& e) { return std::pair(e.begin, e.end); });
+  int64_t position = 0;
+  for (const Entry& entry : entries) {
+    if (entry.begin == std::exchange(position, entry.end)) continue;
+    file.refuse(
+        fmt::format("the data of \"{}\" overlaps other data, or follows a gap.", entry.name));
+  }
   return entries;
 }
 
@@ -91,12 +101,10 @@ std::vector<Entry> read_header(InputStream& file, const std::filesystem::path& p
 std::vector<NamedTensor> read_safetensors(const oy_host* host, const std::filesystem::path& path) {
   InputStream file(path);
   std::vector<NamedTensor> tensors;
-  int64_t position = 0;
-  for (const Entry& entry : read_header(file, path)) {
-    if (entry.begin != std::exchange(position, entry.end)) {
-      file.refuse(
-          fmt::format("the data of \"{}\" overlaps other data, or follows a gap.", entry.name));
-    }
+  const std::vector<Entry> entries = read_header(file, path);
+  const uint64_t claimed = entries.empty() ? 0 : entries.back().end;
+  file.require_memory(std::min(claimed, file.remaining().value_or(claimed)));
+  for (const Entry& entry : entries) {
     // The header's claim costs no memory until the data has arrived.
     const auto size = static_cast<size_t>(entry.end - entry.begin);
     std::string bytes = file.read(size);

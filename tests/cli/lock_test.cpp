@@ -85,7 +85,7 @@ TEST_F(Lock, AFailureLeavesTheOldFileAndNoOther) {
   const std::string files = run("ls -A").out;
   site.add("options.value = 1\n[plugins.aten]");
   // The lock is now larger than the limit, and the helper's socket is not subject to it.
-  expect_error("trap '' XFSZ; ulimit -f 8; opyard lock", 2, "opyard.lock: cannot write");
+  expect_error("ulimit -f 8; opyard lock", 2, "opyard.lock: cannot write");
   expect_error("opyard lock --out absent/opyard.lock", 2, "Make its folder");
   expect_error("opyard lock --out site.toml", 2, "site.toml is not a lock file");
   EXPECT_EQ(run("ls -A").out, files);

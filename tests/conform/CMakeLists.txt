@@ -7,7 +7,8 @@ foreach(source faulty.c toy_device.c vendor.cpp)
     OUTPUT_NAME ${name} LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/fixtures)
 endforeach()
 
-opyard_add_test(conform_test LABEL conform SOURCES conform_test.cpp custom_op_test.cpp
+opyard_add_test(conform_test LABEL conform
+  SOURCES conform_test.cpp custom_op_test.cpp limits_test.cpp
   LIBRARIES nlohmann_json::nlohmann_json
   NEEDS opyard_cli fixture_faulty fixture_toy_device fixture_vendor example_scale_shift
     example_dangling example_activations example_cube)

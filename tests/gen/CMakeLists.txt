@@ -6,7 +6,7 @@ opyard_add_plugin(gen_vendor vendor.cpp)
 opyard_generate(gen_vendor LISTS vendor.yaml awkward.yaml STUBS)
 
 opyard_add_test(gen_test LABEL gen
-  SOURCES files_test.cpp lists_test.cpp selection_test.cpp vendor_test.cpp
+  SOURCES files_test.cpp limits_test.cpp lists_test.cpp selection_test.cpp vendor_test.cpp
   LIBRARIES opyard nlohmann_json::nlohmann_json NEEDS opyard_cli gen_vendor)
 
 # These only compile and link more, which a sanitizer would repeat to no purpose.

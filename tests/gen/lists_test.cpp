@@ -19,7 +19,7 @@ TEST_F(GenLists, AMistakeIsPlacedAndNothingIsWritten) {
       {"- op: a\n---\n- op: b", ":3:1: ", "second YAML document"},
       {"- op: add.out\n  kernel: []", ":2:3: ", "Did you mean \"kernels\"?"},
       {"- op: a\n  op: b", ":2:3: ", "already given on line 1"},
-      {"- &x {<<: *x}", ":1:", "merges do not end"},
+      {"- &x {<<: *x}", ":1:", "inside the value that it names"},
       {"- kernels: []", ":1:3: ", "neither op nor func"},
       {"- op: add.out", ":1:3: ", "has no CPU kernel"},
       {entry("op", "f(int x) -> ()"), ":1:7: ", "write func"},

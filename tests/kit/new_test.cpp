@@ -82,7 +82,7 @@ TEST_F(New, ItOverwritesNothing) {
 
 TEST_F(New, AFailedWriteLeavesNothing) {
   // The limit lets the first files through, but not the source.
-  EXPECT_THAT(run("trap '' XFSZ; ulimit -f 2; " + built_opyard() + " new acme --device"),
+  EXPECT_THAT(run("ulimit -f 2; " + built_opyard() + " new acme --device"),
               FieldsAre(2, "", HasAll("acme/plugin.c", "File too large")));
   EXPECT_TRUE(fs::is_empty(folder.path()));
 }

@@ -3,6 +3,7 @@
 #include <opyard/pattern.hpp>
 
 #include "tests/plugins/fixture.hpp"
+#include "tests/support/text.hpp"
 
 namespace opyard::test {
 namespace {
@@ -108,9 +109,18 @@ TEST_F(Binding, ShowsWhereTheTextIsWrong) {
               Fails(OY_INVALID_ARGUMENT, "nothing uses"));
   EXPECT_THAT(binding("aten::add.Tensor(self=a, b)"), Fails(OY_INVALID_ARGUMENT, "by position"));
   EXPECT_THAT(binding("aten::relu(" + std::string(1000, '[')),
-              Fails(OY_INVALID_ARGUMENT, "too deep"));
+              Fails(OY_INVALID_ARGUMENT, "more than 32 deep"));
   EXPECT_THAT(binding(kPattern, kSchema, {.replacement = "aten::relu("}),
               Fails(OY_INVALID_ARGUMENT, "in the replacement"));
+}
+
+TEST_F(Binding, LimitsItsText) {
+  EXPECT_THAT(binding("aten::relu(" + repeat("tensor(", 100'000)),
+              Fails(OY_INVALID_ARGUMENT, "more than 32 deep"));
+  EXPECT_THAT(binding(repeat("a = aten::relu(a)\n", 257) + "return a"),
+              Fails(OY_INVALID_ARGUMENT, "line 257", "at most 256 calls"));
+  EXPECT_THAT(binding("aten::cat([" + numbered("x{},", 4097) + "])"),
+              Fails(OY_INVALID_ARGUMENT, "at most 4096 values"));
 }
 
 TEST_F(Binding, HoldsThePatternToItsSchemaAndLeavesNothingBehind) {

@@ -3,8 +3,8 @@ find_package(PkgConfig REQUIRED)
 pkg_check_modules(MINIZIP REQUIRED IMPORTED_TARGET minizip)
 
 opyard_add_test(program_test LABEL loader
-  SOURCES damaged_test.cpp expression_test.cpp fixture.cpp program_test.cpp reload_test.cpp
-    safetensors_test.cpp ../plugins/fixture.cpp
+  SOURCES damaged_test.cpp expression_test.cpp fixture.cpp limits_test.cpp program_test.cpp
+    reload_test.cpp safetensors_test.cpp ../plugins/fixture.cpp
   LIBRARIES opyard opyard_program opyard_tensor_file PkgConfig::MINIZIP
   NEEDS opyard_aten opyard_cpu opyard_meta wrong_relu)
 

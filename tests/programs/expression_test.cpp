@@ -55,11 +55,20 @@ TEST(Expression, FailsWherePythonWouldOrAnIntOverflows) {
 TEST(Expression, SaysWhereItCannotBeRead) {
   EXPECT_THAT([] { value_of("1 + * 2"); }, Fails(OY_INVALID_ARGUMENT, "a value at column 5"));
   for (const std::string& text : std::vector<std::string>{
-           "", "(1", "1 2", "1 < 2 < 3", "max(1)", "open(1)", "L['a", "Symbol('a", "1 if 2",
-           std::string(100'000, '('), std::string(100'000, '-')}) {
+           "", "(1", "1 2", "1 < 2 < 3", "max(1)", "open(1)", "L['a", "Symbol('a", "1 if 2"}) {
     EXPECT_THAT([&] { value_of(text); }, Fails(OY_INVALID_ARGUMENT, "expected"))
         << text.substr(0, 20);
   }
+}
+
+TEST(Expression, IsLimitedInDepthAndLength) {
+  EXPECT_EQ(value_of(std::string(199, '-') + '1'), "-1");
+  for (const char opening : {'(', '-'}) {
+    EXPECT_THAT([&] { value_of(std::string(60'000, opening)); },
+                Fails(OY_INVALID_ARGUMENT, "at most 200 levels"));
+  }
+  EXPECT_THAT([] { value_of(std::string(65'537, 's')); },
+              Fails(OY_INVALID_ARGUMENT, "65537 bytes, and the limit is 65536"));
 }
 
 }  // namespace

@@ -1,4 +1,6 @@
+#include "tests/loader/tensor_file/pipe.hpp"
 #include "tests/programs/files.hpp"
+#include "tests/support/text.hpp"
 
 namespace opyard::test {
 namespace {
@@ -61,6 +63,8 @@ TEST_F(Safetensors, RefusesWhatIsInconsistent) {
            {one("[3]", "[0,2]"), "takes 3 bytes"},
            {one("[-2]", "[0,2]"), "no possible shape"},
            {one("[0,4294967296,4294967296]", "[0,0]"), "no possible shape"},
+           {one('[' + repeat("1,", 64) + "2]", "[0,2]"), "65 dimensions, and the limit is 64"},
+           {one(std::string(256, '['), ""), "nested more than 256 deep"},
            {one("[2.5]", "[0,2]"), "a.shape[0] should be a whole number"},
            {one("[1]", "[1,2]"), "follows a gap"},
            {one("[2]", "[0]"), "two numbers"},
@@ -71,12 +75,24 @@ TEST_F(Safetensors, RefusesWhatIsInconsistent) {
     EXPECT_THAT([&] { read('{' + members + '}', "xy"); },
                 Fails(OY_IO_ERROR, "a.safetensors: ", message));
   }
-  for (const auto& [bytes, message] : {std::pair{""s, "not a safetensors"},
-                                       {"version https://", "not a safetensors"},
-                                       {"\x93NUMPY\1\0"s, "NAME=FILE"},
-                                       {"\x10\0\0\0\0\0\0\0{}"s, "within its header"}}) {
+  for (const auto& [bytes, message] :
+       {std::pair{""s, "not a safetensors"},
+        {"version https://", "not a safetensors"},
+        {"\x01\xe1\xf5\x05\0\0\0\0"s, "100000001 bytes, and the limit is 100000000"},
+        {"\x93NUMPY\1\0"s, "NAME=FILE"},
+        {"\x10\0\0\0\0\0\0\0{}"s, "within its header"}}) {
     EXPECT_THAT([&] { tensors_in(folder.write("b", bytes)); }, Fails(OY_IO_ERROR, message));
   }
+}
+
+TEST_F(Safetensors, DoesNotWaitForMoreThanMemoryCouldHold) {
+  const std::string bytes =
+      fmt::format(R"({0}{{"a":{{"dtype":"U8","shape":[{1}],"data_offsets":[0,{1}]}}}}{2:255})",
+                  "\xff\0\0\0\0\0\0\0"s, 1'000'000'000'000'000'000, "");
+  const Pipe pipe;  // it stays open
+  ASSERT_EQ(write(pipe.writer.get(), bytes.data(), bytes.size()), std::ssize(bytes));
+  EXPECT_THAT([&] { tensors_in(path_of(pipe.reader)); },
+              Fails(OY_IO_ERROR, "needs 1000000000000000000 bytes, and this machine's memory"));
 }
 
 }  // namespace

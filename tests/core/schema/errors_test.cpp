@@ -177,6 +177,8 @@ TEST(SchemaError, SizesAreBounded) {
   expect_argument_error(repeat("(", 32) + "@" + repeat("(", 100000), "32 deep");
   expect_argument_error("@" + repeat("List[", 100000), "unknown type");
   expect_error("f() -> (" + repeat("int, ", 1024) + "@int)", "at most 1024");
+  EXPECT_THAT(message_for(std::string(1 << 20, 'f') + "() -> ()"),
+              testing::HasSubstr("has 1048584 bytes, and the limit is 1048576"));
   EXPECT_THAT(message_for("f(int" + repeat("[]", 31) + "[1024] x) -> ()"),
               testing::StartsWith("accepted"));
 }

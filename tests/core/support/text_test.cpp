@@ -53,5 +53,11 @@ TEST(OperatorPattern, ANameWithoutAnOverloadCoversThemAll) {
   EXPECT_TRUE(matches("aten::sum.*", "aten::sum"));
 }
 
+TEST(NearestName, MakesNoGuessForAVeryLongName) {
+  const std::vector<std::string> known = {std::string(256, 'a')};
+  EXPECT_EQ(nearest_name('b' + std::string(255, 'a'), known), known[0]);
+  EXPECT_EQ(nearest_name('b' + std::string(256, 'a'), known), "");
+}
+
 }  // namespace
 }  // namespace opyard::core

@@ -124,10 +124,6 @@ TEST(TextFile, RefusesWhatIsNotText) {
               Fails(OY_IO_ERROR, "cannot read a.so: ", "not a text file"));
   EXPECT_THAT([] { loader::decode_text("\xFF\xFEx\0y"sv, "cut"); },
               Fails(OY_IO_ERROR, "UTF-16LE", "Save it as UTF-8"));
-  const TempDir dir;
-  const auto huge = dir.write("huge", "");
-  fs::resize_file(huge, (size_t{64} << 20) + 1);
-  EXPECT_THAT([&] { loader::read_text(huge); }, Fails(OY_IO_ERROR, "over 64 MiB"));
 }
 
 TEST(TextFile, AHashInsideQuotesIsNoComment) {

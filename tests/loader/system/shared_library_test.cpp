@@ -7,6 +7,7 @@
 #include <array>
 #include <cstring>
 #include <iostream>
+#include <span>
 #include <thread>
 
 #include "core/support/text.hpp"
@@ -262,6 +263,35 @@ TEST_F(SharedLibrary, ThreadsGetOneMapping) {
   for (Answer& answer : answers) threads.emplace_back([&] { answer = load(path); });
   for (std::thread& thread : threads) thread.join();
   EXPECT_THAT(answers, testing::Each(load(path)));
+}
+
+// Sets a value of the dynamic section.
+std::string with_dynamic(std::string bytes, int64_t tag, uint64_t value) {
+  const auto* header = reinterpret_cast<const Elf64_Ehdr*>(bytes.data());
+  const std::span segments(reinterpret_cast<Elf64_Phdr*>(&bytes[header->e_phoff]), header->e_phnum);
+  const auto dynamic = std::ranges::find(segments, PT_DYNAMIC, &Elf64_Phdr::p_type);
+  auto* entry = reinterpret_cast<Elf64_Dyn*>(&bytes[dynamic->p_offset]);
+  while (entry->d_tag != tag) ++entry;
+  entry->d_un.d_val = value;
+  return bytes;
+}
+
+TEST_F(SharedLibrary, ReadsNoHugeTableFromASparseFile) {
+  const fs::path path = install(with_dynamic(fixture("libone.so"), DT_STRSZ, 500'000'000'000));
+  fs::resize_file(path, 1'000'000'000'000);
+  EXPECT_THAT(refusal(path), HasAll("500000000000 bytes", "256 MiB"));
+}
+
+TEST_F(SharedLibrary, FollowsNoEndlessHashChain) {
+  // The table takes the place of a note, in the first segment, where addresses are offsets.
+  std::string bytes = fixture("libone.so");
+  const size_t start = bytes.find("GNU");
+  bytes = with_dynamic(bytes, DT_GNU_HASH, start);
+  const std::array<uint32_t, 5> table = {1, 1, 0, 0, 100'000};  // one bucket, far into the zeros
+  std::memcpy(&bytes[start], table.data(), sizeof(table));
+  const fs::path path = install(bytes);
+  fs::resize_file(path, 1'000'000'000'000);
+  EXPECT_THAT(refusal(path), HasAll("a chain of its hash table does not end"));
 }
 
 }  // namespace

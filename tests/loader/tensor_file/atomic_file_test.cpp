@@ -47,6 +47,31 @@ TEST_F(AtomicFileTest, LeavesNothingWithoutCommit) {
   EXPECT_EQ(count_files(), 0);
 }
 
+TEST_F(AtomicFileTest, LeavesNothingIfTheProcessIsKilled) {
+  if (!Descriptor(open(dir.path().c_str(), O_WRONLY | O_TMPFILE, 0600))) {
+    GTEST_SKIP() << "this file system has no files without a name";
+  }
+  dir.write("out", "old");
+  const auto die_writing = [&] {
+    AtomicFile file(path);
+    file.write("half");
+    raise(SIGKILL);
+  };
+  EXPECT_EXIT(die_writing(), testing::KilledBySignal(SIGKILL), "");
+  EXPECT_EQ(read_file(path), "old");
+  EXPECT_EQ(count_files(), 1);
+}
+
+TEST_F(AtomicFileTest, LeavesNothingIfItIsOnlyPrepared) {
+  {
+    AtomicFile file(path);
+    file.write("whole");
+    file.prepare();
+    EXPECT_FALSE(exists(path));
+  }
+  EXPECT_EQ(count_files(), 0);
+}
+
 TEST_F(AtomicFileTest, KeepsTheOldFileWhenAWriteFails) {
   dir.write("out", "old");
   rlimit before{};

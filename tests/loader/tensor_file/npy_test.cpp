@@ -149,14 +149,27 @@ TEST_F(Npy, ChecksTheSizeBeforeAllocating) {
   host.tensor_new = [](const oy_tensor_spec*, oy_tensor**) {
     return oy_host_table()->error_new(OY_INTERNAL, "it allocated");
   };
-  const std::string bytes = npy(dictionary("<f4", "(1000000, 1000000)"), "12345");
+  const std::string bytes = npy(dictionary("<f4", "(10000, 10000)"), "12345");
   test::Pipe pipe;
   ASSERT_EQ(write(pipe.writer.get(), bytes.data(), bytes.size()), std::ssize(bytes));
   pipe.writer.reset();
   for (const std::string& source : {dir.write("x", bytes).string(), test::path_of(pipe.reader)}) {
     EXPECT_THAT([&] { read_npy(&host, source); },
-                Fails(OY_IO_ERROR, source, "needs 4000000000000 bytes, and 5 follow"));
+                Fails(OY_IO_ERROR, source, "needs 400000000 bytes, and 5 follow"));
   }
+}
+
+TEST_F(Npy, LimitsItsHeader) {
+  expect_refusal(npy(std::string(1'048'577, ' '), "", 2),
+                 "1048577 bytes, and the limit is 1048576");
+}
+
+TEST_F(Npy, DoesNotWaitForMoreThanMemoryCouldHold) {
+  const std::string bytes = npy(dictionary("<f4", "(1000000000, 1000000000)"));
+  const test::Pipe pipe;  // it stays open
+  ASSERT_EQ(write(pipe.writer.get(), bytes.data(), bytes.size()), std::ssize(bytes));
+  EXPECT_THAT([&] { read_npy(oy_host_table(), test::path_of(pipe.reader)); },
+              Fails(OY_IO_ERROR, "needs 4000000000000000000 bytes, and this machine's memory"));
 }
 
 TEST_F(Npy, ExplainsBadPaths) {
