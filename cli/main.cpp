@@ -108,7 +108,7 @@ class CommandLine {
         "opyard doctor\n"
         "opyard doctor --manifest site.toml --require-device npu")
         .add_option("--require-device", doctor_.required_devices,
-                    "Fail unless a plugin provides this device")
+                    "Fail unless a plugin provides this device, and it starts")
         ->option_text("DEVICE")
         ->check(device_mistake)
         ->allow_extra_args(false);

@@ -69,6 +69,13 @@ if(OPYARD_CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
       ${OPYARD_CCACHE})
 endif()
 
+# opyard_precompile(<target> [<header>...]) precompiles those, and the common standard headers.
+# With <> around each, ccache finds the result from any checkout.
+function(opyard_precompile target)
+  target_precompile_headers(${target} PRIVATE <algorithm> <atomic> <cmath> <functional> <map>
+    <memory> <mutex> <optional> <set> <span> <string> <unordered_map> <variant> <vector> ${ARGN})
+endfunction()
+
 # Builds a plugin that ships with opyard, which a manifest can name without a path.
 function(opyard_add_bundled_plugin name)
   opyard_add_plugin(opyard_${name} ${ARGN})

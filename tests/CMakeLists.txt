@@ -14,7 +14,8 @@ target_compile_definitions(opyard_test_support PRIVATE
 
 add_library(opyard_test_pch OBJECT support/precompiled.cpp)
 target_link_libraries(opyard_test_pch PRIVATE opyard_test_support)
-target_precompile_headers(opyard_test_pch PRIVATE <gmock/gmock.h> <gtest/gtest.h> <filesystem>)
+opyard_precompile(opyard_test_pch
+  <filesystem> <thread> <fmt/format.h> <gmock/gmock.h> <gtest/gtest.h>)
 
 # opyard_add_test(<name> LABEL <folder> SOURCES ... [LIBRARIES ...] [NEEDS <target>...])
 # The target tests_<folder> builds all that `ctest -L <folder>` runs.

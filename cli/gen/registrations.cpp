@@ -225,7 +225,8 @@ std::map<std::string, NamespaceCode> code_by_namespace(const PluginPlan& plan,
   for (const PlannedOperator& op : plan.operators) {
     const auto& [ns, base, overload] = op.name;
     if (op.has_code()) {
-      const std::string name = fmt::format("call_{}_{}{}{}", ns, base, overload.empty() ? "" : "_", overload);
+      const std::string name =
+          fmt::format("call_{}_{}{}{}", ns, base, overload.empty() ? "" : "_", overload);
       const OperatorCode code(op, scope.add(name, "other_"), options);
       all[ns].wrappers += code.wrapper();
       all[ns].registrations += code.registration();

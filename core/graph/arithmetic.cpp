@@ -204,7 +204,8 @@ bool takes_operands(Operation operation, size_t count) {
 oy_value compute(Operation operation, std::span<const oy_value> operands) {
   for (const oy_value& operand : operands) {
     if (is_number(operand)) continue;
-    fail(OY_TYPE_MISMATCH, "{} takes numbers, not {}.", to_string(operation), describe(operand));
+    fail(OY_TYPE_MISMATCH, "{} takes numbers, not {}.", to_string(operation),
+         core::describe(operand));
   }
   if (operation == Choose) return operands[is_true(operands[0]) ? 1 : 2];
   if (operation >= Neg) return of_one(operation, operands[0]);

@@ -12,10 +12,11 @@ namespace {
                                                    const char* problem) {
   const auto count = static_cast<size_t>(spec.ndim);
   std::string rest;
-  if (spec.strides != nullptr) rest += ", strides " + to_string(IntList(spec.strides, count));
+  if (spec.strides != nullptr)
+    rest += ", strides " + opyard::to_string(IntList(spec.strides, count));
   if (spec.storage_offset != 0) rest += fmt::format(", offset {}", spec.storage_offset);
   fail(OY_INVALID_ARGUMENT, "cannot make a tensor of shape {}{}: {}.",
-       to_string(IntList(spec.sizes, count)), rest, problem);
+       opyard::to_string(IntList(spec.sizes, count)), rest, problem);
 }
 
 [[noreturn, gnu::cold, gnu::noinline]] void refuse_dtype(oy_dtype dtype) {

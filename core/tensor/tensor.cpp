@@ -117,8 +117,9 @@ void require_within(const oy_storage& storage, const oy_tensor_spec& spec,
     const auto count = static_cast<size_t>(spec.ndim);
     fail(OY_OUT_OF_RANGE,
          "a {} tensor of shape {}, {} and offset {} needs {} bytes, but its storage has {}.",
-         to_string(from_c(spec.dtype)), to_string(IntList(spec.sizes, count)),
-         spec.strides != nullptr ? "strides " + to_string(IntList(spec.strides, count)) : "no gaps",
+         to_string(from_c(spec.dtype)), opyard::to_string(IntList(spec.sizes, count)),
+         spec.strides != nullptr ? "strides " + opyard::to_string(IntList(spec.strides, count))
+                                 : "no gaps",
          spec.storage_offset, geometry.reach, storage.bytes);
   }
 }

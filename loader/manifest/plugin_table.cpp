@@ -23,11 +23,12 @@ int32_t priority_of(const Node& node) {
 }
 
 std::string sha256_digits_of(const Node& node) {
-  std::string digits = core::to_lower(text_of(node));
-  if (digits.size() != 64 || digits.find_first_not_of("0123456789abcdef") != std::string::npos) {
+  const std::string& digits = text_of(node);
+  if (digits.size() != 64 ||
+      digits.find_first_not_of("0123456789abcdefABCDEF") != std::string::npos) {
     reject_value(node, "the 64 hexadecimal digits that sha256sum prints");
   }
-  return digits;
+  return core::to_lower(digits);
 }
 
 std::string cpu_feature_of(const Node& node) {

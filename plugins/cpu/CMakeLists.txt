@@ -34,6 +34,8 @@ target_compile_definitions(opyard_cpu_shared PUBLIC HWY_IS_DEBUG_BUILD=0)
 
 opyard_add_bundled_plugin(cpu ${selecting_sources})
 target_link_libraries(opyard_cpu PRIVATE opyard_cpu_shared)
+opyard_precompile(opyard_cpu <cpu/cpu.hpp>)
+opyard_precompile(opyard_cpu_shared <opyard/plugin.hpp>)
 
 # These let loops with comparisons vectorise, and change no result.
 function(opyard_set_simd_options)
@@ -60,7 +62,7 @@ function(opyard_add_selected_cpu target)
   target_compile_definitions(${target} PRIVATE OPYARD_CPU_IS_SELECTED
     OPYARD_CPU_KEEPS_FUSED=$<BOOL:${given_FUSED}>)
   target_compile_options(${target} PRIVATE -ffunction-sections -fdata-sections)
-  target_precompile_headers(${target} PRIVATE <cpu/cpu.hpp>)
+  opyard_precompile(${target} <cpu/cpu.hpp>)
   target_link_libraries(${target} PRIVATE opyard_cpu_shared)
   target_link_options(${target} PRIVATE LINKER:--gc-sections)
 endfunction()

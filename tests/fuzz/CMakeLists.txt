@@ -42,6 +42,4 @@ endforeach()
 # The parsers need these to link, but spend little time in them, so they are built the quickest way.
 foreach(library fuzz_harnesses opyard_core opyard_graph opyard_loader)
   target_compile_options(${library} PRIVATE -O0)
-  target_precompile_headers(${library} PRIVATE <algorithm> <filesystem> <functional> <map> <mutex>
-    <unordered_map> <fmt/format.h> <opyard/cxx/operator.hpp>)
 endforeach()

@@ -91,10 +91,11 @@ Tensor affine_grid(const Ops& ops, const Tensor& theta, SymIntList size, bool al
 void define_signals(const Definers& define, const Library& library) {
   const auto factory = [&](const std::string& name, const char* parameters, auto function,
                            Source source = Source()) {
-    define.fixed(name + "(int window_length, " + parameters +
-                     "*, ScalarType? dtype=None, Layout? layout=None, Device? device=None, bool? "
-                     "pin_memory=None) -> Tensor",
-                 function, {}, source);
+    std::string schema = name + "(int window_length, ";
+    schema.append(parameters)
+        .append("*, ScalarType? dtype=None, Layout? layout=None, Device? device=None, ")
+        .append("bool? pin_memory=None) -> Tensor");
+    define.fixed(schema, function, {}, source);
     select_backend_by_device(library, name.c_str(), source);
   };
   factory("hann_window", "", periodic_window<kHann>);

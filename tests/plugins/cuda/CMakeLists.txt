@@ -11,6 +11,7 @@ target_link_libraries(cuda_host PRIVATE cuda_stand_in opyard_plugin_common ${CMA
 target_compile_definitions(cuda_host PRIVATE OPYARD_VERSION="${PROJECT_VERSION}"
   OPYARD_CUBLAS_NAME="libcuda_stand_in.so" OPYARD_CUBLAS_DIR=".")
 target_compile_options(cuda_host PRIVATE -O0) # a hundred kernels are slow to optimise
+opyard_precompile(cuda_host <opyard/plugin.hpp>)
 if(NOT OPYARD_SANITIZE)
   # A GPU faults on a misaligned access.
   target_compile_options(cuda_host PRIVATE -fsanitize=alignment -fsanitize-undefined-trap-on-error)
