@@ -15,6 +15,7 @@
 #include "core/support/abi.hpp"
 #include "core/tensor/value.hpp"
 #include "loader/plugin/deploy.hpp"
+#include "loader/plugin/live_deployment.hpp"
 #include "loader/plugin/stderr_log.hpp"
 
 namespace {
@@ -23,9 +24,14 @@ using namespace opyard;
 
 core::Log::Sink sink_for(const oy_runtime_options& options) {
   if (options.log == nullptr) return loader::stderr_log();
-  return
-      [log = options.log, context = options.log_context](
-          oy_log_level level, const std::string& message) { log(context, level, message.c_str()); };
+  return [log = options.log, context = options.log_context](oy_log_level level,
+                                                            const std::string& message) {
+    struct InSink {
+      InSink() { ++loader::log_sink_depth; }
+      ~InSink() { --loader::log_sink_depth; }
+    } const in_sink;
+    log(context, level, message.c_str());
+  };
 }
 
 class OwnedAudit : public oy_audit {

@@ -83,6 +83,7 @@ ExitStatus run(const LockOptions& options) {
   require_complete(snapshot);
   warn_of_gaps(snapshot);
   const std::string text = lock::write_lock(snapshot.lock);
+  loader::parse_document(text, {"the lock, which is not written"});  // it must be within the limits
   if (is_piped) {
     print(text);
     return ExitStatus::Fine;

@@ -33,6 +33,7 @@ class PluginComparer {
     for (const auto& [name, op] : now.lock.inventory.operators) {
       for (const core::BoundPattern& fusion : op.fusions) fusers_.insert(fusion.plugin);
     }
+    for (const auto& [key, plugin] : now.lock.inventory.added_keys) key_adders_.insert(plugin);
   }
 
   std::vector<Finding> run() && {
@@ -94,8 +95,9 @@ class PluginComparer {
     for (const auto& [other, now] : now_.lock.plugins) {
       const LockedPlugin* old = find_in(file_.lock.plugins, other);
       const bool is_unseen = after.is_unopened() || now.is_unopened() ||
-                             (fusers_.contains(name) && fusers_.contains(other));
-      if (old != nullptr && is_unseen &&
+                             (fusers_.contains(name) && fusers_.contains(other)) ||
+                             (key_adders_.contains(name) && key_adders_.contains(other));
+      if (old != nullptr && other != name && is_unseen &&
           (before.priority <=> old->priority) != (after.priority <=> now.priority)) {
         passed = fmt::format(" That changes its rank beside \"{}\".", other);
       }
@@ -120,7 +122,8 @@ class PluginComparer {
 
   const LockFile& file_;
   const Snapshot& now_;
-  std::set<std::string> fusers_;  // the plugins that bind patterns, which are tried by priority
+  std::set<std::string> fusers_;      // the plugins that bind patterns, which are tried by priority
+  std::set<std::string> key_adders_;  // their layers and device types are ranked by priority
   std::vector<Finding> findings_;
 };
 

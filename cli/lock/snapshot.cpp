@@ -6,6 +6,7 @@
 #include "loader/plugin/inspect.hpp"
 #include "loader/plugin/locations.hpp"
 #include "loader/system/sha256.hpp"
+#include "loader/system/shared_library.hpp"
 
 namespace opyard::cli::lock {
 namespace {
@@ -18,11 +19,14 @@ using loader::PluginEntry;
 std::string as_utf8(const std::string& name) { return core::Json::parse(core::to_text(name)); }
 
 // A bundled plugin's bytes depend on the compiler that built opyard, so its version stands for it.
-// The manifest's pin saves reading the file, which no other hash would have got past.
+// A plugin that was opened has met the manifest's pin already.
 std::string hash_of(const PluginEntry& entry) {
-  if (!entry.sha256.empty() || entry.bundled) return entry.sha256;
+  if (entry.sha256.empty() ? entry.bundled : entry.requires_cpu.empty()) return entry.sha256;
   if (!entry.unresolved.empty()) throw Error(OY_PLUGIN_FAILED, entry.unresolved);
-  return loader::sha256_of(loader::InputFile(entry.path));
+  const loader::InputFile file(entry.path);
+  if (entry.sha256.empty()) return loader::sha256_of(file);
+  loader::check_hash(file, entry.sha256);
+  return entry.sha256;
 }
 
 LockedPlugin lock_plugin(const PluginEntry& entry, const PluginReport& report) {

@@ -45,7 +45,11 @@ bool lacks_backward(const OperatorEntry& op) {
 }
 
 bool covers(const Allowance& allowance, const Finding& finding) {
-  return (allowance.kind.empty() || glob_matches(allowance.kind, to_string(finding.kind))) &&
+  // To excuse a plugin's findings is not to accept any other file in its place.
+  const bool fits_kind = allowance.kind.empty()
+                             ? finding.kind != FindingKind::LockDrift
+                             : glob_matches(allowance.kind, to_string(finding.kind));
+  return fits_kind &&
          (allowance.plugin.empty() || glob_matches(allowance.plugin, finding.plugin)) &&
          (allowance.op.empty() || OperatorPattern{allowance.op, {}}.matches(finding.op));
 }

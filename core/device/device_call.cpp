@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <utility>
+
 #include "core/autograd/stand_in.hpp"
 #include "core/device/backend.hpp"
 #include "core/device/memory.hpp"
@@ -10,6 +12,8 @@
 
 namespace opyard::core {
 namespace {
+
+constinit thread_local const DeviceCall* innermost_call = nullptr;
 
 // Another device's stream knows nothing of the work that is enqueued for this tensor.
 void finish_work_on(const oy_tensor* tensor) {
@@ -110,8 +114,16 @@ DeviceCall::DeviceCall(const Table& table, const Kernel& kernel, Traits key,
   convert_layouts(kernel);
   if (kernel.is_composite || (key & kDeviceKeys) == 0) return;
   const oy_device device = device_of_call(table, key, arguments);
-  const DeviceSlot& slot = *table.layout->find_device(device.type);
+  const std::shared_ptr<const DeviceSlot>& shared_slot = table.layout->find_device(device.type);
+  const DeviceSlot& slot = *shared_slot;
   if (slot.backend == nullptr) return;
+  if (const auto* outer = running_on(slot.runtime.get(), slot.type);
+      outer && *outer != shared_slot) {
+    fail(OY_CONFLICT,
+         "cannot call {} on {}: its plugin was opened anew while the calling kernel ran. Repeat "
+         "the outer call with new tensors.",
+         table.op->name, to_string(&kHost, from_c(device)));
+  }
 
   const oy_stream& stream = current_stream(slot, slot.backend->device(device.index));
   stream_ = stream.native;
@@ -121,7 +133,7 @@ DeviceCall::DeviceCall(const Table& table, const Kernel& kernel, Traits key,
     oy_tensor_spec spec = spec_of(scalar);
     spec.device = device;
     spec.storage_offset = 0;
-    Tensor moved = allocate_tensor(spec, table.layout->find_device(device.type));
+    Tensor moved = allocate_tensor(spec, shared_slot);
     copy_bytes(moved.get(), scalar);
     return moved;
   };
@@ -136,9 +148,21 @@ DeviceCall::DeviceCall(const Table& table, const Kernel& kernel, Traits key,
       }
     });
   }
+  slot_ = &shared_slot;
+  enclosing_ = std::exchange(innermost_call, this);
+}
+
+const std::shared_ptr<const DeviceSlot>* DeviceCall::running_on(const oy_runtime* runtime,
+                                                                int32_t type) {
+  for (const DeviceCall* call = innermost_call; call != nullptr; call = call->enclosing_) {
+    const DeviceSlot& slot = **call->slot_;
+    if (slot.type == type && slot.runtime.get() == runtime) return call->slot_;
+  }
+  return nullptr;
 }
 
 DeviceCall::~DeviceCall() {
+  if (slot_ != nullptr) innermost_call = enclosing_;
   if (must_finish_ != nullptr) must_finish_->all->drain(only(*must_finish_));
 }
 

@@ -37,6 +37,11 @@ class DeviceCall {
   const oy_value* arguments() const { return replaced_.empty() ? given_ : replaced_.data(); }
   void* stream() const { return stream_; }
 
+  // The device type as the innermost kernel that this thread runs on it knows it, or null. After a
+  // reload that is the old driver's, on whose stream the kernel still works.
+  static const std::shared_ptr<const DeviceSlot>* running_on(const oy_runtime* runtime,
+                                                             int32_t type);
+
  private:
   // `needs` picks tensors, and `make` gives what stands for each.
   template <class Needs, class Make>
@@ -48,6 +53,9 @@ class DeviceCall {
   std::vector<oy_value> replaced_;
   std::vector<Value> owned_;
   void* stream_ = nullptr;
+  const std::shared_ptr<const DeviceSlot>* slot_ =
+      nullptr;  // the table's, once the call is entered
+  const DeviceCall* enclosing_ = nullptr;
   const oy_stream* must_finish_ = nullptr;  // if its work may use memory that it does not guard
 };
 

@@ -4,6 +4,7 @@
 #include <thread>
 #include <vector>
 
+#include "core/device/device_call.hpp"
 #include "core/device/memory.hpp"
 #include "core/dispatch/call_errors.hpp"
 #include "core/support/abi.hpp"
@@ -79,6 +80,7 @@ std::shared_ptr<const DeviceSlot> find_device(oy_runtime* handle, oy_device devi
     fail(OY_INVALID_ARGUMENT, "a tensor on {} needs its runtime, in oy_tensor_spec.runtime.",
          to_string(&kHost, from_c(device)));
   }
+  if (const auto* running = DeviceCall::running_on(handle, device.type)) return *running;
   const Runtime& runtime = Runtime::from(handle);
   auto found = runtime.read(
       [&](const Registry& registry) { return registry.layout().find_device(device.type); });

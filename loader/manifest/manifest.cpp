@@ -182,6 +182,7 @@ Node around_settings(const ManifestSource& source) {
 void use_file(PluginEntry& plugin, const fs::path& file) {
   plugin.path = tidy(file);
   plugin.unresolved.clear();
+  plugin.bundled = false;
   plugin.left_out = false;
 }
 

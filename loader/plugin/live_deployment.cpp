@@ -60,7 +60,7 @@ void tell_if_possible(const Tell& tell) {
 class LiveDeployment::Turn {
  public:
   explicit Turn(LiveDeployment& deployment) : deployment_(deployment) {
-    if (deployment.changing_ == std::this_thread::get_id()) refuse_nested();
+    if (deployment.changing_ == std::this_thread::get_id() || log_sink_depth > 0) refuse_nested();
     deployment.mutex_.lock();
     deployment.changing_ = std::this_thread::get_id();
   }
@@ -74,7 +74,7 @@ class LiveDeployment::Turn {
   [[noreturn]] static void refuse_nested() {
     fail(OY_CONFLICT,
          "cannot change a runtime's plugins from inside their loading or unloading, as in a "
-         "plugin's open() or close() or in the log's sink. Do it once that has returned.");
+         "plugin's open() or close(), or from a log's sink. Do it once that has returned.");
   }
 
  private:
@@ -136,6 +136,14 @@ ListedPlugin LiveDeployment::describe(const std::string& name,
   source.find_plugin = source_->find_plugin;
   if (listed != nullptr && !path && !listed->entry.bundled) source.plugin_file = listed->entry.path;
   PluginEntry entry = read_manifest(source, bundled_plugins_dir()).plugins.at(0);
+  // New options for the same file must not lift its guards. The probe reads the pin from the text.
+  if (listed != nullptr && !path) {
+    entry.probe |= listed->entry.probe;
+    if (entry.sha256.empty() && !listed->entry.sha256.empty()) {
+      entry.sha256 = listed->entry.sha256;
+      source.text.insert(0, fmt::format("sha256 = '{}'\n", entry.sha256));
+    }
+  }
   return {std::move(entry), std::make_shared<const ManifestSource>(std::move(source))};
 }
 

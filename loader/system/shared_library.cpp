@@ -88,9 +88,9 @@ class History {
         found = each;
       } else if (is_mapped(each->second)) {
         fail(OY_PLUGIN_FAILED,
-             "the file was overwritten in place after this process loaded it. Restart the process. "
-             "To replace a plugin that is in use, move the new file over it (mv or install, not "
-             "cp).");
+             "the file was overwritten in place, or touched, after this process loaded it. If its "
+             "bytes changed, restart the process; if not, move a copy over it. To replace a plugin "
+             "that is in use, move the new file over it (mv or install, not cp).");
       }
     }
     if (found == last) found = mappings_.emplace(version.id, Mapping{version});

@@ -54,6 +54,28 @@ TEST_F(Drift, ARuleFailsOnlyIfItChangesAWinner) {
                                             "it was the kernel of \"acme\"")));
 }
 
+TEST_F(Drift, PluginsThatAddKeysMayNotChangeRank) {
+  add_base();
+  site.add_puppet("first", 2, {"device npu"});
+  site.add_puppet("second", 3, {"device xpu"});
+  lock();
+  site.add("priority = 5");
+  EXPECT_THAT(drift(1), ElementsAre(HasAll("error: ", "its rank beside \"first\"")));
+}
+
+TEST_F(Drift, APinnedFileIsCheckedAlsoWhereItIsNotOpened) {
+  add_base();
+  site.add_puppet("fast", 2, {"kernel demo::f CPU"});
+  const std::string hash = run("sha256sum libfast.so").out.substr(0, 64);
+  site.add("optional = true\nrequires_cpu = ['sve2']\nsha256 = '" + hash + "'");
+  lock();
+  EXPECT_THAT(drift(0), IsEmpty());
+  run("echo >> libfast.so");
+  EXPECT_THAT(drift(1), ElementsAre(HasAll("error: ", "the manifest pins " + hash)));
+  run("rm libfast.so");
+  EXPECT_THAT(drift(1), ElementsAre(HasAll("error: ", "does not exist")));
+}
+
 TEST_F(Drift, ARuleFailsWhereTheLockCannotShowItsEffect) {
   add_base();
   site.add_puppet("fast", 2, {"kernel demo::f CPU"});
@@ -156,6 +178,8 @@ TEST_F(Drift, AnOptionalPluginThatFailsIsDriftUnlessAllowed) {
   run("rm libacme.so");
   EXPECT_THAT(drift(1), Contains(HasAll("error: the plugin \"acme\" is locked, but did not load",
                                         "does not exist")));
+  site.add("[[audit.allow]]\nplugin = 'acme'\nreason = 'its own findings'");
+  EXPECT_THAT(drift(1), Each(StartsWith("error: ")));
   site.add("[[audit.allow]]\nkind = 'lock-drift'\nplugin = 'acme'\nreason = 'not in CI'");
   EXPECT_THAT(drift(0), AllOf(SizeIs(5), Each(HasAll("note: ", "not in CI"))));
   EXPECT_THAT(run("opyard audit").out, Not(HasSubstr("unused-rule")));

@@ -16,7 +16,7 @@ void replay(const Target& target, const std::string& name) {
     EXPECT_GT(accepted, 0) << "no seed gets through " << target[parser].name;
   }
   const std::filesystem::path folder = test::source_dir() / "tests/fuzz/regressions";
-  for (const std::filesystem::path file : std::filesystem::directory_iterator(folder)) {
+  for (const std::filesystem::path& file : std::filesystem::directory_iterator(folder)) {
     if (!file.filename().native().starts_with(name)) continue;
     EXPECT_NO_THROW(run(target, test::read_file(file))) << file;
   }

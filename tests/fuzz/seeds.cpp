@@ -12,7 +12,7 @@ namespace fs = std::filesystem;
 
 std::vector<fs::path> files_in(std::string_view folder, std::string_view extension) {
   std::vector<fs::path> files;
-  for (const fs::path path : fs::directory_iterator(test::source_dir() / folder)) {
+  for (const fs::path& path : fs::directory_iterator(test::source_dir() / folder)) {
     if (path.extension() == extension) files.push_back(path);
   }
   std::ranges::sort(files);

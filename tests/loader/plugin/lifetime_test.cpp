@@ -83,6 +83,19 @@ TEST_F(PluginLifetime, DeviceTensorsServeUntilTheirPluginIsOpenedAnew) {
   EXPECT_EQ(where.call<int64_t>(on_gadget(runtime)), 2000);
 }
 
+TEST_F(PluginLifetime, ADeviceKernelThatOutlastsAReloadAllocatesFromItsOwnDriver) {
+  const Runtime runtime = load_edition("options.device = true");
+  const Operator where = runtime.op("edition::where");
+  const ScopedLibrary library = hook(runtime, [&] {
+    runtime.reload_plugin("edition");
+    const Tensor fresh = std::async(std::launch::async, on_gadget, runtime).get();
+    EXPECT_THAT([&] { where.call<int64_t>(fresh); }, Fails(OY_CONFLICT, "opened anew"));
+  });
+  const Tensor result = runtime.op("edition::alike")(on_gadget(runtime));
+  EXPECT_THAT([&] { where.call<int64_t>(result); }, Fails(OY_INVALID_ARGUMENT, "released"));
+  EXPECT_EQ(where.call<int64_t>(on_gadget(runtime)), 1000);
+}
+
 TEST_F(PluginLifetime, AHandleReachesTheNewKernelOrGivesAnError) {
   const Runtime runtime = load_edition();
   const Operator both = runtime.op("edition::answer");

@@ -1,5 +1,6 @@
 // Loading, unloading and reloading in a running process.
 #include "tests/loader/plugin/editions.hpp"
+#include "tests/support/shell.hpp"
 
 namespace opyard::test {
 namespace {
@@ -203,6 +204,25 @@ TEST_F(Reload, ANewPinIsCheckedAgainstAPluginThatIsOpen) {
   EXPECT_THAT([&] { runtime.reload(); }, Fails(OY_PLUGIN_FAILED, "SHA-256"));
 }
 
+TEST_F(Reload, NewSettingsKeepThePinUntilAPathIsGiven) {
+  const std::string hash = run_shell("sha256sum libedition.so", site.path()).out.substr(0, 64);
+  const Runtime runtime = load_edition("probe = true\nsha256 = '" + hash + "'");
+  runtime.load_plugin("edition", std::nullopt, "options.id = 1");
+  install(2);
+  EXPECT_THAT([&] { runtime.load_plugin("edition", std::nullopt, "options.id = 2"); },
+              Fails(OY_PLUGIN_FAILED, "SHA-256", hash));
+  EXPECT_EQ(answer(runtime), 1001);
+  runtime.load_plugin("edition", file(), "options.id = 3");
+  EXPECT_EQ(answer(runtime), 2003);
+}
+
+TEST_F(Reload, NewSettingsKeepTheFileThatReplacedABundledPlugin) {
+  const Runtime runtime = Runtime::from_text("[plugins.meta]");
+  runtime.load_plugin("meta", file());
+  runtime.load_plugin("meta", std::nullopt, "options.id = 7");
+  EXPECT_EQ(answer(runtime), 1007);
+}
+
 TEST_F(Reload, AManifestChangesWholeOrNotAtAll) {
   const std::string base = puppet("base", 1, {kDefineF, kKernelF});
   const Runtime runtime = start(base + puppet("old", 2, {kKernelF, "device npu"}));
@@ -324,6 +344,10 @@ TEST_F(Reload, AChangeFromInsideAChangeIsRefused) {
   runtime.load_plugin("edition", file());
   EXPECT_THAT(sink.codes, ElementsAre(OY_CONFLICT));
   EXPECT_EQ(answer(runtime), 1000);
+
+  oy_library* own = oy_runtime_library(runtime.get());
+  own->host->log(own, OY_LOG_ERROR, "outside any change, which another thread could be making");
+  EXPECT_THAT(sink.codes, ElementsAre(OY_CONFLICT, OY_CONFLICT));
 }
 
 }  // namespace
