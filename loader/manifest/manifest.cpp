@@ -171,7 +171,8 @@ Node around_settings(const ManifestSource& source) {
   }
   // A path of the manifest's kind would have ~ and ${VAR} expanded, so the real one comes later.
   if (!source.plugin_file.empty()) {
-    std::get<Node::Table>(table.value).entries.push_back({"path", table.file, 1, std::string("/")});
+    const Node path{"path", table.file, 1, std::string("/")};
+    merge_into(table, {table.key, table.file, 1, Node::Table{{path}}});
   }
   const Node plugins{"plugins", table.file, 1, Node::Table{{table}}};
   return {"", table.file, 1, Node::Table{{plugins}}};

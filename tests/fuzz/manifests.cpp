@@ -102,7 +102,11 @@ Target manifests() {
              "priority = 2\nexclude = ['aten::*']\nrequires_cpu = ['avx2']\n"
              "options = { a.b = [1, 2.5, ['x']], c = true }"};
        }},
-      {"lock file", lock_file, [] { return code_blocks_in("docs/cli.md", "toml"); }},
+      {"lock file", lock_file,
+       [] {
+         return joined(
+             {code_blocks_in("docs/cli.md", "toml"), contents_of("tests/compat/1.0", ".lock")});
+       }},
   };
 }
 

@@ -69,7 +69,7 @@ TEST_F(Package, AProgramEmbedsTheRuntimeWithCMakeAndWithPkgConfig) {
     if(opyard_FOUND)
       message(FATAL_ERROR "the version is not checked")
     endif()
-    find_package(opyard 0.1 REQUIRED)
+    find_package(opyard 1.0 REQUIRED)
     add_executable(embed embed.c)
     target_link_libraries(embed PRIVATE opyard::opyard))");
   must_run("PATH=$PWD/moved/bin:$PATH cmake -S host -B build; cmake --build build");

@@ -67,7 +67,7 @@ TEST(ProgramLimits, NestedSubgraphs) {
 
 TEST(ProgramLimits, Dimensions) {
   Unzipped file("guarded");
-  expect_refused(zip_with(file, R"("sizes": [)", repeat(R"({"as_int": 1},)", 63)),
+  expect_refused(zip_with(file, R"("sizes": [)", repeat(R"({"as_int": 1},)", 64)),
                  "65 dimensions, and the limit is 64");
 }
 

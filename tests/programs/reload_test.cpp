@@ -24,18 +24,18 @@ TEST_F(ReloadedPrograms, KeepTheirResultsAcrossAReloadAndFailWhileABackendIsAway
 
 TEST_F(ReloadedPrograms, ReachALaterPluginUnlessTheyHaveFusedItsOperator) {
   const Runtime own = Runtime::from_text("[plugins.aten]\n[plugins.cpu]\n[plugins.meta]");
-  const auto run = [x = sample({5, 4})](const Program& program) {
+  const auto run = [x = sample({2, 2, 7, 8})](const Program& program) {
     return values_of(Instance(program)(x)[0]);
   };
-  const Program plain(own, program_file("layers.pt2"), Device::cpu(), OY_PROGRAM_NO_OPTIMIZE);
-  const Program fused(own, program_file("layers.pt2"), Device::cpu());
+  const Program plain(own, program_file("fusions.pt2"), Device::cpu(), OY_PROGRAM_NO_OPTIMIZE);
+  const Program fused(own, program_file("fusions.pt2"), Device::cpu());
   const auto before = run(plain);
   const auto fused_before = run(fused);
 
   own.load_plugin("wrong_relu", build_dir() / "tests/fixtures/libwrong_relu.so");
   EXPECT_NE(run(plain), before);
   EXPECT_EQ(run(fused), fused_before);
-  EXPECT_NE(run(Program(own, program_file("layers.pt2"), Device::cpu())), fused_before);
+  EXPECT_NE(run(Program(own, program_file("fusions.pt2"), Device::cpu())), fused_before);
   own.unload_plugin("wrong_relu");
   EXPECT_EQ(run(plain), before);
 }

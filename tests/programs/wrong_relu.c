@@ -3,7 +3,7 @@
 
 static oy_error* relu(const oy_call* call, const oy_value* arguments, oy_value* results) {
   const oy_tensor* x = arguments[0].as_tensor;
-  if (x->ndim != 2 || x->sizes[0] == 1) return call->host->declined;
+  if (x->ndim < 2 || x->sizes[0] == 1) return call->host->declined;
   oy_error* error = call->host->prepare_results(call, arguments, results);
   if (error) return error;
   const float* from = x->data;

@@ -47,6 +47,7 @@ Entry any_entry() {
   if (!entry.is_kernel_or_fallback()) return entry;
   entry.id = *rc::gen::noShrink(rc::gen::resize(rc::kNominalSize, rc::gen::inRange(1000, 10000)));
   entry.deed = one_of<Deed>({Returns, Returns, Declines, Declines, Redispatches, FallsThrough});
+  if (entry.deed == FallsThrough) entry.form = Form::Unstated;  // it has no function to mismatch
   if (entry.deed != FallsThrough && once_in(3)) entry.dtype = one_of<Name>({"float32", "float64"});
   return entry;
 }

@@ -114,11 +114,10 @@ void Subject::install(const Plugin& plugin) {
 std::string Subject::settings_of(const Plugin& plugin, int edition) {
   install(plugin);
   return fmt::format(
-      "path = '''{}'''\npriority = {}\nexclude = [{}]\noptional = {}\n"
+      "priority = {}\nexclude = [{}]\noptional = {}\n"
       "options = {{ opener = {}, edition = {} }}\n",
-      fixture("hollow").string(), plugin.priority,
-      plugin.exclude.empty() ? "" : fmt::format("'{}'", plugin.exclude), plugin.optional,
-      reinterpret_cast<intptr_t>(&files_[plugin.name].opener), edition);
+      plugin.priority, plugin.exclude.empty() ? "" : fmt::format("'{}'", plugin.exclude),
+      plugin.optional, reinterpret_cast<intptr_t>(&files_[plugin.name].opener), edition);
 }
 
 void Subject::deploy(const Manifest& manifest, bool restarts) {
@@ -134,7 +133,8 @@ void Subject::deploy(const Manifest& manifest, bool restarts) {
   for (const Plugin& plugin : manifest.plugins) {
     int& edition = editions[plugin.name];
     if (!plugin.stays) edition = ++last_edition_;
-    text += fmt::format("[plugins.{}]\n{}", plugin.name, settings_of(plugin, edition));
+    text += fmt::format("[plugins.{}]\npath = '''{}'''\n{}", plugin.name,
+                        fixture("hollow").string(), settings_of(plugin, edition));
   }
   if (restarts) {
     runtime_ = start(text);
@@ -153,7 +153,8 @@ void Subject::change(const Step& step) {
     case Step::Kind::Release:
       return release(step.place);
     case Step::Kind::Load:
-      return runtime_.load_plugin(name, {}, settings_of(step.plugin, editions_[step.plugin.name]));
+      return runtime_.load_plugin(name, fixture("hollow"),
+                                  settings_of(step.plugin, editions_[step.plugin.name]));
     case Step::Kind::Unload:
       return runtime_.unload_plugin(name);
     case Step::Kind::Reload:

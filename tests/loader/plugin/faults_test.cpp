@@ -140,7 +140,7 @@ TEST_F(Faults, EachHostCallOfAnUpgradeFailsInTurn) {
     ASSERT_EQ(picture_of(runtime), before) << n;
     ASSERT_EQ(states, states_before) << n;
   }
-  EXPECT_EQ(n, 24);
+  EXPECT_EQ(n, 26);
   EXPECT_EQ(answer(runtime), 2000);
   EXPECT_EQ(mapped_files(), 1);
 }

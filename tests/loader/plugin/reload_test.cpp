@@ -205,6 +205,7 @@ TEST_F(Reload, ANewPinIsCheckedAgainstAPluginThatIsOpen) {
 }
 
 TEST_F(Reload, NewSettingsKeepThePinUntilAPathIsGiven) {
+  const ScopedEnv uncounted("EDITION_COUNTER", std::nullopt);  // the probe is another process
   const std::string hash = run_shell("sha256sum libedition.so", site.path()).out.substr(0, 64);
   const Runtime runtime = load_edition("probe = true\nsha256 = '" + hash + "'");
   runtime.load_plugin("edition", std::nullopt, "options.id = 1");
@@ -273,7 +274,8 @@ TEST_F(Reload, TheManifestsDefinitionComesBackWhenTheProgramReleasesItsOwn) {
   const Runtime runtime = start(user);
   ScopedLibrary library = runtime.library();
   library.def("demo::f(Tensor x) -> int");
-  change(runtime, "definitions = ['extra.schemas']\n" + user);
+  site.write("site.toml", "definitions = ['extra.schemas']\n" + user);
+  runtime.reload();
   EXPECT_THAT(messages(runtime, "unused-rule"), HasSubstr("the program"));
   library.close();
   EXPECT_EQ(messages(runtime, "unused-rule"), "");

@@ -50,7 +50,7 @@ OY_EXPORT oy_library* oy_runtime_library(oy_runtime* runtime);
  * Each of the next four is one transaction: a call finds the old kernels or the new ones, never
  * none, and after a failure nothing has changed. Calls that are running finish in the old code.
  * Any thread may ask, also from inside a kernel; they take turns, and none waits for a call. Inside
- * another change, as in a plugin's open() or close() or in the log's sink, they fail.
+ * another change, as in a plugin's open() or close(), and inside a log's sink, they fail.
  *
  * A plugin that is opened anew has new state, so tensors on the old one's device types can then
  * only be freed. */
