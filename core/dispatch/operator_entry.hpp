@@ -33,8 +33,8 @@ struct OperatorEntry : oy_operator {
   std::string full_name;
   const Definition* definition = nullptr;
   const Definition* displaced = nullptr;  // the manifest's, for as long as another stands
-  std::vector<Kernel*> kernels;  // for every key, in the order in which they win
-  Kernel* save = nullptr;        // its save_for_backward, which no key leads to
+  std::vector<Kernel*> kernels;           // for every key, in the order in which they win
+  Kernel* save = nullptr;                 // its save_for_backward, which no key leads to
   bool is_in_journal = false;
   mutable std::vector<std::unique_ptr<const SchemaView>> schema_views;
 };

@@ -5,7 +5,7 @@ import itertools
 import re
 import threading
 from collections.abc import Callable, Sequence
-from typing import Any, NoReturn
+from typing import Any, NoReturn, cast
 
 from opyard import _core, _methods
 
@@ -54,7 +54,7 @@ class Traced:
         if name in ("view", "reshape", "permute", "expand", "repeat"):
             return lambda *sizes: getattr(self._ops.aten, name)(self, _methods._sizes(sizes))
         if name == "sum":
-            return functools.partial(_methods.sum, self)
+            return functools.partial(_methods.sum, cast("_core.Tensor", self))
         return functools.partial(getattr(self._ops.aten, name), self)
 
     def __neg__(self) -> Any:
