@@ -51,3 +51,7 @@ add_subdirectory(fuzz)
 add_subdirectory(gen)
 add_subdirectory(patterns)
 add_subdirectory(programs)
+
+# tests/compat builds its own sources. This only tells clang-tidy where their headers are.
+add_library(compat_hosts OBJECT EXCLUDE_FROM_ALL compat/1.0/host.c compat/1.0/host.cpp)
+target_link_libraries(compat_hosts PRIVATE opyard)

@@ -1,6 +1,7 @@
 #include "tests/loader/plugin/failing_allocator.hpp"
 
 #include <algorithm>
+#include <cstddef>
 #include <cstdlib>
 #include <new>
 
@@ -13,7 +14,10 @@ int64_t until_failure = 0;
 int64_t live = 0;
 
 void* try_allocate(size_t bytes, std::align_val_t alignment = {}) noexcept {
-  if (is_armed && --until_failure <= 0 && (until_failure == 0 || fails_for_good)) return nullptr;
+  if (is_armed) {
+    --until_failure;
+    if (until_failure == 0 || (until_failure < 0 && fails_for_good)) return nullptr;
+  }
   void* block = nullptr;
   const size_t boundary = std::max(static_cast<size_t>(alignment), alignof(std::max_align_t));
   if (posix_memalign(&block, boundary, std::max<size_t>(bytes, 1)) != 0) return nullptr;
