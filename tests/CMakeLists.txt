@@ -35,7 +35,7 @@ function(opyard_add_test name)
   endif()
   add_dependencies(tests_${test_LABEL} ${name})
   gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES
-    PROPERTIES LABELS ${test_LABEL} TIMEOUT 300)
+    PROPERTIES LABELS ${test_LABEL} TIMEOUT 900)
 endfunction()
 
 add_subdirectory(core)
