@@ -16,6 +16,7 @@
 #include "core/tensor/value.hpp"
 #include "loader/plugin/deploy.hpp"
 #include "loader/plugin/live_deployment.hpp"
+#include "loader/plugin/log_sink_scope.hpp"
 #include "loader/plugin/stderr_log.hpp"
 
 namespace {
@@ -26,10 +27,7 @@ core::Log::Sink sink_for(const oy_runtime_options& options) {
   if (options.log == nullptr) return loader::stderr_log();
   return [log = options.log, context = options.log_context](oy_log_level level,
                                                             const std::string& message) {
-    struct InSink {
-      InSink() { ++loader::log_sink_depth; }
-      ~InSink() { --loader::log_sink_depth; }
-    } const in_sink;
+    const loader::LogSinkScope scope;
     log(context, level, message.c_str());
   };
 }

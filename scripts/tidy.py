@@ -2,6 +2,7 @@
 
 Most of its time goes to the headers, so sources with the same flags are joined and checked as one.
 Joining can make a finding or a clash of names, so a batch that fails is checked again file by file.
+A source that was found clean is not checked again until it, its flags or its headers change.
 """
 
 import json
@@ -15,8 +16,11 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from tidy_cache import CleanSources
+
 MOST_JOINED = 10
-OPTIONS = ["--quiet", "--extra-arg=-Wno-error", "--extra-arg=-fno-caret-diagnostics"]
+OPTIONS = ["--quiet", *(f"--extra-arg={f}" for f in ("-Wno-error", "-fno-caret-diagnostics", "-H"))]
+HEADER_READ = re.compile(r"^\.+ (.+)\n", re.MULTILINE)  # as -H prints it
 # The name that a line declares, if it is not indented.
 DECLARATION = re.compile(
     r"^(?!namespace|template|[A-Z_]+\(|using namespace)(?:\w[\w:<>,*& ]*?[ *&:])?(\w+)"
@@ -75,36 +79,63 @@ def joined_text(sources: list[Path]) -> str:
     return "\n".join(lines) + "\n"
 
 
-def is_clean_joined(tidy: str, batch: Batch) -> bool:
+@dataclass
+class Outcome:
+    is_clean: bool
+    report: str
+    headers: list[Path]
+
+
+def run(command: list[str]) -> Outcome:
+    done = subprocess.run(command, capture_output=True, text=True, errors="replace")
+    headers = [Path(each) for each in HEADER_READ.findall(done.stderr)]
+    return Outcome(done.returncode == 0, done.stdout + HEADER_READ.sub("", done.stderr), headers)
+
+
+def check_joined(tidy: str, batch: Batch) -> Outcome:
     with tempfile.NamedTemporaryFile("w", suffix=".cpp") as joined:
         joined.write(joined_text(batch.sources))
         joined.flush()
         folders = {f"-iquote{source.parent}" for source in batch.sources}
         command = [tidy, "--config-file=.clang-tidy", *OPTIONS, joined.name, "--", *batch.flags]
-        return subprocess.run([*command, *folders], capture_output=True).returncode == 0
+        return run([*command, *folders])
 
 
-def is_clean(tidy: str, build: Path, source: Path) -> bool:
-    done = subprocess.run([tidy, "-p", str(build), *OPTIONS, str(source)], capture_output=True)
-    if done.returncode != 0:
-        sys.stdout.buffer.write(done.stdout + done.stderr)
-        sys.stdout.flush()
-    return done.returncode == 0
+def settings_for(tidy: str, sources: list[Path]) -> str:
+    folders = sorted({folder for source in sources for folder in source.parents})
+    files = [file for folder in folders if (file := folder / ".clang-tidy").is_file()]
+    return repr((run([tidy, "--version"]).report, OPTIONS, [file.read_text() for file in files]))
 
 
 def main() -> int:
     tidy, build = sys.argv[1], Path(sys.argv[2])
     sources = [Path(each).absolute() for each in sys.argv[3:]]
+    flags = flags_by_source(build)
+    clean = CleanSources(settings_for(tidy, sources))
+    changed = [source for source in sources if not clean.has(source, flags.get(source, ()))]
+
+    def passes(checked: list[Path], outcome: Outcome) -> bool:
+        for source in checked if outcome.is_clean else []:
+            clean.add(source, flags.get(source, ()), outcome.headers)
+        return outcome.is_clean
 
     def left_to_check(batch: Batch) -> list[Path]:
-        return [] if len(batch.sources) > 1 and is_clean_joined(tidy, batch) else batch.sources
+        if len(batch.sources) > 1 and passes(batch.sources, check_joined(tidy, batch)):
+            return []
+        return batch.sources
+
+    def passes_alone(source: Path) -> bool:
+        outcome = run([tidy, "-p", str(build), *OPTIONS, str(source)])
+        if not outcome.is_clean:
+            print(outcome.report, end="", flush=True)
+        return passes([source], outcome)
 
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        batches = make_batches(sources, flags_by_source(build))
+        batches = make_batches(changed, flags)
         alone = [source for left in pool.map(left_to_check, batches) for source in left]
-        verdicts = list(pool.map(lambda source: is_clean(tidy, build, source), alone))
-    print(f"{len(sources)} sources, {len(alone)} checked alone: {verdicts.count(False)} failed")
-    return 0 if all(verdicts) else 1
+        failed = list(pool.map(passes_alone, alone)).count(False)
+    print(f"{len(sources)} sources, {len(changed)} checked, {len(alone)} alone: {failed} failed")
+    return 1 if failed else 0
 
 
 if __name__ == "__main__":

@@ -18,15 +18,20 @@ using loader::PluginEntry;
 // A drop-in's name need not be UTF-8, which the helper's report and the lock both are.
 std::string as_utf8(const std::string& name) { return core::Json::parse(core::to_text(name)); }
 
-// A bundled plugin's bytes depend on the compiler that built opyard, so its version stands for it.
-// A plugin that was opened has met the manifest's pin already.
-std::string hash_of(const PluginEntry& entry) {
-  if (entry.sha256.empty() ? entry.bundled : entry.requires_cpu.empty()) return entry.sha256;
+loader::InputFile open_file_of(const PluginEntry& entry) {
   if (!entry.unresolved.empty()) throw Error(OY_PLUGIN_FAILED, entry.unresolved);
-  const loader::InputFile file(entry.path);
-  if (entry.sha256.empty()) return loader::sha256_of(file);
-  loader::check_hash(file, entry.sha256);
-  return entry.sha256;
+  return loader::InputFile(entry.path);
+}
+
+std::string hash_of(const PluginEntry& entry) {
+  if (!entry.sha256.empty()) {
+    // Opening a plugin checks its pin, but one that needs a certain CPU may not have been opened.
+    if (!entry.requires_cpu.empty()) loader::check_hash(open_file_of(entry), entry.sha256);
+    return entry.sha256;
+  }
+  // Its bytes depend on the compiler that built opyard, so its version stands for it.
+  if (entry.bundled) return "";
+  return loader::sha256_of(open_file_of(entry));
 }
 
 LockedPlugin lock_plugin(const PluginEntry& entry, const PluginReport& report) {

@@ -53,8 +53,8 @@ class DeviceCall {
   std::vector<oy_value> replaced_;
   std::vector<Value> owned_;
   void* stream_ = nullptr;
-  const std::shared_ptr<const DeviceSlot>* slot_ =
-      nullptr;  // the table's, once the call is entered
+  // The table's, once the call is entered.
+  const std::shared_ptr<const DeviceSlot>* slot_ = nullptr;
   const DeviceCall* enclosing_ = nullptr;
   const oy_stream* must_finish_ = nullptr;  // if its work may use memory that it does not guard
 };

@@ -12,8 +12,9 @@ namespace {
                                                    const char* problem) {
   const auto count = static_cast<size_t>(spec.ndim);
   std::string rest;
-  if (spec.strides != nullptr)
+  if (spec.strides != nullptr) {
     rest += ", strides " + opyard::to_string(IntList(spec.strides, count));
+  }
   if (spec.storage_offset != 0) rest += fmt::format(", offset {}", spec.storage_offset);
   fail(OY_INVALID_ARGUMENT, "cannot make a tensor of shape {}{}: {}.",
        opyard::to_string(IntList(spec.sizes, count)), rest, problem);

@@ -8,6 +8,7 @@
 #include "core/support/text.hpp"
 #include "loader/plugin/inspect.hpp"
 #include "loader/plugin/locations.hpp"
+#include "loader/plugin/log_sink_scope.hpp"
 #include "loader/plugin/notices.hpp"
 #include "loader/system/shared_library.hpp"
 
@@ -60,7 +61,8 @@ void tell_if_possible(const Tell& tell) {
 class LiveDeployment::Turn {
  public:
   explicit Turn(LiveDeployment& deployment) : deployment_(deployment) {
-    if (deployment.changing_ == std::this_thread::get_id() || log_sink_depth > 0) refuse_nested();
+    if (deployment.changing_ == std::this_thread::get_id()) refuse_nested();
+    if (LogSinkScope::is_entered()) refuse_nested();
     deployment.mutex_.lock();
     deployment.changing_ = std::this_thread::get_id();
   }

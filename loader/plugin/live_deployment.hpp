@@ -14,10 +14,6 @@
 
 namespace opyard::loader {
 
-// Above 0 while this thread is in a program's log sink. It then holds the log's lock, which another
-// thread's change may be waiting for, so it must not wait for that change.
-inline constinit thread_local int log_sink_depth = 0;
-
 class LiveDeployment {
  public:
   LiveDeployment(core::Runtime& runtime, const ManifestSource& source, Manifest manifest,

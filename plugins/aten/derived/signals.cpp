@@ -91,7 +91,7 @@ Tensor affine_grid(const Ops& ops, const Tensor& theta, SymIntList size, bool al
 void define_signals(const Definers& define, const Library& library) {
   const auto factory = [&](const std::string& name, const char* parameters, auto function,
                            Source source = Source()) {
-    std::string schema = name + "(int window_length, ";
+    std::string schema = name + "(int window_length, ";  // GCC 12 warns falsely of a chain of +
     schema.append(parameters)
         .append("*, ScalarType? dtype=None, Layout? layout=None, Device? device=None, ")
         .append("bool? pin_memory=None) -> Tensor");
