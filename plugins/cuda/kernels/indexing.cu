@@ -75,8 +75,10 @@ struct ReplaceElements {
   }
 };
 
-template <class Reducer>
-inline constexpr size_t kPlaceOf = element::Reducers::index_of<Reducer>();
+// Not a variable template: GCC 14 would evaluate it below before it has instantiated index_of.
+constexpr size_t kProduct = element::Reducers::index_of<element::Product>();
+constexpr size_t kLargest = element::Reducers::index_of<element::Largest>();
+constexpr size_t kSmallest = element::Reducers::index_of<element::Smallest>();
 
 template <class T>
 struct CombineElements {
@@ -87,9 +89,9 @@ struct CombineElements {
   T alpha;
 
   __device__ T combine(T a, T b) const {
-    if (reducer == kPlaceOf<element::Product>) return element::Product::combine(a, b);
-    if (reducer == kPlaceOf<element::Largest>) return element::Largest::combine(a, b);
-    if (reducer == kPlaceOf<element::Smallest>) return element::Smallest::combine(a, b);
+    if (reducer == kProduct) return element::Product::combine(a, b);
+    if (reducer == kLargest) return element::Largest::combine(a, b);
+    if (reducer == kSmallest) return element::Smallest::combine(a, b);
     return element::Sum::combine(a, element::Product::combine(alpha, b));
   }
 
