@@ -198,7 +198,7 @@ def main() -> None:
     if not chosen:
         parser.error(f"{options.filter!r} matches none of {', '.join(c.name for c in known)}")
 
-    line = "{:<31}{:>10}{:>10}{:>7}{:>8}  {:<7}{}".format
+    line = "{:<36}{:>12}{:>12}{:>7}{:>8}  {:<7}{}".format
     print(line("BENCHMARK", "OURS", "PEER", "RATIO", "TARGET", "", "THE PEER IS"))
     rows = []
     for comparison in chosen:

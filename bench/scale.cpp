@@ -1,8 +1,11 @@
 // Loads a deployment or a program once, as a process does at its start, and then uses it. It prints
 // the processor time of each stage in nanoseconds, and how far its memory grew in kilobytes.
+// Under Callgrind, each stage also gets a file of its own.
 //
 //   bench_scale MANIFEST NEXT_MANIFEST
 //   bench_scale PROGRAM.pt2
+#include <valgrind/callgrind.h>
+
 #include <algorithm>
 #include <ctime>
 #include <fstream>
@@ -31,8 +34,11 @@ int64_t status_kilobytes(const std::string& field) {
 
 class Meter {
  public:
+  Meter() { CALLGRIND_ZERO_STATS; }
+
   void end_stage(const char* name) {
     const int64_t spent = processor_nanoseconds() - start_;
+    CALLGRIND_DUMP_STATS_AT(name);
     std::cout << name << ' ' << spent << '\n';
     start_ = processor_nanoseconds();
   }

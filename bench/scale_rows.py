@@ -1,14 +1,16 @@
-"""What ten times the operators, plugins or graph nodes cost, in processor time and in memory."""
+"""What ten times the operators, plugins or graph nodes cost, in time, instructions and memory."""
 
 import atexit
 import functools
+import itertools
+import re
 import shutil
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
 import long_program
-from measuring import Comparison, Measure, output_of
+from measuring import Comparison, output_of
 
 OPERATORS_OF_A_PLUGIN = 10
 TARGET = 1.2
@@ -41,8 +43,20 @@ def files_for(write: Writer, size: int) -> list[Path]:
     return write(Path(folder), size)
 
 
+@functools.cache
+def instructions_by_stage(program: Path, *files: Path) -> dict[str, float]:
+    """Unlike a time, this does not jump where the data outgrows a cache."""
+    with tempfile.TemporaryDirectory() as folder:
+        output_of(
+            "valgrind", "--tool=callgrind", f"--callgrind-out-file={folder}/out", program, *files
+        )
+        dumps = "".join(path.read_text() for path in Path(folder).glob("out.*"))
+    found = re.findall(r"Client Request: (\w+).*?^summary: (\d+)", dumps, re.DOTALL | re.MULTILINE)
+    return {stage: float(count) for stage, count in found}
+
+
 def comparisons(programs: Path) -> list[Comparison]:
-    library = programs / "libbench_many.so"
+    program, library = programs / "bench_scale", programs / "libbench_many.so"
 
     def write_operators(folder: Path, count: int) -> list[Path]:
         return write_deployment(library, folder, 1, count)
@@ -50,27 +64,28 @@ def comparisons(programs: Path) -> list[Comparison]:
     def write_plugins(folder: Path, count: int) -> list[Path]:
         return write_deployment(library, folder, count, OPERATORS_OF_A_PLUGIN)
 
-    def measured(write: Writer, size: int, figure: str, times: int = 1) -> Measure:
-        def measure() -> float:
-            lines = output_of(programs / "bench_scale", *files_for(write, size)).stdout.splitlines()
-            return times * float(dict(map(str.split, lines))[figure])
+    def measure(files: list[Path], figure: str, unit: str) -> float:
+        if unit == "count":
+            return instructions_by_stage(program, *files)[figure]
+        return float(dict(map(str.split, output_of(program, *files).stdout.splitlines()))[figure])
 
-        return measure
+    def compared(name: str, write: Writer, usual: int, figure: str, unit: str) -> Comparison:
+        return Comparison(
+            f"scale/{name}/{figure}" + ("/instructions" if unit == "count" else ""),
+            lambda: measure(files_for(write, 10 * usual), figure, unit),
+            lambda: 10 * measure(files_for(write, usual), figure, unit),
+            f"10 x ours for {usual:,}",
+            TARGET,
+            unit,
+        )
 
     subjects: list[tuple[str, Writer, int, list[str]]] = [
-        ("operators", write_operators, 3000, ["load", "audit"]),
-        ("plugins", write_plugins, 20, ["load", "reload"]),
+        ("operators", write_operators, 3000, ["load", "audit", "reload"]),
+        ("plugins", write_plugins, 20, ["load", "audit", "reload"]),
         ("nodes", write_program, 1000, ["load", "run"]),
     ]
     return [
-        Comparison(
-            f"scale/{name}/{figure}",
-            measured(write, 10 * usual, figure),
-            measured(write, usual, figure, times=10),
-            f"10 x ours for {usual:,}",
-            TARGET,
-            "kB" if figure == "memory" else "ns",
-        )
+        compared(name, write, usual, figure, unit)
         for name, write, usual, stages in subjects
-        for figure in [*stages, "memory"]
+        for figure, unit in [*itertools.product(stages, ["ns", "count"]), ("memory", "kB")]
     ]
