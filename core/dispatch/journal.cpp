@@ -18,11 +18,9 @@ void Journal::note(const Keys& keys) {
   if (!keys_) keys_.emplace(keys);
 }
 
-void Journal::note(const Namespaces& namespaces) {
-  if (!namespaces_) namespaces_.emplace(namespaces);
-}
+void Journal::note(const NamespaceClaim*& holder) { holders_.emplace_back(&holder, holder); }
 
-void Journal::restore(Keys& keys, Namespaces& namespaces) noexcept {
+void Journal::restore(Keys& keys) noexcept {
   for (const OperatorBefore& before : operators_) {
     OperatorEntry& op = *before.op;
     op.definition = before.definition;
@@ -36,7 +34,7 @@ void Journal::restore(Keys& keys, Namespaces& namespaces) noexcept {
     if (op.save != nullptr) op.save->standing() = before.save.standing;
   }
   if (keys_) keys.restore(std::move(*keys_));
-  if (namespaces_) namespaces.swap(*namespaces_);
+  for (; !holders_.empty(); holders_.pop_back()) *holders_.back().first = holders_.back().second;
   clear();
 }
 
@@ -45,7 +43,7 @@ void Journal::clear() noexcept {
     before.op->is_in_journal = false;
   }
   keys_.reset();
-  namespaces_.reset();
+  holders_.clear();
 }
 
 }  // namespace opyard::core

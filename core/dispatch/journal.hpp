@@ -1,9 +1,8 @@
 // What the registry was like before the write in progress, so that taking it back cannot fail.
 #pragma once
 
-#include <map>
 #include <optional>
-#include <string>
+#include <utility>
 #include <vector>
 
 #include "core/dispatch/operator_entry.hpp"
@@ -11,14 +10,12 @@
 
 namespace opyard::core {
 
-using Namespaces = std::map<std::string, const NamespaceClaim*, std::less<>>;
-
 class Journal {
  public:
-  // Each comes before any change to its argument, and does nothing the second time.
+  // Each comes before any change to its argument, which stays where it is until clear().
   void note(OperatorEntry& op);
   void note(const Keys& keys);
-  void note(const Namespaces& namespaces);
+  void note(const NamespaceClaim*& holder);
 
   template <class Visit>
   void for_each_operator(const Visit& visit) const {
@@ -27,7 +24,7 @@ class Journal {
   // Null unless a key or a fallback has changed.
   const Keys* keys_before() const { return keys_ ? &*keys_ : nullptr; }
 
-  void restore(Keys& keys, Namespaces& namespaces) noexcept;
+  void restore(Keys& keys) noexcept;
   void clear() noexcept;
 
  private:
@@ -45,7 +42,7 @@ class Journal {
 
   std::vector<OperatorBefore> operators_;
   std::optional<Keys> keys_;
-  std::optional<Namespaces> namespaces_;
+  std::vector<std::pair<const NamespaceClaim**, const NamespaceClaim*>> holders_;
 };
 
 }  // namespace opyard::core

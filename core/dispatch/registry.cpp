@@ -102,18 +102,21 @@ void Registry::undo(const Registration& registration) {
 }
 
 void Registry::add(const NamespaceClaim& claim, Arrival /*arrival*/) {
-  journal_.note(namespaces_);
-  const auto [holder, is_free] = namespaces_.try_emplace(claim.ns, &claim);
-  if (is_free) return;
-  fail(OY_CONFLICT,
-       "{} opens a DEF library for the namespace \"{}\", but {} already has one.\n"
-       "  To add to a namespace, open a FRAGMENT library.",
-       claim.origin.describe(), claim.ns, holder->second->origin.describe());
+  const NamespaceClaim*& holder = namespaces_[claim.ns];
+  if (holder != nullptr) {
+    fail(OY_CONFLICT,
+         "{} opens a DEF library for the namespace \"{}\", but {} already has one.\n"
+         "  To add to a namespace, open a FRAGMENT library.",
+         claim.origin.describe(), claim.ns, holder->origin.describe());
+  }
+  journal_.note(holder);
+  holder = &claim;
 }
 
 void Registry::remove(const NamespaceClaim& claim) {
-  journal_.note(namespaces_);
-  namespaces_.erase(claim.ns);
+  const NamespaceClaim*& holder = namespaces_[claim.ns];
+  journal_.note(holder);
+  holder = nullptr;
 }
 
 void Registry::add(const Definition& definition, Arrival /*arrival*/) {
@@ -300,7 +303,7 @@ const Table* Registry::table_of(const OperatorEntry& op) const noexcept {
 }
 
 void Registry::roll_back() noexcept {
-  journal_.restore(keys, namespaces_);
+  journal_.restore(keys);
   warnings.clear();
 }
 

@@ -5,6 +5,7 @@
 
 #include <atomic>
 #include <list>
+#include <map>
 #include <memory>
 #include <span>
 #include <string>
@@ -30,7 +31,7 @@ class Runtime;
 struct Opening {
   std::thread::id thread;
   Owner& plugin;
-  std::vector<std::shared_ptr<Owner>> earlier;  // those that will come before it
+  std::vector<std::shared_ptr<Owner>> earlier;  // the plugins before it that have extensions
 };
 
 // The registrations of a plugin's open() come all together, in no order that their authors could
@@ -109,7 +110,7 @@ class Registry {
 
   Runtime& runtime_;
   std::unordered_map<std::string_view, std::unique_ptr<OperatorEntry>> operators_;
-  Namespaces namespaces_;
+  std::map<std::string, const NamespaceClaim*> namespaces_;  // null once its claim has gone
   std::unique_ptr<const KeyLayout> layout_;
   std::unique_ptr<const KeyLayout> bare_layout_;  // made beforehand, so that clear() cannot fail
   std::list<std::vector<Route>> route_lists_;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <thread>
+#include <unordered_set>
 #include <utility>
 
 #include "core/support/abi.hpp"
@@ -46,6 +47,7 @@ void Transaction::keep(const std::string& plugin, int32_t priority,
 }
 
 void Transaction::keep_all() {
+  seats_.reserve(seats_.size() + before_.size() + 1);  // with room for one to open
   for (const auto& plugin : before_) {
     seats_.push_back({plugin, false, plugin->settings.priority, plugin->settings.exclude});
   }
@@ -68,8 +70,10 @@ const Owner& Transaction::open(const oy_plugin& entries, PluginSettings settings
 
 void Transaction::run_open(const oy_plugin& entries, Owner& plugin) {
   Opening opening{std::this_thread::get_id(), plugin};
-  for (const Seat& seat : seats_) opening.earlier.push_back(seat.plugin);
-  plugin.lenders.reserve(seats_.size());
+  for (const Seat& seat : seats_) {
+    if (seat.plugin->entries.extension != nullptr) opening.earlier.push_back(seat.plugin);
+  }
+  plugin.lenders.reserve(opening.earlier.size());
   runtime_.write([&](Registry& registry) { registry.opening = &opening; });
   oy_error* error = nullptr;
   try {
@@ -90,17 +94,13 @@ Library& Transaction::replace_definitions() {
 
 // Whether a kernel is accepted can depend on those before it. So the kernels of all plugins from
 // the first difference on are registered anew, just as a fresh start would do it.
-size_t Transaction::count_undisturbed(const Registry& registry, const Deployment& next) const {
-  if (next.routes.data() != registry.deployment.routes.data()) return 0;
+size_t Transaction::count_undisturbed(const Registry& registry, const Deployment* next) const {
+  if (next != nullptr && next->routes.data() != registry.deployment.routes.data()) return 0;
   const auto is_same = [](const Seat& seat, const std::shared_ptr<Owner>& plugin) {
     return seat.plugin == plugin && seat.priority == plugin->settings.priority &&
            seat.exclude == plugin->settings.exclude;
   };
   return std::ranges::mismatch(seats_, before_, is_same).in1 - seats_.begin();
-}
-
-bool Transaction::stays(const std::shared_ptr<Owner>& plugin) const {
-  return std::ranges::count(seats_, plugin, &Seat::plugin) > 0;
 }
 
 void Transaction::swap_rules(size_t first) noexcept {
@@ -126,20 +126,28 @@ void Transaction::retire(std::shared_ptr<Owner> owner, Leftovers& leftovers) noe
   leftovers.owners.push_back(std::move(owner));
 }
 
-void Transaction::exchange(Registry& registry, Deployment& deployment) {
+void Transaction::exchange(Registry& registry, Deployment* next) {
   std::vector<std::shared_ptr<Owner>> after(seats_.size());
   std::ranges::transform(seats_, after.begin(), &Seat::plugin);
   Leftovers& leftovers = registry.retired.newest();
   leftovers.owners.reserve(leftovers.owners.size() + before_.size() + 1);
 
+  const size_t first = count_undisturbed(registry, next);
+  const std::span disturbed = std::span(before_).subspan(first);
+  std::unordered_set<const Owner*> staying;
+  for (const Seat& seat : std::span(seats_).subspan(first)) staying.insert(seat.plugin.get());
+  const auto stays = [&](const auto& plugin) { return staying.contains(plugin.get()); };
+  const auto swap_settings = [&] {
+    swap_rules(first);
+    if (next != nullptr) std::swap(*next, registry.deployment);
+  };
+
   // The manifest's definitions give way to those of plugins, so they go first and come back last.
-  const size_t first = count_undisturbed(registry, deployment);
   runtime_.manifest_->root->undo(registry, Library::Part::All);
-  for (const auto& plugin : std::span(before_).subspan(first)) {
+  for (const auto& plugin : disturbed) {
     plugin->root->undo(registry, stays(plugin) ? Library::Part::Kernels : Library::Part::All);
   }
-  swap_rules(first);
-  std::swap(deployment, registry.deployment);
+  swap_settings();
   try {
     apply_from(first, registry);
     (definitions_ != nullptr ? definitions_ : runtime_.manifest_)
@@ -147,13 +155,12 @@ void Transaction::exchange(Registry& registry, Deployment& deployment) {
     list_device_types(registry.keys, registry.deployment.plugins);
     registry.publish();
   } catch (...) {
-    std::swap(deployment, registry.deployment);
-    swap_rules(first);
+    swap_settings();
     throw;
   }
 
   // Nothing can fail from here on.
-  for (const auto& plugin : before_) {
+  for (const auto& plugin : disturbed) {
     if (!stays(plugin)) retire(plugin, leftovers);
   }
   if (definitions_ != nullptr) {
@@ -168,7 +175,20 @@ void Transaction::exchange(Registry& registry, Deployment& deployment) {
 
 void Transaction::commit(Deployment deployment) {
   refused_ = nullptr;
-  runtime_.write([&](Registry& registry) { exchange(registry, deployment); });
+  runtime_.write([&](Registry& registry) { exchange(registry, &deployment); });
+}
+
+void Transaction::commit_adding(PluginReport report) {
+  refused_ = nullptr;
+  runtime_.write([&](Registry& registry) {
+    registry.deployment.plugins.push_back(std::move(report));
+    try {
+      exchange(registry, nullptr);
+    } catch (...) {
+      registry.deployment.plugins.pop_back();
+      throw;
+    }
+  });
 }
 
 std::string Transaction::refused() const {

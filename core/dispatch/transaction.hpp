@@ -33,6 +33,8 @@ class Transaction {
 
   // Fills in the device types of each plugin's report.
   void commit(Deployment deployment);
+  // The same for the present deployment with one more report, which spares a copy of the others.
+  void commit_adding(PluginReport report);
 
   // After commit() has thrown: the newly opened plugin that was refused, or "". Once that is
   // dropped, the rest may be committed without it.
@@ -49,9 +51,9 @@ class Transaction {
   };
 
   void run_open(const oy_plugin& entries, Owner& plugin);
-  size_t count_undisturbed(const Registry& registry, const Deployment& next) const;
-  bool stays(const std::shared_ptr<Owner>& plugin) const;
-  void exchange(Registry& registry, Deployment& deployment);
+  size_t count_undisturbed(const Registry& registry, const Deployment* next) const;
+  // Without `next`, the deployment stays.
+  void exchange(Registry& registry, Deployment* next);
   void swap_rules(size_t first) noexcept;
   void apply_from(size_t first, Registry& registry);
   void retire(std::shared_ptr<Owner> owner, Leftovers& leftovers) noexcept;

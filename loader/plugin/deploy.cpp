@@ -11,19 +11,16 @@ namespace opyard::loader {
 namespace {
 
 // Each plugin commits alone, so that its failure is its own.
-void load_plugin(core::Runtime& runtime, ListedPlugin& plugin, const Gate& gate,
-                 core::Deployment& deployment) {
+void load_plugin(core::Runtime& runtime, ListedPlugin& plugin, const Gate& gate) {
   core::Transaction transaction(runtime);
   transaction.keep_all();
   stage_plugin(transaction, plugin, gate);
-  deployment.plugins.push_back(plugin.report);
   try {
-    transaction.commit(deployment);
+    transaction.commit_adding(plugin.report);
   } catch (const Error& error) {
     record_failure(plugin.report, error);
-    deployment.plugins.back() = plugin.report;
     transaction.drop_refused();
-    transaction.commit(deployment);
+    transaction.commit_adding(plugin.report);
   }
 }
 
@@ -45,14 +42,13 @@ void require_loaded(const core::Runtime& runtime, const std::vector<ListedPlugin
 std::vector<ListedPlugin> load_plugins(core::Runtime& runtime, const Manifest& manifest,
                                        const Gate& gate) {
   runtime.autograd_fallback = manifest.autograd_fallback;
-  core::Deployment deployment = deployment_for(runtime, manifest);
-  core::Transaction(runtime).commit(deployment);
+  core::Transaction(runtime).commit(deployment_for(runtime, manifest));
   std::vector<ListedPlugin> plugins;
   plugins.reserve(manifest.plugins.size());
   for (const PluginEntry& entry : manifest.plugins) plugins.push_back({entry});
   std::ranges::sort(plugins, commits_before, &ListedPlugin::entry);
   for (ListedPlugin& plugin : plugins) {
-    load_plugin(runtime, plugin, gate, deployment);
+    load_plugin(runtime, plugin, gate);
     log_status(runtime, plugin.report);
   }
   return plugins;

@@ -112,6 +112,8 @@ TEST_F(Reload, AFailureOfAnyKindLeavesTheOldPluginServing) {
     EXPECT_EQ(picture_of(runtime), before);
     EXPECT_EQ(answer(runtime), 1000);
     EXPECT_EQ(states, states_before);
+    EXPECT_THAT([&] { program.open(LibraryKind::Def, "edition"); },
+                Fails(OY_CONFLICT, "plugin \"edition\"", "already has one"));
   };
   const auto with = [&](const std::string& settings) {
     return [&, settings] { runtime.load_plugin("edition", file(), settings); };
