@@ -73,6 +73,28 @@ TEST_P(MatrixLoops, DeepProductsAddTheirBiasOnce) {
   }
 }
 
+// Each thread's share of the rows is too large for the cache, and so takes loops of its own.
+TEST_P(MatrixLoops, TallProductsAgreeWithTheirStrips) {
+  constexpr int64_t kRows = 2203;
+  constexpr int64_t kDepth = 760;
+  constexpr int64_t kStrip = 100;
+  for (const auto& [dtype, n] : {std::pair{Float32, 530}, {Float64, 37}, {Int32, 9}}) {
+    const Tensor a = sample({kRows, kDepth}, dtype, 1);
+    const Tensor b = sample({kDepth, n}, dtype, 2);
+    const Tensor bias = sample({n}, dtype, 3);
+    Values expected;
+    for (int64_t row = 0; row < kRows; row += kStrip) {
+      const Tensor strip = aten("slice.Tensor", a, 0, row, row + kStrip);
+      const Values part = values_of(aten("addmm", bias, strip, b, 2, 3));
+      expected.insert(expected.end(), part.begin(), part.end());
+    }
+    const Tensor by_columns = aten("t", aten("contiguous", aten("t", b)));
+    for (const Tensor& right : {b, by_columns}) {
+      EXPECT_TRUE(holds(aten("addmm", bias, a, right, 2, 3), expected));
+    }
+  }
+}
+
 TEST_F(Matrices, LargeProductsReadEveryLayout) {
   for (const auto [m, k, n] : {std::array{200, 210, 220}, {1, 600, 900}, {900, 600, 1}}) {
     const Values expected = product_of(sample({m, k}, Float32, 1), sample({k, n}, Float32, 2));

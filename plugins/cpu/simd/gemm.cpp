@@ -1,5 +1,6 @@
 // A blocked matrix product.
 #include <memory>
+#include <span>
 
 #include "cpu/kept.hpp"
 #include "cpu/simd/targets.hpp"
@@ -13,6 +14,10 @@
 HWY_BEFORE_NAMESPACE();
 namespace opyard::cpu::HWY_NAMESPACE {
 namespace {
+
+// Each is most of a second-level cache.
+constexpr int64_t kTallBytes = 768 * int64_t{1024};
+constexpr int64_t kPanelsAtOnce = 8;
 
 template <class T>
 HWY_INLINE Vector<T> multiply_add(Vector<T> a, Vector<T> b, Vector<T> c) {
@@ -38,6 +43,20 @@ struct Tile {
   const T* addend;  // what beta scales
   int64_t addend_stride;
   Lookahead next;
+
+  void move_down(int64_t rows) {
+    left += rows * left_row_stride;
+    out += rows * out_stride;
+    addend += rows * addend_stride;
+  }
+
+  void fetch_out(int64_t rows) const {
+    for (int64_t row = 0; row < rows; ++row) {
+      for (int64_t i = 0; i < columns; i += kCacheLine / int64_t{sizeof(T)}) {
+        __builtin_prefetch(out + row * out_stride + i, 0, 2);
+      }
+    }
+  }
 };
 
 // For a tile at the edge, whose last vectors are cut short.
@@ -128,9 +147,7 @@ void multiply_panel(Tile<T>& tile, int64_t rows) {
     if (width == 2 * kLanes<T>) multiply = multiply_some_rows<T, 2>;
   }
   for (int64_t taken = multiply(tile, rows); taken < rows; taken = multiply(tile, rows -= taken)) {
-    tile.left += taken * tile.left_row_stride;
-    tile.out += taken * tile.out_stride;
-    tile.addend += taken * tile.addend_stride;
+    tile.move_down(taken);
   }
 }
 
@@ -173,38 +190,71 @@ void multiply_by_dots(const Gemm& gemm) {
 }
 
 template <class T>
+struct alignas(kCacheLine) PanelRow {
+  std::array<T, kPanel<T>> values;
+};
+
+// Packs a panel, and gives the tile of its first rows.
+template <class T>
+Tile<T> start_panel(const Gemm& gemm, const typename Panels<T>::Panel& panel, PanelRow<T>* room) {
+  T* packed = reinterpret_cast<T*>(room);
+  pack_panel(packed, panel_width<T>(panel.columns), panel.source, gemm.right, panel.depth,
+             panel.columns);
+  T* out = static_cast<T*>(gemm.out) + panel.column;
+  const bool adds_bias = panel.k == 0 && gemm.bias != nullptr;
+  return {.left = static_cast<const T*>(gemm.left.data) + panel.k * gemm.left.column_stride,
+          .left_row_stride = gemm.left.row_stride,
+          .left_column_stride = gemm.left.column_stride,
+          .panel = packed,
+          .depth = panel.depth,
+          .out = out,
+          .out_stride = gemm.out_stride,
+          .columns = panel.columns,
+          .alpha = common::convert_scalar<T>(gemm.alpha),
+          .beta = panel.k == 0 ? common::convert_scalar<T>(gemm.beta) : T(1),
+          .addend = adds_bias ? static_cast<const T*>(gemm.bias) + panel.column : out,
+          .addend_stride = adds_bias ? 0 : gemm.out_stride};
+}
+
+// A tall `left` does not stay in the cache from one panel to the next. So several panels do, and
+// each strip of rows passes over them all.
+template <class T>
+void multiply_tall(const Gemm& gemm) {
+  const Panels<T> panels(gemm);
+  const std::unique_ptr<PanelRow<T>[]> room(new PanelRow<T>[kPanelsAtOnce * panels.depth()]);
+  std::array<Tile<T>, kPanelsAtOnce> tiles;
+  for (int64_t k = 0; k < gemm.depth; k += panels.depth()) {
+    for (int64_t column = 0; column < gemm.columns;) {
+      int64_t count = 0;
+      for (; count < kPanelsAtOnce && column < gemm.columns; ++count, column += kPanel<T>) {
+        tiles[count] = start_panel(gemm, panels.at(k, column), &room[count * panels.depth()]);
+      }
+      for (int64_t row = 0; row < gemm.rows; row += kTileRows) {
+        for (Tile<T>& tile : std::span(tiles).first(count)) {
+          if (row > 0) tile.move_down(kTileRows);
+          const int64_t rows = std::min<int64_t>(kTileRows, gemm.rows - row);
+          tile.fetch_out(rows);
+          multiply_panel(tile, rows);
+        }
+      }
+    }
+  }
+}
+
+template <class T>
 void multiply(const Gemm& gemm) {
   if (std::min(gemm.rows, gemm.columns) <= 4 && gemm.left.column_stride == 1 &&
       gemm.right.row_stride == 1) {
     return multiply_by_dots<T>(gemm);
   }
-  struct alignas(kCacheLine) PanelRow {
-    std::array<T, kPanel<T>> values;
-  };
   const Panels<T> panels(gemm);
-  std::array<PanelRow, 128> few;
-  const std::unique_ptr<PanelRow[]> many(
-      panels.depth() > std::ssize(few) ? new PanelRow[panels.depth()] : nullptr);
-  T* packed = reinterpret_cast<T*>(many ? many.get() : few.data());
+  if (gemm.rows * panels.depth() * int64_t{sizeof(T)} > kTallBytes) return multiply_tall<T>(gemm);
+  std::array<PanelRow<T>, 128> few;
+  const std::unique_ptr<PanelRow<T>[]> many(
+      panels.depth() > std::ssize(few) ? new PanelRow<T>[panels.depth()] : nullptr);
   for (int64_t index = 0; index < panels.count(); ++index) {
-    const auto panel = panels[index];
-    pack_panel(packed, panel_width<T>(panel.columns), panel.source, gemm.right, panel.depth,
-               panel.columns);
-    T* out = static_cast<T*>(gemm.out) + panel.column;
-    const bool adds_bias = panel.k == 0 && gemm.bias != nullptr;
-    Tile<T> tile{.left = static_cast<const T*>(gemm.left.data) + panel.k * gemm.left.column_stride,
-                 .left_row_stride = gemm.left.row_stride,
-                 .left_column_stride = gemm.left.column_stride,
-                 .panel = packed,
-                 .depth = panel.depth,
-                 .out = out,
-                 .out_stride = gemm.out_stride,
-                 .columns = panel.columns,
-                 .alpha = common::convert_scalar<T>(gemm.alpha),
-                 .beta = panel.k == 0 ? common::convert_scalar<T>(gemm.beta) : T(1),
-                 .addend = adds_bias ? static_cast<const T*>(gemm.bias) + panel.column : out,
-                 .addend_stride = adds_bias ? 0 : gemm.out_stride,
-                 .next = panels.lookahead(index + 1)};
+    Tile<T> tile = start_panel(gemm, panels[index], many ? many.get() : few.data());
+    tile.next = panels.lookahead(index + 1);
     multiply_panel(tile, gemm.rows);
   }
 }

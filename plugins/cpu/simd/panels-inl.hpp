@@ -137,13 +137,17 @@ class Panels {
   int64_t count() const { return deep_ * wide_; }
   int64_t depth() const { return depth_; }
 
-  Panel operator[](int64_t index) const {
+  Panel at(int64_t k, int64_t column) const {
     const Matrix& right = gemm_.right;
-    const int64_t k = (right.row_stride == 1 ? index % deep_ : index / wide_) * depth_;
-    const int64_t column = (right.row_stride == 1 ? index / deep_ : index % wide_) * kPanel<T>;
     return {
         k, std::min(depth_, gemm_.depth - k), column, std::min(kPanel<T>, gemm_.columns - column),
         static_cast<const T*>(right.data) + k * right.row_stride + column * right.column_stride};
+  }
+
+  Panel operator[](int64_t index) const {
+    const bool runs_down = gemm_.right.row_stride == 1;
+    return at((runs_down ? index % deep_ : index / wide_) * depth_,
+              (runs_down ? index / deep_ : index % wide_) * kPanel<T>);
   }
 
   Lookahead lookahead(int64_t index) const {
