@@ -16,7 +16,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from tidy_cache import CleanSources
+from tidy_cache import CleanSources, Flags
 
 MOST_JOINED = 10
 OPTIONS = ["--quiet", *(f"--extra-arg={f}" for f in ("-Wno-error", "-fno-caret-diagnostics", "-H"))]
@@ -31,16 +31,17 @@ DECLARATION = re.compile(
 
 @dataclass
 class Batch:
-    flags: tuple[str, ...]  # empty for a source that is checked alone
+    flags: Flags  # empty for a source that is checked alone
     sources: list[Path] = field(default_factory=list)
     names: set[str] = field(default_factory=set)
 
 
-def flags_by_source(build: Path) -> dict[Path, tuple[str, ...]]:
-    flags: dict[Path, tuple[str, ...]] = {}
+def flags_by_source(build: Path) -> dict[Path, list[Flags]]:
+    """A source that several targets compile has several sets."""
+    flags: dict[Path, list[Flags]] = {}
     for entry in json.loads((build / "compile_commands.json").read_text()):
         words = shlex.split(entry["command"])
-        flags.setdefault(Path(entry["file"]), tuple(words[1 : words.index("-o")]))
+        flags.setdefault(Path(entry["file"]), []).append(tuple(words[1 : words.index("-o")]))
     return flags
 
 
@@ -50,12 +51,12 @@ def private_names(text: str) -> set[str]:
     return set(DECLARATION.findall(re.sub(r"^using [\w:]+;$", "", private, flags=re.MULTILINE)))
 
 
-def make_batches(sources: list[Path], flags: dict[Path, tuple[str, ...]]) -> list[Batch]:
+def make_batches(sources: list[Path], flags: dict[Path, list[Flags]]) -> list[Batch]:
     batches: list[Batch] = []
     for source in sources:
         text = source.read_text()
         can_join = source.suffix != ".c" and not re.search(r"^#(define|undef)", text, re.MULTILINE)
-        own = flags.get(source, ()) if can_join else ()
+        own = flags[source][0] if can_join and len(flags.get(source, [])) == 1 else ()
         names = private_names(text)
         fitting = (
             each
@@ -111,12 +112,12 @@ def main() -> int:
     tidy, build = sys.argv[1], Path(sys.argv[2])
     sources = [Path(each).absolute() for each in sys.argv[3:]]
     flags = flags_by_source(build)
-    clean = CleanSources(settings_for(tidy, sources))
-    changed = [source for source in sources if not clean.has(source, flags.get(source, ()))]
+    clean = CleanSources(settings_for(tidy, sources), flags)
+    changed = [source for source in sources if not clean.has(source)]
 
     def passes(checked: list[Path], outcome: Outcome) -> bool:
         for source in checked if outcome.is_clean else []:
-            clean.add(source, flags.get(source, ()), outcome.headers)
+            clean.add(source, [*checked, *outcome.headers])  # one may use what another declares
         return outcome.is_clean
 
     def left_to_check(batch: Batch) -> list[Path]:
