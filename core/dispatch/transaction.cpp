@@ -11,9 +11,10 @@
 namespace opyard::core {
 namespace {
 
-// Nobody declares cpu and meta; the plugins of those names stand for them.
-void list_device_types(const Keys& keys, std::vector<PluginReport>& reports) {
-  for (PluginReport& report : reports) report.device_types.clear();
+// Those of each report. Nobody declares cpu and meta; the plugins of those names stand for them.
+std::vector<std::vector<std::string>> list_device_types(const Keys& keys,
+                                                        const std::vector<PluginReport>& reports) {
+  std::vector<std::vector<std::string>> types(reports.size());
   for (const Key* key : keys.all()) {
     if (key->kind != KeyKind::Backend) continue;
     const std::string type = to_lower(key->name);
@@ -21,9 +22,10 @@ void list_device_types(const Keys& keys, std::vector<PluginReport>& reports) {
         key->declaration != nullptr ? key->declaration->origin.plugin() : type;
     const auto report = std::ranges::find(reports, plugin, &PluginReport::name);
     if (report != reports.end() && report->status == PluginStatus::Loaded) {
-      report->device_types.push_back(type);
+      types[report - reports.begin()].push_back(type);
     }
   }
+  return types;
 }
 
 }  // namespace
@@ -152,8 +154,10 @@ void Transaction::exchange(Registry& registry, Deployment* next) {
     apply_from(first, registry);
     (definitions_ != nullptr ? definitions_ : runtime_.manifest_)
         ->root->apply(registry, Library::Part::All);
-    list_device_types(registry.keys, registry.deployment.plugins);
+    std::vector<PluginReport>& reports = registry.deployment.plugins;
+    auto device_types = list_device_types(registry.keys, reports);
     registry.publish();
+    for (size_t i = 0; i < reports.size(); ++i) reports[i].device_types.swap(device_types[i]);
   } catch (...) {
     swap_settings();
     throw;
