@@ -51,7 +51,8 @@ void warn_of_gaps(const lock::Snapshot& snapshot) {
   }
 }
 
-void print_summary(const LockOptions& options, const lock::Lock& lock, bool changed) {
+void print_summary(const LockOptions& options, const std::string& manifest, const lock::Lock& lock,
+                   bool changed) {
   const size_t plugins = lock.plugins.size();
   const size_t operators = lock.inventory.operators.size();
   size_t fusions = 0;
@@ -65,9 +66,10 @@ void print_summary(const LockOptions& options, const lock::Lock& lock, bool chan
                          {"fusions", fusions}}) +
           '\n');
   } else {
-    print(fmt::format("{} {}: {}, {} and {}.\n", options.out,
-                      changed ? "is written" : "is up to date", core::count_of(plugins, "plugin"),
-                      core::count_of(operators, "operator"), core::count_of(fusions, "fusion")));
+    print(fmt::format("{} {} for {}: {}, {} and {}.\n", options.out,
+                      changed ? "is written" : "is up to date", manifest,
+                      core::count_of(plugins, "plugin"), core::count_of(operators, "operator"),
+                      core::count_of(fusions, "fusion")));
   }
 }
 
@@ -79,7 +81,8 @@ ExitStatus run(const LockOptions& options) {
     throw UsageError("a lock file is TOML, and --format json is for its summary. Leave that out.");
   }
   const std::string before = is_piped ? "" : read_old_lock(options.out);
-  const lock::Snapshot snapshot = lock::take_snapshot(loader::find_manifest(options.manifest));
+  const loader::ManifestSource manifest = loader::find_manifest(options.manifest);
+  const lock::Snapshot snapshot = lock::take_snapshot(manifest);
   require_complete(snapshot);
   warn_of_gaps(snapshot);
   const std::string text = lock::write_lock(snapshot.lock);
@@ -93,7 +96,7 @@ ExitStatus run(const LockOptions& options) {
     file.write(text);
     file.commit();
   }
-  print_summary(options, snapshot.lock, text != before);
+  print_summary(options, manifest.name, snapshot.lock, text != before);
   return ExitStatus::Fine;
 }
 

@@ -385,8 +385,8 @@ std::string_view advice_for(FindingKind kind) {
     case FindingKind::DanglingImpl:
       return "Correct the name, load what defines it, or add an [audit] allow entry.";
     case FindingKind::LockDrift:
-      return "If the change is meant, run `opyard lock` and review the difference. If not, undo "
-             "it.";
+      return "Check that --manifest names the manifest that was locked. If the change is meant, "
+             "run `opyard lock` for it and review the difference. If not, undo it.";
     case FindingKind::WorkloadMissing:
       return "Load a plugin that provides it, or export the model without it.";
     case FindingKind::WorkloadFallback:

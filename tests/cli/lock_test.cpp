@@ -38,8 +38,17 @@ on.NPU = [{ fallback = "acme" }]
   EXPECT_THAT(drift(0), IsEmpty());
   EXPECT_THAT(run("opyard lock --out -"), FieldsAre(0, text, ""));
   EXPECT_THAT(run("opyard lock").out,
-              "opyard.lock is up to date: 2 plugins, 2 operators and 1 fusion.\n");
+              "opyard.lock is up to date for site.toml: 2 plugins, 2 operators and 1 fusion.\n");
   EXPECT_EQ(report("opyard lock --out other.lock").at("changed"), true);
+}
+
+TEST_F(Lock, AForgottenManifestShowsInTheAdviceAndTheSummary) {
+  add_base();
+  lock();
+  EXPECT_THAT(run("OPYARD_MANIFEST= opyard audit --lock opyard.lock").out,
+              HasAll("\"base\" is gone", "Check that --manifest names the manifest"));
+  EXPECT_THAT(run("OPYARD_MANIFEST= opyard lock").out,
+              StartsWith("opyard.lock is written for <built-in manifest>: "));
 }
 
 TEST_F(Lock, IsTheSameFromAnotherFolderOrderAndEnvironment) {
