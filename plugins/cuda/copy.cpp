@@ -56,7 +56,7 @@ OrDecline<Tensor> copy(const Call& call, const Tensor& self, const Tensor& src,
   }
   rules::check_copy(self, src);
   if (self.numel() == 0) return self;
-  const Queue queue(self.device().index, call.stream());
+  const Queue queue(call, self.device().index);
   if (is_number) {
     fill_elements(queue, self, number_at(src.data(), src.dtype()));
   } else if (Extent(self).meets(Extent(src))) {
@@ -69,14 +69,14 @@ OrDecline<Tensor> copy(const Call& call, const Tensor& self, const Tensor& src,
 
 Tensor fill(const Call& call, const Tensor& self, const Scalar& value) {
   rules::check_fill(self, value);
-  if (self.numel() != 0) fill_elements(Queue(self.device().index, call.stream()), self, value);
+  if (self.numel() != 0) fill_elements(Queue(call, self.device().index), self, value);
   return self;
 }
 
 Scalar read_element(const Context& context, const Call& call, const Tensor& self) {
   rules::check_has_element(self);
   alignas(int64_t) std::byte element[sizeof(int64_t)];
-  const Queue queue(self.device().index, call.stream());
+  const Queue queue(call, self.device().index);
   context.waiter->read(queue, element, self.data(), element_size(self.dtype()));
   return number_at(element, self.dtype());
 }
@@ -88,7 +88,7 @@ OrDecline<Tensor> arange(const Call& call, const Scalar& start, const Scalar& en
   const rules::Range plan = rules::arange(start, end, step, dtype, layout, device, pin_memory);
   Tensor out = common::allocate(call.host(), plan.output(), *device, call.runtime().get());
   if (plan.count != 0) {
-    kernels::arange(Queue(device->index, call.stream()), array_of(out), plan.count, start, step);
+    kernels::arange(Queue(call, device->index), array_of(out), plan.count, start, step);
   }
   return out;
 }

@@ -38,7 +38,7 @@ template <class Plan>
 Tensor evaluate(const Context& context, const Call& call, const Plan& plan) {
   const Device device = device_of(context, plan);
   Tensor out = common::allocate(call.host(), plan.output(), device, call.runtime().get());
-  if (out.numel() != 0) compute(context, Queue(device.index, call.stream()), plan, out);
+  if (out.numel() != 0) compute(context, Queue(call, device.index), plan, out);
   return out;
 }
 
@@ -47,7 +47,7 @@ template <common::HasSeveralOutputs Plan>
 auto evaluate(const Context& context, const Call& call, const Plan& plan) {
   const Device device = device_of(context, plan);
   auto results = common::allocate(call.host(), plan.outputs(), device, call.runtime().get());
-  const Queue queue(device.index, call.stream());
+  const Queue queue(call, device.index);
   std::apply([&](const auto&... each) { compute(context, queue, plan, each...); }, results);
   return results;
 }

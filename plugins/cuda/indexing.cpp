@@ -86,7 +86,7 @@ size_t reducer_for(rules::Combine combine) {
 
 // Waits for the stream, since the data decide the shape.
 Tensor nonzero(const Context& context, const Call& call, const Tensor& self) {
-  const Queue queue(self.device().index, call.stream());
+  const Queue queue(call, self.device().index);
   kernels::Nonzero job{.elements = self.numel(), .rank = static_cast<int>(self.dim())};
   std::ranges::copy(self.sizes(), std::begin(job.sizes));
   const Tensor counts = self.new_empty({job.elements}, DType::Int64);

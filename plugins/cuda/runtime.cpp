@@ -1,5 +1,8 @@
 #include "cuda/runtime.hpp"
 
+#include <opyard/cxx/devices.hpp>
+#include <opyard/cxx/kernel.hpp>
+
 #include "common/fail.hpp"
 
 namespace opyard::cuda {
@@ -52,6 +55,14 @@ CurrentDevice::CurrentDevice(int device) {
 
 CurrentDevice::~CurrentDevice() {
   if (before_ != kNone) unreported(cudaSetDevice(before_));
+}
+
+Queue::Queue(const Call& call, int device) : Queue(device, call.stream()) { call_ = call.get(); }
+
+bool Queue::made_room_after(const Error& error) const {
+  if (error.code() != OY_OUT_OF_MEMORY || call_ == nullptr) return false;
+  DeviceRef({call_->host, call_->op->runtime}, {OY_DEVICE_CUDA, device_}).empty_cache();
+  return true;
 }
 
 void Queue::copy(void* to, const void* from, size_t bytes, cudaMemcpyKind kind) const {

@@ -4,6 +4,11 @@
 #include <cuda_runtime_api.h>
 
 #include <cstddef>
+#include <opyard/cxx/error.hpp>
+
+namespace opyard {
+class Call;
+}  // namespace opyard
 
 namespace opyard::cuda {
 
@@ -32,6 +37,8 @@ class [[nodiscard]] CurrentDevice {
 // Where one call's work goes. Its device is current for as long as it lives.
 class Queue {
  public:
+  Queue(const Call& call, int device);
+  // For the driver's functions, which may not call back into the host, and so cannot make room.
   Queue(int device, void* stream)
       : current_(device), device_(device), stream_(static_cast<cudaStream_t>(stream)) {}
 
@@ -41,10 +48,26 @@ class Queue {
   void copy(void* to, const void* from, size_t bytes, cudaMemcpyKind kind) const;
   void clear(void* to, size_t bytes) const;
 
+  // Gives `attempt()`. If that throws OY_OUT_OF_MEMORY, this empties the host's cache of blocks,
+  // which waits for the device, and tries once more. It is for whatever takes GPU memory without
+  // asking the host: the start of a library, or the first launch of a kernel, which loads it.
+  template <class Attempt>
+  decltype(auto) retry_with_room(const Attempt& attempt) const {
+    try {
+      return attempt();
+    } catch (const Error& error) {
+      if (!made_room_after(error)) throw;
+    }
+    return attempt();
+  }
+
  private:
+  bool made_room_after(const Error& error) const;
+
   CurrentDevice current_;
   int device_;
   cudaStream_t stream_;
+  const oy_call* call_ = nullptr;
 };
 
 }  // namespace opyard::cuda

@@ -41,7 +41,8 @@ void launch(const Queue& queue, int64_t threads, const Kernel& kernel) {
   config.gridDim = dim3(static_cast<unsigned>(std::min(divide_up(threads, kBlockSize), most)));
   config.blockDim = dim3(kBlockSize);
   config.stream = queue.stream();
-  check(cudaLaunchKernelEx(&config, run<Kernel>, kernel), "launch a kernel");
+  queue.retry_with_room(
+      [&] { check(cudaLaunchKernelEx(&config, run<Kernel>, kernel), "launch a kernel"); });
 }
 
 // A reducer, in the form that Team::reduce() takes.
