@@ -38,6 +38,13 @@ function(opyard_add_test name)
     PROPERTIES LABELS ${test_LABEL} TIMEOUT 900)
 endfunction()
 
+# Runs the tests that match a GoogleTest filter once more, on the real cuda plugin.
+function(opyard_add_gpu_tests name filter)
+  gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES
+    TEST_FILTER ${filter} TEST_PREFIX "gpu."
+    PROPERTIES LABELS gpu TIMEOUT 600 ENVIRONMENT OPYARD_TEST_GPU=1)
+endfunction()
+
 add_subdirectory(core)
 add_subdirectory(docs)
 add_subdirectory(kit)

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "tests/cli/fixture.hpp"
+#include "tests/plugins/cuda/builds.hpp"
 #include "tests/programs/files.hpp"
 
 namespace opyard::test {
@@ -13,10 +14,8 @@ class RunTest : public CliTest {
     std::filesystem::copy(program_file(""), site.path());
   }
 
-  // The cuda plugin's host build, whose device is there on any machine.
   void add_cuda(const std::string& settings = "") {
-    site.add(fmt::format("[plugins.cuda]\npath = '{}'\n{}",
-                         (build_dir() / "tests/cuda/libcuda_host.so").string(), settings));
+    site.add(cuda_table(chosen_build()) + settings);
   }
 
  private:

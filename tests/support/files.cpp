@@ -18,10 +18,16 @@ void set_variable(const std::string& name, const std::optional<std::string>& val
   }
 }
 
+// The variables are for test programs that were carried to another machine.
+fs::path folder_from(const char* variable, const char* as_built) {
+  const char* value = std::getenv(variable);
+  return value != nullptr ? value : as_built;
+}
+
 }  // namespace
 
-fs::path source_dir() { return OPYARD_SOURCE_DIR; }
-fs::path build_dir() { return OPYARD_BUILD_DIR; }
+fs::path source_dir() { return folder_from("OPYARD_TEST_SOURCE_DIR", OPYARD_SOURCE_DIR); }
+fs::path build_dir() { return folder_from("OPYARD_TEST_BUILD_DIR", OPYARD_BUILD_DIR); }
 
 std::string read_file(const fs::path& path) {
   std::ifstream file(path, std::ios::binary);

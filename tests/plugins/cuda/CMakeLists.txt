@@ -27,8 +27,4 @@ opyard_add_test(cuda_test LABEL cuda
     functions_test.cpp images_test.cpp indexing_test.cpp lines_test.cpp
   LIBRARIES opyard ${CMAKE_DL_LIBS}
   NEEDS bundled_plugins cuda_host opyard_cli)
-
-# The suite Cuda once more, on the real plugin.
-gtest_discover_tests(cuda_test DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60
-  TEST_FILTER "Cuda.*" TEST_PREFIX "gpu."
-  PROPERTIES LABELS gpu TIMEOUT 600 ENVIRONMENT OPYARD_TEST_GPU=1)
+opyard_add_gpu_tests(cuda_test "Cuda.*")

@@ -3,8 +3,6 @@
 #include <list>
 #include <map>
 
-#include "tests/support/files.hpp"
-
 namespace opyard::test {
 namespace {
 
@@ -38,29 +36,14 @@ struct Attempt {
 
 }  // namespace
 
-std::string plugin_path(Build build) {
-  return build_dir() /
-         (build == Build::Host ? "tests/cuda/libcuda_host.so" : "lib/opyard/plugins/libcuda.so");
-}
-
 std::string cuda_manifest(Build build, const std::string& settings) {
-  const std::string path = build == Build::Host ? "path = '" + plugin_path(build) + "'\n" : "";
-  return "[plugins.aten]\n[plugins.meta]\n[plugins.cpu]\noptions = { threads = 1 }\n"
-         "[plugins.cuda]\n" +
-         path + settings + '\n';
+  return "[plugins.aten]\n[plugins.meta]\n[plugins.cpu]\noptions = { threads = 1 }\n" +
+         cuda_table(build) + settings + '\n';
 }
 
 void CudaTest::SetUp() {
-  if (build == Build::Real && !std::filesystem::exists(plugin_path(build))) {
-    GTEST_SKIP() << kNotBuilt;
-  }
   runtime = Runtime::from_text(cuda_manifest(build));
-  try {
-    device_count(runtime, kGpu);
-  } catch (const Error& error) {
-    ASSERT_EQ(build, Build::Real) << error.what();
-    GTEST_SKIP() << error.what();
-  }
+  device_count(runtime, kGpu);  // throws the driver's reason if there is none
 }
 
 Tensor CudaTest::to_gpu(const Tensor& tensor, Device device) const {

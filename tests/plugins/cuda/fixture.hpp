@@ -3,17 +3,12 @@
 
 #include <optional>
 
+#include "tests/plugins/cuda/builds.hpp"
 #include "tests/plugins/fixture.hpp"
 
 namespace opyard::test {
 
 inline constexpr Device kGpu = {OY_DEVICE_CUDA, 0};
-
-// The two builds of the plugin.
-enum class Build { Host, Real };
-
-std::string plugin_path(Build build);
-inline constexpr const char* kNotBuilt = "the cuda plugin was not built: see OPYARD_CUDA";
 
 // Unless `settings` say otherwise, no call can pass by falling back on the CPU.
 std::string cuda_manifest(Build build, const std::string& settings = "cpu_fallback = 'deny'");
@@ -22,7 +17,6 @@ class CudaTest : public Operators {
  protected:
   explicit CudaTest(Build given) : build(given) {}
 
-  // Skips the test, with the reason, if the real plugin has no GPU.
   void SetUp() override;
 
   void load(const std::string& settings) {
@@ -54,10 +48,10 @@ class CudaTest : public Operators {
   void compare_boxed(const std::string& name, const std::vector<oy_value>& arguments);
 };
 
-// On the host build, or with $OPYARD_TEST_GPU set on the real plugin.
+// On the stand-in, or with $OPYARD_TEST_GPU set on the real plugin.
 class Cuda : public CudaTest {
  protected:
-  Cuda() : CudaTest(std::getenv("OPYARD_TEST_GPU") != nullptr ? Build::Real : Build::Host) {}
+  Cuda() : CudaTest(chosen_build()) {}
 };
 
 }  // namespace opyard::test

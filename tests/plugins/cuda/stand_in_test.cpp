@@ -12,13 +12,13 @@ namespace {
 // Linking the stand-in would put its symbols in the way of NVIDIA's, in the tests on a GPU.
 template <class Function>
 Function* stand_in_function(const char* name) {
-  static void* const library = dlopen(plugin_path(Build::Host).c_str(), RTLD_NOW | RTLD_LOCAL);
+  static void* const library = dlopen(plugin_path(Build::StandIn).c_str(), RTLD_NOW | RTLD_LOCAL);
   return reinterpret_cast<Function*>(dlsym(library, name));
 }
 
 class CudaStandIn : public CudaTest {
  protected:
-  CudaStandIn() : CudaTest(Build::Host) {}
+  CudaStandIn() : CudaTest(Build::StandIn) {}
   ~CudaStandIn() override { machine = {}; }
 
   auto starting() {
