@@ -60,6 +60,10 @@ T property(cl_device_id device, cl_device_info name) {
   return value;
 }
 
+bool is_cpu(cl_device_id device) {
+  return (property<cl_device_type>(device, CL_DEVICE_TYPE) & CL_DEVICE_TYPE_CPU) != 0;
+}
+
 std::vector<cl_device_id> usable_devices(cl_platform_id platform) {
   auto devices = list_from<cl_device_id, cl_uint>(
       "clGetDeviceIDs", [&](cl_uint count, cl_device_id* to, cl_uint* found) {
@@ -84,7 +88,27 @@ const char* element_macros(DType element) {
   throw Error(OY_INTERNAL, "there are no OpenCL kernels for " + to_string(element));
 }
 
+Owned<cl_command_queue> new_queue(cl_context context, cl_device_id device) {
+  cl_int status = CL_SUCCESS;
+  Owned<cl_command_queue> queue(clCreateCommandQueue(context, device, 0, &status),
+                                clReleaseCommandQueue);
+  check_status(status, "clCreateCommandQueue");
+  return queue;
+}
+
+// Drivers differ in which of the two they give when the device is full.
+void check_allocation(cl_int status, std::string_view function) {
+  check_status(status == CL_OUT_OF_RESOURCES ? CL_MEM_OBJECT_ALLOCATION_FAILURE : status, function);
+}
+
 }  // namespace
+
+cl_int state_of(cl_event event) noexcept {
+  cl_int state = CL_QUEUED;
+  const cl_int status =
+      clGetEventInfo(event, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof state, &state, nullptr);
+  return status != CL_SUCCESS ? status : state;
+}
 
 void check_status(cl_int status, std::string_view function) {
   if (status == CL_SUCCESS) return;
@@ -115,7 +139,34 @@ cl_context ComputeDevice::context() {
     context_.reset(clCreateContext(nullptr, 1, &id_, nullptr, nullptr, &status));
     check_status(status, "clCreateContext");
   }
+  if (own_queue_ == nullptr) own_queue_ = new_queue(context_.get(), id_);
   return context_.get();
+}
+
+// Most drivers take a buffer's memory only at its first use, when it is too late for the host to
+// make room. So this uses it, by writing one byte.
+Owned<cl_mem> ComputeDevice::allocate(size_t bytes) {
+  if (bytes > largest_buffer_) {
+    throw Error(OY_OUT_OF_MEMORY, "one OpenCL buffer of this device holds at most " +
+                                      std::to_string(largest_buffer_) + " bytes");
+  }
+  // PoCL aborts if a first use finds no memory. With this flag, it takes the memory at once.
+  const cl_mem_flags flags = CL_MEM_READ_WRITE | (is_cpu(id_) ? CL_MEM_ALLOC_HOST_PTR : 0);
+  cl_int status = CL_SUCCESS;
+  Owned<cl_mem> buffer(clCreateBuffer(context(), flags, bytes, nullptr, &status),
+                       clReleaseMemObject);
+  check_allocation(status, "clCreateBuffer");
+  const cl_uchar zero = 0;
+  cl_event event = nullptr;
+  check_allocation(
+      clEnqueueFillBuffer(own_queue_.get(), buffer.get(), &zero, 1, 0, 1, 0, nullptr, &event),
+      "clEnqueueFillBuffer");
+  const Owned<cl_event> filled(event, clReleaseEvent);
+  status = clWaitForEvents(1, &event);
+  check_allocation(
+      status == CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST ? state_of(event) : status,
+      "the first write to a new buffer");
+  return buffer;
 }
 
 std::string ComputeDevice::build_options(DType element) const {
@@ -192,19 +243,40 @@ std::vector<std::unique_ptr<ComputeDevice>> find_devices() {
   }
   if (ids.empty()) throw Error(OY_NOT_FOUND, "no OpenCL platform has a usable device:" + reasons);
 
-  std::stable_partition(ids.begin(), ids.end(), [](cl_device_id id) {
-    return (property<cl_device_type>(id, CL_DEVICE_TYPE) & CL_DEVICE_TYPE_CPU) == 0;
-  });
+  std::stable_partition(ids.begin(), ids.end(), [](cl_device_id id) { return !is_cpu(id); });
   std::vector<std::unique_ptr<ComputeDevice>> devices;
   devices.reserve(ids.size());
   for (cl_device_id id : ids) devices.push_back(std::make_unique<ComputeDevice>(id));
   return devices;
 }
 
-Queue::Queue(ComputeDevice& device) : device_(device) {
-  cl_int status = CL_SUCCESS;
-  handle_.reset(clCreateCommandQueue(device.context(), device.id(), 0, &status));
-  check_status(status, "clCreateCommandQueue");
+Queue::Queue(ComputeDevice& device)
+    : device_(device), handle_(new_queue(device.context(), device.id())) {}
+
+void Queue::watch(Pending command) const {
+  const std::lock_guard lock(mutex_);
+  drop_finished();
+  pending_.push_back(std::move(command));
+}
+
+void Queue::drop_finished() const {
+  for (; !pending_.empty(); pending_.pop_front()) {
+    const cl_int state = state_of(pending_.front().event.get());
+    if (state > CL_COMPLETE) return;
+    if (state == CL_COMPLETE || !failure_.empty()) continue;
+    failure_ = std::string("a command of ") + pending_.front().function +
+               " failed on the device with " + status_name(state) +
+               ". Its results, and those of later work on this stream, are undefined: compute them "
+               "again, or restart the process if the device keeps failing";
+  }
+}
+
+void Queue::finish() const {
+  const cl_int status = clFinish(get());
+  const std::lock_guard lock(mutex_);
+  drop_finished();
+  if (!failure_.empty()) throw Error(OY_KERNEL_FAILED, std::exchange(failure_, {}));
+  check_status(status, "clFinish");
 }
 
 void Queue::launch(Kernel& kernel, int64_t work_items,
@@ -219,9 +291,10 @@ void Queue::launch(Kernel& kernel, int64_t work_items,
       check_status(clSetKernelArg(kernel.handle.get(), index++, argument.size, argument.data),
                    "clSetKernelArg");
     }
-    check_status(clEnqueueNDRangeKernel(get(), kernel.handle.get(), 1, nullptr, &total, &group, 0,
-                                        nullptr, nullptr),
-                 "clEnqueueNDRangeKernel");
+    enqueue("clEnqueueNDRangeKernel", [&](cl_event* event) {
+      return clEnqueueNDRangeKernel(get(), kernel.handle.get(), 1, nullptr, &total, &group, 0,
+                                    nullptr, event);
+    });
   }
   flush();
 }

@@ -3,6 +3,7 @@
 
 #include <CL/cl.h>
 
+#include <deque>
 #include <initializer_list>
 #include <map>
 #include <memory>
@@ -22,6 +23,9 @@ void check_status(cl_int status, std::string_view function);
 template <class Handle>
 using Owned = std::unique_ptr<std::remove_pointer_t<Handle>, cl_int (*)(Handle)>;
 
+// CL_COMPLETE, a greater value for a command that is not done yet, or else why it failed.
+cl_int state_of(cl_event event) noexcept;
+
 struct Kernel {
   Owned<cl_kernel> handle{nullptr, clReleaseKernel};
   size_t group_size = 0;
@@ -36,10 +40,11 @@ class ComputeDevice {
   cl_device_id id() const { return id_; }
   const std::string& name() const { return name_; }
   uint64_t memory_bytes() const { return memory_bytes_; }
-  uint64_t largest_buffer() const { return largest_buffer_; }
   bool computes_in(DType dtype) const;
 
   cl_context context();
+  // A buffer whose memory the device has set aside. Throws OY_OUT_OF_MEMORY if it has too little.
+  Owned<cl_mem> allocate(size_t bytes);
   // A function of kernels.cl, built for elements of that type.
   Kernel& kernel(std::string_view name, DType element);
 
@@ -61,6 +66,8 @@ class ComputeDevice {
 
   std::mutex context_mutex_;
   Owned<cl_context> context_{nullptr, clReleaseContext};
+  // For allocate(), which must not wait behind the work of a stream.
+  Owned<cl_command_queue> own_queue_{nullptr, clReleaseCommandQueue};
   std::mutex programs_mutex_;
   std::map<DType, Program> programs_;
 };
@@ -87,14 +94,36 @@ class Queue {
   ComputeDevice& device() const { return device_; }
   cl_command_queue get() const { return handle_.get(); }
 
+  // Calls `command(&event)`, which gives the status of `function`, and keeps the event: clFinish()
+  // succeeds even if a command has failed, so only the command's event can tell.
+  template <class Command>
+  void enqueue(const char* function, const Command& command) const {
+    cl_event event = nullptr;
+    check_status(command(&event), function);
+    watch({{event, clReleaseEvent}, function});
+  }
+  // Waits for all commands so far, and throws for the first that failed since the last time.
+  void finish() const;
+
   // The kernel must ignore the work-items that fill up the last group.
   void launch(Kernel& kernel, int64_t work_items, std::initializer_list<Argument> arguments) const;
   // Without this, a driver may hold work back until someone waits for it.
   void flush() const { check_status(clFlush(get()), "clFlush"); }
 
  private:
+  struct Pending {
+    Owned<cl_event> event;
+    const char* function;
+  };
+
+  void watch(Pending command) const;
+  void drop_finished() const;
+
   ComputeDevice& device_;
-  Owned<cl_command_queue> handle_{nullptr, clReleaseCommandQueue};
+  Owned<cl_command_queue> handle_;
+  mutable std::mutex mutex_;  // guards the next two
+  mutable std::deque<Pending> pending_;
+  mutable std::string failure_;
 };
 
 }  // namespace opyard::opencl

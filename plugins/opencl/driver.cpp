@@ -35,17 +35,7 @@ void describe(const Driver& driver, int32_t index, oy_device_info* info) {
 }
 
 void allocate(const Driver& driver, int32_t index, size_t bytes, void** block) {
-  ComputeDevice& device = *driver.devices[index];
-  if (bytes > device.largest_buffer()) {
-    throw Error(OY_OUT_OF_MEMORY, "one OpenCL buffer of this device holds at most " +
-                                      std::to_string(device.largest_buffer()) + " bytes");
-  }
-  cl_int status = CL_SUCCESS;
-  cl_mem buffer = clCreateBuffer(device.context(), CL_MEM_READ_WRITE, bytes, nullptr, &status);
-  // Drivers differ in which of the two they give when the device is full.
-  check_status(status == CL_OUT_OF_RESOURCES ? CL_MEM_OBJECT_ALLOCATION_FAILURE : status,
-               "clCreateBuffer");
-  *block = buffer;
+  *block = driver.devices[index]->allocate(bytes).release();
 }
 
 void copy_bytes(const Driver& /*driver*/, const oy_copy* copy) {
@@ -54,24 +44,27 @@ void copy_bytes(const Driver& /*driver*/, const oy_copy* copy) {
   auto* const from = static_cast<cl_mem>(const_cast<void*>(copy->from));
   if (copy->kind == OY_COPY_TO_DEVICE) {
     const char* address = static_cast<const char*>(copy->from) + copy->from_offset;
-    check_status(clEnqueueWriteBuffer(queue.get(), to, CL_FALSE, copy->to_offset, copy->bytes,
-                                      address, 0, nullptr, nullptr),
-                 "clEnqueueWriteBuffer");
+    queue.enqueue("clEnqueueWriteBuffer", [&](cl_event* event) {
+      return clEnqueueWriteBuffer(queue.get(), to, CL_FALSE, copy->to_offset, copy->bytes, address,
+                                  0, nullptr, event);
+    });
   } else if (copy->kind == OY_COPY_TO_HOST) {
     char* address = static_cast<char*>(copy->to) + copy->to_offset;
-    check_status(clEnqueueReadBuffer(queue.get(), from, CL_FALSE, copy->from_offset, copy->bytes,
-                                     address, 0, nullptr, nullptr),
-                 "clEnqueueReadBuffer");
+    queue.enqueue("clEnqueueReadBuffer", [&](cl_event* event) {
+      return clEnqueueReadBuffer(queue.get(), from, CL_FALSE, copy->from_offset, copy->bytes,
+                                 address, 0, nullptr, event);
+    });
   } else {
-    check_status(clEnqueueCopyBuffer(queue.get(), from, to, copy->from_offset, copy->to_offset,
-                                     copy->bytes, 0, nullptr, nullptr),
-                 "clEnqueueCopyBuffer");
+    queue.enqueue("clEnqueueCopyBuffer", [&](cl_event* event) {
+      return clEnqueueCopyBuffer(queue.get(), from, to, copy->from_offset, copy->to_offset,
+                                 copy->bytes, 0, nullptr, event);
+    });
   }
   queue.flush();
 }
 
 void synchronize(const Driver& /*driver*/, int32_t /*index*/, void* stream) {
-  check_status(clFinish(Queue::of(stream).get()), "clFinish");
+  Queue::of(stream).finish();
 }
 
 void stream_new(const Driver& driver, int32_t index, void** stream) {
@@ -88,19 +81,17 @@ void event_record(const Driver& /*driver*/, int32_t /*index*/, void* stream, voi
   *event = owned.release();
 }
 
-// A state below CL_COMPLETE is a failure. If the query fails, the device runs nothing any more.
+// Work that has failed counts as done.
 int event_is_done(void* /*self*/, int32_t /*index*/, void* event) {
-  cl_int state = CL_QUEUED;
-  const cl_int status =
-      clGetEventInfo(static_cast<cl_event>(event), CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof state,
-                     &state, nullptr);
-  return static_cast<int>(status != CL_SUCCESS || state <= CL_COMPLETE);
+  return static_cast<int>(state_of(static_cast<cl_event>(event)) <= CL_COMPLETE);
 }
 
 void stream_wait(const Driver& /*driver*/, int32_t /*index*/, void* stream, void* event) {
   auto* const marker = static_cast<cl_event>(event);
-  check_status(clEnqueueBarrierWithWaitList(Queue::of(stream).get(), 1, &marker, nullptr),
-               "clEnqueueBarrierWithWaitList");
+  const Queue& queue = Queue::of(stream);
+  queue.enqueue("clEnqueueBarrierWithWaitList", [&](cl_event* barrier) {
+    return clEnqueueBarrierWithWaitList(queue.get(), 1, &marker, barrier);
+  });
 }
 
 }  // namespace

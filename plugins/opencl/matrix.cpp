@@ -52,19 +52,33 @@ Matrices matrices_of(const Queue& queue, const Tensor& tensor) {
 //
 // A batch takes one call for each matrix. CLBlast's strided batch routine ignores the offsets of
 // large operands that need no padding, and PoCL takes twice as long to compile it.
-template <class T, auto kGemm>
+//
+// For large matrices CLBlast pads its operands in scratch memory. That comes from the host, which
+// caches it and can make room for it.
+template <class T, auto kGemm, auto kScratchBytes>
 void gemm(const Queue& queue, const Tensor& out, const Matrices& left, const Matrices& right,
           T alpha, T beta) {
   const std::lock_guard lock(clblast_mutex);
   const Matrices result = matrices_of(queue, out);
+  const size_t m = out.size(-2);
+  const size_t n = out.size(-1);
+  const size_t k = left.tensor.size(-1);
   cl_command_queue handle = queue.get();
   for (int64_t batch = 0; batch < (out.dim() == 3 ? out.size(0) : 1); ++batch) {
-    check_status(
-        kGemm(CLBlastLayoutRowMajor, left.transpose, right.transpose, out.size(-2), out.size(-1),
-              left.tensor.size(-1), alpha, buffer_of(left.tensor), left.offset(batch), left.leading,
-              buffer_of(right.tensor), right.offset(batch), right.leading, beta, buffer_of(out),
-              result.offset(batch), result.leading, &handle, nullptr),
-        "CLBlast's GEMM");
+    size_t bytes = 0;
+    check_status(kScratchBytes(CLBlastLayoutRowMajor, left.transpose, right.transpose, m, n, k,
+                               left.offset(batch), left.leading, right.offset(batch), right.leading,
+                               result.offset(batch), result.leading, &handle, &bytes),
+                 "CLBlast's GemmTempBufferSize");
+    const Tensor scratch =
+        bytes == 0 ? Tensor() : out.new_empty({static_cast<int64_t>(bytes)}, DType::UInt8);
+    queue.enqueue("CLBlast's GEMM", [&](cl_event* event) {
+      return kGemm(CLBlastLayoutRowMajor, left.transpose, right.transpose, m, n, k, alpha,
+                   buffer_of(left.tensor), left.offset(batch), left.leading,
+                   buffer_of(right.tensor), right.offset(batch), right.leading, beta,
+                   buffer_of(out), result.offset(batch), result.leading, &handle, event,
+                   bytes == 0 ? nullptr : buffer_of(scratch));
+    });
   }
   queue.flush();
 }
@@ -89,9 +103,11 @@ OrDecline<Tensor> addmm(const Call& call, const Tensor& self, const Tensor& mat1
   const Matrices left = matrices_of(queue, mat1);
   const Matrices right = matrices_of(queue, mat2);
   if (dtype == DType::Float32) {
-    gemm<float, CLBlastSgemm>(queue, *out, left, right, alpha.to<float>(), adds ? 1 : 0);
+    gemm<float, CLBlastSgemmWithTempBuffer, CLBlastSGemmTempBufferSize>(
+        queue, *out, left, right, alpha.to<float>(), adds ? 1 : 0);
   } else {
-    gemm<double, CLBlastDgemm>(queue, *out, left, right, alpha.to<double>(), adds ? 1 : 0);
+    gemm<double, CLBlastDgemmWithTempBuffer, CLBlastDGemmTempBufferSize>(
+        queue, *out, left, right, alpha.to<double>(), adds ? 1 : 0);
   }
   return *out;
 }

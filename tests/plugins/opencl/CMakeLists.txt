@@ -3,12 +3,14 @@ if(NOT TARGET opyard_opencl)
   return()
 endif()
 
+find_package(OpenCL REQUIRED)
+find_package(CLBlast REQUIRED)
 opyard_add_test(opencl_test LABEL opencl
-  SOURCES commands_test.cpp device_test.cpp operators_test.cpp ../fixture.cpp
+  SOURCES commands_test.cpp device_test.cpp limits_test.cpp operators_test.cpp ../fixture.cpp
     ../gradients/cases.cpp ../gradients/opencl_test.cpp ../../examples/training.cpp
-  LIBRARIES opyard
+  LIBRARIES opyard clblast OpenCL::OpenCL
   NEEDS bundled_plugins example_train opyard_cli)
-target_compile_definitions(opencl_test PRIVATE
+target_compile_definitions(opencl_test PRIVATE CL_TARGET_OPENCL_VERSION=120
   CMAKE_PROGRAM="${CMAKE_COMMAND}" CXX_PROGRAM="${CMAKE_CXX_COMPILER}"
   IS_SANITIZED=$<BOOL:${is_sanitized}>)
 
