@@ -6,7 +6,7 @@ BUILD_PACKAGES=(g++ cmake ninja-build ccache pkgconf libboost-dev libcli11-dev l
   librandom123-dev libyaml-cpp-dev nlohmann-json3-dev zlib1g-dev)
 DEMO_PACKAGES=(libopenblas-dev)
 TEST_PACKAGES=(libgtest-dev libgmock-dev librapidcheck-dev make ocl-icd-opencl-dev libclblast-dev
-  pocl-opencl-icd clang rustc)
+  pocl-opencl-icd libzstd-dev clang rustc)
 BENCH_PACKAGES=(libbenchmark-dev valgrind)
 FUZZ_PACKAGES=(clang-22 libclang-rt-22-dev libomp-22-dev llvm-22)
 LINT_PACKAGES=(git clang-format-19 clang-tidy-22 libomp-22-dev shellcheck)

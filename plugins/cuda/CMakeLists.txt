@@ -2,14 +2,12 @@ set(OPYARD_CUDA AUTO CACHE STRING
   "Build the cuda plugin: AUTO (if the toolkit is found), ON or OFF")
 set_property(CACHE OPYARD_CUDA PROPERTY STRINGS AUTO ON OFF)
 
-# The tests build these for the host too, with or without the toolkit.
 set(sources
   blas.cpp convolution.cpp copy.cpp driver.cpp images.cpp indexing.cpp lines.cpp matrix.cpp
   normalization.cpp plugin.cpp pointwise.cpp reduce.cpp runtime.cpp waiting.cpp
   kernels/cast.cu kernels/convolution.cu kernels/images.cu kernels/indexing.cu kernels/lines.cu
   kernels/map.cu kernels/normalization.cu kernels/ranking.cu kernels/scan.cu)
 list(TRANSFORM sources PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/)
-set_property(GLOBAL PROPERTY OPYARD_CUDA_SOURCES ${sources})
 
 if(NOT OPYARD_CUDA)
   return()
@@ -54,9 +52,20 @@ get_directory_property(options COMPILE_OPTIONS)
 list(TRANSFORM options REPLACE ".+" "$<$<COMPILE_LANGUAGE:CXX>:\\0>")
 set_directory_properties(PROPERTIES COMPILE_OPTIONS "${options}")
 
-opyard_add_bundled_plugin(cuda ${sources})
-target_link_libraries(opyard_cuda PRIVATE opyard_plugin_common CUDA::cudart_static ${CMAKE_DL_LIBS})
-set_target_properties(opyard_cuda PROPERTIES
+add_library(opyard_cuda_headers INTERFACE)
+target_include_directories(opyard_cuda_headers SYSTEM INTERFACE ${CUDAToolkit_INCLUDE_DIRS})
+
+# The tests link these objects once more, to a stand-in for NVIDIA's libraries. Only the file that
+# opens those by name is compiled for each of the two plugins.
+list(FILTER sources EXCLUDE REGEX "/blas.cpp$")
+add_library(opyard_cuda_objects OBJECT ${sources})
+target_link_libraries(opyard_cuda_objects PUBLIC
+  opyard_cuda_headers opyard_plugin_common ${CMAKE_DL_LIBS})
+target_compile_definitions(opyard_cuda_objects PRIVATE OPYARD_VERSION="${PROJECT_VERSION}")
+
+opyard_add_bundled_plugin(cuda blas.cpp)
+target_link_libraries(opyard_cuda PRIVATE opyard_cuda_objects CUDA::cudart_static)
+set_target_properties(opyard_cuda opyard_cuda_objects PROPERTIES
   CUDA_RUNTIME_LIBRARY None CUDA_VISIBILITY_PRESET hidden LINKER_LANGUAGE CXX)
 set(cublas_name libcublas.so.${CUDAToolkit_VERSION_MAJOR})
 cmake_path(GET CUDA_cublas_LIBRARY PARENT_PATH cublas_dir)
@@ -69,5 +78,6 @@ if(NOT CMAKE_CUDA20_STANDARD_COMPILE_OPTION)
   set(CMAKE_CUDA20_EXTENSION_COMPILE_OPTION -std=c++20)
 endif()
 if(OPYARD_WERROR)
-  target_compile_options(opyard_cuda PRIVATE $<$<COMPILE_LANGUAGE:CUDA>:--Werror=all-warnings>)
+  target_compile_options(opyard_cuda_objects PRIVATE
+    $<$<COMPILE_LANGUAGE:CUDA>:--Werror=all-warnings>)
 endif()

@@ -15,7 +15,10 @@ set_target_properties(wrong_relu PROPERTIES
 opyard_add_test(run_test LABEL cli
   SOURCES backends_test.cpp run_test.cpp ../plugins/fixture.cpp
   LIBRARIES opyard opyard_tensor_file nlohmann_json::nlohmann_json
-  NEEDS bundled_plugins cuda_host example_scale_shift opyard_cli wrong_relu)
+  NEEDS bundled_plugins example_scale_shift opyard_cli wrong_relu)
+if(TARGET cuda_host)
+  add_dependencies(run_test cuda_host)
+endif()
 opyard_add_gpu_tests(run_test "*/cuda:*.OnCuda*:*.ComparesEachNodeWithTheCpu")
 set_source_files_properties(backends_test.cpp PROPERTIES
   COMPILE_DEFINITIONS "POCL_CACHE=\"${OPYARD_POCL_CACHE}\"")

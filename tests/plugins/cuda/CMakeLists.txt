@@ -1,30 +1,38 @@
-# The cuda plugin's own sources, built by the C++ compiler against stand-ins for NVIDIA's libraries.
-add_library(cuda_stand_in SHARED stand_in/cublas.cpp stand_in/runtime.cpp)
-target_include_directories(cuda_stand_in PUBLIC stand_in/include ${PROJECT_SOURCE_DIR})
-target_link_libraries(cuda_stand_in PRIVATE opyard_plugin_common)
+add_subdirectory(stand_in/ptx)
 
-get_property(sources GLOBAL PROPERTY OPYARD_CUDA_SOURCES)
-set_source_files_properties(${sources} PROPERTIES LANGUAGE CXX)
-opyard_add_plugin(cuda_host ${sources})
-target_include_directories(cuda_host BEFORE PRIVATE stand_in/include)
-target_link_libraries(cuda_host PRIVATE cuda_stand_in opyard_plugin_common ${CMAKE_DL_LIBS})
-target_compile_definitions(cuda_host PRIVATE OPYARD_VERSION="${PROJECT_VERSION}"
-  OPYARD_CUBLAS_NAME="libcuda_stand_in.so" OPYARD_CUBLAS_DIR=".")
-target_compile_options(cuda_host PRIVATE -O0) # a hundred kernels are slow to optimise
-opyard_precompile(cuda_host <opyard/plugin.hpp>)
-if(NOT OPYARD_SANITIZE)
-  # A GPU faults on a misaligned access.
-  target_compile_options(cuda_host PRIVATE -fsanitize=alignment -fsanitize-undefined-trap-on-error)
-elseif(OPYARD_SANITIZE MATCHES "address")
-  target_compile_options(cuda_host PRIVATE
-    -g1 -fsanitize=${OPYARD_SANITIZE} -fno-sanitize-recover=all)
+if(NOT TARGET opyard_cuda_objects)
+  set(reason "the cuda plugin was not built: see OPYARD_CUDA")
+  add_test(NAME Cuda.NeedsTheToolkit COMMAND ${CMAKE_COMMAND} -E echo ${reason})
+  add_test(NAME gpu.Cuda.NeedsTheToolkit COMMAND ${CMAKE_COMMAND} -E echo ${reason})
+  set_tests_properties(Cuda.NeedsTheToolkit PROPERTIES LABELS cuda SKIP_REGULAR_EXPRESSION ".")
+  set_tests_properties(gpu.Cuda.NeedsTheToolkit PROPERTIES LABELS gpu FAIL_REGULAR_EXPRESSION ".")
+  return()
 endif()
+
+# Takes the place of NVIDIA's runtime and of cuBLAS.
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(ZSTD REQUIRED IMPORTED_TARGET libzstd)
+add_library(cuda_stand_in SHARED stand_in/cublas.cpp stand_in/fat_binary.cpp stand_in/kernels.cpp
+  stand_in/memory.cpp stand_in/runtime.cpp stand_in/streams.cpp)
+target_link_libraries(cuda_stand_in PRIVATE
+  opyard_cuda_headers opyard_plugin_common ptx_interpreter PkgConfig::ZSTD)
+target_link_options(cuda_stand_in PRIVATE LINKER:-z,nodelete) # its state is never destroyed
+set_target_properties(cuda_stand_in PROPERTIES CXX_VISIBILITY_PRESET default)
+set_source_files_properties(stand_in/cublas.cpp PROPERTIES COMPILE_OPTIONS -O2)
+
+# The plugin's own objects, linked to the stand-in.
+opyard_add_plugin(cuda_host ${PROJECT_SOURCE_DIR}/plugins/cuda/blas.cpp)
+target_link_libraries(cuda_host PRIVATE opyard_cuda_objects cuda_stand_in)
+target_compile_definitions(cuda_host PRIVATE
+  OPYARD_CUBLAS_NAME="libcuda_stand_in.so" OPYARD_CUBLAS_DIR=".")
+target_link_options(cuda_host PRIVATE LINKER:--no-undefined) # names a call that the stand-in lacks
 set_target_properties(cuda_host cuda_stand_in PROPERTIES
-  LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/cuda)
+  LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/cuda
+  BUILD_RPATH_USE_ORIGIN ON CUDA_RUNTIME_LIBRARY None LINKER_LANGUAGE CXX)
 
 opyard_add_test(cuda_test LABEL cuda
   SOURCES device_test.cpp fixture.cpp operators_test.cpp stand_in_test.cpp ../fixture.cpp
     functions_test.cpp images_test.cpp indexing_test.cpp lines_test.cpp
-  LIBRARIES opyard ${CMAKE_DL_LIBS}
+  LIBRARIES opyard opyard_cuda_headers ${CMAKE_DL_LIBS}
   NEEDS bundled_plugins cuda_host opyard_cli)
 opyard_add_gpu_tests(cuda_test "Cuda.*")

@@ -1,4 +1,4 @@
-// What only the host build lets a test see or arrange.
+// What only the stand-in lets a test see or arrange.
 #include <dlfcn.h>
 
 #include <thread>
@@ -36,6 +36,14 @@ TEST_F(CudaStandIn, DescribesEachDevice) {
   const oy_device_info info = DeviceRef(runtime, {OY_DEVICE_CUDA, 1}).info();
   EXPECT_STREQ(info.name, "Stand-in GPU 1");
   EXPECT_EQ(info.memory_bytes, stand_in::kMemoryBytes);
+}
+
+TEST_F(CudaStandIn, KnowsEveryInstructionOfEveryKernel) {
+  std::vector<std::string> unknown;
+  const size_t kernels = stand_in_function<decltype(stand_in::stand_in_decode_all)>(
+      "stand_in_decode_all")([&](const char* reason) { unknown.emplace_back(reason); });
+  EXPECT_GT(kernels, 100);
+  EXPECT_THAT(unknown, testing::IsEmpty());
 }
 
 TEST_F(CudaStandIn, AddingANumberIsOneLaunchAndNoCopy) {
@@ -126,7 +134,8 @@ TEST_F(CudaStandIn, SaysWhyItCannotStart) {
   machine = {.start_status = cudaErrorNoDevice};
   EXPECT_THAT(starting(), Fails(OY_NOT_FOUND, "CUDA_VISIBLE_DEVICES"));
   machine = {.architecture = 75};
-  EXPECT_THAT(starting(), Fails(OY_NOT_FOUND, "need sm_80", "CMAKE_CUDA_ARCHITECTURES=75"));
+  EXPECT_THAT(starting(),
+              Fails(OY_NOT_FOUND, "is sm_75", "need sm_", "CMAKE_CUDA_ARCHITECTURES=75"));
 }
 
 }  // namespace

@@ -36,9 +36,8 @@ struct Matrix {
     return rows >= 0 && columns >= 0 &&
            leading >= std::max<int64_t>(1, operation == CUBLAS_OP_N ? rows : columns);
   }
-  bool is_on_device(int64_t batch, size_t element_bytes) const {
-    if (rows == 0 || columns == 0) return true;
-    return is_device_memory(data, (offset(batch - 1, rows - 1, columns - 1) + 1) * element_bytes);
+  size_t elements_spanned(int64_t batch) const {
+    return rows == 0 || columns == 0 ? 0 : offset(batch - 1, rows - 1, columns - 1) + 1;
   }
 };
 
@@ -69,7 +68,11 @@ Real dot(const Product& product, int64_t batch, int64_t row, int64_t column) {
 }
 
 template <class Real, class T>
-void multiply(const Product& product, Real alpha, Real beta) {
+void multiply(Product product, Real alpha, Real beta) {
+  for (Matrix* matrix : {&product.a, &product.b, &product.c}) {
+    const size_t bytes = matrix->elements_spanned(product.batch) * sizeof(T);
+    if (bytes != 0) matrix->data = opyard::stand_in::host_view(matrix->data, bytes);
+  }
   auto* c = static_cast<T*>(const_cast<void*>(product.c.data));
   for (int64_t batch = 0; batch < product.batch; ++batch) {
     for (int64_t column = 0; column < product.c.columns; ++column) {
@@ -86,7 +89,8 @@ template <class Real, class T>
 cublasStatus_t enqueue(cublasHandle_t handle, const Product& product, const void* alpha,
                        const void* beta) {
   for (const Matrix& matrix : {product.a, product.b, product.c}) {
-    if (!matrix.is_on_device(product.batch, sizeof(T))) return CUBLAS_STATUS_EXECUTION_FAILED;
+    const size_t bytes = matrix.elements_spanned(product.batch) * sizeof(T);
+    if (bytes != 0 && !is_device_memory(matrix.data, bytes)) return CUBLAS_STATUS_EXECUTION_FAILED;
   }
   const auto work = [product, alpha = *static_cast<const Real*>(alpha),
                      beta = *static_cast<const Real*>(beta)] {
