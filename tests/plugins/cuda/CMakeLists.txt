@@ -13,7 +13,7 @@ endif()
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(ZSTD REQUIRED IMPORTED_TARGET libzstd)
 add_library(cuda_stand_in SHARED stand_in/cublas.cpp stand_in/fat_binary.cpp stand_in/kernels.cpp
-  stand_in/memory.cpp stand_in/runtime.cpp stand_in/streams.cpp)
+  stand_in/contexts.cpp stand_in/memory.cpp stand_in/runtime.cpp stand_in/streams.cpp)
 target_link_libraries(cuda_stand_in PRIVATE
   opyard_cuda_headers opyard_plugin_common ptx_interpreter PkgConfig::ZSTD)
 target_link_options(cuda_stand_in PRIVATE LINKER:-z,nodelete) # its state is never destroyed

@@ -1,35 +1,10 @@
 // What only the stand-in lets a test see or arrange.
-#include <dlfcn.h>
-
 #include <thread>
 
-#include "tests/plugins/cuda/fixture.hpp"
-#include "tests/plugins/cuda/stand_in/machine.hpp"
+#include "tests/plugins/cuda/stand_in_fixture.hpp"
 
 namespace opyard::test {
 namespace {
-
-// Linking the stand-in would put its symbols in the way of NVIDIA's, in the tests on a GPU.
-template <class Function>
-Function* stand_in_function(const char* name) {
-  static void* const library = dlopen(plugin_path(Build::StandIn).c_str(), RTLD_NOW | RTLD_LOCAL);
-  return reinterpret_cast<Function*>(dlsym(library, name));
-}
-
-class CudaStandIn : public CudaTest {
- protected:
-  CudaStandIn() : CudaTest(Build::StandIn) {}
-  ~CudaStandIn() override { machine = {}; }
-
-  auto starting() {
-    return [this] {
-      load("");
-      device_count(runtime, kGpu);
-    };
-  }
-
-  stand_in::Machine& machine = *stand_in_function<stand_in::Machine*()>("stand_in_machine")();
-};
 
 TEST_F(CudaStandIn, DescribesEachDevice) {
   EXPECT_EQ(device_count(runtime, kGpu), 2);

@@ -71,6 +71,7 @@ void run(const ptx::Program& program, const ptx::Launch& launch) {
     const ptx::Counts counts = ptx::run(program, launch, global_memory());
     machine().instructions += counts.instructions;
     machine().product_instructions += counts.products;
+    machine().longest_warp = std::max(machine().longest_warp, counts.longest_warp);
   } catch (const ptx::Fault& fault) {
     fail_in(program.name, fault);
   }
@@ -103,6 +104,7 @@ cudaError_t cudaLaunchKernelExC(const cudaLaunchConfig_t* config, const void* fu
   if (found == kernels().end()) return cudaErrorInvalidDeviceFunction;
   if (config->numAttrs != 0) return cudaErrorNotSupported;
   Kernel& kernel = found->second;
+  if (kernel.program == nullptr && !has_room_to_load()) return cudaErrorMemoryAllocation;
   std::shared_ptr<const ptx::Program> program;
   try {
     program = program_of(kernel);

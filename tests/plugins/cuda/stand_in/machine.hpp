@@ -20,6 +20,7 @@ struct Machine {
   size_t memory_bytes = kMemoryBytes;  // of each GPU
   bool skips_work = false;             // and only counts it, for sizes that would take too long
   std::function<std::string(std::string)> edit_ptx;  // a module's, before each launch
+  std::function<void()> after_wait;                  // runs as each wait for a stream returns
 
   // Set by work that fails. Nothing more runs, and every wait gives this status.
   cudaError_t fault = cudaSuccess;
@@ -30,6 +31,7 @@ struct Machine {
   int64_t waits = 0;                 // of the host for a stream
   int64_t instructions = 0;          // added up over the threads
   int64_t product_instructions = 0;  // those of them that are for the tensor cores
+  int64_t longest_warp = 0;          // the most steps that any one warp has taken
   unsigned contexts = 0;             // a bit for each device that has been current
 };
 extern "C" Machine* stand_in_machine();

@@ -20,6 +20,12 @@ bool is_device_memory(const void* first, size_t bytes) {
   return found != nullptr && found->device() == current_device();
 }
 
+bool has_room_to_load() {
+  constexpr size_t kCodeBytes = 4096;
+  const auto lock = lock_machine();
+  return used_bytes.at(current_device()) + kCodeBytes <= machine().memory_bytes;
+}
+
 void* host_view(const void* first, size_t bytes) {
   ptx::Allocation* found = global_memory().find(address_of(first), bytes);
   if (found == nullptr) {

@@ -1,25 +1,11 @@
-// Devices, contexts and errors.
+// Devices and errors.
 #include <cstdio>
-#include <string_view>
 
 #include "tests/plugins/cuda/stand_in/state.hpp"
 
 namespace opyard::stand_in {
-namespace {
-
-thread_local int selected_device = 0;
-thread_local bool has_context = false;
-
-int get_current_context(void** context) {
-  *context = has_context ? &machine() : nullptr;
-  return 0;
-}
-
-}  // namespace
 
 Machine* stand_in_machine() { return &lasting<Machine>(); }
-
-int current_device() { return selected_device; }
 
 }  // namespace opyard::stand_in
 
@@ -52,31 +38,10 @@ cudaError_t cudaDriverGetVersion(int* version) {
   return cudaSuccess;
 }
 
-cudaError_t cudaGetDriverEntryPointByVersion(const char* symbol, void** function,
-                                             unsigned /*version*/, unsigned long long /*flags*/,
-                                             cudaDriverEntryPointQueryResult* /*status*/) {
-  if (std::string_view(symbol) != "cuCtxGetCurrent") return cudaErrorInvalidValue;
-  *function = reinterpret_cast<void*>(get_current_context);
-  return cudaSuccess;
-}
-
 cudaError_t cudaGetDeviceCount(int* count) {
+  unload_at_exit();
   *count = kDevices;
   return machine().start_status;
-}
-
-cudaError_t cudaGetDevice(int* device) {
-  *device = selected_device;
-  return cudaSuccess;
-}
-
-cudaError_t cudaSetDevice(int device) {
-  if (device < 0 || device >= kDevices) return cudaErrorInvalidDevice;
-  const auto lock = lock_machine();
-  selected_device = device;
-  has_context = true;
-  machine().contexts |= 1U << static_cast<unsigned>(device);
-  return cudaSuccess;
 }
 
 cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int device) {

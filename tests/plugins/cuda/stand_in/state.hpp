@@ -29,6 +29,14 @@ inline std::unique_lock<std::recursive_mutex> lock_machine() {
 inline ptx::GlobalMemory& global_memory() { return lasting<ptx::GlobalMemory>(); }
 
 int current_device();
+// In any other, the runtime's streams are not valid.
+bool is_in_primary_context();
+
+// From when its exit handler has run, the stand-in complains of each use.
+void unload_at_exit();
+
+// Whether the current device has the memory that a kernel or a library needs to be loaded.
+bool has_room_to_load();
 
 // Like enqueue(), but it counts as a copy.
 cudaError_t enqueue_copy(cudaStream_t stream, std::function<void()> work);

@@ -46,6 +46,7 @@ Streams& streams() { return lasting<Streams>(); }
 
 // Null unless it is a live stream of the current device.
 std::shared_ptr<CUstream_st> find_stream(cudaStream_t stream) {
+  if (!is_in_primary_context()) return nullptr;
   if (stream == nullptr) return streams().legacy.at(current_device());
   const auto found = streams().made.find(stream);
   if (found == streams().made.end() || stream->device != current_device()) return nullptr;
@@ -122,6 +123,7 @@ cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
     found->drain();
     ++machine().waits;
   });
+  if (machine().after_wait) machine().after_wait();
   return status != cudaSuccess ? status : machine().fault;
 }
 

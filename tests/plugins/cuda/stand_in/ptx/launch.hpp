@@ -27,7 +27,8 @@ struct Launch {
 // Instructions, added up over the threads. One whose guard is false counts too.
 struct Counts {
   int64_t instructions = 0;
-  int64_t products = 0;  // those of them that are for the tensor cores
+  int64_t products = 0;      // those of them that are for the tensor cores
+  int64_t longest_warp = 0;  // the most steps, each an instruction for some lanes, of any one warp
 };
 
 // Copies the values that `arguments` point to, one for each of the kernel's parameters.

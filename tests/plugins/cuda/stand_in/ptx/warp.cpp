@@ -51,6 +51,7 @@ void Warp::start(Index3 block) {
 }
 
 void Warp::finish() {
+  counts_.longest_warp = std::max(counts_.longest_warp, std::exchange(steps_, 0));
   copies_.wait_for_all(spaces_, kAllLanes);
   spare_registers().push_back(std::move(registers_));
 }
@@ -98,6 +99,7 @@ void Warp::advance(Path path, uint32_t next_path) {
   for (; path.place != next_path && !must_wait(path); ++path.place) {
     const Instruction& instruction = *(current_ = &program_.code[path.place]);
     counts_.instructions += threads;
+    ++steps_;
     if (instruction.is_product) counts_.products += threads;
     const Lanes lanes = instruction.guard ? path.lanes & where(*instruction.guard) : path.lanes;
     if (lanes == 0) continue;

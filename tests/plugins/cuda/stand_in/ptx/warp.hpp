@@ -95,6 +95,7 @@ class Warp {
 
   Registers registers_;
   Lanes live_ = 0;
+  int64_t steps_ = 0;
   std::vector<Path> paths_;  // in the order of their places
   const Instruction* current_ = nullptr;
   PendingCopies copies_;
