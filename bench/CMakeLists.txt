@@ -25,6 +25,15 @@ add_executable(bench_scale scale.cpp)
 target_link_libraries(bench_scale PRIVATE opyard)
 add_dependencies(bench_scale bench_many opyard_aten opyard_cpu opyard_meta)
 
+if(OPYARD_TESTS AND TARGET opyard_cuda) # it counts on the tests' stand-in for a GPU
+  add_executable(bench_cuda_counts cuda_counts.cpp)
+  target_include_directories(bench_cuda_counts PRIVATE ${PROJECT_SOURCE_DIR})
+  target_link_libraries(bench_cuda_counts PRIVATE opyard opyard_cuda_headers cuda_stand_in)
+  target_compile_definitions(bench_cuda_counts PRIVATE
+    OPYARD_CUDA_PLUGIN="$<TARGET_FILE:cuda_host>")
+  add_dependencies(bench_cuda_counts cuda_host opyard_aten opyard_cpu opyard_meta)
+endif()
+
 if(OPYARD_TORCH_INCLUDE_DIRS)
   add_library(bench_torch OBJECT peer_empty.cpp)
   target_include_directories(bench_torch SYSTEM PUBLIC ${OPYARD_TORCH_INCLUDE_DIRS})

@@ -15,6 +15,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
+import cuda_rows
 import model_rows
 import scale_rows
 from measuring import Comparison, Measure, output_of
@@ -174,8 +175,10 @@ def compare(comparison: Comparison) -> Row:
 
 
 def readable(value: float, unit: str) -> str:
+    if unit == "count":
+        return f"{value:.3g}" if value < 100 else f"{value:.0f}"
     if unit != "ns":
-        return f"{value:.0f}" if unit == "count" else f"{value:.0f} {unit}"
+        return f"{value:.0f} {unit}"
     name, size = next(item for item in NANOSECONDS.items() if value < 999.5 * item[1])
     return f"{value / size:.3g} {name}"
 
@@ -188,6 +191,7 @@ def main() -> None:
     options = parser.parse_args()
 
     known = comparisons(options.programs) + scale_rows.comparisons(options.programs)
+    known += cuda_rows.comparisons(options.programs)
     known += model_rows.comparisons(
         options.programs.parent / "bin" / "opyard", options.output.parent / "models"
     )
