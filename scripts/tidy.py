@@ -36,12 +36,25 @@ class Batch:
     names: set[str] = field(default_factory=set)
 
 
+def as_clang_flags(nvcc: Path, flags: Flags) -> Flags:
+    """Clang parses the device code too when it compiles for the host."""
+    toolkit = nvcc.parents[1]
+    kept = (flag for flag in flags if flag.startswith(("-D", "-I", "-isystem=", "-std=")))
+    return (
+        *("-xcuda", "--cuda-host-only", "-nocudalib", "-Wno-unknown-cuda-version"),
+        *(f"--cuda-path={toolkit}", f"-isystem{toolkit}/include/cccl"),
+        *(flag.replace("-isystem=", "-isystem") for flag in kept),
+    )
+
+
 def flags_by_source(build: Path) -> dict[Path, list[Flags]]:
     """A source that several targets compile has several sets."""
     flags: dict[Path, list[Flags]] = {}
     for entry in json.loads((build / "compile_commands.json").read_text()):
         words = shlex.split(entry["command"])
-        flags.setdefault(Path(entry["file"]), []).append(tuple(words[1 : words.index("-o")]))
+        source, given = Path(entry["file"]), tuple(words[1 : words.index("-o")])
+        own = as_clang_flags(Path(words[0]), given) if source.suffix == ".cu" else given
+        flags.setdefault(source, []).append(own)
     return flags
 
 
@@ -126,7 +139,8 @@ def main() -> int:
         return batch.sources
 
     def passes_alone(source: Path) -> bool:
-        outcome = run([tidy, "-p", str(build), *OPTIONS, str(source)])
+        how = ["--", *flags[source][0]] if source.suffix == ".cu" else ["-p", str(build)]
+        outcome = run([tidy, *OPTIONS, str(source), *how])
         if not outcome.is_clean:
             print(outcome.report, end="", flush=True)
         return passes([source], outcome)

@@ -13,6 +13,7 @@ class OnBackend : public RunTest, public testing::WithParamInterface<std::string
  protected:
   void SetUp() override {
     site.add_plugin("scale_shift", build_dir() / "examples/libscale_shift.so");
+    if (GetParam() == "cuda" && lacks_stand_in()) GTEST_SKIP() << kNotBuilt;
     if (GetParam() == "cuda") add_cuda("cpu_fallback = 'deny'");
     if (GetParam() != "opencl") return;
     if (!fs::exists(build_dir() / "lib/opyard/plugins/libopencl.so")) {
@@ -128,6 +129,7 @@ INSTANTIATE_TEST_SUITE_P(, OnBackend, testing::Values("cpu", "meta", "cuda", "op
 TEST_F(RunTest, OnCudaOnlyTheCustomOperatorFallsBack) {
   if (!fs::exists(shared)) GTEST_SKIP() << kNoShared;
   site.add_plugin("scale_shift", build_dir() / "examples/libscale_shift.so");
+  if (lacks_stand_in()) GTEST_SKIP() << kNotBuilt;
   add_cuda();
   const fs::path folder = shared / "custom_op";
   for (const char* file : {"model.pt2", "model.core.pt2"}) {

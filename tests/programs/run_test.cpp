@@ -86,6 +86,7 @@ TEST_F(RunTest, ProfilesWhoReallyServedEachCall) {
 }
 
 TEST_F(RunTest, ProfilesTheCopiesOfAFallback) {
+  if (lacks_stand_in()) GTEST_SKIP() << kNotBuilt;
   add_cuda("exclude = ['aten::relu']");
   const Json profile = report(kLayers + " --device cuda --profile").at("profile");
   EXPECT_EQ(row_for(profile, "aten::relu").at("served"), "fallback");
@@ -112,6 +113,7 @@ TEST_F(RunTest, TracesEachCallWithinItsCaller) {
 }
 
 TEST_F(RunTest, ComparesEachNodeWithTheCpu) {
+  if (lacks_stand_in()) GTEST_SKIP() << kNotBuilt;
   add_cuda();
   write_npy("x.npy", "(3,)", {2, 4, 6});
   for (const char* device : {"cpu", "cuda"}) {
@@ -128,6 +130,7 @@ TEST_F(RunTest, ComparesEachNodeWithTheCpu) {
 using Workload = RunTest;
 
 TEST_F(Workload, ListsWhoWouldServeTheMostUsedFirst) {
+  if (lacks_stand_in()) GTEST_SKIP() << kNotBuilt;
   add_cuda("exclude = ['aten::relu']");
   const std::string audit = "opyard audit --workload layers.pt2 --device cuda";
   const Json json = report(audit);
@@ -154,6 +157,7 @@ TEST_F(Workload, ListsWhoWouldServeTheMostUsedFirst) {
 }
 
 TEST_F(Workload, LooksIntoComposites) {
+  if (lacks_stand_in()) GTEST_SKIP() << kNotBuilt;
   add_cuda("exclude = ['aten::sum']\ncpu_fallback = 'deny'");
   const Json json = report("opyard audit --workload branches.pt2 --device cuda", 1);
   const Json sum = row_for(json.at("workload").at("operators"), "aten::sum.dim_IntList");

@@ -1,4 +1,7 @@
 add_subdirectory(stand_in/ptx)
+opyard_add_test(ptx_test LABEL cuda
+  SOURCES interpreter/checks_test.cpp interpreter/instructions_test.cpp
+  LIBRARIES opyard_plugin_common ptx_interpreter)
 
 if(NOT TARGET opyard_cuda_objects)
   set(reason "the cuda plugin was not built: see OPYARD_CUDA")
@@ -35,4 +38,5 @@ opyard_add_test(cuda_test LABEL cuda
     functions_test.cpp images_test.cpp indexing_test.cpp lines_test.cpp
   LIBRARIES opyard opyard_cuda_headers ${CMAKE_DL_LIBS}
   NEEDS bundled_plugins cuda_host opyard_cli)
+target_sources(cuda_test PRIVATE interpreter/plugin_test.cpp)
 opyard_add_gpu_tests(cuda_test "Cuda.*")

@@ -22,6 +22,11 @@ inline std::string plugin_path(Build build) {
          (build == Build::Real ? "lib/opyard/plugins/libcuda.so" : "tests/cuda/libcuda_host.so");
 }
 
+// Without the toolkit, skip with kNotBuilt. A test that was asked to use a GPU fails instead.
+inline bool lacks_stand_in() {
+  return chosen_build() == Build::StandIn && !std::filesystem::exists(plugin_path(Build::StandIn));
+}
+
 // The start of the plugin's table in a manifest.
 inline std::string cuda_table(Build build) {
   return "[plugins.cuda]\n" + (build == Build::Real ? "" : "path = '" + plugin_path(build) + "'\n");

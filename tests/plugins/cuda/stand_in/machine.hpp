@@ -17,6 +17,7 @@ struct Machine {
   cudaError_t start_status = cudaSuccess;
   int driver_version = CUDART_VERSION;
   int architecture = 90;
+  int multiprocessors = 1;             // so grids are small, and threads soon have to loop
   size_t memory_bytes = kMemoryBytes;  // of each GPU
   bool skips_work = false;             // and only counts it, for sizes that would take too long
   std::function<std::string(std::string)> edit_ptx;  // a module's, before each launch

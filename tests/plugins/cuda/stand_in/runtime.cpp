@@ -50,13 +50,12 @@ cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int device) {
   return cudaSuccess;
 }
 
-// With one multiprocessor, grids are so small that threads soon have to loop.
 cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr attribute, int /*device*/) {
   // clang-format off
   switch (attribute) {
     case cudaDevAttrComputeCapabilityMajor: *value = machine().architecture / 10; break;
     case cudaDevAttrComputeCapabilityMinor: *value = machine().architecture % 10; break;
-    case cudaDevAttrMultiProcessorCount: *value = 1; break;
+    case cudaDevAttrMultiProcessorCount: *value = machine().multiprocessors; break;
     case cudaDevAttrMaxSharedMemoryPerBlockOptin: *value = kMostSharedBytes; break;
     default: return cudaErrorInvalidValue;
   }
