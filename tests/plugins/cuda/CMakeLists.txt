@@ -38,5 +38,5 @@ opyard_add_test(cuda_test LABEL cuda
     functions_test.cpp images_test.cpp indexing_test.cpp lines_test.cpp
   LIBRARIES opyard opyard_cuda_headers ${CMAKE_DL_LIBS}
   NEEDS bundled_plugins cuda_host opyard_cli)
-target_sources(cuda_test PRIVATE interpreter/plugin_test.cpp)
+target_sources(cuda_test PRIVATE interpreter/launches_test.cpp interpreter/plugin_test.cpp)
 opyard_add_gpu_tests(cuda_test "Cuda.*")

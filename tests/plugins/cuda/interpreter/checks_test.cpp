@@ -182,6 +182,8 @@ TEST_F(Ptx, WhatItDoesNotKnowIsAnError) {
   EXPECT_THAT(fault_of(Unsupported, "\ndp4a.u32.u32 %r1, %r0, %r0, %r0;"),
               HasAll("does not know the instruction dp4a.u32.u32", "line 10 of the PTX"));
   EXPECT_THAT(fault_of(Unsupported, "add.sat.s32 %r1, %r0, %r0;"), HasAll("add.sat.s32"));
+  EXPECT_THAT(fault_of(Unsupported, "cp.async.ca.shared.global [tile], [data], 4, %p1;"),
+              HasAll("a predicate"));
   EXPECT_THAT(fault_of(Unsupported, "mov.u32 %r1, %clock;"), HasAll("%clock"));
   EXPECT_THAT(fault_of(Unsupported, "red.global.add.f32 [data], %r0;"), HasAll("would not repeat"));
 }

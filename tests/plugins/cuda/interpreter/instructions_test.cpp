@@ -203,7 +203,7 @@ TEST_F(PtxInstructions, TensorCoresMultiplyWhatLdmatrixLoads) {
            ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%r10, %r11, %r12, %r13}, [%r4];
            ldmatrix.sync.aligned.m8n8.x2.trans.shared.b16 {%r14, %r15}, [%r1+512];
            mov.b32 %r5, 0f3F000000; mma.sync.aligned.m16n8k16.row.col.f32.)" +
-            type + '.' + type + R"(.f32
+            fmt::format("{0}.{0}", type) + R"(.f32
            {%r5, %r6, %r7, %r8}, {%r10, %r11, %r12, %r13}, {%r14, %r15}, {%r5, %r5, %r5, %r5};
            mad.wide.u32 %rd2, %r0, 8, data;
            st.global.v2.f32 [%rd2], {%r5, %r6}; st.global.v2.f32 [%rd2+256], {%r7, %r8};)",

@@ -143,7 +143,7 @@ class Assembler {
   void split_declaration(Tokens& tokens) {
     const char* type = tokens.peek().data() + std::string_view(".reg").size();
     tokens.skip_past(";");
-    Tokens rest({type, tokens.peek().data()});
+    Tokens rest({type, tokens.peek().begin()});
     symbols_.declare_registers(rest);
   }
 

@@ -33,11 +33,11 @@ Module::Module(std::string text) : text_(std::make_shared<const std::string>(std
     const bool is_code = word == ".entry" || word == ".func";
     if (!is_code && word != ".global" && word != ".const" && word != ".shared") continue;
     const std::string_view name = defined_name(tokens);
-    const char* last = std::strpbrk(name.data(), is_code ? "{;" : ";");
+    const char* last = std::strpbrk(name.end(), is_code ? "{;" : ";");
     if (last == nullptr) unsupported("a definition with no end");
     const bool is_prototype = is_code && *last == ';';
     const char* const after = *last == '{' ? past_closing_brace(last) : last + 1;
-    if (!is_prototype) definitions_[name] = {word.data(), after};
+    if (!is_prototype) definitions_[name] = {word.begin(), after};
     tokens = Tokens({after, end});
   }
 }

@@ -23,6 +23,7 @@ struct Operand {
   uint32_t index = 0;
   Kind kind = Narrow;
   bool is_negated = false;  // as in `!%p1`
+  bool is_predicate = false;
 };
 
 inline constexpr Operand kSink = {0};  // `_`, for a result that is not wanted
@@ -32,7 +33,7 @@ inline constexpr Operand kCarry = {1};
 // tables, whose addresses are always generic, as are those of global memory.
 enum class Space : uint8_t { Generic, Shared, Local, Param, Constant, Global };
 inline constexpr unsigned kWindowBits = 40;
-inline constexpr uint64_t window_of(Space space) {
+constexpr uint64_t window_of(Space space) {
   const bool has_window = space == Space::Shared || space == Space::Local || space == Space::Param;
   return has_window ? uint64_t{static_cast<uint8_t>(space)} << kWindowBits : 0;
 }

@@ -25,7 +25,7 @@ bool conflicts(Stamp earlier, const Touch& touch) {
 }
 
 [[noreturn]] void report(const Touch& touch, const char* does, Stamp earlier, const char* did) {
-  const int other = earlier.thread;
+  const auto other = static_cast<int>(earlier.thread);
   if (earlier.time == Stamp::kInFlight) {
     fail(FaultKind::Race, touch.thread,
          "a race: it {} where a cp.async of thread {} has not been waited for", does, other);
@@ -95,7 +95,7 @@ bool Timeline::precedes(Stamp earlier, int thread) const {
     return span != published_.end() && span->first <= time;
   }
   if (time < barrier_) return true;
-  const int other = earlier.thread;
+  const auto other = static_cast<int>(earlier.thread);
   if (time == Stamp::kInFlight || earlier.company == Stamp::OthersOfTheBlock ||
       other / kWarpSize != thread / kWarpSize) {
     return false;

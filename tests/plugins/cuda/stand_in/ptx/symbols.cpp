@@ -5,7 +5,6 @@
 #include <ranges>
 
 #include "tests/plugins/cuda/stand_in/ptx/fault.hpp"
-#include "tests/plugins/cuda/stand_in/ptx/statement.hpp"
 
 namespace opyard::ptx {
 namespace {
@@ -57,22 +56,21 @@ Declaration::Declaration(Tokens& tokens) {
   }
 }
 
-Symbol Symbols::new_register(Operand::Kind kind) {
-  uint32_t& count = kind == Operand::Wide ? program_.wide_registers : program_.narrow_registers;
-  return {.operand = {count++, kind}};
+Symbol Symbols::new_register(Type type) {
+  if (type.bits == 64) return {.operand = {program_.wide_registers++, Operand::Wide}};
+  return {.operand = {.index = program_.narrow_registers++, .is_predicate = type.bits == 1}};
 }
 
 void Symbols::declare_registers(Tokens& tokens) {
   const std::optional<Type> type = Type::named(tokens.next().substr(1));
   if (!type) unsupported("this type of register");
-  const Operand::Kind kind = type->bits == 64 ? Operand::Wide : Operand::Narrow;
   do {
     const std::string_view name = tokens.next();
     if (tokens.take("<")) {
       tokens.skip_past(">");
-      scopes_.back().families.emplace_back(name, kind);
+      scopes_.back().families.emplace_back(name, *type);
     } else {
-      define(name, new_register(kind));
+      define(name, new_register(*type));
     }
   } while (tokens.take(","));
 }
@@ -126,7 +124,7 @@ Symbol Symbols::table(Tokens& tokens) {
 Symbol Symbols::find_special_register(std::string_view name) {
   std::optional<SpecialRegister> special = special_register(name);
   if (!special) unsupported(fmt::format("the register {}", name));
-  const Symbol symbol = new_register(Operand::Narrow);
+  const Symbol symbol = new_register({Type::Unsigned, 32});
   special->operand = symbol.operand;
   program_.special_registers.push_back(*special);
   return symbol;
@@ -145,8 +143,8 @@ Symbol Symbols::find(std::string_view name) {
     if (const auto found = scope.symbols.find(name); found != scope.symbols.end()) {
       return found->second;
     }
-    for (const auto& [family, kind] : scope.families) {
-      if (family == stem) return scope.symbols[name] = new_register(kind);
+    for (const auto& [family, type] : scope.families) {
+      if (family == stem) return scope.symbols[name] = new_register(type);
     }
   }
   if (name == "_") return {.operand = kSink};

@@ -4,6 +4,7 @@
 #include <unordered_map>
 
 #include "tests/plugins/cuda/stand_in/ptx/module.hpp"
+#include "tests/plugins/cuda/stand_in/ptx/statement.hpp"
 #include "tests/plugins/cuda/stand_in/ptx/tokens.hpp"
 
 namespace opyard::ptx {
@@ -47,10 +48,10 @@ class Symbols {
   struct Scope {
     std::unordered_map<std::string_view, Symbol> symbols;
     // `%r<90>` is a family. Its members get their registers when they are first used.
-    std::vector<std::pair<std::string_view, Operand::Kind>> families;
+    std::vector<std::pair<std::string_view, Type>> families;
   };
 
-  Symbol new_register(Operand::Kind kind);
+  Symbol new_register(Type type);
   Symbol find_special_register(std::string_view name);
   Symbol find_in_module(std::string_view name);
   Symbol shared_variable(const Declaration& declaration);

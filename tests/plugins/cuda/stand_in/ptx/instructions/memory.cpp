@@ -182,6 +182,7 @@ Action start_copy(Statement& statement) {
   const Argument from = statement.argument(1);
   const Operand size = statement.operand(2);
   const Operand source_size = statement.operand(statement.size() - 1);
+  if (source_size.is_predicate) unsupported("a predicate in the place of the source's size");
   return [=](Warp& warp, Lanes lanes) {
     const Row<uint64_t> destinations = addresses(warp, to);
     const Row<uint64_t> sources = addresses(warp, from);
