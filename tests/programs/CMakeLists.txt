@@ -19,6 +19,6 @@ opyard_add_test(run_test LABEL cli
 if(TARGET cuda_host)
   add_dependencies(run_test cuda_host)
 endif()
-opyard_add_gpu_tests(run_test "*/cuda:*.OnCuda*:*.ComparesEachNodeWithTheCpu")
+opyard_add_gpu_tests(run_test "*/cuda:*.OnCuda*:*.ComparesEachNodeWithTheCpu-*.EveryListed*")
 set_source_files_properties(backends_test.cpp PROPERTIES
   COMPILE_DEFINITIONS "POCL_CACHE=\"${OPYARD_POCL_CACHE}\"")

@@ -98,6 +98,7 @@ TEST_F(PtxInstructions, ConversionsRoundOnceAndClamp) {
 TEST_F(PtxInstructions, PairsOf16BitNumbers) {
   expect({{"add.f16x2 %r1, 0x3C004000, 0x40004000", 0x4200'4400},
           {"fma.rn.bf16x2 %r1, 0x40003F80, 0x40404000, 0x3F803F80", 0x40E0'4040},
+          {"fma.rn.relu.f16x2 %r1, 0x3C00BC00, 0x40004000, 0", 0x4000'0000},
           {"max.bf16x2 %r1, 0x7FFF3F80, 0x4000BF80", 0x4000'3F80},
           {"set.gt.u32.f16x2 %r1, 0x40003C00, 0x3C004000", 0xFFFF'0000},
           {"set.eq.bf16x2.bf16x2 %r1, 0x7FFF4000, 0x7FFF4000", 0x3F80}});

@@ -25,9 +25,11 @@ Action in_any_type(Statement& statement, Function function) {
                              : lanewise<Each<float, Slots>...>(statement, compute));
   }
   if (mode != FE_TONEAREST) statement.refuse();
+  const bool rectifies = statement.take("relu");
   return lanewise<Each<uint32_t, Slots>...>(statement, [=](auto... words) {
     const auto half = [&](unsigned shift) {
-      return shorten(compute(double{widen(words >> shift, type)}...), type) << shift;
+      const double result = compute(double{widen(words >> shift, type)}...);
+      return shorten(rectifies && result < 0 ? 0 : result, type) << shift;
     };
     return type.is_pair ? half(0) | half(16) : half(0);
   });
