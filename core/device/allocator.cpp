@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cstdlib>
 
 #include "core/support/fail.hpp"
 
@@ -16,10 +17,23 @@ size_t rounded_up(size_t bytes) {
   return (bytes + step - 1) / step * step;
 }
 
+// For memory checkers, which see only the driver's blocks.
+bool is_cache_turned_off() {
+  static const bool is_off = [] {
+    const char* variable = std::getenv("OPYARD_NO_DEVICE_CACHE");
+    return variable != nullptr && *variable != '\0';
+  }();
+  return is_off;
+}
+
 }  // namespace
 
 Block CachingAllocator::allocate(size_t bytes, int stream) {
   Block block{nullptr, rounded_up(bytes), stream};
+  if (is_cache_turned_off()) {
+    block.bytes = bytes;
+    empty_cache();
+  }
   std::string reason;
   if (reuse(block) || try_driver(block, reason)) return block;
 
