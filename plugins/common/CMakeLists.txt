@@ -7,6 +7,7 @@ target_sources(opyard_plugin_common PRIVATE
   rules/rearrangements.cpp)
 target_sources(opyard_plugin_common PRIVATE rules/convolution.cpp rules/window.cpp)
 target_sources(opyard_plugin_common PRIVATE rules/pooling.cpp rules/resampling.cpp stencils.cpp)
+target_sources(opyard_plugin_common PRIVATE patterns/attention.cpp patterns/layers.cpp)
 target_include_directories(opyard_plugin_common PUBLIC ${CMAKE_CURRENT_SOURCE_DIR}/..)
 target_link_libraries(opyard_plugin_common PUBLIC opyard::plugin_api)
 target_sources(opyard_plugin_common PRIVATE rules/pointwise_operators.cpp)

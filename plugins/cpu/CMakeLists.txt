@@ -17,7 +17,7 @@ set(selecting_sources
 # The rest are compiled once, and a selected build links what it calls of them.
 set(shared_sources
   cpu_quota.cpp destination.cpp indexed.cpp onednn.cpp threads.cpp tiles.cpp
-  fused/attention.cpp fused/convolution.cpp fused/in_place.cpp fused/linear.cpp fused/patterns.cpp
+  fused/convolution.cpp fused/in_place.cpp fused/linear.cpp fused/patterns.cpp
   fused/product.cpp fused/rms_norm.cpp fused/winograd.cpp
   images/direct.cpp images/separable.cpp
   simd/images.cpp simd/move.cpp simd/norm.cpp simd/packed.cpp simd/softmax.cpp simd/winograd.cpp)

@@ -1,24 +1,10 @@
 #include "cpu/fused/fused.hpp"
 
+#include "common/patterns/attention.hpp"
 #include "cpu/kept.hpp"
 
 namespace opyard::cpu {
 namespace fused {
-
-Activation activation_named(std::string_view name) {
-  constexpr std::array<std::string_view, 6> kNames = {"none", "relu",      "relu6",
-                                                      "gelu", "gelu_tanh", "silu"};
-  const auto* found = std::ranges::find(kNames, name);
-  if (found == kNames.end()) {
-    common::fail(OY_INVALID_ARGUMENT, R"('activation' is "{}", but must be one of {})", name,
-                 kNames);
-  }
-  return static_cast<Activation>(found - kNames.begin());
-}
-
-bool is_list_of(const OptionalTensor& tensor, SymInt length) {
-  return !tensor || (tensor->dim() == 1 && tensor->sym_size(0) == length);
-}
 
 bool has_panels_for(const Context& context, const Tensor& weight, const Tensor& bias) {
   const int64_t width = context.loops.packed.panel_width;
@@ -40,7 +26,9 @@ void check_packed(bool fits, const Tensor& weight, const Tensor& bias, const cha
 void register_fused(const Library& root, const std::shared_ptr<const Context>& context) {
   const Library library = root.open(LibraryKind::Fragment, "cpu");
   const fused::Definer definer(library, context);
-  if constexpr (keeps("scaled_dot_product_attention")) fused::define_attention(definer);
+  if constexpr (keeps("scaled_dot_product_attention")) {
+    common::patterns::define_bmm_attention(library, "cpu", key::CPU, {.dtypes = {DType::Float32}});
+  }
   if constexpr (keeps("rsqrt")) fused::define_rms_norm(definer);
   if constexpr (keeps_any({"addmm", "mm"})) {
     fused::define_linear(definer);

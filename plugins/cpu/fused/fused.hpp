@@ -5,10 +5,13 @@
 #include <opyard/pattern.hpp>
 #include <string_view>
 
+#include "common/patterns/layers.hpp"
 #include "cpu/cpu.hpp"
 
 namespace opyard::cpu::fused {
 
+using common::activation_named;
+using common::patterns::is_list_of;
 using OptionalTensor = std::optional<Tensor>;
 using Layout = common::Output<SymInt>;
 
@@ -73,11 +76,6 @@ class Definer {
   std::shared_ptr<const Context> context_;
 };
 
-Activation activation_named(std::string_view name);
-
-// Whether `tensor` is absent, or a list of that length.
-bool is_list_of(const OptionalTensor& tensor, SymInt length);
-
 // Checks that `weight` and `bias` could have come from the operator `packer`.
 void check_packed(bool fits, const Tensor& weight, const Tensor& bias, const char* packer);
 bool has_panels_for(const Context& context, const Tensor& weight, const Tensor& bias);
@@ -94,7 +92,6 @@ inline bool has_data(const Tensor& tensor) {
 
 inline float* floats(const Tensor& tensor) { return static_cast<float*>(tensor.data()); }
 
-void define_attention(const Definer& definer);
 void define_convolution(const Definer& definer);
 void define_linear(const Definer& definer);
 void define_rms_norm(const Definer& definer);

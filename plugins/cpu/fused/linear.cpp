@@ -56,17 +56,6 @@ struct Linear {
   std::array<Layout, 1> results;
 };
 
-// Whether viewing the product as `shape`, which may have a -1, gives it the residual's shape.
-bool is_view_as(const Tensor& residual, const Layout& product, SymIntList shape) {
-  const auto is_free = [](SymInt size) { return known_equal(size, -1); };
-  const auto agrees = [&](SymInt size, SymInt asked) {
-    return is_free(asked) || known_equal(size, asked);
-  };
-  return std::ranges::count_if(shape, is_free) <= (known_equal(residual.sym_numel(), 0) ? 0 : 1) &&
-         std::ranges::equal(residual.sym_sizes(), shape, agrees) &&
-         known_equal(residual.sym_numel(), common::element_count(product.sizes.span()));
-}
-
 std::optional<Linear> plan_linear(const Context& context, const Tensor& input, const Tensor& weight,
                                   const Tensor& bias, const OptionalTensor& residual,
                                   std::string_view activation, std::optional<SymIntList> shape) {
@@ -77,14 +66,14 @@ std::optional<Linear> plan_linear(const Context& context, const Tensor& input, c
     common::fail(OY_INVALID_ARGUMENT, "'input' has shape {}, but the weight needs it to end in {}",
                  input.sym_sizes(), weight.sym_size(1));
   }
-  Layout result{DType::Float32, common::Dims<SymInt>(input.sym_sizes())};
-  result.sizes.back() = bias.sym_size(0);
-  if (shape) {
-    if (!residual || !is_view_as(*residual, result, *shape)) return std::nullopt;
-    result.sizes = common::Dims<SymInt>(residual->sym_sizes());
-  }
-  if (residual && !common::known_same(residual->sym_sizes(), result.sizes)) return std::nullopt;
-  return Linear{input, weight, bias, residual, activation_named(activation), {result}};
+  const auto sizes = common::patterns::linear_result(input, bias.sym_size(0), residual, shape);
+  if (!sizes) return std::nullopt;
+  return Linear{input,
+                weight,
+                bias,
+                residual,
+                activation_named(activation),
+                {Layout{DType::Float32, *sizes}}};
 }
 
 bool multiply(const Context& context, const Linear& plan, const Tensor& out) {

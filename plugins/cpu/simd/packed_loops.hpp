@@ -6,10 +6,12 @@
 #include <cstdint>
 #include <span>
 
+#include "common/patterns/activation.hpp"
+
 namespace opyard::cpu {
 
 // Those after Relu take a pass of their own.
-enum class Activation { None, Relu, Relu6, Gelu, GeluTanh, Silu };
+using common::Activation;
 
 // out = activation(sums + bias + addend), for some columns of a matrix.
 struct Destination {

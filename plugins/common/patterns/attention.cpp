@@ -1,7 +1,8 @@
-// Attention as decomposed exports spell it, put together again.
-#include "cpu/fused/fused.hpp"
+#include "common/patterns/attention.hpp"
 
-namespace opyard::cpu::fused {
+#include "common/dims.hpp"
+
+namespace opyard::common::patterns {
 namespace {
 
 // The operands are [batch * heads, rows, columns], the keys are transposed, and `shape` is that of
@@ -19,8 +20,8 @@ bool is_attention(const Tensor& query, const Tensor& keys, const Tensor& value, 
                   SymIntList flat) {
   if (query.dim() != 3 || keys.dim() != 3 || value.dim() != 3 || shape.size() != 4) return false;
   const std::array scores = {query.sym_size(0), query.sym_size(1), keys.sym_size(2)};
-  return known_less(0, shape[0]) && known_less(0, shape[1]) && common::known_same(flat, scores) &&
-         common::known_same(flat, std::array{shape[0] * shape[1], shape[2], shape[3]}) &&
+  return known_less(0, shape[0]) && known_less(0, shape[1]) && known_same(flat, scores) &&
+         known_same(flat, std::array{shape[0] * shape[1], shape[2], shape[3]}) &&
          known_equal(keys.sym_size(0), flat[0]) && known_equal(value.sym_size(0), flat[0]) &&
          known_less(0, query.sym_size(2));
 }
@@ -47,11 +48,15 @@ struct Attention {
 
 }  // namespace
 
-void define_attention(const Definer& definer) {
-  definer.bind(
-      "cpu::bmm_attention(Tensor query, Tensor keys, Tensor value, Tensor mask, SymInt[] shape, "
-      "SymInt[] flat) -> Tensor",
-      kPattern, Attention{definer.library().runtime()});
+void define_bmm_attention(const Library& library, const std::string& backend, const char* key,
+                          const KernelOptions& options) {
+  const std::string name = backend + "::bmm_attention";
+  bind_pattern_to_op(library,
+                     name +
+                         "(Tensor query, Tensor keys, Tensor value, Tensor mask, SymInt[] shape, "
+                         "SymInt[] flat) -> Tensor",
+                     kPattern);
+  library.impl(name, key, Attention{library.runtime()}, options);
 }
 
-}  // namespace opyard::cpu::fused
+}  // namespace opyard::common::patterns
