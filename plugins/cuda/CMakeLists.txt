@@ -7,6 +7,8 @@ set(sources
   normalization.cpp plugin.cpp pointwise.cpp reduce.cpp runtime.cpp waiting.cpp
   kernels/cast.cu kernels/convolution.cu kernels/images.cu kernels/indexing.cu kernels/lines.cu
   kernels/map.cu kernels/normalization.cu kernels/ranking.cu kernels/scan.cu)
+list(APPEND sources attention.cpp fused/grouped_attention.cpp fused/layers.cpp
+  kernels/attention.cu kernels/attention_weights.cu kernels/finish.cu)
 list(TRANSFORM sources PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/)
 
 if(NOT OPYARD_CUDA)
@@ -59,22 +61,31 @@ set(CMAKE_CUDA_FLAGS_SANITIZE ${CMAKE_CUDA_FLAGS_RELEASE})
 add_library(opyard_cuda_headers INTERFACE)
 target_include_directories(opyard_cuda_headers SYSTEM INTERFACE ${CUDAToolkit_INCLUDE_DIRS})
 
-# The tests link these objects once more, to a stand-in for NVIDIA's libraries. Only the file that
-# opens those by name is compiled for each of the two plugins.
-list(FILTER sources EXCLUDE REGEX "/blas.cpp$")
+find_path(OPYARD_CUDNN_INCLUDE_DIR cudnn_graph.h HINTS ${CUDAToolkit_INCLUDE_DIRS})
+if(OPYARD_CUDNN_INCLUDE_DIR)
+  target_include_directories(opyard_cuda_headers SYSTEM INTERFACE ${OPYARD_CUDNN_INCLUDE_DIR})
+  list(APPEND sources dnn.cpp)
+  # Never built here. It only tells clang-tidy how the other file would be.
+  add_library(opyard_cuda_without_cudnn OBJECT EXCLUDE_FROM_ALL dnn_absent.cpp)
+  target_link_libraries(opyard_cuda_without_cudnn PRIVATE opyard_cuda_headers opyard_plugin_common)
+else()
+  message(STATUS "The cuda plugin will do without cuDNN: no headers of cuDNN 9 were found")
+  list(APPEND sources dnn_absent.cpp)
+endif()
+
+# The tests link these objects once more, to a stand-in for NVIDIA's libraries. They replace the one
+# file that opens those by name.
 add_library(opyard_cuda_objects OBJECT ${sources})
 target_link_libraries(opyard_cuda_objects PUBLIC
   opyard_cuda_headers opyard_plugin_common ${CMAKE_DL_LIBS})
 target_compile_definitions(opyard_cuda_objects PRIVATE OPYARD_VERSION="${PROJECT_VERSION}")
 
-opyard_add_bundled_plugin(cuda blas.cpp)
+opyard_add_bundled_plugin(cuda libraries.cpp)
 target_link_libraries(opyard_cuda PRIVATE opyard_cuda_objects CUDA::cudart_static)
 set_target_properties(opyard_cuda opyard_cuda_objects PROPERTIES
   CUDA_RUNTIME_LIBRARY None CUDA_VISIBILITY_PRESET hidden LINKER_LANGUAGE CXX)
-set(cublas_name libcublas.so.${CUDAToolkit_VERSION_MAJOR})
-cmake_path(GET CUDA_cublas_LIBRARY PARENT_PATH cublas_dir)
-set_source_files_properties(blas.cpp PROPERTIES COMPILE_DEFINITIONS
-  "OPYARD_CUBLAS_NAME=\"${cublas_name}\";OPYARD_CUBLAS_DIR=\"${cublas_dir}\"")
+cmake_path(GET CUDA_cublas_LIBRARY PARENT_PATH library_dir)
+target_compile_definitions(opyard_cuda PRIVATE OPYARD_CUDA_LIBRARY_DIR="${library_dir}")
 
 if(NOT CMAKE_CUDA20_STANDARD_COMPILE_OPTION)
   # Before 3.25.2, CMake does not know nvcc's option for C++20.

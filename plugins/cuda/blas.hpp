@@ -1,54 +1,63 @@
-// cuBLAS, which is loaded at the first product: linking it would add about 100 ms to every start.
+// Matrix products by cuBLASLt.
 #pragma once
-
-#include <cublas_v2.h>
 
 #include <cstdint>
 #include <map>
+#include <memory>
 #include <mutex>
-#include <opyard/cxx/types.hpp>
-#include <span>
+#include <opyard/cxx/tensor.hpp>
 
 #include "cuda/runtime.hpp"
 
 namespace opyard::cuda {
 
-// c = alpha * op(a) @ op(b) + beta * c for each of a batch, in cuBLAS's terms: matrices are stored
-// column by column, op(a) is m by k, op(b) is k by n, and c has no gaps. No size is 0.
+// d = alpha * op(a) @ op(b) + beta * c + bias for each of a batch, in cuBLAS's terms: matrices are
+// stored column by column, op(a) is m by k, op(b) is k by n, and the bias is one column. No size is
+// 0.
 struct Gemm {
-  struct Operand {
-    const void* data;
+  struct Storage {
     bool transposed;
     int64_t leading;  // from one stored column to the next
     int64_t batch_stride;
+
+    auto operator<=>(const Storage&) const = default;
+  };
+  struct Shape {
+    DType dtype;
+    int64_t m, n, k, batch;
+    Storage a, b;
+    Storage result;  // of c and d, and not transposed
+
+    auto operator<=>(const Shape&) const = default;
   };
 
-  DType dtype;
-  int64_t m, n, k, batch;
-  Operand a, b;
-  void* c;
+  Shape shape;
+  const void* a;
+  const void* b;
+  const void* c;  // may be d
+  void* d;
+  const void* bias;  // or null
   Scalar alpha, beta;
 };
 
-// One handle for each device, shared by all streams and threads.
+// It keeps a handle for each device, and the algorithm for each shape that it has met lately.
 class Blas {
  public:
-  explicit Blas(bool allow_tf32) : allow_tf32_(allow_tf32) {}
+  explicit Blas(bool allow_tf32);
   Blas(const Blas&) = delete;
   Blas& operator=(const Blas&) = delete;
   ~Blas();
 
-  static int64_t workspace_bytes(const Queue& queue);
-
-  // `workspace` is device memory that no other stream uses until the product is done.
-  void multiply(const Queue& queue, const Gemm& gemm, std::span<std::byte> workspace) const;
+  // Gives false, having done nothing, if cuBLASLt has no algorithm for it. Any workspace is
+  // allocated like `neighbour`.
+  [[nodiscard]] bool multiply(const Queue& queue, const Gemm& gemm, const Tensor& neighbour) const;
 
  private:
-  cublasHandle_t handle_for(const Queue& queue) const;
+  class OnDevice;
 
   bool allow_tf32_;
-  mutable std::mutex mutex_;  // a handle has one stream and one workspace at a time
-  mutable std::map<int, cublasHandle_t> handles_;
+  mutable std::mutex mutex_;
+  mutable std::map<int, std::unique_ptr<OnDevice>> devices_;
 };
 
 }  // namespace opyard::cuda

@@ -1,17 +1,15 @@
-// Convolutions as cuBLAS's products between the weights and an image's windows, laid out as
-// columns.
-#include "common/rules/convolution.hpp"
+// Convolutions by cuDNN, or else as cuBLAS's products between the weights and an image's windows,
+// laid out as columns.
+#include "cuda/convolution.hpp"
 
-#include "common/rules/matrix.hpp"
+#include "common/dtypes.hpp"
+#include "common/strides.hpp"
 #include "cuda/images.hpp"
+#include "cuda/matrix.hpp"
 
 namespace opyard::cuda {
 
 namespace rules = common::rules;
-
-// In matrix.cpp.
-void compute(const Context& context, const Queue& queue, const rules::Product<Tensor>& plan,
-             const Tensor& out);
 
 namespace {
 
@@ -24,10 +22,6 @@ Tensor part_of(const Tensor& tensor, int64_t first, int64_t count) {
   sizes[0] = count;
   return tensor.as_strided(sizes.span(), tensor.strides(),
                            tensor.storage_offset() + first * tensor.stride(0));
-}
-
-Tensor view_of(const Tensor& tensor, Sizes sizes, Sizes strides = {}) {
-  return tensor.as_strided(sizes, strides, tensor.storage_offset());
 }
 
 // A filter has `depth` weights, and a group has `filters` of them.
@@ -59,11 +53,11 @@ class Convolver {
         copy_elements(queue_, view_of(result, {out.size(0), out.size(1), windows_}),
                       view_of(bias_.tensor, {out.size(1), 1}));
       }
-      const int beta = plan_.bias != nullptr ? 1 : 0;
-      if (is_pointwise() && input.is_contiguous()) return multiply(result, weights, input, beta);
+      const bool adds = plan_.bias != nullptr;
+      if (is_pointwise() && input.is_contiguous()) return multiply(result, weights, input, adds);
       in_parts(out.dtype(), [&](int64_t first, int64_t count, const Tensor& columns) {
         unfold(queue_, columns, part_of(input, first, count), rank_, axes_);
-        multiply(part_of(result, first, count), weights, columns, beta);
+        multiply(part_of(result, first, count), weights, columns, adds);
       });
     });
   }
@@ -75,7 +69,7 @@ class Convolver {
     const Tensor weights = view_of(contiguous_as(queue_, *plan_.weight, dtype),
                                    {groups_, depth_, filters_}, {filters_ * depth_, 1, depth_});
     in_parts(dtype, [&](int64_t first, int64_t count, const Tensor& columns) {
-      multiply(columns, weights, part_of(input, first, count), 0);
+      multiply(columns, weights, part_of(input, first, count), false);
       overlay(queue_, part_of(out, first, count), columns, rank_, axes_, bias_.array());
     });
   }
@@ -103,9 +97,9 @@ class Convolver {
     }
   }
 
-  // out = weights @ in + beta * out, for each image and group. cuBLAS takes a batch along one
-  // dimension: the images if they all have the same matrix, or else the groups of one.
-  void multiply(const Tensor& out, const Tensor& weights, const Tensor& in, int beta) const {
+  // Sets `out` to weights @ in, or adds that, for each image and group. cuBLAS takes a batch along
+  // one dimension: the images if they all have the same matrix, or else the groups of one.
+  void multiply(const Tensor& out, const Tensor& weights, const Tensor& in, bool adds) const {
     const int64_t images = out.size(0);
     const int64_t rows = weights.size(1);
     const int64_t inner = weights.size(2);
@@ -116,9 +110,11 @@ class Convolver {
     const Tensor rights = view_of(in, {images * groups_, inner, windows_});
     const Tensor outs = view_of(out, {images * groups_, rows, windows_});
     for (int64_t first = 0; first < images * groups_; first += batch) {
-      const Tensor right = part_of(rights, first, batch);
-      compute(context_, queue_, {.left = &left, .right = &right, .beta = beta},
-              part_of(outs, first, batch));
+      const Tensor result = part_of(outs, first, batch);
+      cuda::multiply(context_, queue_, result,
+                     {.left = left,
+                      .right = part_of(rights, first, batch),
+                      .addend = adds ? result : Tensor()});
     }
   }
 
@@ -134,10 +130,42 @@ class Convolver {
   int64_t windows_;
 };
 
+bool convolve_by_cudnn(const Context& context, const Queue& queue, const rules::Convolution& plan,
+                       const Tensor& out) {
+  const bool channels_last = !out.is_contiguous();
+  const bool is_depthwise = plan.groups > 1 && plan.groups == plan.input->size(1);
+  // cuDNN's depthwise kernels are for channels that lie together.
+  if (plan.transposed || (is_depthwise && !channels_last) || !context.dnn.is_available()) {
+    return false;
+  }
+  const DenseConvolution job{out, densely(queue, *plan.input, channels_last),
+                             densely(queue, *plan.weight, channels_last),
+                             rules::plain_axes(plan.axes), channels_last};
+  if (!context.dnn.convolve(queue, job)) return false;
+  if (plan.bias != nullptr) {
+    common::Dims<int64_t> sizes(out.dim() - 1, 1);
+    sizes[0] = out.size(1);
+    const common::Dims<int64_t> strides(sizes.size(), plan.bias->stride(0));
+    add_to_elements(context, queue, out, view_of(*plan.bias, sizes.span(), strides.span()));
+  }
+  return true;
+}
+
 }  // namespace
+
+Tensor densely(const Queue& queue, const Tensor& images, bool channels_last) {
+  const common::Order order = channels_last ? common::channels_last_order(images.dim())
+                                            : common::row_major_order(images.dim());
+  if (common::is_dense_in_order(images, order)) return images;
+  Tensor copy = images.new_empty(images.sizes(), images.dtype(),
+                                 common::dense_strides(images.sizes(), order).span());
+  copy_elements(queue, copy, images);
+  return copy;
+}
 
 void compute(const Context& context, const Queue& queue, const rules::Convolution& plan,
              const Tensor& out) {
+  if (convolve_by_cudnn(context, queue, plan, out)) return;
   const Convolver convolver(context, queue, plan);
   plan.transposed ? convolver.transposed(out) : convolver.forward(out);
 }

@@ -7,6 +7,7 @@
 #include "common/output.hpp"
 #include "common/registrar.hpp"
 #include "cuda/blas.hpp"
+#include "cuda/dnn.hpp"
 #include "cuda/kernels/kernels.hpp"
 #include "cuda/waiting.hpp"
 
@@ -14,9 +15,10 @@ namespace opyard::cuda {
 
 // One for each runtime.
 struct Context {
-  explicit Context(bool allow_tf32) : blas(allow_tf32) {}
+  Context(bool allow_tf32, bool uses_cudnn) : blas(allow_tf32), dnn(uses_cudnn, allow_tf32) {}
 
   Blas blas;
+  Dnn dnn;
   std::shared_ptr<Waiter> waiter = std::make_shared<Waiter>();  // the driver has it too
 };
 
@@ -57,6 +59,10 @@ inline bool is_on_cpu(const Tensor& tensor) { return tensor.device().type == OY_
 
 inline kernels::Array array_of(const Tensor& tensor) { return {tensor.data(), tensor.dtype()}; }
 
+inline Tensor view_of(const Tensor& tensor, Sizes sizes, Sizes strides = {}) {
+  return tensor.as_strided(sizes, strides, tensor.storage_offset());
+}
+
 // The exact value of an element in the host's memory.
 Scalar number_at(const void* element, DType dtype);
 
@@ -94,11 +100,17 @@ void write_contiguous(const Queue& queue, const Tensor& out, const Write& write)
 void scale_elements(const Context& context, const Queue& queue, const Tensor& out,
                     const Tensor& tensor, const Scalar& factor);
 
+// out += tensor, broadcast.
+void add_to_elements(const Context& context, const Queue& queue, const Tensor& out,
+                     const Tensor& tensor);
+
+void register_attention(const Registrar& kernels);
 void register_convolution(const Registrar& kernels);
 void register_copies(const Library& library, KernelOptions options);
 void register_images(const Registrar& kernels);
 void register_indexing(const Registrar& kernels);
 void register_item(const Registrar& kernels);
+void register_layer_fusions(const Library& library, const std::shared_ptr<const Context>& context);
 void register_lines(const Registrar& kernels);
 void register_matrix(const Registrar& kernels);
 void register_normalization(const Registrar& kernels);

@@ -4,10 +4,10 @@
 #include "cuda/driver.hpp"
 
 // NOLINTNEXTLINE(misc-use-anonymous-namespace)
-OPYARD_PLUGIN(root, "cuda", OPYARD_VERSION, "allow_tf32") {
+OPYARD_PLUGIN(root, "cuda", OPYARD_VERSION, "allow_tf32", "cudnn") {
   using namespace opyard;
-  const auto context =
-      std::make_shared<const cuda::Context>(root.option<bool>("allow_tf32").value_or(false));
+  const auto context = std::make_shared<const cuda::Context>(
+      root.option<bool>("allow_tf32").value_or(false), root.option<bool>("cudnn").value_or(true));
   root.add_device_type("cuda", cuda::make_driver(root.host(), context->waiter));
   root.cpu_fallback(key::CUDA);
 
@@ -22,8 +22,10 @@ OPYARD_PLUGIN(root, "cuda", OPYARD_VERSION, "allow_tf32") {
   const cuda::Registrar through_cublas(aten, context, key::CUDA, {.dtypes = floats});
   cuda::register_convolution(through_cublas);
   cuda::register_matrix(through_cublas);
+  cuda::register_layer_fusions(root.open(LibraryKind::Fragment, "cuda"), context);
 
   const cuda::Registrar kernels(aten, context, key::CUDA, {.dtypes = all});
+  cuda::register_attention(kernels);
   cuda::register_images(kernels);
   cuda::register_indexing(kernels);
   cuda::register_item(kernels);

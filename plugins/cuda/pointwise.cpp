@@ -90,6 +90,11 @@ void scale_elements(const Context& context, const Queue& queue, const Tensor& ou
   compute(context, queue, rules::mul(tensor, number), out);
 }
 
+void add_to_elements(const Context& context, const Queue& queue, const Tensor& out,
+                     const Tensor& tensor) {
+  compute(context, queue, rules::add(out, tensor, 1), out);
+}
+
 void register_pointwise(const Registrar& kernels) { rules::register_pointwise_rules(kernels); }
 
 }  // namespace opyard::cuda

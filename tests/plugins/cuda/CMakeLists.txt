@@ -24,10 +24,8 @@ set_target_properties(cuda_stand_in PROPERTIES CXX_VISIBILITY_PRESET default)
 set_source_files_properties(stand_in/cublas.cpp PROPERTIES COMPILE_OPTIONS -O2)
 
 # The plugin's own objects, linked to the stand-in.
-opyard_add_plugin(cuda_host ${PROJECT_SOURCE_DIR}/plugins/cuda/blas.cpp)
+opyard_add_plugin(cuda_host stand_in/libraries.cpp)
 target_link_libraries(cuda_host PRIVATE opyard_cuda_objects cuda_stand_in)
-target_compile_definitions(cuda_host PRIVATE
-  OPYARD_CUBLAS_NAME="libcuda_stand_in.so" OPYARD_CUBLAS_DIR=".")
 target_link_options(cuda_host PRIVATE LINKER:--no-undefined) # names a call that the stand-in lacks
 set_target_properties(cuda_host cuda_stand_in PROPERTIES
   LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/cuda
@@ -36,7 +34,8 @@ set_target_properties(cuda_host cuda_stand_in PROPERTIES
 opyard_add_test(cuda_test LABEL cuda
   SOURCES device_test.cpp fixture.cpp operators_test.cpp stand_in_test.cpp ../fixture.cpp
     functions_test.cpp images_test.cpp indexing_test.cpp lines_test.cpp
+    attention_test.cpp layers_test.cpp ../fused/fixture.cpp
   LIBRARIES opyard opyard_cuda_headers ${CMAKE_DL_LIBS}
   NEEDS bundled_plugins cuda_host opyard_cli)
 target_sources(cuda_test PRIVATE interpreter/launches_test.cpp interpreter/plugin_test.cpp)
-opyard_add_gpu_tests(cuda_test "Cuda.*")
+opyard_add_gpu_tests(cuda_test "Cuda*:-CudaStandIn*:CudaWithoutGpu*")

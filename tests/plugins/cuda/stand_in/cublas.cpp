@@ -1,17 +1,19 @@
-// A column-major gemm that refuses what cuBLAS's manual says that cuBLAS refuses, and also what it
-// only calls undefined: memory that is not the device's, and results that overlap.
-#include <cublas_v2.h>
+// cuBLASLt's column-major product. It refuses what the manual says that cuBLASLt refuses, and also
+// what it only calls undefined: memory that is not the device's, results that overlap, and less
+// alignment or workspace than the algorithm was chosen for.
+#include <cublasLt.h>
 
 #include <algorithm>
+#include <array>
+#include <cstring>
+#include <map>
 
 #include "common/convert.hpp"
 #include "tests/plugins/cuda/stand_in/machine.hpp"
 
-struct cublasContext {
-  int device = 0;
-  cudaStream_t stream = nullptr;
-  cublasMath_t mode = CUBLAS_DEFAULT_MATH;
-  bool has_workspace = false;
+struct cublasLtContext {
+  int device;
+  void* memory;  // starting takes some
 };
 
 namespace {
@@ -42,7 +44,7 @@ struct Matrix {
 };
 
 struct Product {
-  Matrix a, b, c;
+  Matrix a, b, c, d, bias;  // the bias may have no data
   int64_t batch;
   bool tf32;
   bool rounds_partial_sums;
@@ -69,39 +71,118 @@ Real dot(const Product& product, int64_t batch, int64_t row, int64_t column) {
 
 template <class Real, class T>
 void multiply(Product product, Real alpha, Real beta) {
-  for (Matrix* matrix : {&product.a, &product.b, &product.c}) {
-    const size_t bytes = matrix->elements_spanned(product.batch) * sizeof(T);
-    if (bytes != 0) matrix->data = opyard::stand_in::host_view(matrix->data, bytes);
+  for (Matrix* matrix : {&product.a, &product.b, &product.c, &product.d, &product.bias}) {
+    if (matrix->data == nullptr) continue;
+    matrix->data = opyard::stand_in::host_view(matrix->data,
+                                               matrix->elements_spanned(product.batch) * sizeof(T));
   }
-  auto* c = static_cast<T*>(const_cast<void*>(product.c.data));
   for (int64_t batch = 0; batch < product.batch; ++batch) {
-    for (int64_t column = 0; column < product.c.columns; ++column) {
-      for (int64_t row = 0; row < product.c.rows; ++row) {
-        T& result = c[product.c.offset(batch, row, column)];
-        const Real kept = beta == 0 ? 0 : beta * convert<Real>(result);
-        result = convert<T>(alpha * dot<Real, T>(product, batch, row, column) + kept);
+    for (int64_t column = 0; column < product.d.columns; ++column) {
+      for (int64_t row = 0; row < product.d.rows; ++row) {
+        const auto element = [&](const Matrix& matrix) {
+          return static_cast<T*>(const_cast<void*>(matrix.data)) +
+                 matrix.offset(batch, row, column);
+        };
+        Real sum = alpha * dot<Real, T>(product, batch, row, column);
+        if (beta != 0) sum += beta * convert<Real>(*element(product.c));
+        if (product.bias.data != nullptr) sum += convert<Real>(*element(product.bias));
+        *element(product.d) = convert<T>(sum);
       }
     }
   }
 }
 
 template <class Real, class T>
-cublasStatus_t enqueue(cublasHandle_t handle, const Product& product, const void* alpha,
+cublasStatus_t enqueue(cudaStream_t stream, const Product& product, const void* alpha,
                        const void* beta) {
-  for (const Matrix& matrix : {product.a, product.b, product.c}) {
-    const size_t bytes = matrix.elements_spanned(product.batch) * sizeof(T);
-    if (bytes != 0 && !is_device_memory(matrix.data, bytes)) return CUBLAS_STATUS_EXECUTION_FAILED;
+  for (const Matrix& matrix : {product.a, product.b, product.c, product.d, product.bias}) {
+    if (matrix.data != nullptr &&
+        !is_device_memory(matrix.data, matrix.elements_spanned(product.batch) * sizeof(T))) {
+      return CUBLAS_STATUS_EXECUTION_FAILED;
+    }
   }
   const auto work = [product, alpha = *static_cast<const Real*>(alpha),
                      beta = *static_cast<const Real*>(beta)] {
     multiply<Real, T>(product, alpha, beta);
   };
-  return opyard::stand_in::enqueue(handle->stream, work) == cudaSuccess
-             ? CUBLAS_STATUS_SUCCESS
-             : CUBLAS_STATUS_EXECUTION_FAILED;
+  return opyard::stand_in::enqueue(stream, work) == cudaSuccess ? CUBLAS_STATUS_SUCCESS
+                                                                : CUBLAS_STATUS_EXECUTION_FAILED;
 }
 
-using Run = cublasStatus_t (*)(cublasHandle_t, const Product&, const void*, const void*);
+using Run = cublasStatus_t (*)(cudaStream_t, const Product&, const void*, const void*);
+
+Run run_for(cudaDataType type, cublasComputeType_t compute, cudaDataType scale) {
+  if (type == CUDA_R_64F) {
+    return compute == CUBLAS_COMPUTE_64F && scale == type ? &enqueue<double, double> : nullptr;
+  }
+  if (scale != CUDA_R_32F) return nullptr;
+  if (type == CUDA_R_32F && compute == CUBLAS_COMPUTE_32F_FAST_TF32) return &enqueue<float, float>;
+  if (compute != CUBLAS_COMPUTE_32F) return nullptr;
+  if (type == CUDA_R_32F) return &enqueue<float, float>;
+  return type == CUDA_R_16F ? &enqueue<float, Half> : &enqueue<float, BFloat16>;
+}
+
+// Each of cuBLASLt's descriptors is a set of attributes. Reading one at another size than it was
+// set with is the caller's mistake, and ends the test.
+class Attributes {
+ public:
+  static Attributes& of(void* descriptor) { return *static_cast<Attributes*>(descriptor); }
+
+  template <class Descriptor>
+  static Attributes& create(Descriptor** descriptor) {
+    *descriptor = reinterpret_cast<Descriptor*>(new Attributes);
+    return of(*descriptor);
+  }
+  static cublasStatus_t destroy(void* descriptor) {
+    delete &of(descriptor);
+    return CUBLAS_STATUS_SUCCESS;
+  }
+
+  cublasStatus_t set(int name, const void* value, size_t bytes) {
+    values_[name].assign(static_cast<const char*>(value), bytes);
+    return CUBLAS_STATUS_SUCCESS;
+  }
+  template <class T>
+  cublasStatus_t set(int name, T value) {
+    return set(name, &value, sizeof value);
+  }
+
+  template <class T>
+  T get(int name, T value = {}) const {
+    const auto found = values_.find(name);
+    if (found == values_.end()) return value;
+    if (found->second.size() != sizeof value) std::abort();
+    std::memcpy(static_cast<void*>(&value), found->second.data(), sizeof value);
+    return value;
+  }
+
+ private:
+  std::map<int, std::string> values_;
+};
+
+Matrix matrix_of(const void* data, cublasLtMatrixLayout_t layout,
+                 cublasOperation_t operation = CUBLAS_OP_N) {
+  const Attributes& given = Attributes::of(layout);
+  Matrix matrix{data,
+                operation,
+                given.get<int64_t>(CUBLASLT_MATRIX_LAYOUT_ROWS),
+                given.get<int64_t>(CUBLASLT_MATRIX_LAYOUT_COLS),
+                given.get<int64_t>(CUBLASLT_MATRIX_LAYOUT_LD),
+                given.get<int64_t>(CUBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET)};
+  if (operation != CUBLAS_OP_N) std::swap(matrix.rows, matrix.columns);
+  return matrix;
+}
+
+// What the heuristic hands to the product.
+struct Algorithm {
+  uint32_t alignments[4];
+  uint32_t reduction_schemes;
+};
+constexpr size_t kWorkspaceBytes = 1024;
+
+bool is_aligned(const void* data, size_t bytes) {
+  return reinterpret_cast<uintptr_t>(data) % bytes == 0;
+}
 
 int current_device() {
   int device = 0;
@@ -111,72 +192,134 @@ int current_device() {
 
 }  // namespace
 
-const char* cublasGetStatusName(cublasStatus_t status) {
+// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)
+const char* cublasLtGetStatusName(cublasStatus_t status) {
+  if (status == CUBLAS_STATUS_ALLOC_FAILED) return "CUBLAS_STATUS_ALLOC_FAILED";
   if (status == CUBLAS_STATUS_INVALID_VALUE) return "CUBLAS_STATUS_INVALID_VALUE";
   if (status == CUBLAS_STATUS_NOT_SUPPORTED) return "CUBLAS_STATUS_NOT_SUPPORTED";
   return "CUBLAS_STATUS_EXECUTION_FAILED, or the like";
 }
 
-cublasStatus_t cublasCreate_v2(cublasHandle_t* handle) {
-  *handle = new cublasContext{current_device()};
+cublasStatus_t cublasLtCreate(cublasLtHandle_t* handle) {
+  void* memory = nullptr;
+  if (cudaMalloc(&memory, size_t{1} << 20U) != cudaSuccess) return CUBLAS_STATUS_ALLOC_FAILED;
+  *handle = new cublasLtContext{current_device(), memory};
   return CUBLAS_STATUS_SUCCESS;
 }
 
-cublasStatus_t cublasDestroy_v2(cublasHandle_t handle) {
+cublasStatus_t cublasLtDestroy(cublasLtHandle_t handle) {
+  cudaFree(handle->memory);
   delete handle;
   return CUBLAS_STATUS_SUCCESS;
 }
 
-cublasStatus_t cublasSetMathMode(cublasHandle_t handle, cublasMath_t mode) {
-  handle->mode = mode;
+cublasStatus_t cublasLtMatrixLayoutCreate(cublasLtMatrixLayout_t* layout, cudaDataType type,
+                                          uint64_t rows, uint64_t columns, int64_t leading) {
+  Attributes& made = Attributes::create(layout);
+  made.set(CUBLASLT_MATRIX_LAYOUT_TYPE, type);
+  made.set(CUBLASLT_MATRIX_LAYOUT_ROWS, rows);
+  made.set(CUBLASLT_MATRIX_LAYOUT_COLS, columns);
+  return made.set(CUBLASLT_MATRIX_LAYOUT_LD, leading);
+}
+
+cublasStatus_t cublasLtMatmulDescCreate(cublasLtMatmulDesc_t* operation,
+                                        cublasComputeType_t compute, cudaDataType scale) {
+  Attributes& made = Attributes::create(operation);
+  made.set(CUBLASLT_MATMUL_DESC_COMPUTE_TYPE, compute);
+  return made.set(CUBLASLT_MATMUL_DESC_SCALE_TYPE, scale);
+}
+
+cublasStatus_t cublasLtMatmulPreferenceCreate(cublasLtMatmulPreference_t* preference) {
+  Attributes::create(preference);
   return CUBLAS_STATUS_SUCCESS;
 }
 
-cublasStatus_t cublasSetStream_v2(cublasHandle_t handle, cudaStream_t stream) {
-  handle->stream = stream;
-  handle->has_workspace = false;
-  return CUBLAS_STATUS_SUCCESS;
-}
-
-cublasStatus_t cublasSetWorkspace_v2(cublasHandle_t handle, void* workspace, size_t bytes) {
-  if (reinterpret_cast<uintptr_t>(workspace) % 256 != 0 || !is_device_memory(workspace, bytes)) {
-    return CUBLAS_STATUS_INVALID_VALUE;
+#define OPYARD_DESCRIPTOR(kind, Name)                                                   \
+  cublasStatus_t cublasLt##kind##SetAttribute(cublasLt##kind##_t descriptor, Name name, \
+                                              const void* value, size_t bytes) {        \
+    return Attributes::of(descriptor).set(name, value, bytes);                          \
+  }                                                                                     \
+  cublasStatus_t cublasLt##kind##Destroy(cublasLt##kind##_t descriptor) {               \
+    return Attributes::destroy(descriptor);                                             \
   }
-  handle->has_workspace = true;
+OPYARD_DESCRIPTOR(MatrixLayout, cublasLtMatrixLayoutAttribute_t)
+OPYARD_DESCRIPTOR(MatmulDesc, cublasLtMatmulDescAttributes_t)
+OPYARD_DESCRIPTOR(MatmulPreference, cublasLtMatmulPreferenceAttributes_t)
+
+// Not every product has an algorithm with a bias. Here, those of one row have none.
+cublasStatus_t cublasLtMatmulAlgoGetHeuristic(
+    cublasLtHandle_t /*handle*/, cublasLtMatmulDesc_t operation, cublasLtMatrixLayout_t /*a*/,
+    cublasLtMatrixLayout_t /*b*/, cublasLtMatrixLayout_t /*c*/, cublasLtMatrixLayout_t d,
+    cublasLtMatmulPreference_t preference, int /*wanted*/, cublasLtMatmulHeuristicResult_t* results,
+    int* count) {
+  const auto epilogue = Attributes::of(operation).get<uint32_t>(CUBLASLT_MATMUL_DESC_EPILOGUE);
+  if (epilogue == CUBLASLT_EPILOGUE_BIAS && matrix_of(nullptr, d).rows == 1) {
+    return CUBLAS_STATUS_NOT_SUPPORTED;
+  }
+  const Attributes& wishes = Attributes::of(preference);
+  Algorithm algorithm{.reduction_schemes =
+                          wishes.get<uint32_t>(CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK,
+                                               CUBLASLT_REDUCTION_SCHEME_MASK)};
+  for (int i = 0; i < 4; ++i) {
+    algorithm.alignments[i] =
+        wishes.get<uint32_t>(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_A_BYTES + i, 256);
+  }
+  *results = {.workspaceSize = std::min(
+                  kWorkspaceBytes, wishes.get<uint64_t>(CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES))};
+  std::memcpy(&results->algo, &algorithm, sizeof algorithm);
+  *count = 1;
   return CUBLAS_STATUS_SUCCESS;
 }
 
-cublasStatus_t cublasGemmStridedBatchedEx_64(
-    cublasHandle_t handle, cublasOperation_t transa, cublasOperation_t transb, int64_t m, int64_t n,
-    int64_t k, const void* alpha, const void* a, cudaDataType a_type, int64_t lda,
-    long long a_stride, const void* b, cudaDataType b_type, int64_t ldb, long long b_stride,
-    const void* beta, void* c, cudaDataType c_type, int64_t ldc, long long c_stride, int64_t batch,
-    cublasComputeType_t compute, cublasGemmAlgo_t /*algorithm*/) {
-  if (handle == nullptr) return CUBLAS_STATUS_NOT_INITIALIZED;
-  const Product product{.a = {a, transa, m, k, lda, a_stride},
-                        .b = {b, transb, k, n, ldb, b_stride},
-                        .c = {c, CUBLAS_OP_N, m, n, ldc, c_stride},
-                        .batch = batch,
-                        .tf32 = compute == CUBLAS_COMPUTE_32F_FAST_TF32,
-                        .rounds_partial_sums = handle->mode == CUBLAS_DEFAULT_MATH};
-  if (!product.a.has_valid_shape() || !product.b.has_valid_shape() ||
-      !product.c.has_valid_shape() || batch < 0 || alpha == nullptr || beta == nullptr) {
-    return CUBLAS_STATUS_INVALID_VALUE;
+cublasStatus_t cublasLtMatmul(cublasLtHandle_t handle, cublasLtMatmulDesc_t operation,
+                              const void* alpha, const void* a, cublasLtMatrixLayout_t a_layout,
+                              const void* b, cublasLtMatrixLayout_t b_layout, const void* beta,
+                              const void* c, cublasLtMatrixLayout_t c_layout, void* d,
+                              cublasLtMatrixLayout_t d_layout, const cublasLtMatmulAlgo_t* chosen,
+                              void* workspace, size_t workspace_bytes, cudaStream_t stream) {
+  const Attributes& how = Attributes::of(operation);
+  const auto type = Attributes::of(d_layout).get<cudaDataType>(CUBLASLT_MATRIX_LAYOUT_TYPE);
+  const auto compute = how.get<cublasComputeType_t>(CUBLASLT_MATMUL_DESC_COMPUTE_TYPE);
+  const auto batch_of = [](cublasLtMatrixLayout_t layout) {
+    return Attributes::of(layout).get<int32_t>(CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT, 1);
+  };
+  Algorithm algorithm{};
+  std::memcpy(&algorithm, chosen, sizeof algorithm);
+  Product product{
+      .a = matrix_of(a, a_layout, how.get<cublasOperation_t>(CUBLASLT_MATMUL_DESC_TRANSA)),
+      .b = matrix_of(b, b_layout, how.get<cublasOperation_t>(CUBLASLT_MATMUL_DESC_TRANSB)),
+      .c = matrix_of(c, c_layout),
+      .d = matrix_of(d, d_layout),
+      .batch = batch_of(d_layout),
+      .tf32 = compute == CUBLAS_COMPUTE_32F_FAST_TF32,
+      .rounds_partial_sums =
+          (algorithm.reduction_schemes & ~uint32_t{CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE}) != 0};
+  if (how.get<uint32_t>(CUBLASLT_MATMUL_DESC_EPILOGUE) == CUBLASLT_EPILOGUE_BIAS) {
+    product.bias = {how.get<const void*>(CUBLASLT_MATMUL_DESC_BIAS_POINTER),
+                    CUBLAS_OP_N,
+                    product.d.rows,
+                    product.d.columns,
+                    0,
+                    0};
   }
-  if (m == 0 || n == 0 || batch == 0) return CUBLAS_STATUS_SUCCESS;
-  // The plugin shares a handle among streams, and so must bring a workspace for each call.
-  if (handle->device != current_device() || !handle->has_workspace ||
-      (batch > 1 && c_stride < ldc * n)) {
+
+  bool is_valid = product.a.columns == product.b.rows && product.a.rows == product.d.rows &&
+                  product.b.columns == product.d.columns;
+  const std::array matrices = {product.a, product.b, product.c, product.d};
+  const std::array layouts = {a_layout, b_layout, c_layout, d_layout};
+  for (size_t i = 0; i < matrices.size(); ++i) {
+    is_valid &= matrices[i].has_valid_shape() && matrices[i].data != nullptr &&
+                is_aligned(matrices[i].data, algorithm.alignments[i]) &&
+                batch_of(layouts[i]) == product.batch &&
+                Attributes::of(layouts[i]).get<cudaDataType>(CUBLASLT_MATRIX_LAYOUT_TYPE) == type;
+  }
+  if (!is_valid || !is_aligned(workspace, 256)) return CUBLAS_STATUS_INVALID_VALUE;
+  if (handle->device != current_device() || workspace_bytes < kWorkspaceBytes ||
+      !is_device_memory(workspace, workspace_bytes) ||
+      (product.batch > 1 && product.d.stride < product.d.leading * product.d.columns)) {
     return CUBLAS_STATUS_EXECUTION_FAILED;
   }
-  const auto is = [&](cudaDataType type, cublasComputeType_t computed_in) {
-    return a_type == type && b_type == type && c_type == type && compute == computed_in;
-  };
-  const Run run = is(CUDA_R_64F, CUBLAS_COMPUTE_64F)             ? &enqueue<double, double>
-                  : is(CUDA_R_32F, CUBLAS_COMPUTE_32F)           ? &enqueue<float, float>
-                  : is(CUDA_R_32F, CUBLAS_COMPUTE_32F_FAST_TF32) ? &enqueue<float, float>
-                  : is(CUDA_R_16F, CUBLAS_COMPUTE_32F)           ? &enqueue<float, Half>
-                  : is(CUDA_R_16BF, CUBLAS_COMPUTE_32F)          ? &enqueue<float, BFloat16>
-                                                                 : nullptr;
-  return run != nullptr ? run(handle, product, alpha, beta) : CUBLAS_STATUS_NOT_SUPPORTED;
+  const Run run = run_for(type, compute, how.get<cudaDataType>(CUBLASLT_MATMUL_DESC_SCALE_TYPE));
+  return run != nullptr ? run(stream, product, alpha, beta) : CUBLAS_STATUS_NOT_SUPPORTED;
 }
+// NOLINTEND(readability-inconsistent-declaration-parameter-name)
