@@ -1,5 +1,5 @@
 # What all backends share. It is compiled into each plugin, and sees only the public plugin API.
-add_library(opyard_plugin_common STATIC dtypes.cpp fail.cpp rules/range.cpp)
+add_library(opyard_plugin_common STATIC destination.cpp dtypes.cpp fail.cpp rules/range.cpp)
 target_sources(opyard_plugin_common PRIVATE
   formats.cpp rules/attention.cpp rules/distance.cpp rules/lines.cpp rules/normalization.cpp)
 target_sources(opyard_plugin_common PRIVATE

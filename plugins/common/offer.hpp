@@ -2,8 +2,8 @@
 //
 // An in-place or out= variant calls its functional operator through the dispatcher, so whichever
 // kernel wins that runs. Beside the call it leaves an offer: the tensor that the result is to end
-// up in. A cpu kernel for which that tensor will do computes into it and returns it. Any other
-// returns a new tensor, which the variant copies.
+// up in. A cpu or cuda kernel for which that tensor will do computes into it and returns it. Any
+// other returns a new tensor, which the variant copies.
 #pragma once
 
 #include <opyard/cxx/kernel.hpp>
@@ -23,7 +23,7 @@ struct Offer {
   }
 };
 
-// The cpu plugin's extension.
+// The cpu plugin's extension, which cuda reads too.
 struct OfferExtension {
   static constexpr const char* kName = "opyard.cpu.offer";
   static constexpr uint32_t kRevision = 1;

@@ -2,6 +2,7 @@
 
 #include <cstring>
 
+#include "common/destination.hpp"
 #include "common/strides.hpp"
 #include "cpu/cpu.hpp"
 #include "cpu/tiles.hpp"
@@ -22,9 +23,9 @@ void copy_tiles(const Context& context, const Operand& to, const Operand& from) 
 Tensor copy(const Context& context, const Tensor& self, const Tensor& src, bool /*non_blocking*/) {
   common::rules::check_copy(self, src);
   if (self.numel() == 0) return self;
-  if (!spans_meet(self, src)) {
+  if (!common::spans_meet(self, src)) {
     copy_elements(context, self, src);
-  } else if (!are_same_elements(self, src)) {
+  } else if (!common::are_same_elements(self, src)) {
     if (common::is_dense(self) && common::is_dense(src)) {
       common::fail(OY_INVALID_ARGUMENT,
                    "'self' (shape {}, strides {}) and 'src' (shape {}, strides {}) overlap in "

@@ -22,10 +22,4 @@ Tensor result_for(const Call& call, const common::Output<Size>& output) {
 // it is about to write: the tensor on offer if that will do, and else an undefined one.
 Tensor pointwise_destination(const Call& call, DType dtype, IntList sizes);
 
-// By address, because two storages may wrap the same foreign memory. Neither is empty.
-bool spans_meet(const Tensor& a, const Tensor& b);
-
-// Whether `from`, which broadcasts to `to`, is read from the very places that are written.
-bool are_same_elements(const Tensor& to, const Tensor& from);
-
 }  // namespace opyard::cpu

@@ -2,6 +2,7 @@
 #include <cmath>
 #include <limits>
 
+#include "common/destination.hpp"
 #include "common/dtypes.hpp"
 #include "common/strides.hpp"
 #include "common/wrapping.hpp"
@@ -94,7 +95,7 @@ Tensor source_as(const Context& context, const rules::Scatter& plan, DType dtype
 }
 
 void start_from(const Context& context, const Tensor& self, const Tensor& out) {
-  if (!are_same_elements(out, self)) copy_elements(context, out, self);
+  if (!common::are_same_elements(out, self)) copy_elements(context, out, self);
 }
 
 template <class T>
@@ -134,7 +135,7 @@ Tensor evaluate(const Context& context, const Call& call, const rules::Scatter& 
   const Tensor& self = *plan.self;
   Tensor out = pointwise_destination(call, self.dtype(), self.sizes());
   const auto meets_out = [&](const Tensor& input) {
-    return input.numel() > 0 && spans_meet(out, input);
+    return input.numel() > 0 && common::spans_meet(out, input);
   };
   const auto is_overwritten = [&](const rules::Lookup& lookup) { return meets_out(lookup.index); };
   if (!out.defined() || !common::is_dense(out) || meets_out(plan.source) ||

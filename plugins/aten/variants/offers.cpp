@@ -25,7 +25,8 @@ oy_error* call_offering(const Offer** slot, oy_tensor* destination, bool may_ove
 
 oy_error* Offers::call_into(const Tensor& destination, const Operator& op,
                             std::span<const oy_value> arguments, oy_value* result) const {
-  if (destination.device() != Device::cpu() || destination.is_fake()) {
+  const auto type = destination.device().type;
+  if ((type != OY_DEVICE_CPU && type != OY_DEVICE_CUDA) || destination.is_fake()) {
     return call_plainly(op, arguments, result);
   }
   const oy_host* host = op.get()->host;
