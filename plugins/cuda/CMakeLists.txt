@@ -9,6 +9,7 @@ set(sources
   kernels/map.cu kernels/normalization.cu kernels/ranking.cu kernels/scan.cu)
 list(APPEND sources attention.cpp fused/grouped_attention.cpp fused/layers.cpp
   kernels/attention.cu kernels/attention_weights.cu kernels/finish.cu)
+list(APPEND sources fused/activations.cpp fused/norms.cpp kernels/rotary.cu kernels/softmax.cu)
 list(TRANSFORM sources PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/)
 
 if(NOT OPYARD_CUDA)

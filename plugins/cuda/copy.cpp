@@ -1,6 +1,7 @@
 // Operators that write elements without computing on others, or read one.
 #include "common/rules/copy.hpp"
 
+#include "common/destination.hpp"
 #include "common/rules/range.hpp"
 #include "common/strides.hpp"
 #include "cuda/cuda.hpp"
@@ -16,28 +17,9 @@ kernels::Walk<2> walk_over(const Tensor& to, const Tensor& from) {
   return {to.sizes(), {to.strides(), strides.span()}};
 }
 
-// From the first byte of a tensor's elements to past the last.
-struct Extent {
-  explicit Extent(const Tensor& tensor) : begin(reinterpret_cast<uintptr_t>(tensor.data())) {
-    const kernels::Walk<1> walk(tensor.sizes(), {tensor.strides()});
-    end = begin + (walk.at(walk.count - 1).of[0] + 1) * element_size(tensor.dtype());
-  }
-  bool meets(const Extent& other) const { return begin < other.end && other.begin < end; }
-
-  uintptr_t begin;
-  uintptr_t end;
-};
-
-bool copies_onto_itself(const Tensor& to, const Tensor& from) {
-  if (to.data() != from.data() || to.dtype() != from.dtype()) return false;
-  const kernels::Walk<2> walk = walk_over(to, from);
-  return std::all_of(walk.axes, walk.axes + walk.rank,
-                     [](const auto& axis) { return axis.strides.of[0] == axis.strides.of[1]; });
-}
-
 // Gives what cpu gives.
 void copy_overlapping(const Queue& queue, const Tensor& self, const Tensor& src) {
-  if (copies_onto_itself(self, src)) return;
+  if (common::are_same_elements(self, src)) return;
   if (common::is_dense(self) && common::is_dense(src)) {
     common::fail(OY_INVALID_ARGUMENT,
                  "'self' (shape {}, strides {}) and 'src' (shape {}, strides {}) overlap in "
@@ -59,7 +41,7 @@ OrDecline<Tensor> copy(const Call& call, const Tensor& self, const Tensor& src,
   const Queue queue(call, self.device().index);
   if (is_number) {
     fill_elements(queue, self, number_at(src.data(), src.dtype()));
-  } else if (Extent(self).meets(Extent(src))) {
+  } else if (common::spans_meet(self, src)) {
     copy_overlapping(queue, self, src);
   } else {
     copy_elements(queue, self, src);

@@ -113,6 +113,9 @@ void register_item(const Registrar& kernels);
 void register_layer_fusions(const Library& library, const std::shared_ptr<const Context>& context);
 void register_lines(const Registrar& kernels);
 void register_matrix(const Registrar& kernels);
+void register_activation_fusions(const Library& library,
+                                 const std::shared_ptr<const Context>& context);
+void register_norm_fusions(const Library& library, const std::shared_ptr<const Context>& context);
 void register_normalization(const Registrar& kernels);
 void register_pointwise(const Registrar& kernels);
 void register_reductions(const Registrar& kernels);

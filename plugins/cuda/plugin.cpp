@@ -32,4 +32,8 @@ OPYARD_PLUGIN(root, "cuda", OPYARD_VERSION, "allow_tf32", "cudnn") {
   cuda::register_lines(kernels);
   cuda::register_normalization(kernels);
   cuda::register_reductions(kernels);
+
+  const Library fused = root.open(LibraryKind::Fragment, "cuda");
+  cuda::register_activation_fusions(fused, context);
+  cuda::register_norm_fusions(fused, context);
 }

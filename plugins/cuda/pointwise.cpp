@@ -1,5 +1,8 @@
-#include "common/rules/pointwise_operators.hpp"
-#include "cuda/cuda.hpp"
+#include "cuda/pointwise.hpp"
+
+#include <atomic>
+
+#include "common/destination.hpp"
 
 namespace opyard::cuda {
 namespace {
@@ -21,6 +24,56 @@ kernels::Input input_for(const Tensor& tensor, DType dtype) {
   }
   return {.array = array_of(tensor), .rounding = tensor.dtype() != dtype ? dtype : DType{}};
 }
+
+// Waits for the kernel if the divisor is on the device: the error belongs to this call.
+void divide_integers(const Context& context, const Queue& queue, kernels::Map job,
+                     const Tensor& out) {
+  const kernels::Input& divisor = job.inputs[1];
+  int32_t met_zero = 0;
+  if (divisor.array.data == nullptr) {
+    met_zero = static_cast<int32_t>(divisor.number.to<int64_t>() == 0);
+    if (met_zero == 0) kernels::map(queue, job);
+  } else {
+    const Tensor flag = out.new_empty({}, DType::Int32);
+    fill_elements(queue, flag, 0);
+    job.zero_divisor = static_cast<int32_t*>(flag.data());
+    kernels::map(queue, job);
+    context.waiter->read(queue, &met_zero, flag.data(), sizeof met_zero);
+  }
+  if (met_zero != 0) {
+    common::fail(OY_INVALID_ARGUMENT, "integer division by zero: the divisor holds a 0 as {}",
+                 out.dtype());
+  }
+}
+
+Device device_of(const Plan& plan) {
+  for (const Tensor* input : plan.inputs()) {
+    if (!is_on_cpu(*input)) return input->device();
+  }
+  common::fail(OY_INVALID_ARGUMENT, "the call was sent to cuda, but all of its tensors are on cpu");
+}
+
+bool divides_integers(const Plan& plan) {
+  return !is_floating(plan.dtype) && plan.function->divides;
+}
+
+// The slot is kept once found, since the code of a plugin stays mapped. Without the cpu plugin, no
+// offers are made.
+Tensor offered(const Call& call, const common::Wanted& wanted) {
+  using common::OfferExtension;
+  static std::atomic<const OfferExtension*> known = nullptr;
+  const OfferExtension* table = known.load(std::memory_order_relaxed);
+  if (table == nullptr) {
+    table = static_cast<const OfferExtension*>(call.host()->extension(
+        call.runtime().get(), OfferExtension::kName, OfferExtension::kRevision));
+    if (table == nullptr) return {};
+    known.store(table, std::memory_order_relaxed);
+  }
+  const common::Offer** slot = table->slot();
+  return common::has_offer(slot, call) ? common::take_offer(slot, call, wanted) : Tensor();
+}
+
+}  // namespace
 
 kernels::Map job_for(const Plan& plan, const Tensor& out) {
   static_assert(kernels::kMaxInputs == rules::kMaxInputs);
@@ -47,41 +100,20 @@ kernels::Map job_for(const Plan& plan, const Tensor& out) {
   return job;
 }
 
-// Waits for the kernel if the divisor is on the device: the error belongs to this call.
-void divide_integers(const Context& context, const Queue& queue, kernels::Map job,
-                     const Tensor& out) {
-  const kernels::Input& divisor = job.inputs[1];
-  int32_t met_zero = 0;
-  if (divisor.array.data == nullptr) {
-    met_zero = static_cast<int32_t>(divisor.number.to<int64_t>() == 0);
-    if (met_zero == 0) kernels::map(queue, job);
-  } else {
-    const Tensor flag = out.new_empty({}, DType::Int32);
-    fill_elements(queue, flag, 0);
-    job.zero_divisor = static_cast<int32_t*>(flag.data());
-    kernels::map(queue, job);
-    context.waiter->read(queue, &met_zero, flag.data(), sizeof met_zero);
-  }
-  if (met_zero != 0) {
-    common::fail(OY_INVALID_ARGUMENT, "integer division by zero: the divisor holds a 0 as {}",
-                 out.dtype());
-  }
-}
-
-}  // namespace
-
-Device device_of(const Context& /*context*/, const Plan& plan) {
-  for (const Tensor* input : plan.inputs()) {
-    if (!is_on_cpu(*input)) return input->device();
-  }
-  common::fail(OY_INVALID_ARGUMENT, "the call was sent to cuda, but all of its tensors are on cpu");
-}
-
 void compute(const Context& context, const Queue& queue, const Plan& plan, const Tensor& out) {
-  if (!is_floating(plan.dtype) && plan.function->divides) {
-    return divide_integers(context, queue, job_for(plan, out), out);
-  }
+  if (divides_integers(plan)) return divide_integers(context, queue, job_for(plan, out), out);
   kernels::map(queue, job_for(plan, out));
+}
+
+// A division that fails must leave its destination alone, and so takes no offer.
+Tensor evaluate(const Context& context, const Call& call, const Plan& plan) {
+  const Device device = device_of(plan);
+  const common::Output<int64_t> output = plan.output();
+  Tensor out;
+  if (!divides_integers(plan)) out = offered(call, {device, output.dtype, output.sizes, true});
+  if (!out.defined()) out = common::allocate(call.host(), output, device, call.runtime().get());
+  if (out.numel() != 0) compute(context, Queue(device.index, call.stream()), plan, out);
+  return out;
 }
 
 void scale_elements(const Context& context, const Queue& queue, const Tensor& out,

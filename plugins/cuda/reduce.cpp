@@ -1,9 +1,10 @@
 // Operators along dimensions: how their lines are shared out among threads.
+#include "cuda/reduce.hpp"
+
 #include <limits>
 
 #include "common/rules/reduction.hpp"
 #include "common/strides.hpp"
-#include "cuda/lines.hpp"
 
 namespace opyard::cuda {
 namespace {
@@ -15,12 +16,36 @@ using kernels::TeamSize;
 using Reduction = rules::Reduction<Tensor>;
 using Softmax = rules::Softmax<Tensor>;
 
-int64_t part_length_for(int64_t lines, int64_t length, TeamSize team) {
+struct LogSoftmax : Softmax {};
+
+LogSoftmax log_softmax(const Tensor& self, int64_t dim, bool half_to_float) {
+  return {rules::softmax(self, dim, half_to_float)};
+}
+
+void softmax(const Queue& queue, const Softmax& plan, const Tensor& out, bool takes_log) {
+  const Tensor input = contiguous_as(queue, *plan.input, out.dtype());
+  const kernels::Lines lines = lines_of(out, plan.dim);
+  const kernels::Softmax job{array_of(out), array_of(input), lines, takes_log};
+  if (kernels::try_softmax_in_registers(queue, job)) return;
+
+  // A part stays in the cache between the passes over it. But each team reads the totals of all
+  // parts of its line, so there must not be many.
+  const TeamSize team = team_for_whole(lines);
   const auto threads = static_cast<int64_t>(team);
-  const int64_t parts_wanted = divide_up(kThreadsToFillAGpu / threads, lines);
-  const int64_t terms =
-      std::clamp(divide_up(length, parts_wanted * threads), kFewestTerms, kMostTerms);
-  return divide_up(terms * threads, kernels::Fold::kPartUnit) * kernels::Fold::kPartUnit;
+  const int64_t part_length =
+      team == TeamSize::Block
+          ? threads * kFewestTerms * divide_up(lines.length, threads * threads * kFewestTerms)
+          : lines.length;
+  const int64_t parts = divide_up(lines.length, part_length);
+  if (parts == 1) return kernels::softmax(queue, job, team, part_length, nullptr);
+  const Tensor partials =
+      out.new_empty({lines.count, parts, 2}, common::arithmetic_dtype(out.dtype()));
+  kernels::softmax(queue, job, team, part_length, partials.data());
+}
+
+void compute(const Context& /*context*/, const Queue& queue, const LogSoftmax& plan,
+             const Tensor& out) {
+  softmax(queue, plan, out, true);
 }
 
 // Long lines are folded in parts, and then the parts in the same way.
@@ -34,6 +59,15 @@ void fold(const Queue& queue, size_t reducer, const Tensor& input, common::DimSe
   const auto out_strides = common::contiguous_strides(kept_sizes.span());
   const kernels::Walk<2> lines(kept_sizes, {input.strides(), out_strides.span()});
   const kernels::Walk<1> along(reduced_sizes, {input.strides()});
+  if (!kernels::can_fold_along(along)) {
+    // The longest dimension goes first, on its own.
+    const size_t dim = std::ranges::max_element(reduced_sizes) - reduced_sizes.begin();
+    common::Dims<int64_t> sizes(input.sizes());
+    sizes[dim] = 1;
+    const Tensor rest = out.new_empty(sizes, kernels::accumulator_dtype(input.dtype()));
+    fold(queue, reducer, input, common::DimSet().set(dim), 1, rest);
+    return fold(queue, reducer, rest, reduced, divisor, out);
+  }
 
   const bool side_by_side = lines.count >= static_cast<int64_t>(TeamSize::Warp) &&
                             lines.axes[0].strides.of[0] < along.axes[0].strides.of[0];
@@ -62,6 +96,15 @@ size_t reducer_for(const Reduction& plan) {
 
 }  // namespace
 
+int64_t part_length_for(int64_t lines, int64_t length, TeamSize team) {
+  const auto threads = static_cast<int64_t>(team);
+  const int64_t parts_wanted = divide_up(kThreadsToFillAGpu / threads, lines);
+  // Two parts would gain less than their second launch costs.
+  const int64_t fewest = length <= 2 * kFewestTerms * threads ? 2 * kFewestTerms : kFewestTerms;
+  const int64_t terms = std::clamp(divide_up(length, parts_wanted * threads), fewest, kMostTerms);
+  return divide_up(terms * threads, kernels::Fold::kPartUnit) * kernels::Fold::kPartUnit;
+}
+
 void compute(const Context& /*context*/, const Queue& queue, const Reduction& plan,
              const Tensor& out) {
   const Tensor& input = *plan.input;
@@ -78,9 +121,7 @@ void compute(const Context& /*context*/, const Queue& queue, const Reduction& pl
 
 void compute(const Context& /*context*/, const Queue& queue, const Softmax& plan,
              const Tensor& out) {
-  const Tensor input = contiguous_as(queue, *plan.input, plan.input->dtype());
-  const kernels::Lines lines = lines_of(out, plan.dim);
-  kernels::softmax(queue, {array_of(out), array_of(input), team_for_whole(lines), lines});
+  softmax(queue, plan, out, false);
 }
 
 void register_reductions(const Registrar& kernels) {
@@ -93,6 +134,7 @@ void register_reductions(const Registrar& kernels) {
   kernels.planned("any.dims", rules::truth<element::Sum, Tensor>);
   kernels.planned("all.dims", rules::truth<element::Product, Tensor>);
   kernels.planned("_softmax", rules::softmax<Tensor>);
+  kernels.planned("_log_softmax", log_softmax);
 }
 
 }  // namespace opyard::cuda

@@ -125,6 +125,27 @@ TEST_P(OnBackend, EveryListedOperatorButTheFftsIsServed) {
 INSTANTIATE_TEST_SUITE_P(, OnBackend, testing::Values("cpu", "meta", "cuda", "opencl"),
                          [](const auto& backend) { return backend.param; });
 
+TEST_F(RunTest, CudaFusesNormsAndActivationsOnItsOwnDeviceOnly) {
+  if (!fs::exists(shared)) GTEST_SKIP() << kNoShared;
+  add_cuda();
+  for (const char* file : {"model.pt2", "model.core.pt2"}) {
+    const auto lowered = [&](const char* model, const char* device) {
+      return run(fmt::format("opyard lower {} --to backend --device {}",
+                             shell_word(shared / model / file), device))
+          .out;
+    };
+    EXPECT_THAT(lowered("llama", "cuda"),
+                HasAll("= cuda::weighted_rms_norm(", "= cuda::add_weighted_rms_norm(",
+                       "= cuda::rotary_positions(", "= cuda::gated_silu("));
+    EXPECT_THAT(lowered("gpt2", "cuda"),
+                HasAll("= cuda::add_layer_norm(", "= cuda::add_layer_norm_with_sum("));
+    for (const char* device : {"cpu", "meta"}) {
+      EXPECT_THAT(lowered("llama", device),
+                  testing::AllOf(HasAll("aten::cat("), testing::Not(HasAll("cuda::"))));
+    }
+  }
+}
+
 // The example plugin has no kernel for cuda.
 TEST_F(RunTest, OnCudaOnlyTheCustomOperatorFallsBack) {
   if (!fs::exists(shared)) GTEST_SKIP() << kNoShared;

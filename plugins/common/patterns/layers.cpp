@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "common/patterns/spellings.hpp"
+
 namespace opyard::common::patterns {
 namespace {
 
@@ -25,17 +27,12 @@ constexpr Ending kAddRelu = {
     "_add_relu", Activation::Relu, true, {"aten::relu(aten::add.Tensor(y, residual))"}};
 constexpr Ending kRelu6 = {
     "_relu6", Activation::Relu6, false, {"aten::relu6(y)", "aten::hardtanh(y, 0, 6)"}};
-constexpr Ending kSilu = {
-    "_silu", Activation::Silu, false, {"aten::silu(y)", "aten::mul.Tensor(y, aten::sigmoid(y))"}};
+constexpr Ending kSilu = {"_silu", Activation::Silu, false, {"aten::silu(y)", kDecomposedSilu}};
 constexpr Ending kGelu = {"_gelu", Activation::Gelu, false, {"aten::gelu(y)"}};
-constexpr Ending kGeluTanh = {
-    "_gelu_tanh",
-    Activation::GeluTanh,
-    false,
-    {R"(aten::gelu(y, approximate="tanh"))",
-     "cubic = aten::add.Tensor(y, aten::mul.Tensor(aten::pow.Tensor_Scalar(y, 3.0), 0.044715))\n"
-     "curve = aten::tanh(aten::mul.Tensor(cubic, 0.7978845608028654))\n"
-     "aten::mul.Tensor(aten::mul.Tensor(y, 0.5), aten::add.Tensor(curve, 1.0))"}};
+constexpr Ending kGeluTanh = {"_gelu_tanh",
+                              Activation::GeluTanh,
+                              false,
+                              {R"(aten::gelu(y, approximate="tanh"))", kSpelledGeluTanh}};
 
 struct Layer {
   Text name;

@@ -1,14 +1,11 @@
 // RMS normalisation, which models spell out in five operators.
 #include <cmath>
 
+#include "common/patterns/spellings.hpp"
 #include "cpu/fused/fused.hpp"
 
 namespace opyard::cpu::fused {
 namespace {
-
-constexpr const char* kPattern = R"(
-  power = aten::mean.dim(aten::pow.Tensor_Scalar(input, 2), [-1], True)
-  aten::mul.Tensor(input, aten::rsqrt(aten::add.Tensor(power, eps))))";
 
 struct RmsNorm {
   const Tensor& input;
@@ -40,7 +37,8 @@ bool normalize(const Context& context, const RmsNorm& plan, const Tensor& out) {
 }  // namespace
 
 void define_rms_norm(const Definer& definer) {
-  definer.bind("cpu::rms_norm(Tensor input, float eps) -> Tensor", kPattern,
+  definer.bind("cpu::rms_norm(Tensor input, float eps) -> Tensor",
+               common::patterns::rms_norm().c_str(),
                definer.kernel(Device::cpu(), plan_norm, normalize));
 }
 

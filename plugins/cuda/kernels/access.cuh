@@ -1,10 +1,11 @@
 // Reading and writing elements on the device: one at a time in any dtype, or 16 bytes at a time.
 #pragma once
 
-#include <cuda_runtime.h>
-#ifdef __CUDACC__
+#include <cuda_bf16.h>
 #include <cuda_fp16.h>
-#endif
+#include <cuda_runtime.h>
+
+#include <algorithm>
 
 #include "common/convert.hpp"
 #include "common/dtypes.hpp"
@@ -40,19 +41,19 @@ using Accumulator = std::conditional_t<std::is_integral_v<T>, int64_t, Arithmeti
 template <class T>
 inline constexpr unsigned kKindOf = common::kind_of(dtype_of<T>);
 
-// common::convert, for what is stored too, and by the GPU's own instructions for float16.
+// common::convert, for what is stored too, and by the GPU's own instructions for 16-bit floats.
 template <class To, class From>
 __device__ __forceinline__ To as(From value) {
   if constexpr (std::is_same_v<From, Truth>) {
     return as<To>(value.byte != 0);
   } else if constexpr (std::is_same_v<To, Truth>) {
     return {static_cast<uint8_t>(as<bool>(value))};
-#ifdef __CUDA_ARCH__
   } else if constexpr (std::is_same_v<From, Half> && !std::is_same_v<To, Half>) {
     return as<To>(__half2float(__ushort_as_half(value.bits)));
   } else if constexpr (std::is_same_v<To, Half> && !std::is_same_v<From, Half>) {
     return {__half_as_ushort(__float2half_rn(as<float>(value)))};
-#endif
+  } else if constexpr (std::is_same_v<To, BFloat16> && !std::is_same_v<From, BFloat16>) {
+    return {__bfloat16_as_ushort(__float2bfloat16_rn(as<float>(value)))};
   } else {
     return common::convert<To>(value);
   }
@@ -127,6 +128,13 @@ void with_real_type(DType dtype, Visit visit) {
   return dtype == DType::Float64 ? visit(double{}) : visit(float{});
 }
 
+// Calls `visit(T{})` for the elements of a floating-point dtype.
+template <class Visit>
+void with_float_type(DType dtype, Visit visit) {
+  if (dtype == DType::Float16) return visit(Half{});
+  return dtype == DType::BFloat16 ? visit(BFloat16{}) : with_real_type(dtype, visit);
+}
+
 // From an array whose accumulator is like T.
 template <class T>
 __device__ __forceinline__ T load_like(const Array& array, int64_t offset) {
@@ -151,25 +159,22 @@ __device__ __forceinline__ Pack<T, kLanes> load_pack(const T* first) {
 
 template <int kLanes, class T>
 __device__ __forceinline__ void store_pack(T* first, const Pack<T, kLanes>& pack) {
-#ifdef __CUDA_ARCH__
   // nvcc splits some plain stores into lanes. This is the same store, in a form that it keeps.
   if constexpr (sizeof pack >= kPackBytes) {
     const auto words = common::same_bits<Pack<uint4, sizeof pack / kPackBytes>>(pack);
     auto* place = reinterpret_cast<uint4*>(first);
+    OPYARD_UNROLL
     for (const uint4 word : words.lanes) __stwb(place++, word);
-    return;
+  } else {
+    *reinterpret_cast<Pack<T, kLanes>*>(first) = pack;
   }
-#endif
-  *reinterpret_cast<Pack<T, kLanes>*>(first) = pack;
 }
 
-inline bool is_aligned(const Array& array) {
-  return reinterpret_cast<uintptr_t>(array.data) % kPackBytes == 0;
-}
-
-template <size_t kOperands>
-bool reads_in_packs(const Array& array, const Walk<kOperands>& walk, size_t operand) {
-  return array.data == nullptr || (walk.is_flat(operand) && is_aligned(array));
+// Whether packs of so many elements can be read from its start on.
+inline bool is_aligned(const Array& array, size_t lanes = kPackBytes) {
+  if (array.data == nullptr) return true;
+  const size_t bytes = std::min(kPackBytes, lanes * element_size(array.dtype));
+  return (reinterpret_cast<uintptr_t>(array.data) & (bytes - 1)) == 0;
 }
 
 }  // namespace opyard::cuda::kernels

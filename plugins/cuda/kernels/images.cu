@@ -1,8 +1,8 @@
 // Pooling, resizing and padding.
 #include "common/reducers.hpp"
-#include "cuda/kernels/access.cuh"
 #include "cuda/kernels/images.hpp"
 #include "cuda/kernels/launch.cuh"
+#include "cuda/kernels/packs.cuh"
 
 namespace opyard::cuda::kernels {
 namespace {
@@ -90,6 +90,132 @@ struct PoolAverages {
   }
 };
 
+// Pools images that have their channels last, in 32 bits. A thread makes a pack of channels.
+template <class T, bool kAverages>
+struct PoolChannels {
+  static constexpr int kLanes = kLanesOf<T>;
+  using Reducer = std::conditional_t<kAverages, common::element::Sum, common::element::Largest>;
+
+  // The height or the width.
+  struct Side {
+    int input;
+    int kernel;
+    int stride;
+    int padding;
+    int dilation;
+    Divisor output;
+    uint32_t input_stride;
+  };
+  // The taps from `first` to below `end`, of which some may lie in the padding.
+  struct Taps {
+    int first;
+    int end;
+  };
+
+  T* out;
+  const T* in;
+  uint32_t count;
+  Divisor packs;
+  uint32_t image_stride;
+  Side height;
+  Side width;
+  bool is_adaptive;
+  bool counts_padding;
+  float divisor;
+
+  __device__ __forceinline__ Taps take_taps(const Side& side, uint32_t& index) const {
+    const uint32_t place = side.output.take_digit(index);
+    if (is_adaptive) {
+      return {static_cast<int>(side.output.quotient_of(place * side.input)),
+              static_cast<int>(side.output.quotient_of((place + 1) * side.input - 1)) + 1};
+    }
+    const int first = static_cast<int>(place) * side.stride - side.padding;
+    return {first, common::smaller(first + side.kernel * side.dilation, side.input + side.padding)};
+  }
+
+  // Averages have no dilation.
+  __device__ __forceinline__ float size_of(const Side& side, Taps taps) const {
+    if (counts_padding) return static_cast<float>(taps.end - taps.first);
+    return static_cast<float>(common::smaller(taps.end, side.input) -
+                              common::larger(taps.first, 0));
+  }
+
+  __device__ void operator()() const {
+    const uint32_t thread = narrow_thread_index();
+    if (thread >= count) return;
+    uint32_t index = thread;
+    const uint32_t channel = packs.take_digit(index) * kLanes;
+    const Taps across = take_taps(width, index);
+    const Taps down = take_taps(height, index);
+    const T* image = in + index * image_stride + channel;
+    auto totals = repeated<kLanes>(Reducer::template identity<float>());
+    for (int y = down.first; y < down.end; y += height.dilation) {
+      if (y < 0 || y >= height.input) continue;
+      for (int x = across.first; x < across.end; x += width.dilation) {
+        if (x < 0 || x >= width.input) continue;
+        const auto values =
+            load_as<float, kLanes>(image + (y * height.input_stride + x * width.input_stride));
+        totals = pack_of<kLanes>(
+            [&](int lane) { return Reducer::combine(totals.lanes[lane], values.lanes[lane]); });
+      }
+    }
+    if constexpr (kAverages) {
+      const float size = divisor != 0 ? divisor : size_of(height, down) * size_of(width, across);
+      totals = pack_of<kLanes>([&](int lane) { return totals.lanes[lane] / size; });
+    }
+    store_as(out + thread * kLanes, totals);
+  }
+};
+
+bool has_packs_of_channels(const Pool& job, int lanes) {
+  const auto& [out, grid, in, axes] = job.windows;
+  // Products of two such numbers fit.
+  constexpr int64_t kMostPixels = 1 << 15U;
+  int64_t reach = grid.channels + (grid.images - 1) * in.image_stride;
+  bool fits = grid.channels_last && in.channel_stride == 1 && grid.channels % lanes == 0 &&
+              in.image_stride % lanes == 0 && is_aligned(in.array) && is_aligned(out) &&
+              axes[0].input == 1 && axes[0].output == 1 && axes[0].kernel == 1;
+  for (int dim = 1; dim < kAxes; ++dim) {
+    const ImageAxis& axis = axes[dim];
+    reach += (axis.input - 1) * in.strides[dim];
+    fits &= in.strides[dim] % lanes == 0 && std::max({axis.input, axis.output, axis.kernel,
+                                                      axis.stride, axis.dilation}) < kMostPixels;
+  }
+  return fits && reach < kNarrowLimit && grid.elements() < kNarrowLimit;
+}
+
+template <bool kAverages>
+bool try_pool_channels(const Queue& queue, const Pool& job, bool counts_padding, int64_t divisor) {
+  const Sliding& windows = job.windows;
+  bool is_launched = false;
+  common::with_element_type(windows.out.dtype, [&](auto element) {
+    using T = decltype(element);
+    if constexpr (std::is_same_v<Arithmetic<T>, float>) {
+      using Kernel = PoolChannels<T, kAverages>;
+      if (!has_packs_of_channels(job, Kernel::kLanes)) return;
+      const auto side = [&](int dim) -> typename Kernel::Side {
+        const ImageAxis& axis = windows.axes[dim];
+        return {static_cast<int>(axis.input),
+                static_cast<int>(axis.kernel),
+                static_cast<int>(axis.stride),
+                static_cast<int>(axis.padding),
+                static_cast<int>(axis.dilation),
+                Divisor(axis.output),
+                static_cast<uint32_t>(windows.in.strides[dim])};
+      };
+      const auto count = static_cast<uint32_t>(windows.grid.elements() / Kernel::kLanes);
+      launch_all(
+          queue, count,
+          Kernel{static_cast<T*>(windows.out.data), static_cast<const T*>(windows.in.array.data),
+                 count, Divisor(windows.grid.channels / Kernel::kLanes),
+                 static_cast<uint32_t>(windows.in.image_stride), side(1), side(2), job.is_adaptive,
+                 counts_padding, static_cast<float>(divisor)});
+      is_launched = true;
+    }
+  });
+  return is_launched;
+}
+
 template <class T>
 struct ResizePixels {
   using Stencil = common::Stencil<T>;
@@ -148,6 +274,7 @@ struct PadEdges {
 }  // namespace
 
 void pool_maxima(const Queue& queue, const Pool& job, int64_t* indices, const Scalar& lowest) {
+  if (indices == nullptr && try_pool_channels<false>(queue, job, false, 0)) return;
   with_accumulator_type(job.windows.out.dtype, [&](auto value) {
     using T = decltype(value);
     launch(queue, job.windows.grid.elements(),
@@ -156,6 +283,7 @@ void pool_maxima(const Queue& queue, const Pool& job, int64_t* indices, const Sc
 }
 
 void pool_averages(const Queue& queue, const Pool& job, bool counts_padding, int64_t divisor) {
+  if (try_pool_channels<true>(queue, job, counts_padding, divisor)) return;
   with_accumulator_type(job.windows.out.dtype, [&](auto sum) {
     launch(queue, job.windows.grid.elements(),
            PoolAverages<decltype(sum)>{job, counts_padding, divisor});

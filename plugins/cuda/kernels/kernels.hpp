@@ -17,6 +17,12 @@ int oldest_architecture();
 struct Array {
   void* data;
   DType dtype;
+
+  // The elements from that offset on.
+  Array from(int64_t offset) const {
+    if (data == nullptr || offset == 0) return *this;
+    return {static_cast<std::byte*>(data) + offset * element_size(dtype), dtype};
+  }
 };
 
 // Elements on the device, or else one number that travels in the kernel's arguments.
@@ -46,7 +52,10 @@ struct Map {
 };
 void map(const Queue& queue, const Map& job);
 
-// How many threads work on one line of a reduction or a softmax.
+// silu(a) * b, whatever the job's function, for a floating-point dtype.
+void map_gated_silu(const Queue& queue, const Map& job);
+
+// How many threads work on one line of a reduction, a norm or a softmax.
 enum class TeamSize : int { Thread = 1, Warp = 32, Block = 256 };
 
 constexpr DType accumulator_dtype(DType dtype) {
@@ -63,11 +72,12 @@ struct Fold {
   TeamSize team;
   int64_t part_length;  // a multiple of kPartUnit
   Walk<2> lines;        // over `in` and `out`
-  Walk<1> along;
-  int64_t divisor;  // of each floating-point result
+  Walk<1> along;        // for which can_fold_along() holds
+  int64_t divisor;      // of each floating-point result
 
   static constexpr int64_t kPartUnit = 16;
 };
+bool can_fold_along(const Walk<1>& along);
 void fold(const Queue& queue, const Fold& job);
 
 // A contiguous array, seen as [count / inner, length, inner].
@@ -87,12 +97,17 @@ struct Lines {
 };
 
 struct Softmax {
-  Array out;
+  Array out;  // of the input's dtype
   Array in;
-  TeamSize team;
   Lines lines;
+  bool takes_log;
 };
-void softmax(const Queue& queue, const Softmax& job);
+// Reads the input once, or gives false if the lines are not rows that fit into registers.
+bool try_softmax_in_registers(const Queue& queue, const Softmax& job);
+
+// Lines of more than one part need `partials`: two numbers of the arithmetic dtype for each part.
+void softmax(const Queue& queue, const Softmax& job, TeamSize team, int64_t part_length,
+             void* partials);
 
 constexpr int64_t divide_up(int64_t a, int64_t b) { return a / b + (a % b != 0 ? 1 : 0); }
 

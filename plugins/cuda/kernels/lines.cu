@@ -1,20 +1,70 @@
-// Kernels in which a team of threads goes along a line: reductions and softmax. There are no
-// atomics, so the same input always gives the same result.
-#include <cmath>
-
+// Reductions, in which a team of threads goes along a line. There are no atomics, so the same input
+// always gives the same result.
+#include "common/clamp.hpp"
 #include "common/reducers.hpp"
-#include "cuda/kernels/access.cuh"
+#include "cuda/kernels/packs.cuh"
 #include "cuda/kernels/team.cuh"
 
 namespace opyard::cuda::kernels {
 namespace {
 
-// Passes over a NaN in `b`.
-struct Larger {
-  template <class T>
-  OPYARD_ELEMENT T operator()(T a, T b) const {
-    return b > a ? b : a;
+// The lines may have more, but then take several launches.
+constexpr int kLineAxes = 2 * kFewAxes;
+
+// A narrow piece of a job. It takes `line_lanes` lines, or `along_lanes` elements, as one.
+struct Parts {
+  Parts(const Fold& job, const Walk<2>& piece, Walk<2>::Offsets starts, int line_lanes,
+        int along_lanes)
+      : out(job.out.from(starts.of[1])),
+        in(job.in.from(starts.of[0]).data),
+        team(job.team),
+        count(divide_up(job.along.count, job.part_length)),
+        length(job.part_length / along_lanes),
+        line_length(job.along.count / along_lanes),
+        all_lines(job.lines.count),
+        divisor(job.divisor),
+        step(job.along.axes[0].strides.of[0] * along_lanes),
+        is_straight(job.along.rank == 1),
+        lines(piece, line_lanes) {
+    if (!is_straight) along = NarrowWalk<1, kFewAxes>(job.along, along_lanes);
   }
+
+  int64_t threads() const { return lines.count() * count * static_cast<int>(team); }
+
+  __device__ __forceinline__ int64_t offset_of(int64_t index) const {
+    return is_straight ? index * step : along.at(static_cast<uint32_t>(index)).of[0];
+  }
+
+  // Calls `visit(line, begin, end, result)` for each part, with the offsets of its line and result.
+  template <class Visit>
+  __device__ __forceinline__ void for_each(const Team& threads, Visit visit) const {
+    threads.for_each_item(lines.count() * count, [&](int64_t item) {
+      const int64_t part = count == 1 ? 0 : item / lines.count();
+      const auto offsets = lines.at(static_cast<uint32_t>(item - part * lines.count()));
+      const int64_t begin = part * length;
+      visit(offsets.of[0], begin, common::smaller(begin + length, line_length),
+            part * all_lines + offsets.of[1]);
+    });
+  }
+
+  template <class Total>
+  __device__ __forceinline__ void finish(int64_t result, Total total) const {
+    if constexpr (std::is_floating_point_v<Total>) total /= static_cast<Total>(divisor);
+    store(out, result, total);
+  }
+
+  Array out;
+  const void* in;
+  TeamSize team;
+  int64_t count;
+  int64_t length;
+  int64_t line_length;
+  int64_t all_lines;
+  int64_t divisor;
+  int64_t step;  // of a straight line, which may be of any length
+  bool is_straight;
+  NarrowWalk<2, kLineAxes> lines;
+  NarrowWalk<1, kFewAxes> along;
 };
 
 template <class Reducer, class T>
@@ -23,138 +73,108 @@ struct FoldLines {
   static constexpr int kLanes = kLanesOf<T>;
   static_assert(Fold::kPartUnit % kLanes == 0);
 
-  Fold job;
-  int64_t parts;
-  bool packed;
-
-  // One thread's share of the elements from `begin` to `end` of a line.
-  __device__ Total share(const Stored<T>* line, int64_t begin, int64_t end, int rank,
-                         int threads) const {
-    auto total = Reducer::template identity<Total>();
-    if (packed) {
-      const int64_t packs = (end - begin) / kLanes;
-      for (int64_t index = rank; index < packs; index += threads) {
-        const auto pack = load_pack<kLanes>(line + begin + index * kLanes);
-        OPYARD_UNROLL
-        for (const auto element : pack.lanes) total = Reducer::combine(total, as<Total>(element));
-      }
-      begin += packs * kLanes;
-    }
-    for (int64_t index = begin + rank; index < end; index += threads) {
-      total = Reducer::combine(total, as<Total>(line[job.along.at(index).of[0]]));
-    }
-    return total;
-  }
+  Parts parts;
+  bool is_packed;
+  int rest;  // elements after the last pack of a straight line
 
   __device__ void operator()() const {
-    const Team team(job.team);
-    const int64_t lines = job.lines.count;
-    team.for_each_item(lines * parts, [&](int64_t item) {
-      const int64_t part = item / lines;
-      const auto offsets = job.lines.at(item - part * lines);
-      const auto* line = static_cast<const Stored<T>*>(job.in.data) + offsets.of[0];
-      const int64_t begin = part * job.part_length;
-      const int64_t end = part + 1 < parts ? begin + job.part_length : job.along.count;
-      auto total = team.reduce<Total>(
-          Combine<Reducer>(), [&](int rank) { return share(line, begin, end, rank, team.size()); });
-      if constexpr (std::is_floating_point_v<Total>) total /= static_cast<Total>(job.divisor);
-      team.each([&](int rank) {
-        if (rank == 0) store(job.out, part * lines + offsets.of[1], total);
-      });
+    const Team team(parts.team);
+    parts.for_each(team, [&](int32_t start, int64_t begin, int64_t end, int64_t result) {
+      const auto* line = static_cast<const Stored<T>*>(parts.in) + start;
+      auto total = Reducer::template identity<Total>();
+      const auto add = [&](Total value) { total = Reducer::combine(total, value); };
+      if (is_packed) {
+#pragma unroll 1
+        for (int64_t index = begin + team.rank(); index < end; index += team.size()) {
+          const auto pack = load_as<Total, kLanes>(line + parts.offset_of(index));
+          OPYARD_UNROLL
+          for (const Total value : pack.lanes) add(value);
+        }
+        const bool is_last = begin + parts.length >= parts.count * parts.length;
+#pragma unroll 1
+        for (int index = team.rank(); is_last && index < rest; index += team.size()) {
+          add(as<Total>(line[end * kLanes + index]));
+        }
+      } else {
+#pragma unroll 4
+        for (int64_t index = begin + team.rank(); index < end; index += team.size()) {
+          add(as<Total>(line[parts.offset_of(index)]));
+        }
+      }
+      total = team.combined(Combine<Reducer>(), total);
+      if (team.rank() == 0) parts.finish(result, total);
     });
   }
 };
 
-bool has_aligned_lines(const Fold& job, int lanes) {
-  for (int dim = 0; dim < job.lines.rank; ++dim) {
-    const auto& axis = job.lines.axes[dim];
-    if (axis.size > 1 && axis.strides.of[0] % lanes != 0) return false;
+// Each thread takes a pack of straight lines that lie side by side, as the channels of pixels do.
+template <class Reducer, class T>
+struct FoldNeighbours {
+  static constexpr int kLanes = kLanesOf<T>;
+
+  Parts parts;
+  int64_t result_stride;
+
+  __device__ void operator()() const {
+    const Team alone(TeamSize::Thread);
+    parts.for_each(alone, [&](int32_t start, int64_t begin, int64_t end, int64_t result) {
+      const T* place = static_cast<const T*>(parts.in) + start + begin * parts.step;
+      auto totals = repeated<kLanes>(Reducer::template identity<float>());
+#pragma unroll 4
+      for (auto left = static_cast<int>(end - begin); left > 0; --left, place += parts.step) {
+        const auto pack = load_as<float, kLanes>(place);
+        totals = pack_of<kLanes>(
+            [&](int lane) { return Reducer::combine(totals.lanes[lane], pack.lanes[lane]); });
+      }
+      OPYARD_UNROLL
+      for (int lane = 0; lane < kLanes; ++lane) {
+        parts.finish(result + lane * result_stride, totals.lanes[lane]);
+      }
+    });
   }
-  return reads_in_packs(job.in, job.along, 0);
+};
+
+// Whether all steps of a walk over the input lead from one pack to another.
+template <size_t kOperands>
+bool keeps_alignment(const Walk<kOperands>& walk, int lanes) {
+  return std::all_of(walk.axes, walk.axes + walk.rank, [&](const auto& axis) {
+    return axis.size == 1 || axis.strides.of[0] % lanes == 0;
+  });
 }
 
-// Packs of more than one lane need lines that are whole, aligned packs.
-template <class Out, class In, int kLanes>
-struct SoftmaxLines {
-  using Real = Arithmetic<In>;
-
-  Softmax job;
-
-  // Calls `visit(offset, pack)` for one thread's share of the line that starts at `first`.
-  template <class Visit>
-  __device__ __forceinline__ void along(const Team& team, int rank, int64_t first,
-                                        Visit visit) const {
-    for (int64_t index = rank; index < job.lines.length / kLanes; index += team.size()) {
-      const int64_t offset = first + index * kLanes * job.lines.inner;
-      visit(offset, load_pack<kLanes>(static_cast<const In*>(job.in.data) + offset));
+template <class Reducer, class T>
+void fold_piece(const Queue& queue, const Fold& job, const Walk<2>& lines,
+                Walk<2>::Offsets starts) {
+  constexpr int kLanes = kLanesOf<T>;
+  const Array in = job.in.from(starts.of[0]);
+  const bool is_straight = job.along.rank == 1;
+  if constexpr (std::is_same_v<Arithmetic<T>, float>) {
+    if (job.team == TeamSize::Thread && is_straight && lines.axes[0].size % kLanes == 0 &&
+        access_to(in, lines, 0, kLanes) == Access::Packed && keeps_alignment(job.along, kLanes)) {
+      const Parts parts(job, lines, starts, kLanes, 1);
+      return launch(queue, parts.threads(),
+                    FoldNeighbours<Reducer, T>{parts, lines.axes[0].strides.of[1]});
     }
   }
-
-  template <class Combiner, class Term>
-  __device__ __forceinline__ Real over_line(const Team& team, int64_t first, Real identity,
-                                            Combiner combine, Term term) const {
-    return team.reduce<Real>(combine, [&](int rank) {
-      Real total = identity;
-      along(team, rank, first, [&](int64_t /*offset*/, const Pack<In, kLanes>& pack) {
-        OPYARD_UNROLL
-        for (const In element : pack.lanes) total = combine(total, term(element));
-      });
-      return total;
-    });
-  }
-
-  __device__ void operator()() const {
-    const Team team(job.team);
-    team.for_each_item(job.lines.count, [&](int64_t line) {
-      const int64_t first = job.lines.start_of(line);
-      const Real highest =
-          over_line(team, first, -Real(INFINITY), Larger(), [](In x) { return as<Real>(x); });
-      const auto weight = [&](In x) { return std::exp(as<Real>(x) - highest); };
-      const Real scale = 1 / over_line(team, first, 0, Combine<common::element::Sum>(), weight);
-      team.each([&](int rank) {
-        along(team, rank, first, [&](int64_t offset, const Pack<In, kLanes>& pack) {
-          Pack<Out, kLanes> result;
-          OPYARD_UNROLL
-          for (int lane = 0; lane < kLanes; ++lane) {
-            result.lanes[lane] = as<Out>(weight(pack.lanes[lane]) * scale);
-          }
-          store_pack(static_cast<Out*>(job.out.data) + offset, result);
-        });
-      });
-    });
-  }
-};
-
-template <class Out, class In = Out>
-void launch_softmax(const Queue& queue, const Softmax& job) {
-  constexpr int kLanes = kLanesOf<In>;
-  const int64_t threads = job.lines.count * static_cast<int>(job.team);
-  if (job.lines.inner == 1 && job.lines.length % kLanes == 0 && is_aligned(job.in) &&
-      is_aligned(job.out)) {
-    return launch(queue, threads, SoftmaxLines<Out, In, kLanes>{job});
-  }
-  launch(queue, threads, SoftmaxLines<Out, In, 1>{job});
+  const auto rest = static_cast<int>(job.along.axes[0].size % kLanes);
+  const bool is_packed = (is_straight || rest == 0) && keeps_alignment(lines, kLanes) &&
+                         access_to(in, job.along, 0, kLanes) == Access::Packed;
+  const Parts parts(job, lines, starts, 1, is_packed ? kLanes : 1);
+  launch(queue, parts.threads(), FoldLines<Reducer, T>{parts, is_packed, rest});
 }
 
 }  // namespace
 
+bool can_fold_along(const Walk<1>& along) { return along.rank == 1 || is_narrow(along, kFewAxes); }
+
 void fold(const Queue& queue, const Fold& job) {
-  const int64_t parts = divide_up(job.along.count, job.part_length);
-  with_type_at(common::element::Reducers(), job.reducer, [&](auto reducer) {
-    common::with_element_type(job.in.dtype, [&](auto element) {
-      using Kernel = FoldLines<decltype(reducer), decltype(element)>;
-      launch(queue, job.lines.count * parts * static_cast<int>(job.team),
-             Kernel{job, parts, has_aligned_lines(job, Kernel::kLanes)});
+  for_each_narrow_piece(job.lines, kLineAxes, [&](const Walk<2>& lines, Walk<2>::Offsets starts) {
+    with_type_at(common::element::Reducers(), job.reducer, [&](auto reducer) {
+      common::with_element_type(job.in.dtype, [&](auto element) {
+        fold_piece<decltype(reducer), decltype(element)>(queue, job, lines, starts);
+      });
     });
   });
-}
-
-void softmax(const Queue& queue, const Softmax& job) {
-  if (job.in.dtype == DType::Float32) return launch_softmax<float>(queue, job);
-  if (job.in.dtype == DType::Float64) return launch_softmax<double>(queue, job);
-  if (job.in.dtype == DType::BFloat16) return launch_softmax<BFloat16>(queue, job);
-  if (job.out.dtype == DType::Float16) return launch_softmax<Half>(queue, job);
-  launch_softmax<float, Half>(queue, job);
 }
 
 }  // namespace opyard::cuda::kernels

@@ -1,9 +1,11 @@
-// The functions of common/elements.hpp over tensors. For plain arrays, a basic function has a
-// kernel per dtype, and a frequent one per floating-point dtype but float64. For all else, a basic
-// function has a kernel per accumulator type, which converts as it loads, and the others share one.
+// The functions of common/elements.hpp over tensors. For operands that can be read in packs, a
+// basic function has a kernel per dtype, and a frequent one per floating-point dtype but float64.
+// For all else, a basic function has a kernel per accumulator type, which converts as it loads, and
+// the others share one.
 #include "common/elements.hpp"
-#include "cuda/kernels/access.cuh"
+#include "cuda/kernels/activations.cuh"
 #include "cuda/kernels/launch.cuh"
+#include "cuda/kernels/packs.cuh"
 
 namespace opyard::cuda::kernels {
 namespace {
@@ -11,6 +13,9 @@ namespace {
 namespace element = common::element;
 
 static_assert(kMaxInputs == element::kMaxInputs && kMaxParameters == element::kMaxParameters);
+
+inline constexpr size_t kOperands = 1 + kMaxInputs;
+using AnyWalk = NarrowWalk<kOperands, kManyAxes>;
 
 // A job's inputs and parameters, for arithmetic in T.
 template <class T>
@@ -26,14 +31,12 @@ struct Operands {
     }
   }
 
-  // `element(i)` reads input i, unless that is a number.
-  template <class Function, class Element>
-  __device__ __forceinline__ T apply(Element element) const {
+  // `value(i)` gives input i.
+  template <class Function, class Value>
+  __device__ __forceinline__ auto apply(Value value) const {
     T values[Function::kInputs];
     OPYARD_UNROLL
-    for (size_t i = 0; i < Function::kInputs; ++i) {
-      values[i] = arrays[i].data != nullptr ? element(i) : numbers[i];
-    }
+    for (size_t i = 0; i < Function::kInputs; ++i) values[i] = value(i);
     if constexpr (Function::kDivides && std::is_integral_v<T>) {
       if (values[1] == 0 && zero_divisor != nullptr) *zero_divisor = 1;
     }
@@ -42,15 +45,17 @@ struct Operands {
   }
 
   template <class Function, size_t... kInput, size_t... kParameter>
-  __device__ __forceinline__ T call(const T* values, std::index_sequence<kInput...> /*inputs*/,
-                                    std::index_sequence<kParameter...> /*parameters*/) const {
-    return static_cast<T>(Function::apply(values[kInput]..., parameters[kParameter]...));
+  __device__ __forceinline__ auto call(const T* values, std::index_sequence<kInput...> /*inputs*/,
+                                       std::index_sequence<kParameter...> /*parameters*/) const {
+    return Function::apply(values[kInput]..., parameters[kParameter]...);
   }
 
   // For an accumulator type. No float is ever promoted to an integer.
-  __device__ __forceinline__ T read(size_t i, int64_t offset) const {
+  __device__ __forceinline__ T read(size_t i, int32_t offset) const {
+    if (arrays[i].data == nullptr) return numbers[i];
     constexpr unsigned kInputKinds = std::is_integral_v<T> ? kKindsLike<T> : common::kAllKinds;
     T value = load<T, kInputKinds>(arrays[i], offset);
+    if (roundings[i] == DType{}) return value;
     with_stored_type<kKindsLike<T>>(
         roundings[i], [&](auto narrow) { value = as<T>(as<decltype(narrow)>(value)); });
     return value;
@@ -63,56 +68,74 @@ struct Operands {
   int32_t* zero_divisor;
 };
 
+// The input that holds bools whatever the dtype, or none.
+template <class Function>
+inline constexpr size_t kMaskOf = kMaxInputs;
+template <>
+inline constexpr size_t kMaskOf<element::Where> = 0;
+template <>
+inline constexpr size_t kMaskOf<element::MaskedFill> = 1;
+
 template <class Function, class T>
 struct MapPacked {
-  using Element = Stored<T>;
   using Value = Arithmetic<T>;
+  using Out = std::conditional_t<Function::kGivesBool, bool, T>;
+  template <size_t kInput>
+  using In = Stored<std::conditional_t<kInput == kMaskOf<Function>, bool, T>>;
   // Division is slower than memory, and its code long.
   static constexpr int kLanes = Function::kDivides ? 2 : kLanesOf<T>;
+  using Packs = PackedWalk<kOperands, kLanes>;
 
-  Element* out;
-  int64_t count;
+  Stored<Out>* out;
+  uint32_t plain_packs;  // all of them if every operand is one dense run, and else none
+  Access accesses[kMaxInputs];
   Operands<Value> operands;
+  Packs walk;
 
-  __device__ const Element* input(size_t i) const {
-    return static_cast<const Element*>(operands.arrays[i].data);
-  }
-
-  __device__ void operator()() const {
-    for_each_index(count / kLanes, [&](int64_t index) {
-      Pack<Element, kLanes> packs[Function::kInputs] = {};
-      for (size_t i = 0; i < Function::kInputs; ++i) {
-        if (input(i) != nullptr) packs[i] = load_pack<kLanes>(input(i) + index * kLanes);
-      }
-      Pack<Element, kLanes> result;
-      OPYARD_UNROLL
-      for (int lane = 0; lane < kLanes; ++lane) {
-        result.lanes[lane] = as<Element>(operands.template apply<Function>(
-            [&](size_t i) { return as<Value>(packs[i].lanes[lane]); }));
-      }
-      store_pack(out + index * kLanes, result);
-    });
-    const int64_t rest = count / kLanes * kLanes + thread_index();
-    if (rest < count) {
-      out[rest] = as<Element>(
-          operands.template apply<Function>([&](size_t i) { return as<Value>(input(i)[rest]); }));
+  template <size_t... kInput>
+  __device__ __forceinline__ void map_pack(std::index_sequence<kInput...> /*inputs*/) const {
+    const uint32_t thread = narrow_thread_index();
+    Pack<Value, kLanes> packs[Function::kInputs];
+    auto offset = static_cast<int32_t>(thread * kLanes);
+    bool is_whole = true;
+    if (thread < plain_packs) {
+      ((packs[kInput] = load_as<Value, kLanes>(
+            static_cast<const In<kInput>*>(operands.arrays[kInput].data) + offset)),
+       ...);
+    } else {
+      if (thread >= walk.threads()) return;
+      const auto place = walk.at(thread);
+      offset = place.offsets.of[0];
+      is_whole = place.is_whole;
+      const auto finish = [&](const auto&... loading) {
+        ((packs[kInput] = loading.values_or(operands.numbers[kInput])), ...);
+      };
+      finish(Loading<In<kInput>, kLanes>(operands.arrays[kInput].data, place.offsets.of[1 + kInput],
+                                         accesses[kInput], is_whole)...);
     }
+    const auto results = pack_of<kLanes>([&](int lane) {
+      return operands.template apply<ForResultsOf<T, Function>>(
+          [&](size_t i) { return packs[i].lanes[lane]; });
+    });
+    store_as(out + offset, results, is_whole);
   }
+
+  __device__ void operator()() const { map_pack(std::make_index_sequence<Function::kInputs>()); }
 };
 
 template <class Function, class T>
 struct MapStrided {
   Array out;
   Operands<T> operands;
-  Walk<1 + kMaxInputs> walk;
+  AnyWalk walk;
 
   __device__ void operator()() const {
-    for_each_index(walk.count, [&](int64_t index) {
-      const auto offsets = walk.at(index);
-      store(out, offsets.of[0], operands.template apply<Function>([&](size_t i) {
-        return operands.read(i, offsets.of[1 + i]);
-      }));
-    });
+    const uint32_t thread = narrow_thread_index();
+    if (thread >= walk.count()) return;
+    const auto offsets = walk.at(thread);
+    store(out, offsets.of[0], operands.template apply<Function>([&](size_t i) {
+      return operands.read(i, offsets.of[1 + i]);
+    }));
   }
 };
 
@@ -122,7 +145,7 @@ struct MapAny {
   size_t function;
   Array out;
   Operands<T> operands;
-  Walk<1 + kMaxInputs> walk;
+  AnyWalk walk;
 
   template <class Function>
   __device__ __forceinline__ bool try_function(const T* values, T& result) const {
@@ -130,7 +153,8 @@ struct MapAny {
       return false;
     } else {
       if (function != element::kPlaceOf<Function>) return false;
-      result = operands.template apply<Function>([&](size_t i) { return values[i]; });
+      result =
+          static_cast<T>(operands.template apply<Function>([&](size_t i) { return values[i]; }));
       return true;
     }
   }
@@ -144,58 +168,62 @@ struct MapAny {
   }
 
   __device__ void operator()() const {
-    for_each_index(walk.count, [&](int64_t index) {
-      const auto offsets = walk.at(index);
-      T values[kMaxInputs] = {};
-      OPYARD_UNROLL
-      for (size_t i = 0; i < kMaxInputs; ++i) {
-        if (operands.arrays[i].data != nullptr) values[i] = operands.read(i, offsets.of[1 + i]);
-      }
-      const T result = apply(element::Functions(), values);
-      if (out.dtype == DType::Bool) {
-        static_cast<Truth*>(out.data)[offsets.of[0]] = as<Truth>(result);
-      } else {
-        store(out, offsets.of[0], result);
-      }
-    });
+    const uint32_t thread = narrow_thread_index();
+    if (thread >= walk.count()) return;
+    const auto offsets = walk.at(thread);
+    T values[kMaxInputs];
+    OPYARD_UNROLL
+    for (size_t i = 0; i < kMaxInputs; ++i) values[i] = operands.read(i, offsets.of[1 + i]);
+    const T result = apply(element::Functions(), values);
+    if (out.dtype == DType::Bool) {
+      static_cast<Truth*>(out.data)[offsets.of[0]] = as<Truth>(result);
+    } else {
+      store(out, offsets.of[0], result);
+    }
   }
 };
 
-bool is_plain(const Map& job) {
+// Whether all operands can be taken in packs, and then how the inputs are. It is no template, since
+// there are many kernels.
+bool find_accesses(const Map& job, size_t mask, int lanes, Access* accesses) {
   for (size_t i = 0; i < kMaxInputs; ++i) {
     const Array& input = job.inputs[i].array;
-    if (input.data != nullptr && input.dtype != job.out.dtype) return false;
-    if (!reads_in_packs(input, job.walk, 1 + i)) return false;
+    if (input.data != nullptr && input.dtype != (i == mask ? DType::Bool : job.dtype)) return false;
+    accesses[i] = access_to(input, job.walk, 1 + i, lanes);
+    if (accesses[i] == Access::Scattered) return false;
   }
-  return reads_in_packs(job.out, job.walk, 0);
+  return access_to(job.out, job.walk, 0, lanes) == Access::Packed;
 }
 
 template <class Function, class T>
-void launch_packed(const Queue& queue, const Map& job) {
+bool try_packed(const Queue& queue, const Map& job) {
   using Kernel = MapPacked<Function, T>;
-  launch(
-      queue, divide_up(job.walk.count, Kernel::kLanes),
-      Kernel{static_cast<Stored<T>*>(job.out.data), job.walk.count, Operands<Arithmetic<T>>(job)});
+  Access accesses[kMaxInputs];
+  if (!Kernel::Packs::suits(job.walk) ||
+      !find_accesses(job, kMaskOf<Function>, Kernel::kLanes, accesses)) {
+    return false;
+  }
+  const bool is_plain = job.walk.rank == 1 && std::count(accesses, accesses + kMaxInputs,
+                                                         Access::Packed) == Function::kInputs;
+  const Kernel kernel{static_cast<decltype(Kernel::out)>(job.out.data),
+                      static_cast<uint32_t>(is_plain ? job.walk.count / Kernel::kLanes : 0),
+                      {accesses[0], accesses[1], accesses[2]},
+                      Operands<Arithmetic<T>>(job),
+                      typename Kernel::Packs(job.walk)};
+  launch_all(queue, kernel.walk.threads(), kernel);
+  return true;
 }
 
 template <class Function, class T>
 void launch_basic(const Queue& queue, const Map& job) {
   if constexpr ((Function::kKinds & kKindOf<T>) == 0) {
     common::refuse_kind(dtype_of<T>, Function::kKinds);
-  } else if (is_plain(job)) {
-    launch_packed<Function, T>(queue, job);
-  } else {
+  } else if (!try_packed<Function, T>(queue, job)) {
     using Wide = Accumulator<T>;
-    launch(queue, job.walk.count,
-           MapStrided<Function, Wide>{job.out, Operands<Wide>(job), job.walk});
+    launch_all(queue, job.walk.count,
+               MapStrided<Function, Wide>{job.out, Operands<Wide>(job), AnyWalk(job.walk)});
   }
 }
-
-// Those with a mask for an input are never plain.
-template <class Function>
-inline constexpr bool kHasPackedKernel =
-    !Function::kGivesBool && (Function::kKinds & common::kFloats) != 0 &&
-    !std::is_same_v<Function, element::Where> && !std::is_same_v<Function, element::MaskedFill>;
 
 template <class T>
 void launch_other(const Queue& queue, const Map& job) {
@@ -203,26 +231,50 @@ void launch_other(const Queue& queue, const Map& job) {
     bool is_launched = false;
     const size_t place = job.function - element::BasicFunctions::kSize;
     with_type_at(element::FrequentFunctions(), place, [&](auto function) {
-      if constexpr (kHasPackedKernel<decltype(function)>) {
-        is_launched = is_plain(job);
-        if (is_launched) launch_packed<decltype(function), T>(queue, job);
+      if constexpr ((decltype(function)::kKinds & common::kFloats) != 0) {
+        is_launched = try_packed<decltype(function), T>(queue, job);
       }
     });
     if (is_launched) return;
   }
   using Wide = Accumulator<T>;
-  launch(queue, job.walk.count, MapAny<Wide>{job.function, job.out, Operands<Wide>(job), job.walk});
+  launch_all(queue, job.walk.count,
+             MapAny<Wide>{job.function, job.out, Operands<Wide>(job), AnyWalk(job.walk)});
 }
 
-}  // namespace
-
-void map(const Queue& queue, const Map& job) {
+void map_narrow(const Queue& queue, const Map& job) {
   common::with_element_type(job.dtype, [&](auto value) {
     using T = decltype(value);
     if (job.function >= element::BasicFunctions::kSize) return launch_other<T>(queue, job);
     with_type_at(element::BasicFunctions(), job.function,
                  [&](auto function) { launch_basic<decltype(function), T>(queue, job); });
   });
+}
+
+void gate_narrow(const Queue& queue, const Map& job) {
+  with_float_type(job.dtype,
+                  [&](auto value) { launch_basic<GatedSilu, decltype(value)>(queue, job); });
+}
+
+void in_narrow_pieces(const Queue& queue, const Map& job, void (*run)(const Queue&, const Map&)) {
+  if (is_narrow(job.walk, kManyAxes)) return run(queue, job);
+  for_each_narrow_piece(job.walk, kManyAxes, [&](const auto& walk, const auto& starts) {
+    Map piece = job;
+    piece.walk = walk;
+    piece.out = job.out.from(starts.of[0]);
+    for (size_t i = 0; i < kMaxInputs; ++i) {
+      piece.inputs[i].array = job.inputs[i].array.from(starts.of[1 + i]);
+    }
+    run(queue, piece);
+  });
+}
+
+}  // namespace
+
+void map(const Queue& queue, const Map& job) { in_narrow_pieces(queue, job, map_narrow); }
+
+void map_gated_silu(const Queue& queue, const Map& job) {
+  in_narrow_pieces(queue, job, gate_narrow);
 }
 
 }  // namespace opyard::cuda::kernels

@@ -1,5 +1,5 @@
 // (in - mean) / sqrt(variance + eps) * weight + bias. An array without data is one that is not
-// given.
+// given. A set of equal elements always centres to exactly 0.
 #pragma once
 
 #include "cuda/kernels/kernels.hpp"
@@ -14,6 +14,25 @@ struct Normalization {
   double eps;
 };
 
+// The statistics that a caller gets: contiguous, and one for each set.
+struct Statistics {
+  Array mean;
+  Array reciprocal_deviation;
+};
+
+// A norm of each row of contiguous arrays.
+struct RowNorm {
+  Normalization norm;
+  bool centres;  // RMS norm does not
+  Statistics statistics{};
+  Array residual{};  // is added to `in` first
+  Array sum{};       // of those two
+};
+// Reads the input once. It gives false if the rows do not fit into registers, or the weight or the
+// bias has another dtype than the input.
+bool try_normalize_in_registers(const Queue& queue, const RowNorm& job, int64_t rows,
+                                int64_t length);
+
 // The sets of elements that share their statistics. Each has `pieces` runs of `run` neighbours.
 struct Sets {
   int64_t count;
@@ -21,33 +40,43 @@ struct Sets {
   int64_t run;
   int64_t set_stride;
   int64_t piece_stride;
-  // The weight and bias of a run are number `set % cycle * per_set + piece * per_piece`.
-  int64_t cycle;
-  int64_t per_set;
-  int64_t per_piece;
+
+  OPYARD_ELEMENT int64_t length() const { return pieces * run; }
 };
 
-// Measures each set, and normalises it. The statistics are contiguous, one for each set.
-struct Measure {
-  Normalization norm;
-  Sets sets;  // of both `in` and `out`
-  TeamSize team;
+// What rescale() takes for each set. The mean is the sum of two numbers, which keeps the digits
+// that a large one would lose.
+struct Scaling {
   Array mean;
-  Array reciprocal_deviation;
+  Array rest_of_mean;
+  Array spread;
+  bool spread_is_variance;  // or else the reciprocal of the deviation
+};
+
+// Measures each set in parts.
+struct Measure {
+  Array in;
+  Sets sets;
+  bool centres = true;
   bool zeroes_flat_sets = false;  // where variance + eps is 0
+  double eps = 0;
+  Statistics statistics{};
   Array running_mean{};
   Array running_variance{};
   double momentum = 0;
-};
-void normalize(const Queue& queue, const Measure& job);
 
-// By statistics that are given, for each channel.
+  TeamSize team{};
+  int64_t part_length = 0;  // a multiple of Fold::kPartUnit
+  double* sums = nullptr;   // room for two numbers for each part
+  Scaling scaling{};        // of the arithmetic dtype
+};
+void measure(const Queue& queue, const Measure& job);
+
 struct Rescale {
   Normalization norm;
-  Array mean;
-  Array variance;
-  Walk<3> walk;  // over `out`, `in` and the channels
+  Scaling scaling;
+  Walk<4> walk;  // over `out`, `in`, the scaling, and the weight and bias
 };
-void normalize(const Queue& queue, const Rescale& job);
+void rescale(const Queue& queue, const Rescale& job);
 
 }  // namespace opyard::cuda::kernels

@@ -1,6 +1,7 @@
 // How a kernel finds the elements of several strided tensors from one running index.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 
@@ -38,6 +39,18 @@ struct Walk {
 
   // Whether the operand's offset is the index itself.
   bool is_flat(size_t operand) const { return rank == 1 && axes[0].strides.of[operand] == 1; }
+
+  // The walk over `length` of the positions along one axis.
+  Walk shortened(int dim, int64_t length) const {
+    Walk part = *this;
+    part.count = count / axes[dim].size * length;
+    part.axes[dim].size = length;
+    if (length == 1 && rank > 1) {
+      std::copy(axes + dim + 1, axes + rank, part.axes + dim);
+      --part.rank;
+    }
+    return part;
+  }
 
   OPYARD_ELEMENT Offsets at(int64_t index) const {
     Offsets offsets{};

@@ -38,4 +38,6 @@ opyard_add_test(cuda_test LABEL cuda
   LIBRARIES opyard opyard_cuda_headers ${CMAKE_DL_LIBS}
   NEEDS bundled_plugins cuda_host opyard_cli)
 target_sources(cuda_test PRIVATE interpreter/launches_test.cpp interpreter/plugin_test.cpp)
+target_sources(cuda_test PRIVATE fused_test.cpp norms_test.cpp packs_test.cpp)
+target_include_directories(cuda_test PRIVATE ${PROJECT_SOURCE_DIR}/plugins)
 opyard_add_gpu_tests(cuda_test "Cuda*:-CudaStandIn*:CudaWithoutGpu*")

@@ -76,7 +76,7 @@ void CudaTest::compare_boxed(const std::string& name, const std::vector<oy_value
   std::vector<oy_value> on_gpu = arguments;
   std::ranges::for_each(on_gpu, move_to_gpu);
   SCOPED_TRACE(call);
-  const Operator op = runtime.op("aten::" + name);
+  const Operator op = runtime.op(name.find("::") == std::string::npos ? "aten::" + name : name);
   const Attempt actual(op, on_gpu);
   const Attempt expected(op, arguments);
   ASSERT_EQ(actual.outcome, expected.outcome);

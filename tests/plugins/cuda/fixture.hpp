@@ -28,7 +28,7 @@ class CudaTest : public Operators {
   Tensor to_cpu(const Tensor& tensor) const { return to_gpu(tensor, Device::cpu()); }
 
   // Compares the results or the error, and all that the arguments' storages hold afterwards.
-  // Wrapped numbers stay on the CPU.
+  // Wrapped numbers stay on the CPU. A name without a namespace is one of aten.
   template <class... Args>
   void compare(const std::string& name, const Args&... args) {
     detail::Scratch scratch;
