@@ -20,12 +20,14 @@ kernels::TeamSize team_for(int64_t length, bool side_by_side);
 // For lines that are not split into parts, so that one thread must not be left with a long one.
 kernels::TeamSize team_for_whole(const kernels::Lines& lines);
 
-// The order of each line of a contiguous tensor.
+// The order of each line of a contiguous tensor, or of only its first `kept` elements.
 struct Sorted {
-  Sorted(const Queue& queue, const Tensor& tensor, const kernels::Lines& lines, bool descending);
+  Sorted(const Queue& queue, const Tensor& tensor, const kernels::Lines& lines, bool descending,
+         int64_t kept = INT64_MAX);
 
   Tensor room;
-  const kernels::Entry* entries;
+  const kernels::Entry* entries = nullptr;
+  int64_t length;  // from one line's entries to the next
 };
 
 // Running sums or products. Both tensors are contiguous, and both or neither floating-point.
