@@ -131,9 +131,10 @@ fi
 sanitized=(env OPYARD_NO_DEVICE_CACHE=1 compute-sanitizer --error-exitcode 1
   --kernel-name kns=opyard --target-processes application-only)
 check_on_gpu memcheck 150 "$gtest|ERROR SUMMARY.*" "${sanitized[@]}" --tool memcheck \
-  --report-api-errors no "$build/tests/cuda_test" --gtest_filter="$suites:*Conform*"
+  --report-api-errors no "$build/tests/cuda_test" \
+  --gtest_filter="$suites:*Conform*:*CacheMakesRoom*:*ForkedChild*:*StickyError*:*ExitIsClean*"
 check_on_gpu racecheck 90 "$gtest|RACECHECK SUMMARY.*" "${sanitized[@]}" --tool racecheck \
-  "$build/tests/cuda_test" --gtest_filter='CudaAttention.*:Cuda.*Norm*'
+  "$build/tests/cuda_test" --gtest_filter='CudaAttention.*:Cuda.*Norm*:Cuda.Topk*:Cuda.IntegerSums*'
 
 : >"$work/rows"
 if [[ ${#exports[@]} -gt 0 ]]; then

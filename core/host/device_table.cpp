@@ -101,6 +101,18 @@ oy_error* stream_select(oy_runtime* runtime, oy_device device, oy_stream* stream
   });
 }
 
+// A driver may need device memory for a stream, and may not ask the host to make room.
+oy_stream* new_stream(const Named& named) {
+  if (named.context == nullptr) return nullptr;
+  try {
+    return &named.context->streams.take(named.slot);
+  } catch (const Error& error) {
+    if (error.code() != OY_OUT_OF_MEMORY) throw;
+  }
+  named.context->allocator.empty_cache();
+  return &named.context->streams.take(named.slot);
+}
+
 void stream_free(oy_stream* stream) {
   if (stream == nullptr) return;
   const auto slot = std::static_pointer_cast<const DeviceSlot>(stream->all->give_back(*stream));
@@ -197,10 +209,7 @@ constinit const oy_device_api kDeviceApi = {
 
     .stream_new =
         [](oy_runtime* runtime, oy_device device, oy_stream** out) {
-          return produce(out, [&] {
-            const Named named(runtime, device);
-            return named.context != nullptr ? &named.context->streams.take(named.slot) : nullptr;
-          });
+          return produce(out, [&] { return new_stream(Named(runtime, device)); });
         },
     .stream_free = stream_free,
     .stream_select = stream_select,

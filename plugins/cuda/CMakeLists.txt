@@ -4,7 +4,8 @@ set_property(CACHE OPYARD_CUDA PROPERTY STRINGS AUTO ON OFF)
 
 set(sources
   blas.cpp convolution.cpp copy.cpp driver.cpp images.cpp indexing.cpp lines.cpp matrix.cpp
-  normalization.cpp plugin.cpp pointwise.cpp reduce.cpp runtime.cpp waiting.cpp
+  normalization.cpp plugin.cpp pointwise.cpp process.cpp reduce.cpp runtime.cpp waiting.cpp
+  addressing.cpp destination.cpp scatter.cpp kernels/scatter.cu
   kernels/cast.cu kernels/convolution.cu kernels/images.cu kernels/indexing.cu kernels/lines.cu
   kernels/map.cu kernels/normalization.cu kernels/ranking.cu kernels/scan.cu)
 list(APPEND sources attention.cpp fused/grouped_attention.cpp fused/layers.cpp

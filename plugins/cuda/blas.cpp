@@ -6,6 +6,7 @@
 
 #include "common/convert.hpp"
 #include "cuda/libraries.hpp"
+#include "cuda/process.hpp"
 
 namespace opyard::cuda {
 namespace {
@@ -222,7 +223,10 @@ bool Blas::multiply(const Queue& queue, const Gemm& gemm, const Tensor& neighbou
   return queue.retry_with_room([&] {
     const std::scoped_lock lock(mutex_);  // a solution has one bias at a time
     std::unique_ptr<OnDevice>& device = devices_[queue.device()];
-    if (device == nullptr) device = std::make_unique<OnDevice>(queue.device(), allow_tf32_);
+    if (device == nullptr) {
+      device = std::make_unique<OnDevice>(queue.device(), allow_tf32_);
+      watch_process();
+    }
     const Solution& solution = device->solution_for(gemm);
     if (!solution.algorithm) return false;
     const Workspace workspace(neighbour, solution.algorithm->workspaceSize);

@@ -104,6 +104,7 @@ void scale_elements(const Context& context, const Queue& queue, const Tensor& ou
 void add_to_elements(const Context& context, const Queue& queue, const Tensor& out,
                      const Tensor& tensor);
 
+void register_advanced_indexing(const Registrar& kernels);
 void register_attention(const Registrar& kernels);
 void register_convolution(const Registrar& kernels);
 void register_copies(const Library& library, KernelOptions options);

@@ -8,6 +8,7 @@
 
 #include "common/strides.hpp"
 #include "cuda/libraries.hpp"
+#include "cuda/process.hpp"
 
 namespace opyard::cuda {
 namespace {
@@ -321,7 +322,10 @@ bool Dnn::convolve(const Queue& queue, const DenseConvolution& job) const {
   return queue.retry_with_room([&] {
     const std::scoped_lock lock(mutex_);
     std::unique_ptr<OnDevice>& device = devices_[queue.device()];
-    if (device == nullptr) device = std::make_unique<OnDevice>(allow_tf32_);
+    if (device == nullptr) {
+      device = std::make_unique<OnDevice>(allow_tf32_);
+      watch_process();
+    }
     const std::optional<Solution>& solution = device->solution_for(problem);
     if (solution) device->enqueue(queue, job, *solution);
     return solution.has_value();

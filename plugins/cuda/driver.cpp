@@ -6,6 +6,7 @@
 
 #include "common/fail.hpp"
 #include "cuda/kernels/kernels.hpp"
+#include "cuda/process.hpp"
 #include "cuda/runtime.hpp"
 
 namespace opyard::cuda {
@@ -49,6 +50,10 @@ std::string version_text(int version) {
 // CUDA gives one status for a driver that is too old and for none at all.
 std::string advice_on(cudaError_t status) {
   if (status == cudaErrorNoDevice) return ". Check nvidia-smi and $CUDA_VISIBLE_DEVICES";
+  if (status == cudaErrorInitializationError) {
+    return ". If this process was forked after another library had started CUDA, fork earlier, or "
+           "spawn it instead";
+  }
   if (status != cudaErrorInsufficientDriver) return "";
   int driver = 0;
   check(cudaDriverGetVersion(&driver), "read the driver's version");
@@ -63,12 +68,14 @@ int architecture_of(int device) {
 }
 
 void start(int32_t* device_count) {
+  require_cuda();
   int count = 0;
   const cudaError_t status = cudaGetDeviceCount(&count);
   if (status != cudaSuccess) {
     common::fail(OY_NOT_FOUND, "{} ({}){}", cudaGetErrorString(status), cudaGetErrorName(status),
                  advice_on(status));
   }
+  watch_process();
   // Failing now lets the device "auto" go on to the next type.
   int newest = 0;
   for (int device = 0; device < count; ++device) newest = std::max(newest, architecture_of(device));
@@ -82,6 +89,7 @@ void start(int32_t* device_count) {
 }
 
 void describe(int32_t index, oy_device_info* info) {
+  require_cuda();
   cudaDeviceProp properties{};
   check(cudaGetDeviceProperties(&properties, index), "read the properties of the GPU");
   constexpr int kLongest = sizeof info->name - 1;
@@ -94,33 +102,44 @@ void allocate(int32_t index, size_t bytes, void** block) {
   check(cudaMalloc(block, bytes), "allocate GPU memory");
 }
 
+Queue queue_on(int32_t index, void* stream) { return {index, static_cast<cudaStream_t>(stream)}; }
+
 void copy(const oy_copy* job) {
   const cudaMemcpyKind kind = job->kind == OY_COPY_TO_DEVICE ? cudaMemcpyHostToDevice
                               : job->kind == OY_COPY_TO_HOST ? cudaMemcpyDeviceToHost
                                                              : cudaMemcpyDeviceToDevice;
-  Queue(job->index, job->stream)
+  queue_on(job->index, job->stream)
       .copy(static_cast<std::byte*>(job->to) + job->to_offset,
             static_cast<const std::byte*>(job->from) + job->from_offset, job->bytes, kind);
 }
 
-void synchronize(Waiter& waiter, int32_t index, void* stream) { waiter.wait(Queue(index, stream)); }
+void synchronize(Waiter& waiter, int32_t index, void* stream) {
+  waiter.wait(queue_on(index, stream));
+}
+
+void free_stream(Waiter& waiter, int32_t index, void* stream) noexcept {
+  if (!may_use_cuda()) return;  // after a fork, a thread that is gone may hold the waiter's lock
+  void* record = waiter.forget(static_cast<cudaStream_t>(stream));
+  freed<cudaStream_t, cudaStreamDestroy>(nullptr, index, stream);
+  if (record != nullptr) freed<void*, cudaFree>(nullptr, index, record);
+}
 
 // Non-blocking, so that what the program does on CUDA's legacy stream does not hold it up.
-void stream_new(int32_t index, void** stream) {
+void stream_new(Waiter& waiter, int32_t index, void** stream) {
   const CurrentDevice current(index);
   cudaStream_t made = nullptr;
   check(cudaStreamCreateWithFlags(&made, cudaStreamNonBlocking), "create a stream");
+  try {
+    waiter.add(Queue(index, made));
+  } catch (...) {
+    free_stream(waiter, index, made);
+    throw;
+  }
   *stream = made;
 }
 
-void stream_free(void* self, int32_t index, void* stream) noexcept {
-  void* record = static_cast<Self*>(self)->waiter->forget(static_cast<cudaStream_t>(stream));
-  if (record != nullptr) freed<void*, cudaFree>(self, index, record);
-  freed<cudaStream_t, cudaStreamDestroy>(self, index, stream);
-}
-
 void event_record(int32_t index, void* stream, void** event) {
-  const Queue queue(index, stream);
+  const Queue queue = queue_on(index, stream);
   cudaEvent_t made = nullptr;
   check(cudaEventCreateWithFlags(&made, cudaEventDisableTiming), "create an event");
   const cudaError_t status = cudaEventRecord(made, queue.stream());
@@ -140,7 +159,7 @@ int event_is_done(void* /*self*/, int32_t index, void* event) noexcept {
 }
 
 void stream_wait(int32_t index, void* stream, void* event) {
-  const Queue queue(index, stream);
+  const Queue queue = queue_on(index, stream);
   check(cudaStreamWaitEvent(queue.stream(), static_cast<cudaEvent_t>(event), 0),
         "make a stream wait for an event");
 }
@@ -158,7 +177,9 @@ oy_device_driver make_driver(const oy_host* host, std::shared_ptr<Waiter> waiter
   driver.describe = reported<describe>;
   driver.synchronize = reported<synchronize>;
   driver.stream_new = reported<stream_new>;
-  driver.stream_free = stream_free;
+  driver.stream_free = [](void* self, int32_t index, void* stream) {
+    free_stream(*static_cast<Self*>(self)->waiter, index, stream);
+  };
   driver.event_record = reported<event_record>;
   driver.event_is_done = event_is_done;
   driver.stream_wait = reported<stream_wait>;

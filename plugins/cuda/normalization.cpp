@@ -102,7 +102,7 @@ OrDecline<Tensor> rms_norm(const Context& context, const Call& call, const Tenso
   const double least = input.dtype() == DType::Float64 ? std::numeric_limits<double>::epsilon()
                                                        : std::numeric_limits<float>::epsilon();
   Tensor out = input.new_empty(input.sizes(), input.dtype());
-  normalize_rows(context, Queue(input.device().index, call.stream()),
+  normalize_rows(context, Queue(call, input.device().index),
                  {&input, common::element_count(normalized_shape).value(),
                   weight ? &*weight : nullptr, nullptr, eps.value_or(least), false},
                  out);

@@ -16,8 +16,10 @@ OPYARD_PLUGIN(root, "cuda", OPYARD_VERSION, "allow_tf32", "cudnn") {
   const std::vector<DType> floats = {DType::Float16, DType::BFloat16, DType::Float32,
                                      DType::Float64};
   cuda::register_copies(aten, {.dtypes = all});
-  cuda::register_pointwise(
-      {aten, context, key::CUDA, {.dtypes = all, .flags = OY_KERNEL_HOST_SCALARS}});
+  const cuda::Registrar taking_numbers(aten, context, key::CUDA,
+                                       {.dtypes = all, .flags = OY_KERNEL_HOST_SCALARS});
+  cuda::register_advanced_indexing(taking_numbers);
+  cuda::register_pointwise(taking_numbers);
 
   const cuda::Registrar through_cublas(aten, context, key::CUDA, {.dtypes = floats});
   cuda::register_convolution(through_cublas);

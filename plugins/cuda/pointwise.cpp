@@ -1,8 +1,6 @@
 #include "cuda/pointwise.hpp"
 
-#include <atomic>
-
-#include "common/destination.hpp"
+#include "cuda/destination.hpp"
 
 namespace opyard::cuda {
 namespace {
@@ -57,22 +55,6 @@ bool divides_integers(const Plan& plan) {
   return !is_floating(plan.dtype) && plan.function->divides;
 }
 
-// The slot is kept once found, since the code of a plugin stays mapped. Without the cpu plugin, no
-// offers are made.
-Tensor offered(const Call& call, const common::Wanted& wanted) {
-  using common::OfferExtension;
-  static std::atomic<const OfferExtension*> known = nullptr;
-  const OfferExtension* table = known.load(std::memory_order_relaxed);
-  if (table == nullptr) {
-    table = static_cast<const OfferExtension*>(call.host()->extension(
-        call.runtime().get(), OfferExtension::kName, OfferExtension::kRevision));
-    if (table == nullptr) return {};
-    known.store(table, std::memory_order_relaxed);
-  }
-  const common::Offer** slot = table->slot();
-  return common::has_offer(slot, call) ? common::take_offer(slot, call, wanted) : Tensor();
-}
-
 }  // namespace
 
 kernels::Map job_for(const Plan& plan, const Tensor& out) {
@@ -112,7 +94,7 @@ Tensor evaluate(const Context& context, const Call& call, const Plan& plan) {
   Tensor out;
   if (!divides_integers(plan)) out = offered(call, {device, output.dtype, output.sizes, true});
   if (!out.defined()) out = common::allocate(call.host(), output, device, call.runtime().get());
-  if (out.numel() != 0) compute(context, Queue(device.index, call.stream()), plan, out);
+  if (out.numel() != 0) compute(context, Queue(call, device.index), plan, out);
   return out;
 }
 

@@ -1,26 +1,68 @@
 #include "cuda/runtime.hpp"
 
+#include <algorithm>
+#include <array>
 #include <opyard/cxx/devices.hpp>
 #include <opyard/cxx/kernel.hpp>
 
 #include "common/fail.hpp"
+#include "cuda/process.hpp"
 
 namespace opyard::cuda {
 namespace {
 
-// Only the driver's own API can tell without making a context, and the plugin does not link it.
-bool thread_has_context() {
-  using GetCurrent = int (*)(void** context);
-  static const auto get_current = [] {
-    constexpr unsigned kApiVersion = 12000;
-    void* function = nullptr;
-    check(cudaGetDriverEntryPointByVersion("cuCtxGetCurrent", &function, kApiVersion,
-                                           cudaEnableDefault, nullptr),
-          "look up cuCtxGetCurrent");
-    return reinterpret_cast<GetCurrent>(function);
-  }();
-  void* context = nullptr;
-  return get_current != nullptr && get_current(&context) == 0 && context != nullptr;
+template <class Function>
+Function* driver_function(const char* name) {
+  constexpr unsigned kApiVersion = 12000;
+  void* function = nullptr;
+  check(cudaGetDriverEntryPointByVersion(name, &function, kApiVersion, cudaEnableDefault, nullptr),
+        "look up a function of the NVIDIA driver");
+  if (function == nullptr) {
+    common::fail(OY_NOT_FOUND, "the NVIDIA driver lacks {}: install a newer one", name);
+  }
+  return reinterpret_cast<Function*>(function);
+}
+
+// Only the driver's own API knows contexts, and the plugin does not link it.
+class Contexts {
+ public:
+  static const Contexts& api() {
+    static const Contexts instance;
+    return instance;
+  }
+
+  // Null for a thread that has none.
+  void* current() const {
+    void* context = nullptr;
+    return get_(&context) == 0 ? context : nullptr;
+  }
+
+  // This fails only if the context's owner has destroyed it meanwhile.
+  void restore(void* context) const noexcept { set_(context); }
+
+ private:
+  int (*get_)(void**) = driver_function<int(void**)>("cuCtxGetCurrent");
+  int (*set_)(void*) = driver_function<int(void*)>("cuCtxSetCurrent");
+};
+
+// After one of these, every later call in the process fails too.
+bool is_sticky(cudaError_t status) {
+  constexpr std::array kSticky = {
+      cudaErrorIllegalAddress,      cudaErrorLaunchTimeout,      cudaErrorAssert,
+      cudaErrorHardwareStackError,  cudaErrorIllegalInstruction, cudaErrorMisalignedAddress,
+      cudaErrorInvalidAddressSpace, cudaErrorInvalidPc,          cudaErrorLaunchFailure,
+      cudaErrorECCUncorrectable};
+  return std::ranges::find(kSticky, status) != kSticky.end();
+}
+
+const char* advice_on(cudaError_t status) {
+  if (status == cudaErrorNoKernelImageForDevice) {
+    return ". Rebuild the cuda plugin with this GPU in CMAKE_CUDA_ARCHITECTURES";
+  }
+  if (!is_sticky(status)) return "";
+  return ". An earlier kernel, of opyard or of another library, has failed on the GPU. CUDA now "
+         "refuses all work there, and the tensors on it are lost: restart the process. To find the "
+         "kernel, run with CUDA_LAUNCH_BLOCKING=1 or under compute-sanitizer";
 }
 
 }  // namespace
@@ -29,12 +71,9 @@ void check(cudaError_t status, const char* action) {
   if (status == cudaSuccess) [[likely]] {
     return;
   }
-  const char* advice = status == cudaErrorNoKernelImageForDevice
-                           ? ". Rebuild the cuda plugin with this GPU in CMAKE_CUDA_ARCHITECTURES"
-                           : "";
   common::fail(status == cudaErrorMemoryAllocation ? OY_OUT_OF_MEMORY : OY_KERNEL_FAILED,
                "cannot {}: {} ({}){}", action, cudaGetErrorString(status), cudaGetErrorName(status),
-               advice);
+               advice_on(status));
 }
 
 int attribute_of(int device, cudaDeviceAttr attribute) {
@@ -43,21 +82,33 @@ int attribute_of(int device, cudaDeviceAttr attribute) {
   return value;
 }
 
-// A thread that has not used CUDA yet reports device 0. Going back to that would make a context
-// there, which takes memory on a GPU that the program may never use.
+// The number of the current device does not tell enough: another library may have a context of its
+// own there, in which the plugin's streams are not valid.
 CurrentDevice::CurrentDevice(int device) {
-  int current = kNone;
-  if (thread_has_context()) check(cudaGetDevice(&current), "find the current GPU");
-  if (current == device) return;
+  // The primary context that this thread selected last. While it stays, one question is enough.
+  thread_local struct {
+    int device = -1;
+    void* context = nullptr;
+  } last;
+
+  require_cuda();
+  void* const current = Contexts::api().current();
+  if (device == last.device && current == last.context) [[likely]] {
+    return;
+  }
   check(cudaSetDevice(device), "select the GPU");
-  before_ = current;
+  last = {device, Contexts::api().current()};
+  if (current != last.context) before_ = current;
 }
 
 CurrentDevice::~CurrentDevice() {
-  if (before_ != kNone) unreported(cudaSetDevice(before_));
+  if (before_ != nullptr) Contexts::api().restore(before_);
 }
 
-Queue::Queue(const Call& call, int device) : Queue(device, call.stream()) { call_ = call.get(); }
+Queue::Queue(const Call& call, int device)
+    : Queue(device, static_cast<cudaStream_t>(call.stream())) {
+  call_ = call.get();
+}
 
 bool Queue::made_room_after(const Error& error) const {
   if (error.code() != OY_OUT_OF_MEMORY || call_ == nullptr) return false;

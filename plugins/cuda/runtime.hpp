@@ -21,7 +21,8 @@ inline void unreported(cudaError_t /*status*/) noexcept {}
 
 int attribute_of(int device, cudaDeviceAttr attribute);
 
-// Makes a device this thread's current one, until it goes out of scope.
+// Makes a device's primary context this thread's current one, and then restores the one before. A
+// thread that had none keeps it. Throws in a process that may not use CUDA: see process.hpp.
 class [[nodiscard]] CurrentDevice {
  public:
   explicit CurrentDevice(int device);
@@ -30,8 +31,7 @@ class [[nodiscard]] CurrentDevice {
   ~CurrentDevice();
 
  private:
-  static constexpr int kNone = -1;
-  int before_ = kNone;
+  void* before_ = nullptr;  // a CUcontext
 };
 
 // Where one call's work goes. Its device is current for as long as it lives.
@@ -39,8 +39,7 @@ class Queue {
  public:
   Queue(const Call& call, int device);
   // For the driver's functions, which may not call back into the host, and so cannot make room.
-  Queue(int device, void* stream)
-      : current_(device), device_(device), stream_(static_cast<cudaStream_t>(stream)) {}
+  Queue(int device, cudaStream_t stream) : current_(device), device_(device), stream_(stream) {}
 
   int device() const noexcept { return device_; }
   cudaStream_t stream() const noexcept { return stream_; }

@@ -1,9 +1,13 @@
 // Waiting for a stream, which is when the errors of its work surface.
 //
 // A kernel cannot throw, and a device-side assertion would end the process's use of the GPU. So a
-// kernel that meets a bad index leaves the element out, and describes it in its stream's record.
+// kernel that meets a bad index leaves the element out, and describes it in its stream's record,
+// under the serial number of its call. A wait reports a number that it has not seen before. Nothing
+// ever clears the record, because that could wipe out what another thread's kernel had just
+// written.
 #pragma once
 
+#include <atomic>
 #include <map>
 #include <mutex>
 
@@ -13,13 +17,18 @@ namespace opyard::cuda {
 
 class Waiter {
  public:
-  // Calls `launch(record)`, which enqueues kernels that check indices.
+  // Gives a new stream its record.
+  void add(const Queue& queue);
+  // Gives up the stream's record, for the caller to free.
+  void* forget(cudaStream_t stream) noexcept;
+
+  // Calls `launch(report)`, which enqueues kernels that check indices.
   template <class Launch>
-  void with_record(const Queue& queue, const Launch& launch) {
-    launch(record_of(queue));
+  void with_report(const Queue& queue, const Launch& launch) {
+    Record& record = record_of(queue);
+    launch(kernels::Report{record.on_device, ++record.calls});
     // Only now, or another thread's wait could read the record ahead of those kernels.
-    const std::scoped_lock lock(mutex_);
-    records_.at(queue.stream()).is_due = true;
+    record.is_due = true;
   }
 
   // Waits for all work so far. It throws for a bad index, once.
@@ -30,17 +39,16 @@ class Waiter {
     wait(queue);
   }
 
-  // Gives up the stream's record, if it has one, for the caller to free.
-  void* forget(cudaStream_t stream) noexcept;
-
  private:
   struct Record {
-    kernels::BadIndex* on_device;
-    bool is_due = false;  // kernels may have written to it since it was last read
+    kernels::BadIndex* on_device = nullptr;
+    std::atomic<uint64_t> calls = 0;
+    std::atomic<bool> is_due = false;  // kernels may have written to it since it was last read
+    std::mutex waiting;
+    uint64_t reported_call = 0;  // guarded by `waiting`
   };
 
-  kernels::BadIndex* record_of(const Queue& queue);
-  kernels::BadIndex* take_due_record(const Queue& queue);
+  Record& record_of(const Queue& queue);
 
   std::mutex mutex_;
   std::map<cudaStream_t, Record> records_;

@@ -29,7 +29,7 @@ OrDecline<Tensor> gated_silu(const Context& /*context*/, const Call& call, const
   const rules::Pointwise product = rules::mul(gate, value);
   Tensor out = result_of(call, product);
   if (out.numel() != 0) {
-    kernels::map_gated_silu(Queue(out.device().index, call.stream()), job_for(product, out));
+    kernels::map_gated_silu(Queue(call, out.device().index), job_for(product, out));
   }
   return out;
 }
@@ -62,7 +62,7 @@ OrDecline<Tensor> rotary_positions(const Context& /*context*/, const Call& call,
   const auto sines = common::broadcast_strides(sin.sizes(), sin.strides(), x.sizes());
   const std::array sizes = {x.size(0), x.size(1), x.size(2), half};
   kernels::rotate(
-      Queue(x.device().index, call.stream()),
+      Queue(call, x.device().index),
       {{array_of(out), array_of(x), array_of(cos), array_of(sin)},
        {sizes, {out.strides(), x.strides(), cosines, sines}},
        {{half * out.stride(3), half * x.stride(3), half * cosines[3], half * sines[3]}}});

@@ -15,7 +15,7 @@ using SumAndNorm = std::tuple<Tensor, Tensor>;
 Tensor normalized(const Context& context, const Call& call, RowNorm plan) {
   const Tensor& input = *plan.input;
   Tensor out = input.new_empty(input.sizes(), input.dtype());
-  normalize_rows(context, Queue(input.device().index, call.stream()), plan, out);
+  normalize_rows(context, Queue(call, input.device().index), plan, out);
   return out;
 }
 

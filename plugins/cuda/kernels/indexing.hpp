@@ -1,62 +1,52 @@
-// Kernels that read or write the elements that indices name. Indices are first checked and added up
-// into offsets, so the kernels that move elements see one array of those, and no index.
+// Kernels that read the elements that indices name, and others that move elements by their place.
 #pragma once
 
-#include "cuda/kernels/ranking.hpp"
+#include "cuda/kernels/kernels.hpp"
 
 namespace opyard::cuda::kernels {
 
 // In device memory, and all zero until a kernel meets an index that is out of range.
 struct BadIndex {
-  int is_met;
+  unsigned long long call;  // the type that CUDA's atomics take
   int64_t index;
   int64_t dim;
   int64_t size;
 };
 
-// Adds the offsets for one index tensor. A bad index makes its offset negative for good.
-struct Resolve {
-  int64_t* offsets;
+// Where a call describes a bad index, and under which number. That is never 0.
+struct Report {
+  BadIndex* record;
+  uint64_t call;
+};
+
+// int32 or int64 places along one dimension of the indexed tensor.
+struct Lookup {
   Array indices;
-  int64_t dim;  // this and the next two are of the indexed tensor
+  int64_t dim;
   int64_t size;
   int64_t stride;
   bool wraps;
+  Report report;  // has no record if the indices are offsets that resolve() has checked
+};
+
+// Adds the offsets for one index tensor. A bad index makes its offset negative for good.
+struct Resolve {
+  int64_t* offsets;
+  Lookup lookup;
   bool is_first;
-  BadIndex* report;
-  Walk<3> walk;  // over `offsets`, `indices`, and the offsets that the first starts from
+  Walk<3> walk;  // over `offsets`, the indices, and the offsets that the first starts from
 };
 void resolve(const Queue& queue, const Resolve& job);
 
-// A negative offset gives a zero.
+// A bad index gives zeros.
 struct Gather {
   Array out;
   Array in;
-  const int64_t* offsets;  // added to those of `in`
-  Walk<3> walk;            // over `out`, `in` and `offsets`
+  int unit_bytes;  // moved for each place of the walk: a power of two up to 16, and aligned
+  Lookup lookup;
+  Walk<3> walk;  // over `out`, `in` and the indices
 };
 void gather(const Queue& queue, const Gather& job);
-
-// Each offset names a slice of `out`. Sorting brings equal ones together in their first order, so
-// one thread makes each element, and no atomics are needed. Negative ones are left out.
-struct Scatter {
-  Array out;
-  Array source;
-  const int64_t* offsets;
-  const Entry* sorted;  // of `offsets`
-  Walk<2> keys;         // over `offsets` and `source`
-  Walk<2> slice;        // over `out` and `source`
-};
-// The last of equal offsets wins.
-void scatter(const Queue& queue, const Scatter& job);
-
-struct Combination {
-  size_t reducer;  // its place in element::Reducers
-  bool includes_self;
-  bool averages;
-  Scalar alpha;  // scales the source
-};
-void scatter(const Queue& queue, const Scatter& job, const Combination& how);
 
 // Writes the indices of an array's true elements, as the columns of a column-major matrix.
 struct Nonzero {

@@ -43,7 +43,8 @@ void launch_all(const Queue& queue, int64_t threads, const Kernel& kernel) {
   config.gridDim = dim3(static_cast<unsigned>(divide_up(threads, kBlockSize)));
   config.blockDim = dim3(kBlockSize);
   config.stream = queue.stream();
-  check(cudaLaunchKernelEx(&config, run<Kernel>, kernel), "launch a kernel");
+  queue.retry_with_room(
+      [&] { check(cudaLaunchKernelEx(&config, run<Kernel>, kernel), "launch a kernel"); });
 }
 
 // More blocks than fill the GPU a few times gain nothing.

@@ -35,6 +35,7 @@ opyard_add_test(cuda_test LABEL cuda
   SOURCES device_test.cpp fixture.cpp operators_test.cpp stand_in_test.cpp ../fixture.cpp
     functions_test.cpp images_test.cpp indexing_test.cpp lines_test.cpp
     attention_test.cpp layers_test.cpp ../fused/fixture.cpp
+    indexing_costs_test.cpp process_test.cpp ranking_test.cpp
   LIBRARIES opyard opyard_cuda_headers ${CMAKE_DL_LIBS}
   NEEDS bundled_plugins cuda_host opyard_cli)
 target_sources(cuda_test PRIVATE interpreter/launches_test.cpp interpreter/plugin_test.cpp)

@@ -68,6 +68,105 @@ TEST_F(Cuda, ScattersReduceAsOnCpu) {
   EXPECT_EQ(errors, 0);
 }
 
+// Rows move in units of up to 16 bytes, as far as their length and both sides' alignment allow.
+TEST_F(Cuda, RowsMoveRightAtEachAlignment) {
+  for (const DType dtype : {DType::UInt8, DType::BFloat16, DType::Float64}) {
+    const Tensor all = sample({400}, dtype);
+    for (const auto [length, stride, offset] :
+         {std::array<int64_t, 3>{32, 32, 0}, {32, 36, 0}, {32, 32, 2}, {24, 32, 0}, {6, 7, 1}}) {
+      const Tensor x = all.as_strided({8, length}, {stride, 1}, offset);
+      compare("embedding", x, indices({2, 3}));
+      compare("index_copy_", x, 0, indices({5}), sample({5, length}, dtype, 2));
+      compare("index_copy_", sample({8, length}, dtype, 2), 0, indices({8}), x);
+    }
+    const Tensor cube = sample({8, 8, 16}, dtype);
+    compare("index.Tensor", cube, Indices{indices({3, 1}), indices({2})});
+    compare("index_put_", cube, Indices{indices({3, 1}), indices({2})}, sample({16}, dtype, 2));
+  }
+  EXPECT_EQ(errors, 0);
+}
+
+TEST_F(Cuda, InPlaceScattersWriteOnlyTheNamedElements) {
+  for (const DType dtype : {DType::Int32, DType::Float16}) {
+    for (const Tensor& x : layouts_of({8, 8}, dtype)) {
+      const Tensor rows = sample({5, 8}, dtype, 2);
+      compare("index_copy_", x, 0, indices({5}), rows);
+      compare("index_add_", x, 0, indices({5}), rows, -2);
+      compare("index_put_", x, Indices{indices({5})}, rows, true);
+      compare("scatter_.src", x, 1, indices({4, 6}), rows);
+      compare("scatter_.value", x, 0, indices({2, 3}), 0);
+      compare("scatter_add_", x, 0, indices({5, 3}), rows);
+      compare("scatter_reduce_.two", x, 0, indices({5, 3}), rows, "amax", false);
+      compare("index_copy.out", x, 0, indices({5}), rows, layouts_of({8, 8}, dtype, 4)[1]);
+    }
+  }
+  compare("index_put_", sample({8}, DType::Int64), Indices{indices({2})}, number(3));
+  EXPECT_EQ(errors, 0);
+}
+
+TEST_F(Cuda, InPlaceScattersReadWhatTheyOverwriteBeforehand) {
+  const Tensor shift = int64s_of({1, 2, 3, 0});
+  const Tensor x = sample({4, 40});
+  compare("index_copy_", x, 0, shift, x);
+  compare("index_add_", x, 0, shift, x);
+  compare("index_copy_", x, 0, int64s_of({1, 2}), x.as_strided({2, 40}, {80, 1}, 0));
+  compare("scatter_.src", shift, 0, shift, int64s_of({3, 3, 2, 1}));
+  // The first two columns, with the next two as their source.
+  compare("index_copy_", x.as_strided({4, 2}, {40, 1}, 0), 0, int64s_of({1, 2, 3, 0}),
+          x.as_strided({4, 2}, {40, 1}, 2));
+  EXPECT_EQ(errors, 0);
+}
+
+TEST_F(Cuda, AnOutTensorOnAnotherDeviceIsRefused) {
+  const Tensor x = sample({3});
+  EXPECT_THAT([&] { aten("add.out", x, x, 1, to_gpu(x)); }, Fails(OY_INVALID_ARGUMENT, "cuda"));
+}
+
+TEST_F(Cuda, ScattersOfManyKeysMatch) {
+  // Runs of about 700 and one of 4500, so that tiles of both levels are used.
+  const Tensor repeated = indices({5000});
+  const Tensor mostly_one = aten("cat", std::vector{indices({37}), aten("full", Ints{4500}, 3)});
+  for (const Tensor& index : {repeated, mostly_one}) {
+    const int64_t count = index.numel();
+    compare("index_copy", sample({8, 2}), 0, index, sample({count, 2}, DType::Float32, 2));
+    compare("index_add", sample({8, 2}), 0, index, sample({count, 2}, DType::Float32, 2), -3);
+    compare("scatter_reduce.two", sample({8}, DType::Int16), 0, index,
+            sample({count}, DType::Int16, 2), "mean", false);
+  }
+  EXPECT_EQ(errors, 0);
+}
+
+TEST_F(Cuda, IntegerSumsCarryAndWrapInSmallAndLargeTensors) {
+  const Tensor terms = aten("repeat", int64s_of({-1, 0xFFFF'FFFF, INT64_MAX, 5, 0}), Ints{200});
+  for (const int64_t size : {8, 5000}) {
+    for (const DType dtype : {DType::Int64, DType::Int32}) {
+      compare("index_add", sample({size}, dtype), 0, indices({1000}),
+              aten("to.dtype", terms, dtype), 3);
+    }
+  }
+  compare("bincount", indices({3000}));
+  compare("bincount", indices({300}), sample({300}));
+  compare("histc", sample({3000}), 5, 2, 6);
+  EXPECT_EQ(errors, 0);
+}
+
+TEST_F(Cuda, EachKindOfScatterLeavesOutABadIndexAndReportsIt) {
+  for (const int64_t count : {2, 2100}) {
+    Ints places(count, 1);
+    places.back() = 3;
+    const Tensor index = to_gpu(int64s_of(places));
+    for (const DType dtype : {DType::Int64, DType::Float32}) {
+      const Tensor x = aten("zeros", Ints{3}, dtype, None, kGpu);
+      const Tensor ones = aten("ones", Ints{count}, dtype, None, kGpu);
+      for (const char* name : {"index_copy_", "index_add_"}) {
+        aten(name, x, 0, index, ones);
+        EXPECT_THAT([&] { gpu().synchronize(); }, Fails(OY_OUT_OF_RANGE, "index 3 ")) << name;
+      }
+      EXPECT_TRUE(holds(to_cpu(x), {0, static_cast<double>(count), 0}));
+    }
+  }
+}
+
 TEST_F(Cuda, MasksMatch) {
   for (const DType dtype : kNamedDTypes) {
     for (const Tensor& x : layouts_of({3, 4, 5}, DType::Bool)) {

@@ -45,7 +45,7 @@ TEST_F(CudaStandIn, CheckingIndicesDoesNotWaitForTheDevice) {
   machine = {};
   aten("scatter_add", aten("gather", x, 0, index), 1, index, x);
   aten("embedding", x, index);
-  EXPECT_GE(machine.launches, 8);
+  EXPECT_GE(machine.launches, 3);
   EXPECT_EQ(machine.waits, 0);
   gpu().synchronize();
   machine = {};

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cstdlib>
 #include <cstring>
 #include <map>
 
@@ -17,6 +18,10 @@ struct cublasLtContext {
 };
 
 namespace {
+
+// The real library's statics are destroyed at exit before those of the runtime, which started
+// first.
+bool has_unloaded = false;
 
 using opyard::common::BFloat16;
 using opyard::common::convert;
@@ -201,6 +206,7 @@ const char* cublasLtGetStatusName(cublasStatus_t status) {
 }
 
 cublasStatus_t cublasLtCreate(cublasLtHandle_t* handle) {
+  [[maybe_unused]] static const int once = std::atexit([] { has_unloaded = true; });
   void* memory = nullptr;
   if (cudaMalloc(&memory, size_t{1} << 20U) != cudaSuccess) return CUBLAS_STATUS_ALLOC_FAILED;
   *handle = new cublasLtContext{current_device(), memory};
@@ -208,6 +214,7 @@ cublasStatus_t cublasLtCreate(cublasLtHandle_t* handle) {
 }
 
 cublasStatus_t cublasLtDestroy(cublasLtHandle_t handle) {
+  if (has_unloaded) std::abort();
   cudaFree(handle->memory);
   delete handle;
   return CUBLAS_STATUS_SUCCESS;
