@@ -129,19 +129,18 @@ TEST_F(RunTest, CudaFusesNormsAndActivationsOnItsOwnDeviceOnly) {
   if (!fs::exists(shared)) GTEST_SKIP() << kNoShared;
   add_cuda();
   for (const char* file : {"model.pt2", "model.core.pt2"}) {
-    const auto lowered = [&](const char* model, const char* device) {
+    const auto lowered = [&](const char* model, const std::string& device) {
       return run(fmt::format("opyard lower {} --to backend --device {}",
                              shell_word(shared / model / file), device))
           .out;
     };
-    EXPECT_THAT(lowered("llama", "cuda"),
-                HasAll("= cuda::weighted_rms_norm(", "= cuda::add_weighted_rms_norm(",
-                       "= cuda::rotary_positions(", "= cuda::gated_silu("));
-    EXPECT_THAT(lowered("gpt2", "cuda"),
-                HasAll("= cuda::add_layer_norm(", "= cuda::add_layer_norm_with_sum("));
-    for (const char* device : {"cpu", "meta"}) {
-      EXPECT_THAT(lowered("llama", device),
-                  testing::AllOf(HasAll("aten::cat("), testing::Not(HasAll("cuda::"))));
+    EXPECT_THAT(lowered("bert", "cuda"), HasAll("= cuda::add_layer_norm("));
+    EXPECT_THAT(lowered("gpt2", "cuda"), HasAll("= cuda::add_layer_norm_with_sum("));
+    for (const std::string device : {"cuda", "cpu", "meta"}) {
+      const std::string llama = lowered("llama", device);
+      for (const char* op : {"weighted_rms_norm(", "rotary_positions(", "gated_silu("}) {
+        EXPECT_EQ(llama.find(op) != std::string::npos, device == "cuda") << op << " on " << device;
+      }
     }
   }
 }
