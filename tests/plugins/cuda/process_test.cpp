@@ -120,7 +120,11 @@ TEST_F(Cuda, ExitIsCleanWithARuntimeAndTensorsInStatics) {
   const auto leave_them = [&] {
     const Tensor x = to_gpu(sample({8, 8}));
     // This one is made between the starts of CUDA and of cuBLAS.
-    static const Runtime second = Runtime::from_text(cuda_manifest(build));
+    static const Runtime second = [&] {
+      Runtime made = Runtime::from_text(cuda_manifest(build));
+      device_count(made, kGpu);
+      return made;
+    }();
     second.op("aten::mm")(second.empty({8, 8}, DType::Float32, kGpu),
                           second.empty({8, 8}, DType::Float32, kGpu));
     lasting_tensor = aten("embedding", aten("mm", x, x), to_gpu(int64s_of({1})));

@@ -46,7 +46,10 @@ TEST_F(Cuda, TopkTakesTheFirstOfEqualElements) {
   constexpr int64_t kKept = 128;
   // All of the largest are with half of a block's threads, so the most candidates come up.
   Values crowded(4096);
-  for (size_t i = 0; i < crowded.size(); ++i) crowded[i] = i % 256 < kKept ? 9 - i % 256 / 127 : 0;
+  for (size_t i = 0; i < crowded.size(); ++i) {
+    const auto thread = static_cast<int64_t>(i % 256);
+    if (thread < kKept) crowded[i] = thread == kKept - 1 ? 8 : 9;
+  }
   Values special(5000, -kInf);
   special[4999] = special[17] = kNan;
   for (const Tensor& x : {vector_of(crowded), vector_of(special, DType::Float16),
