@@ -159,15 +159,17 @@ __device__ __forceinline__ Pack<T, kLanes> load_pack(const T* first) {
 
 template <int kLanes, class T>
 __device__ __forceinline__ void store_pack(T* first, const Pack<T, kLanes>& pack) {
+#ifdef __CUDA_ARCH__
   // nvcc splits some plain stores into lanes. This is the same store, in a form that it keeps.
   if constexpr (sizeof pack >= kPackBytes) {
     const auto words = common::same_bits<Pack<uint4, sizeof pack / kPackBytes>>(pack);
     auto* place = reinterpret_cast<uint4*>(first);
     OPYARD_UNROLL
     for (const uint4 word : words.lanes) __stwb(place++, word);
-  } else {
-    *reinterpret_cast<Pack<T, kLanes>*>(first) = pack;
+    return;
   }
+#endif
+  *reinterpret_cast<Pack<T, kLanes>*>(first) = pack;
 }
 
 // Whether packs of so many elements can be read from its start on.

@@ -103,7 +103,7 @@ struct MeasureParts {
       const int64_t set = item - part * job.sets.count;
       const int64_t start = set * job.sets.set_stride;
       const int64_t end = common::smaller((part + 1) * job.part_length, job.sets.length());
-      int64_t index = part * job.part_length + team.rank() * kLanes;
+      int64_t index = part * job.part_length + int64_t{team.rank()} * kLanes;
 
       // A thread measures its few elements from a typical one, which needs no float64.
       const Real own_origin = index < end ? typical(start, index, end - 1) : 0;
@@ -111,7 +111,7 @@ struct MeasureParts {
       Real squares = 0;
       int count = 0;
 #pragma unroll 2
-      for (; index < end; index += team.size() * kLanes, count += kLanes) {
+      for (; index < end; index += int64_t{team.size()} * kLanes, count += kLanes) {
         const T* first = static_cast<const T*>(job.in.data) + start + offset_of(index);
         const auto values = load_as<Real, kLanes>(first);
         OPYARD_UNROLL

@@ -64,7 +64,8 @@ struct SoftmaxLines {
   __device__ __forceinline__ void along(const Team& team, int64_t first, int64_t length,
                                         Visit visit) const {
 #pragma unroll 2
-    for (int64_t index = team.rank() * kLanes; index < length; index += team.size() * kLanes) {
+    for (int64_t index = int64_t{team.rank()} * kLanes; index < length;
+         index += int64_t{team.size()} * kLanes) {
       const int64_t offset = first + index * job.lines.inner;
       visit(offset, load_as<Real, kLanes>(static_cast<const T*>(job.in.data) + offset));
     }
