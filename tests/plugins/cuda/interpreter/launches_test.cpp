@@ -7,13 +7,13 @@ namespace {
 constexpr size_t kKibibyte = 1024;
 
 // Registers a kernel as nvcc's code does, in a fat binary that is not compressed.
-class CudaLaunches : public CudaStandIn {
+class CudaStandInLaunches : public CudaStandIn {
  protected:
-  CudaLaunches() {
+  CudaStandInLaunches() {
     stand_in_function<void(void**, const void*, char*, const char*)>("__cudaRegisterFunction")(
         handle_, this, nullptr, "kernel");
   }
-  ~CudaLaunches() override {
+  ~CudaStandInLaunches() override {
     stand_in_function<void(void**)>("__cudaUnregisterFatBinary")(handle_);
   }
 
@@ -38,7 +38,7 @@ class CudaLaunches : public CudaStandIn {
   void** handle_ = stand_in_function<void**(void*)>("__cudaRegisterFatBinary")(wrapper_);
 };
 
-TEST_F(CudaLaunches, SizesMustBeWithinTheLimits) {
+TEST_F(CudaStandInLaunches, SizesMustBeWithinTheLimits) {
   machine.skips_work = true;
   EXPECT_EQ(launch({1, 65535}, {2, 1, 64}), cudaSuccess);
   EXPECT_EQ(launch({1, 65536}, 1), cudaErrorInvalidConfiguration);
@@ -48,7 +48,7 @@ TEST_F(CudaLaunches, SizesMustBeWithinTheLimits) {
   stand_in_function<decltype(cudaStreamSynchronize)>("cudaStreamSynchronize")(nullptr);
 }
 
-TEST_F(CudaLaunches, MuchSharedMemoryMustBeAskedFor) {
+TEST_F(CudaStandInLaunches, MuchSharedMemoryMustBeAskedFor) {
   EXPECT_EQ(launch(1, 1, 47 * kKibibyte), cudaSuccess);
   EXPECT_EQ(launch(1, 1, 47 * kKibibyte + 1), cudaErrorInvalidValue);
   EXPECT_EQ(allow_shared_bytes(228 * kKibibyte), cudaErrorInvalidValue);
