@@ -36,6 +36,7 @@ struct ConformOptions : CommonOptions {
   size_t sample = 0;  // from 1; 0 for all
   uint32_t seed = 0;
   double timeout = 300;
+  bool quick = false;
   bool bench = false;
   std::optional<std::string> junit;
 };

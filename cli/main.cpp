@@ -168,6 +168,7 @@ class CommandLine {
     command.add_option("--timeout", conform_.timeout, "For each sample (default: 300)")
         ->option_text("SECONDS")
         ->check(CLI::Range(0.001, 1e6));
+    command.add_flag("--quick", conform_.quick, "Leave the large samples out");
     command.add_flag("--bench", conform_.bench, "Also time each kernel against cpu");
     add_optional(command, "--junit", "FILE", conform_.junit, "Also write the results as JUnit XML");
   }

@@ -24,6 +24,7 @@ struct Job {
   std::vector<SampleFile> sample_files;
   std::string device;  // empty if none is given
   uint64_t seed = 0;
+  bool is_quick = false;
 };
 
 struct Reference {

@@ -49,7 +49,8 @@ Job job_for(const ConformOptions& options) {
   Job job{.plugin = options.plugin,
           .manifest = loader::find_manifest(options.manifest),
           .device = options.device.value_or(""),
-          .seed = options.seed};
+          .seed = options.seed,
+          .is_quick = options.quick};
   for (const std::string& file : options.sample_files) {
     job.sample_files.push_back(
         {file, file == "-" ? loader::read_standard_input() : loader::read_text(file)});
@@ -185,6 +186,7 @@ class Supervisor {
       const Json verdict = worker().judge(index, sample);
       const std::string outcome = verdict.at("outcome");
       count(score, outcome);
+      if (outcome == "not_run") score["reason"] = "--quick left its large samples out";
       if (outcome == "failed") score["failures"].push_back(finding(verdict, subject, sample));
       if (!verdict.value("note", "").empty()) add_note(score, verdict, subject, sample);
       if (outcome == "unchecked") score["reason"] = verdict.at("message");

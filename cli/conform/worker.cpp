@@ -18,6 +18,7 @@ using Seconds = std::chrono::duration<double>;
 
 // --timeout is for kernels, and may be too short to load plugins in.
 constexpr Seconds kLeastToLoad{60};
+constexpr int64_t kMostQuickElements = 30'000;
 constexpr size_t kFixedArguments = 3;
 constexpr char kStageMark = '>';  // begins such a line, which is plain text
 
@@ -36,14 +37,16 @@ Json to_json(const Job& job) {
   return {{"manifest", job.manifest.text},
           {"samples", samples},
           {"device", job.device},
-          {"seed", job.seed}};
+          {"seed", job.seed},
+          {"is_quick", job.is_quick}};
 }
 
 Job job_from(const Json& json, const std::vector<std::string>& arguments) {
   Job job{.plugin = arguments.at(0),
           .manifest = {json.at("manifest"), arguments.at(1), arguments.at(2)},
           .device = json.at("device"),
-          .seed = json.at("seed")};
+          .seed = json.at("seed"),
+          .is_quick = json.at("is_quick")};
   for (const Json& text : json.at("samples")) {
     job.sample_files.push_back({arguments.at(kFixedArguments + job.sample_files.size()), text});
   }
@@ -89,12 +92,15 @@ Json timings(const Subject& subject, const Inputs& inputs) {
   return seconds;
 }
 
-Json answer(const Json& request, const Plan& plan, uint64_t seed, loader::ParentChannel& parent) {
+Json answer(const Json& request, const Plan& plan, const Job& job, loader::ParentChannel& parent) {
   const RuntimeRef bundled(&core::kHost, plan.bundled.get());
   const Subject& subject = plan.subjects.at(request.at("subject"));
   const Sample& sample = subject.samples.at(request.at("sample"));
-  const Inputs inputs = make_inputs(sample, subject.target.schema(), seed, bundled);
+  const Inputs inputs = make_inputs(sample, subject.target.schema(), job.seed, bundled);
   if (request.at("action") == "time") return timings(subject, inputs);
+  if (job.is_quick && inputs.accuracy.most_elements > kMostQuickElements) {
+    return {{"outcome", "not_run"}};
+  }
   const auto announce = [&](const std::string& stage) { parent.send(kStageMark + stage); };
   const Verdict verdict = judge({subject, inputs, sample.guessed, bundled, announce});
   return {{"outcome", verdict.outcome},       {"kind", verdict.kind},
@@ -107,7 +113,7 @@ void serve(loader::ParentChannel& parent, const std::vector<std::string>& argume
   const Plan plan = make_plan(job);
   parent.send(line_of(to_json(plan)));
   for (auto line = parent.receive(); line && !line->empty(); line = parent.receive()) {
-    parent.send(line_of(answer(Json::parse(*line), plan, job.seed, parent)));
+    parent.send(line_of(answer(Json::parse(*line), plan, job, parent)));
   }
 }
 

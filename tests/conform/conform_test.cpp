@@ -79,6 +79,16 @@ TEST_F(Conform, ACorrectPluginPassesWithItsDeclinesCountedApart) {
                                       HasSubstr("[2/2] aten::relu (CPU)")));
 }
 
+TEST_F(Conform, QuickLeavesOnlyTheLargeSamplesOut) {
+  const std::string command = deploy("faulty", "none") + " --op relu";
+  const Json all = kernel_in(report(command), "aten::relu")["samples"];
+  const Json quick = kernel_in(report(command + " --quick"), "aten::relu")["samples"];
+  EXPECT_EQ(all["not_run"], 0);
+  EXPECT_GT(quick["not_run"], 0);
+  EXPECT_LT(quick["not_run"], 5);
+  EXPECT_LT(quick["passed"], all["passed"]);
+}
+
 TEST_F(Conform, ACrashIsOneFailure) {
   const Json fill = kernel_in(report(deploy("faulty", "crash"), 1), "aten::fill_.Scalar");
   EXPECT_EQ(fill["failures"].size(), 1);
