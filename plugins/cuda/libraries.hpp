@@ -11,6 +11,10 @@
 #include "common/fail.hpp"
 #include "cuda/runtime.hpp"
 
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/lsan_interface.h>
+#endif
+
 namespace opyard::cuda {
 
 class SharedLibrary {
@@ -67,7 +71,10 @@ void free_on(int device, std::unique_ptr<State> state) noexcept {
     const CurrentDevice current(device);
     state.reset();
   } catch (const std::exception&) {
-    static_cast<void>(state.release());  // NOLINT(bugprone-unused-return-value)
+    [[maybe_unused]] const State* left = state.release();
+#ifdef __SANITIZE_ADDRESS__
+    __lsan_ignore_object(left);
+#endif
   }
 }
 

@@ -29,18 +29,21 @@ bool is_attention(const Tensor& query, const Tensor& keys, const Tensor& value, 
 struct Attention {
   RuntimeRef runtime;
   Operator attend = runtime.handle("aten::scaled_dot_product_attention");
+  Operator convert = runtime.handle("aten::to.dtype");
   Operator reshape = runtime.handle("aten::reshape");
   Operator transpose = runtime.handle("aten::transpose.int");
 
   OrDecline<Tensor> operator()(const Tensor& query, const Tensor& keys, const Tensor& value,
                                const Tensor& mask, SymIntList shape, SymIntList flat) const {
-    if (!is_attention(query, keys, value, shape, flat)) return decline;
+    // A 16-bit model widens all but the mask. Any other mixture would change the scores' dtype.
+    const bool has_fitting_mask = mask.dtype() == query.dtype() || query.dtype() == DType::Float32;
+    if (!has_fitting_mask || !is_attention(query, keys, value, shape, flat)) return decline;
     const auto by_head = [&](const Tensor& matrices) -> Tensor {
       const std::array sizes = {shape[0], shape[1], matrices.sym_size(1), matrices.sym_size(2)};
       return reshape(matrices, SymIntList(sizes));
     };
     const Tensor result = attend(by_head(query), by_head(transpose(keys, 1, 2)), by_head(value),
-                                 mask, 0.0, false, 1.0);
+                                 convert(mask, query.dtype()), 0.0, false, 1.0);
     const std::array sizes = {flat[0], flat[1], value.sym_size(2)};
     return Tensor(reshape(result, SymIntList(sizes)));
   }

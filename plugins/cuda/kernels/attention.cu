@@ -463,7 +463,7 @@ struct JoinParts {
       const int pair = static_cast<int>(index) % pairs;
       const auto part = [&](int number) {
         return reinterpret_cast<const float2*>(job.scratch) +
-               (row * layout.parts + number) * (pairs + 1);
+               ptrdiff_t{row * layout.parts + number} * (pairs + 1);
       };
       float highest = -INFINITY;
       for (int i = 0; i < layout.parts; ++i) highest = fmaxf(highest, part(i)->x);

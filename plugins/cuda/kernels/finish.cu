@@ -1,7 +1,7 @@
 #include <cmath>
 
-#include "common/elements/activations.hpp"
 #include "cuda/kernels/access.cuh"
+#include "cuda/kernels/activations.cuh"
 #include "cuda/kernels/finish.hpp"
 #include "cuda/kernels/launch.cuh"
 
@@ -68,7 +68,7 @@ struct FinishPacks {
     };
     if (job.activation == Activation::Relu) return by(element::Relu());
     if (job.activation == Activation::Silu) return by(element::Silu());
-    if (job.activation == Activation::Gelu) return by(element::Gelu());
+    if (job.activation == Activation::Gelu) return by(ForResultsOf<T, element::Gelu>());
     if (job.activation == Activation::GeluTanh) return by(element::GeluTanh());
     if (job.activation == Activation::Relu6) {
       each(values, [](float x, int /*i*/) { return element::Clamp::apply(x, 0.0F, 6.0F); });

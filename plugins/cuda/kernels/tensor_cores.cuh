@@ -52,6 +52,7 @@ __device__ __forceinline__ void multiply_add(Sums& sums, const Fragments& left, 
                  "+f"(sums.of[1][1])                                                             \
                : "r"(left.of[0]), "r"(left.of[1]), "r"(left.of[2]), "r"(left.of[3]), "r"(upper), \
                  "r"(lower))
+  // NOLINTNEXTLINE(bugprone-branch-clone): the instructions differ
   if constexpr (std::is_same_v<T, common::Half>) {
     OPYARD_MMA("f16");
   } else {
@@ -64,6 +65,7 @@ __device__ __forceinline__ void multiply_add(Sums& sums, const Fragments& left, 
 template <class T>
 __device__ __forceinline__ uint32_t rounded_pair(float first, float second) {
   uint32_t pair = 0;
+  // NOLINTNEXTLINE(bugprone-branch-clone): the instructions differ
   if constexpr (std::is_same_v<T, common::Half>) {
     asm("cvt.rn.f16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(second), "f"(first));
   } else {

@@ -164,6 +164,17 @@ TEST_F(CudaAttention, WideScoresAreMadeABlockAtATime) {
   EXPECT_LT(gpu().memory_stats().peak_used_bytes, 4 * 6000 * 6000 * sizeof(float) * 2 / 3);
 }
 
+TEST_F(CudaAttention, ADecomposedSixteenBitModelWidensAllButItsMask) {
+  const std::array operands = {noise({6, 5, 8}), noise({6, 8, 7}, 2), noise({6, 7, 4}, 3),
+                               noise_of({5, 7}, DType::BFloat16, 4)};
+  const auto attend = [&](const auto& move) {
+    return runtime.op("cuda::bmm_attention")(move(operands[0]), move(operands[1]), move(operands[2]),
+                                             move(operands[3]), Ints{2, 3, 5, 7}, Ints{6, 5, 7});
+  };
+  const Tensor result = attend([&](const Tensor& each) { return to_gpu(each); });
+  EXPECT_TRUE(holds(to_cpu(result), values_of(attend(std::identity())), 0, 1e-5));
+}
+
 TEST_F(CudaAttention, RepeatedHeadsAreReadWhereTheyLie) {
   const Attention job = operands(DType::BFloat16, {1, 6, 2, 8}, 2, 30);
   const auto grouped = [&](const Ints& repeated, const Ints& joined) {
