@@ -46,6 +46,7 @@ add_library(opyard_core STATIC
   custom_op/kernel_rules.cpp
   device/allocator.cpp
   device/backend.cpp
+  device/capture.cpp
   device/cpu_fallback.cpp
   device/device_call.cpp
   device/driver.cpp

@@ -3,10 +3,9 @@
 import sys
 from pathlib import Path
 
+import gpu_models
 import torch
 from safetensors.torch import save_file
-
-import gpu_models
 
 
 def write(name: str, folder: Path) -> None:

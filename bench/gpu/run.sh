@@ -24,7 +24,11 @@ only=
 while [[ $# -gt 0 ]]; do
   case $1 in
     --interpreter) on_gpu=false ;;
-    --only) only=${2:-} && shift && [[ -n $only ]] || usage ;;
+    --only)
+      [[ -n ${2:-} ]] || usage
+      only=$2
+      shift
+      ;;
     *) usage ;;
   esac
   shift
@@ -88,8 +92,9 @@ print("".join(":" + lib for each in nvidia.__path__ for lib in glob.glob(each + 
 fi
 {
   printf '[plugins.%s]\n' aten meta cpu cuda
-  $on_gpu || echo 'path = "${OPYARD_TEST_BUILD_DIR}/tests/cuda/libcuda_host.so"'
+  $on_gpu || echo "path = '\${OPYARD_TEST_BUILD_DIR}/tests/cuda/libcuda_host.so'"
 } >"$work/cuda.toml"
+cat "$work/cuda.toml" - <<<'options = { graphs = true }' >"$work/graphs.toml"
 environment=("LD_LIBRARY_PATH=$libraries" "OPYARD_TEST_SOURCE_DIR=$bundle/source"
   "OPYARD_TEST_BUILD_DIR=$build")
 ! $on_gpu || environment+=(OPYARD_TEST_GPU=1)

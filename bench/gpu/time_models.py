@@ -17,9 +17,8 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from safetensors.torch import load_file
-
 from gpu_models import Inputs
+from safetensors.torch import load_file
 
 ROUNDS = 2
 WARM_UP = 5
@@ -32,6 +31,7 @@ Run = Callable[[], torch.Tensor]
 class Result:
     name: str
     ours_ms: float
+    our_graph_ms: float
     eager_ms: float
     replayed_ms: float | None
     first_run_ms: float
@@ -43,13 +43,13 @@ class Result:
         return self.our_error <= 2 * self.eager_error + 1e-6
 
     def details(self) -> str:
-        replayed = "cannot be captured"
+        replayed = "none"
         if self.replayed_ms is not None:
-            replayed = f"{self.replayed_ms:.2f} ms ({self.ours_ms / self.replayed_ms:.2f}x)"
+            replayed = f"{self.replayed_ms:.2f} ms ({self.our_graph_ms / self.replayed_ms:.2f}x)"
         return (
-            f"{self.ours_ms:.2f} ms; eager {self.eager_ms:.2f} ms "
-            f"({self.ours_ms / self.eager_ms:.2f}x); as a CUDA graph {replayed}; "
-            f"error {self.our_error:.1e} (eager {self.eager_error:.1e})"
+            f"{self.ours_ms:.2f} ms to PyTorch's {self.eager_ms:.2f} ms "
+            f"({self.ours_ms / self.eager_ms:.2f}x); as graphs {self.our_graph_ms:.2f} ms to "
+            f"{replayed}; error {self.our_error:.1e} to {self.eager_error:.1e}"
         )
 
 
@@ -122,17 +122,30 @@ def compare(command: Sequence[str], folder: Path) -> Result:
         times = run_ours(command, folder, "--repeat", str(WARM_UP + RUNS))["times_ms"]
         ours.append(statistics.median(times[WARM_UP:]))
         theirs.append(milliseconds(eager))
-    our_error = error_of(load_file(folder / "ours.safetensors")["output0"], reference)
+    answer = load_file(folder / "ours.safetensors")["output0"].clone()
+    our_error = error_of(answer, reference)
+    manifest = str(folder.parent / "graphs.toml")
+    with_graphs = run_ours(command, folder, "--repeat", str(WARM_UP + RUNS), "--manifest", manifest)
+    our_graph_ms = statistics.median(with_graphs["times_ms"][WARM_UP:])
+    if not torch.equal(load_file(folder / "ours.safetensors")["output0"], answer):
+        raise ValueError(f"{folder.name} gives another answer as a graph")
     graph = replayed(model, inputs)
     replayed_ms = milliseconds(graph) if graph else None
     return Result(
-        folder.name, min(ours), min(theirs), replayed_ms, times[0], our_error, eager_error
+        folder.name,
+        min(ours),
+        our_graph_ms,
+        min(theirs),
+        replayed_ms,
+        times[0],
+        our_error,
+        eager_error,
     )
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("exports", type=Path, help="holds the folders of export_model.py")
+    parser.add_argument("exports", type=Path, help="holds graphs.toml, and a folder for each model")
     parser.add_argument("output", type=Path, help="the folder for models.json")
     parser.add_argument("names", nargs="+")
     parser.add_argument("--command", nargs=argparse.REMAINDER, required=True, help="runs opyard")

@@ -28,6 +28,11 @@ struct DeviceContext {
   CachingAllocator allocator{driver, streams};
 };
 
+// A storage's hold on memory that the host has allocated.
+struct BlockLease : Lease {
+  virtual void* memory() const = 0;
+};
+
 struct FallbackCounts {
   uint64_t calls = 0;
   uint64_t declines = 0;

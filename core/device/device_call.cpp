@@ -6,6 +6,7 @@
 
 #include "core/autograd/stand_in.hpp"
 #include "core/device/backend.hpp"
+#include "core/device/capture.hpp"
 #include "core/device/memory.hpp"
 #include "core/support/abi.hpp"
 #include "core/support/text.hpp"
@@ -111,6 +112,8 @@ void DeviceCall::convert_layouts(const Kernel& kernel) {
 DeviceCall::DeviceCall(const Table& table, const Kernel& kernel, Traits key,
                        const oy_value* arguments)
     : table_(table), given_(arguments) {
+  DeviceGraph* const graph = DeviceGraph::in_capture();
+  if (graph != nullptr) graph->admit(table, kernel);
   convert_layouts(kernel);
   if (kernel.is_composite || (key & kDeviceKeys) == 0) return;
   const oy_device device = device_of_call(table, key, arguments);
@@ -125,8 +128,9 @@ DeviceCall::DeviceCall(const Table& table, const Kernel& kernel, Traits key,
          table.op->name, to_string(&kHost, from_c(device)));
   }
 
-  const oy_stream& stream = current_stream(slot, slot.backend->device(device.index));
-  stream_ = stream.native;
+  DeviceContext& context = slot.backend->device(device.index);
+  const oy_stream& stream = current_stream(slot, context);
+  stream_ = graph != nullptr ? graph->stream_on(context) : stream.native;
   const bool moves_scalars =
       (kernel.flags & (OY_KERNEL_HOST_SCALARS | OY_KERNEL_MIXED_DEVICES)) == 0;
   const auto upload = [&](const oy_tensor* scalar) {
@@ -143,6 +147,7 @@ DeviceCall::DeviceCall(const Table& table, const Kernel& kernel, Traits key,
       if (from_c(tensor->device) == from_c(device)) {
         note_use(tensor, stream);
       } else if (!is_host_scalar(tensor) || table.definition->schema.arguments[i].is_written()) {
+        if (graph != nullptr) graph->refuse("it copies between devices");
         finish_work_on(tensor);
         must_finish_ = &stream;
       }

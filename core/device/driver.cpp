@@ -1,7 +1,7 @@
 #include "core/device/driver.hpp"
 
 #include <algorithm>
-#include <array>
+#include <initializer_list>
 
 #include "core/dispatch/library.hpp"
 #include "core/support/abi.hpp"
@@ -25,18 +25,25 @@ void require_entries(const oy_device_driver& driver) {
   require(driver.release != nullptr, "release", "");
   require(driver.copy != nullptr, "copy", "");
 
-  const std::array<std::pair<bool, const char*>, 6> streams = {
-      {{driver.stream_new != nullptr, "stream_new"},
-       {driver.stream_free != nullptr, "stream_free"},
-       {driver.event_record != nullptr, "event_record"},
-       {driver.event_is_done != nullptr, "event_is_done"},
-       {driver.stream_wait != nullptr, "stream_wait"},
-       {driver.event_free != nullptr, "event_free"}}};
-  if (std::any_of(streams.begin(), streams.end(), [](const auto& entry) { return entry.first; })) {
-    const char* when = " in a driver that has streams or events";
-    for (const auto& [present, entry] : streams) require(present, entry, when);
-    require(driver.synchronize != nullptr, "synchronize", when);
-  }
+  using Entries = std::initializer_list<std::pair<bool, const char*>>;
+  const auto require_together = [&](Entries group, Entries needed, const char* when) {
+    if (std::ranges::none_of(group, [](const auto& entry) { return entry.first; })) return;
+    for (const auto& [present, entry] : group) require(present, entry, when);
+    for (const auto& [present, entry] : needed) require(present, entry, when);
+  };
+  require_together({{driver.stream_new != nullptr, "stream_new"},
+                    {driver.stream_free != nullptr, "stream_free"},
+                    {driver.event_record != nullptr, "event_record"},
+                    {driver.event_is_done != nullptr, "event_is_done"},
+                    {driver.stream_wait != nullptr, "stream_wait"},
+                    {driver.event_free != nullptr, "event_free"}},
+                   {{driver.synchronize != nullptr, "synchronize"}},
+                   " in a driver that has streams or events");
+  require_together({{driver.graph_begin != nullptr, "graph_begin"},
+                    {driver.graph_end != nullptr, "graph_end"},
+                    {driver.graph_launch != nullptr, "graph_launch"},
+                    {driver.graph_free != nullptr, "graph_free"}},
+                   {{driver.stream_new != nullptr, "stream_new"}}, " in a driver that has graphs");
 }
 
 void Driver::check(oy_error* error, const char* doing) const {
@@ -93,6 +100,21 @@ void Driver::free_event(void* event) const {
 
 void Driver::hold_back(void* stream, void* event) const {
   check(table_.stream_wait(table_.self, index_, stream, event), "while waiting for an event on");
+}
+
+void* Driver::begin_capture(void* stream, void** capturing_stream) const {
+  void* graph = nullptr;
+  check(table_.graph_begin(table_.self, index_, stream, &graph, capturing_stream),
+        "while capturing a graph on");
+  return graph;
+}
+
+void Driver::end_capture(void* graph) const {
+  check(table_.graph_end(table_.self, index_, graph), "while capturing a graph on");
+}
+
+void Driver::launch_graph(void* graph) const {
+  check(table_.graph_launch(table_.self, index_, graph), "while launching a graph on");
 }
 
 }  // namespace opyard::core

@@ -23,6 +23,7 @@ class Driver {
 
   const std::string& name() const { return name_; }  // "cuda:0"
   bool has_streams() const { return table_.stream_new != nullptr; }
+  bool has_graphs() const { return table_.graph_begin != nullptr; }
 
   void* allocate(size_t bytes) const;
   void release(void* block) const { table_.release(table_.self, index_, block); }
@@ -38,6 +39,12 @@ class Driver {
   // Only with streams.
   bool is_done(void* event) const { return table_.event_is_done(table_.self, index_, event) != 0; }
   void hold_back(void* stream, void* event) const;
+
+  // Only with graphs.
+  void* begin_capture(void* stream, void** capturing_stream) const;
+  void end_capture(void* graph) const;
+  void launch_graph(void* graph) const;
+  void free_graph(void* graph) const { table_.graph_free(table_.self, index_, graph); }
 
  private:
   void check(oy_error* error, const char* doing) const;

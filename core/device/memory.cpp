@@ -9,6 +9,7 @@
 #include "core/abstract/fake_tensor.hpp"
 #include "core/abstract/shape.hpp"
 #include "core/device/backend.hpp"
+#include "core/device/capture.hpp"
 #include "core/dispatch/library.hpp"
 #include "core/support/abi.hpp"
 #include "core/tensor/geometry.hpp"
@@ -16,13 +17,13 @@
 namespace opyard::core {
 namespace {
 
-class CachedBlock : public Lease {
+class CachedBlock : public BlockLease {
  public:
   CachedBlock(CachingAllocator& allocator, size_t bytes, int stream)
       : allocator_(allocator), block_(allocator.allocate(bytes, stream)) {}
   ~CachedBlock() override { allocator_.free(block_, streams); }
 
-  void* memory() const { return block_.memory; }
+  void* memory() const override { return block_.memory; }
 
  private:
   CachingAllocator& allocator_;
@@ -69,10 +70,13 @@ void copy_with_driver(const Side& side, uint32_t kind, const Side& to, const Sid
   note_use(to.tensor, stream);
   note_use(from.tensor, stream);
   const bool waits = kind != OY_COPY_WITHIN_DEVICE;
+  DeviceGraph* graph = DeviceGraph::in_capture();
+  if (graph != nullptr && waits) graph->refuse("it copies to or from the host");
+  void* native = graph != nullptr ? graph->stream_on(device) : stream.native;
   const uint64_t failures = stream.failures;
   try {
     device.driver.copy({.kind = kind,
-                        .stream = stream.native,
+                        .stream = native,
                         .to = to.tensor->storage->base,
                         .to_offset = to.offset,
                         .from = from.tensor->storage->base,
@@ -120,10 +124,13 @@ Tensor allocate_tensor(const oy_tensor_spec& spec, const std::shared_ptr<const D
     Backend& backend = backend_of(*slot);
     DeviceContext& device = backend.device(spec.device.index);
     oy_memory memory{sizeof memory, nullptr, measure(spec).reach};
-    std::unique_ptr<CachedBlock> block;
+    std::unique_ptr<BlockLease> block;
     if (memory.bytes > 0) {
-      const int stream = current_stream(*slot, device).number;
-      block = std::make_unique<CachedBlock>(device.allocator, memory.bytes, stream);
+      DeviceGraph* graph = DeviceGraph::in_capture();
+      block = graph != nullptr
+                  ? graph->allocate_on(device, memory.bytes)
+                  : std::make_unique<CachedBlock>(device.allocator, memory.bytes,
+                                                  current_stream(*slot, device).number);
       memory.base = block->memory();
     }
     tensor = wrap_tensor(spec, memory, {slot, std::move(block), backend.has_opaque_blocks()});
@@ -199,6 +206,14 @@ void copy_bytes(const oy_tensor* to_tensor, const oy_tensor* from_tensor) {
   }
 }
 
+Tensor copy_storage(const oy_tensor* tensor, oy_device device,
+                    const std::shared_ptr<const DeviceSlot>& slot) {
+  const size_t bytes = tensor->storage->bytes;
+  Tensor copy = allocate_bytes(bytes, device, slot);
+  if (device.type != OY_DEVICE_META) copy_bytes(copy.get(), view_bytes(tensor, 0, bytes).get());
+  return copy;
+}
+
 void resize_tensor(oy_tensor* tensor, oy_tensor_spec spec) {
   if ((tensor->flags & OY_TENSOR_READ_ONLY) != 0) {
     fail(OY_INVALID_ARGUMENT, "cannot resize a read-only tensor.");
@@ -233,6 +248,7 @@ Tensor to_strided(const oy_tensor* tensor) {
   spec.strides = nullptr;
   Tensor strided = allocate_tensor(spec, slot);
   if (tensor->numel == 0 || tensor->device.type == OY_DEVICE_META) return strided;
+  if (DeviceGraph* graph = DeviceGraph::in_capture()) graph->refuse("it converts a layout");
   void* native = nullptr;
   if (slot != nullptr) {
     const oy_stream& stream = current_stream(*slot, slot->backend->device(tensor->device.index));

@@ -32,6 +32,9 @@ Tensor view_bytes(const oy_tensor* tensor, size_t first, size_t count);
 oy_tensor_spec spec_of(const oy_tensor* tensor);
 
 void copy_bytes(const oy_tensor* to, const oy_tensor* from);
+// All of a tensor's storage on `device`, as a uint8 tensor.
+Tensor copy_storage(const oy_tensor* tensor, oy_device device,
+                    const std::shared_ptr<const DeviceSlot>& slot);
 void resize_tensor(oy_tensor* tensor, oy_tensor_spec spec);
 
 // A contiguous copy of a tensor that has a layout of its owner's.

@@ -83,6 +83,8 @@ class Registry {
   std::span<const Route> intern_routes(const std::vector<Route>& routes);
 
   oy_registration new_id() { return ++last_id_; }
+  // It changes whenever any call might get another kernel.
+  uint64_t table_version() const { return exchanges_; }
   const KeyLayout& layout() const { return *layout_; }
 
   Keys keys;

@@ -49,6 +49,7 @@ Instance::Instance(std::shared_ptr<const Executable> executable)
   executable_->require_open();
   state_ = place_weights(executable_->initial_state, *executable_->runtime, executable_->device,
                          Access::Writable);
+  replays_ = Replays::make_for(*executable_);
 }
 
 Tensor Instance::new_like(const Tensor& like, IntList strides) const {
@@ -113,6 +114,11 @@ std::vector<Value> Instance::run(std::span<const oy_value> inputs, const RunOpti
 
   const Turn turn(state_.empty() ? nullptr : &is_running_, program.name);
   const NoGrad no_grad({&kHost, executable.runtime.get()});
+  if (replays_ != nullptr && !options.hooks.call && !options.hooks.compare) {
+    auto answers = replays_->run(
+        arranged, [&](std::span<const oy_value> own) { return run_checked(own, {}, nullptr); });
+    if (answers) return *std::move(answers);
+  }
   // An arena that has seen a run fail is dropped, since what it learnt from that is wrong.
   std::unique_ptr<Arena> arena = take_arena();
   if (arena != nullptr) arena->begin(sizes_of(arranged));

@@ -9,6 +9,7 @@
 
 #include "core/graph/executable.hpp"
 #include "core/graph/interpreter.hpp"
+#include "core/graph/replay.hpp"
 
 namespace opyard::core::graph {
 
@@ -44,6 +45,7 @@ class Instance {
 
   std::shared_ptr<const Executable> executable_;
   std::vector<Weight> state_;
+  std::unique_ptr<Replays> replays_;  // may be null
   std::atomic<bool> is_running_{false};
   mutable std::mutex mutex_;
   std::vector<std::unique_ptr<Arena>> idle_arenas_;  // each run has one to itself

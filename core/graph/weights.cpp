@@ -20,9 +20,7 @@ std::vector<Weight> place_weights(std::span<const Weight> weights, Runtime& runt
     const oy_tensor* original = weight.tensor.get();
     Tensor& copy = copies[original->storage];
     if (!copy.defined()) {
-      const size_t bytes = original->storage->bytes;
-      copy = allocate_bytes(bytes, to_c(device), slot);
-      if (device != Device::meta()) copy_bytes(copy.get(), view_bytes(original, 0, bytes).get());
+      copy = copy_storage(original, to_c(device), slot);
       if (weight.is_mapped) drop_pages(*original->storage);
     }
     oy_tensor_spec spec = spec_of(original);

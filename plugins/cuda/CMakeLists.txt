@@ -3,14 +3,14 @@ set(OPYARD_CUDA AUTO CACHE STRING
 set_property(CACHE OPYARD_CUDA PROPERTY STRINGS AUTO ON OFF)
 
 set(sources
-  blas.cpp convolution.cpp copy.cpp driver.cpp images.cpp indexing.cpp lines.cpp matrix.cpp
-  normalization.cpp plugin.cpp pointwise.cpp process.cpp reduce.cpp runtime.cpp waiting.cpp
-  addressing.cpp destination.cpp scatter.cpp kernels/scatter.cu
-  kernels/cast.cu kernels/convolution.cu kernels/images.cu kernels/indexing.cu kernels/lines.cu
-  kernels/map.cu kernels/normalization.cu kernels/ranking.cu kernels/scan.cu)
-list(APPEND sources attention.cpp fused/grouped_attention.cpp fused/layers.cpp
-  kernels/attention.cu kernels/attention_weights.cu kernels/finish.cu)
-list(APPEND sources fused/activations.cpp fused/norms.cpp kernels/rotary.cu kernels/softmax.cu)
+  addressing.cpp attention.cpp blas.cpp convolution.cpp copy.cpp destination.cpp driver.cpp
+  graph.cpp images.cpp indexing.cpp lines.cpp matrix.cpp normalization.cpp plugin.cpp pointwise.cpp
+  process.cpp reduce.cpp runtime.cpp scatter.cpp waiting.cpp
+  fused/activations.cpp fused/grouped_attention.cpp fused/layers.cpp fused/norms.cpp
+  kernels/attention.cu kernels/attention_weights.cu kernels/cast.cu kernels/convolution.cu
+  kernels/finish.cu kernels/images.cu kernels/indexing.cu kernels/lines.cu kernels/map.cu
+  kernels/normalization.cu kernels/ranking.cu kernels/rotary.cu kernels/scan.cu kernels/scatter.cu
+  kernels/softmax.cu)
 list(TRANSFORM sources PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/)
 
 if(NOT OPYARD_CUDA)

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "common/fail.hpp"
+#include "cuda/graph.hpp"
 #include "cuda/kernels/kernels.hpp"
 #include "cuda/process.hpp"
 #include "cuda/runtime.hpp"
@@ -117,25 +118,8 @@ void synchronize(Waiter& waiter, int32_t index, void* stream) {
   waiter.wait(queue_on(index, stream));
 }
 
-void free_stream(Waiter& waiter, int32_t index, void* stream) noexcept {
-  if (!may_use_cuda()) return;  // after a fork, a thread that is gone may hold the waiter's lock
-  void* record = waiter.forget(static_cast<cudaStream_t>(stream));
-  freed<cudaStream_t, cudaStreamDestroy>(nullptr, index, stream);
-  if (record != nullptr) freed<void*, cudaFree>(nullptr, index, record);
-}
-
-// Non-blocking, so that what the program does on CUDA's legacy stream does not hold it up.
 void stream_new(Waiter& waiter, int32_t index, void** stream) {
-  const CurrentDevice current(index);
-  cudaStream_t made = nullptr;
-  check(cudaStreamCreateWithFlags(&made, cudaStreamNonBlocking), "create a stream");
-  try {
-    waiter.add(Queue(index, made));
-  } catch (...) {
-    free_stream(waiter, index, made);
-    throw;
-  }
-  *stream = made;
+  *stream = new_stream(waiter, index);
 }
 
 void event_record(int32_t index, void* stream, void** event) {
@@ -164,9 +148,39 @@ void stream_wait(int32_t index, void* stream, void* event) {
         "make a stream wait for an event");
 }
 
+void graph_begin(Waiter& waiter, int32_t index, void* stream, void** graph, void** capturing) {
+  auto* made = new Graph(waiter, queue_on(index, stream));
+  *graph = made;
+  *capturing = made->capturing_stream();
+}
+
+void graph_end(int32_t /*index*/, void* graph) { static_cast<Graph*>(graph)->end(); }
+void graph_launch(int32_t /*index*/, void* graph) { static_cast<Graph*>(graph)->launch(); }
+
 }  // namespace
 
-oy_device_driver make_driver(const oy_host* host, std::shared_ptr<Waiter> waiter) {
+void free_stream(Waiter& waiter, int32_t index, void* stream) noexcept {
+  if (!may_use_cuda()) return;  // after a fork, a thread that is gone may hold the waiter's lock
+  void* record = waiter.forget(static_cast<cudaStream_t>(stream));
+  freed<cudaStream_t, cudaStreamDestroy>(nullptr, index, stream);
+  if (record != nullptr) freed<void*, cudaFree>(nullptr, index, record);
+}
+
+// Non-blocking, so that what the program does on CUDA's legacy stream does not hold it up.
+cudaStream_t new_stream(Waiter& waiter, int32_t index) {
+  const CurrentDevice current(index);
+  cudaStream_t made = nullptr;
+  check(cudaStreamCreateWithFlags(&made, cudaStreamNonBlocking), "create a stream");
+  try {
+    waiter.add(Queue(index, made));
+  } catch (...) {
+    free_stream(waiter, index, made);
+    throw;
+  }
+  return made;
+}
+
+oy_device_driver make_driver(const oy_host* host, std::shared_ptr<Waiter> waiter, bool has_graphs) {
   oy_device_driver driver{};
   driver.self = new Self{host, std::move(waiter)};
   driver.destroy = [](void* self) { delete static_cast<Self*>(self); };
@@ -184,6 +198,13 @@ oy_device_driver make_driver(const oy_host* host, std::shared_ptr<Waiter> waiter
   driver.event_is_done = event_is_done;
   driver.stream_wait = reported<stream_wait>;
   driver.event_free = freed<cudaEvent_t, cudaEventDestroy>;
+  if (!has_graphs) return driver;
+  driver.graph_begin = reported<graph_begin>;
+  driver.graph_end = reported<graph_end>;
+  driver.graph_launch = reported<graph_launch>;
+  driver.graph_free = [](void* /*self*/, int32_t /*index*/, void* graph) {
+    delete static_cast<Graph*>(graph);
+  };
   return driver;
 }
 

@@ -11,6 +11,10 @@
 namespace opyard::cuda {
 
 // The caller owns it until the host does.
-oy_device_driver make_driver(const oy_host* host, std::shared_ptr<Waiter> waiter);
+oy_device_driver make_driver(const oy_host* host, std::shared_ptr<Waiter> waiter, bool has_graphs);
+
+// A stream that the waiter knows.
+cudaStream_t new_stream(Waiter& waiter, int32_t index);
+void free_stream(Waiter& waiter, int32_t index, void* stream) noexcept;
 
 }  // namespace opyard::cuda

@@ -4,11 +4,12 @@
 #include "cuda/driver.hpp"
 
 // NOLINTNEXTLINE(misc-use-anonymous-namespace)
-OPYARD_PLUGIN(root, "cuda", OPYARD_VERSION, "allow_tf32", "cudnn") {
+OPYARD_PLUGIN(root, "cuda", OPYARD_VERSION, "allow_tf32", "cudnn", "graphs") {
   using namespace opyard;
   const auto context = std::make_shared<const cuda::Context>(
       root.option<bool>("allow_tf32").value_or(false), root.option<bool>("cudnn").value_or(true));
-  root.add_device_type("cuda", cuda::make_driver(root.host(), context->waiter));
+  const bool has_graphs = root.option<bool>("graphs").value_or(false);
+  root.add_device_type("cuda", cuda::make_driver(root.host(), context->waiter, has_graphs));
   root.cpu_fallback(key::CUDA);
 
   const Library aten = root.open(LibraryKind::Impl, "aten");
@@ -24,7 +25,6 @@ OPYARD_PLUGIN(root, "cuda", OPYARD_VERSION, "allow_tf32", "cudnn") {
   const cuda::Registrar through_cublas(aten, context, key::CUDA, {.dtypes = floats});
   cuda::register_convolution(through_cublas);
   cuda::register_matrix(through_cublas);
-  cuda::register_layer_fusions(root.open(LibraryKind::Fragment, "cuda"), context);
 
   const cuda::Registrar kernels(aten, context, key::CUDA, {.dtypes = all});
   cuda::register_attention(kernels);
@@ -37,5 +37,6 @@ OPYARD_PLUGIN(root, "cuda", OPYARD_VERSION, "allow_tf32", "cudnn") {
 
   const Library fused = root.open(LibraryKind::Fragment, "cuda");
   cuda::register_activation_fusions(fused, context);
+  cuda::register_layer_fusions(fused, context);
   cuda::register_norm_fusions(fused, context);
 }

@@ -59,6 +59,9 @@ const char* advice_on(cudaError_t status) {
   if (status == cudaErrorNoKernelImageForDevice) {
     return ". Rebuild the cuda plugin with this GPU in CMAKE_CUDA_ARCHITECTURES";
   }
+  if (status == cudaErrorStreamCaptureUnsupported) {
+    return ". A CUDA graph cannot wait for a value, as `item` and `nonzero` do";
+  }
   if (!is_sticky(status)) return "";
   return ". An earlier kernel, of opyard or of another library, has failed on the GPU. CUDA now "
          "refuses all work there, and the tensors on it are lost: restart the process. To find the "

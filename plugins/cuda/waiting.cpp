@@ -29,6 +29,14 @@ Waiter::Record& Waiter::record_of(const Queue& queue) {
   return records_.at(queue.stream());
 }
 
+bool Waiter::forward_reports(const Queue& capturing, cudaStream_t target) {
+  const Record& own = record_of(capturing);
+  if (own.calls == 0) return false;
+  kernels::forward_report(capturing, own.on_device,
+                          record_of(Queue(capturing.device(), target)).on_device);
+  return true;
+}
+
 void Waiter::wait(const Queue& queue) {
   Record& record = record_of(queue);
   const std::scoped_lock in_turn(record.waiting);

@@ -31,6 +31,12 @@ class Waiter {
     record.is_due = true;
   }
 
+  // A graph's kernels have the same serial numbers in each launch. So if any that were captured
+  // check indices, this adds one that passes their report on to `target`, under a new number.
+  bool forward_reports(const Queue& capturing, cudaStream_t target);
+  // After each launch of such a graph.
+  void expect_report(const Queue& queue) { record_of(queue).is_due = true; }
+
   // Waits for all work so far. It throws for a bad index, once.
   void wait(const Queue& queue);
 

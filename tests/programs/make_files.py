@@ -292,6 +292,7 @@ def main() -> None:
     strides, images = Strides(), (randn(3, 2, 4, 4), torch.tensor([True, False, True]))
     export("strides", strides, *images)
     record("strides", strides, *images)
+    export("lookup", nn.Embedding(4, 2), torch.tensor([0, 3]))
     dims_of_sum = ({0: Dim.DYNAMIC},) * 2
     save(
         torch.export.export(Sum(), (randn(3), randn(3)), dynamic_shapes=dims_of_sum, strict=True),

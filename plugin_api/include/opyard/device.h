@@ -80,6 +80,20 @@ struct oy_device_driver {
   /* Holds the stream's later work back until the event is done, without waiting itself. */
   oy_error* (*stream_wait)(void* self, int32_t index, void* stream, void* event);
   void (*event_free)(void* self, int32_t index, void* event); /* it need not be done */
+
+  /* Since 1.1. All four or none; they need streams. With them, the host captures a program's work
+   * as a graph, and launches that in the place of later runs. It captures only this plugin's
+   * kernels, which must then do nothing but enqueue work on the stream of their call, or else fail.
+   *
+   * graph_begin() makes a graph that will be launched on `stream`. Work that this thread enqueues
+   * on `*capturing_stream` goes into the graph, and does not run. The host may go on allocating,
+   * releasing and using the other streams meanwhile. */
+  oy_error* (*graph_begin)(void* self, int32_t index, void* stream, void** graph,
+                           void** capturing_stream);
+  oy_error* (*graph_end)(void* self, int32_t index, void* graph);
+  oy_error* (*graph_launch)(void* self, int32_t index, void* graph);
+  /* The graph may never have been ended, and its launches need not be done. */
+  void (*graph_free)(void* self, int32_t index, void* graph);
 };
 
 /* An arrangement of elements that only its owner can read, such as tiles or packed weights. The

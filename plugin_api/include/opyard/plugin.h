@@ -26,7 +26,7 @@ extern "C" {
 #endif
 
 #define OY_ABI_MAJOR 1
-#define OY_ABI_MINOR 0
+#define OY_ABI_MINOR 1
 
 /* The oldest host that a plugin asks for. Define a lower one first to run on older hosts too. */
 #ifndef OY_MIN_ABI_MINOR

@@ -6,6 +6,18 @@
 namespace opyard::cuda::kernels {
 namespace {
 
+struct ForwardReport {
+  BadIndex* from;
+  BadIndex* to;
+
+  __device__ void operator()() const {
+    if (thread_index() != 0 || from->call == 0) return;
+    const uint64_t count = to->forwarded + 1;
+    *to = {~count, from->index, from->dim, from->size, count};
+    from->call = 0;
+  }
+};
+
 struct ResolveIndices {
   Resolve job;
 
@@ -59,6 +71,10 @@ struct KeepTriangle {
 };
 
 }  // namespace
+
+void forward_report(const Queue& queue, BadIndex* from, BadIndex* to) {
+  launch(queue, 1, ForwardReport{from, to});
+}
 
 void resolve(const Queue& queue, const Resolve& job) {
   launch(queue, job.walk.count, ResolveIndices{job});

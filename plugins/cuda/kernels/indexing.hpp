@@ -11,7 +11,11 @@ struct BadIndex {
   int64_t index;
   int64_t dim;
   int64_t size;
+  uint64_t forwarded;  // how many reports it has had from graphs
 };
+
+// Moves a report, if there is one, under a number that no call has.
+void forward_report(const Queue& queue, BadIndex* from, BadIndex* to);
 
 // Where a call describes a bad index, and under which number. That is never 0.
 struct Report {

@@ -1,12 +1,20 @@
-// Streams and events.
+// Streams, events and graphs.
 #include <array>
 #include <cstdio>
 #include <deque>
 #include <map>
 #include <memory>
+#include <utility>
+#include <vector>
 
 #include "tests/plugins/cuda/stand_in/ptx/fault.hpp"
 #include "tests/plugins/cuda/stand_in/state.hpp"
+
+struct CUgraph_st {
+  std::vector<std::function<void()>> work;
+  bool is_broken = false;
+};
+struct CUgraphExec_st : CUgraph_st {};
 
 struct CUstream_st {
   explicit CUstream_st(int device) : device(device) {}
@@ -25,6 +33,7 @@ struct CUstream_st {
   int device;
   uint64_t finished = 0;
   std::deque<std::function<void()>> pending;
+  std::unique_ptr<CUgraph_st> captured;  // while it is being captured
 };
 
 struct CUevent_st {
@@ -82,6 +91,7 @@ void attempt(const std::function<void()>& work) {
 
 cudaError_t push(cudaStream_t stream, std::function<void()> work, int64_t& counter) {
   return with_stream(stream, [&](const auto& found) {
+    if (found->captured != nullptr) return found->captured->work.push_back(std::move(work));
     constexpr size_t kLongestQueue = 1024;
     if (found->pending.size() == kLongestQueue) found->drain();
     found->pending.emplace_back([work = std::move(work)] { attempt(work); });
@@ -119,10 +129,14 @@ cudaError_t cudaStreamDestroy(cudaStream_t stream) {
 }
 
 cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
-  const cudaError_t status = with_stream(stream, [](const auto& found) {
+  bool is_capturing = false;
+  const cudaError_t status = with_stream(stream, [&](const auto& found) {
+    is_capturing = found->captured != nullptr;
+    if (is_capturing) found->captured->is_broken = true;
     found->drain();
     ++machine().waits;
   });
+  if (is_capturing) return cudaErrorStreamCaptureUnsupported;
   if (machine().after_wait) machine().after_wait();
   return status != cudaSuccess ? status : machine().fault;
 }
@@ -157,5 +171,43 @@ cudaError_t cudaEventQuery(cudaEvent_t event) {
 
 cudaError_t cudaEventDestroy(cudaEvent_t event) {
   delete event;
+  return cudaSuccess;
+}
+
+// The other modes forbid calls that the host makes during a capture, such as cudaMalloc().
+cudaError_t cudaStreamBeginCapture(cudaStream_t stream, cudaStreamCaptureMode mode) {
+  if (mode != cudaStreamCaptureModeRelaxed) return cudaErrorStreamCaptureUnsupported;
+  return with_stream(stream,
+                     [](const auto& found) { found->captured = std::make_unique<CUgraph_st>(); });
+}
+
+cudaError_t cudaStreamEndCapture(cudaStream_t stream, cudaGraph_t* graph) {
+  std::unique_ptr<CUgraph_st> captured;
+  with_stream(stream, [&](const auto& found) { captured = std::move(found->captured); });
+  if (captured == nullptr) return cudaErrorIllegalState;
+  if (captured->is_broken) return cudaErrorStreamCaptureInvalidated;
+  *graph = captured.release();
+  return cudaSuccess;
+}
+
+cudaError_t cudaGraphInstantiate(cudaGraphExec_t* executable, cudaGraph_t graph,
+                                 unsigned long long /*flags*/) {
+  *executable = new CUgraphExec_st{*graph};
+  return cudaSuccess;
+}
+
+cudaError_t cudaGraphLaunch(cudaGraphExec_t executable, cudaStream_t stream) {
+  return enqueue(stream, [all = executable->work] {
+    for (const std::function<void()>& work : all) work();
+  });
+}
+
+cudaError_t cudaGraphDestroy(cudaGraph_t graph) {
+  delete graph;
+  return cudaSuccess;
+}
+
+cudaError_t cudaGraphExecDestroy(cudaGraphExec_t executable) {
+  delete executable;
   return cudaSuccess;
 }
