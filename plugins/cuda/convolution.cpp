@@ -16,14 +16,6 @@ namespace {
 // Of columns at a time, unless one image needs more.
 constexpr int64_t kMostScratchBytes = int64_t{32} << 20U;
 
-// Part of a tensor along its first dimension.
-Tensor part_of(const Tensor& tensor, int64_t first, int64_t count) {
-  common::Dims<int64_t> sizes(tensor.sizes());
-  sizes[0] = count;
-  return tensor.as_strided(sizes.span(), tensor.strides(),
-                           tensor.storage_offset() + first * tensor.stride(0));
-}
-
 // A filter has `depth` weights, and a group has `filters` of them.
 class Convolver {
  public:

@@ -63,6 +63,14 @@ inline Tensor view_of(const Tensor& tensor, Sizes sizes, Sizes strides = {}) {
   return tensor.as_strided(sizes, strides, tensor.storage_offset());
 }
 
+// Part of a tensor along its first dimension.
+inline Tensor part_of(const Tensor& tensor, int64_t first, int64_t count) {
+  common::Dims<int64_t> sizes(tensor.sizes());
+  sizes[0] = count;
+  return tensor.as_strided(sizes.span(), tensor.strides(),
+                           tensor.storage_offset() + first * tensor.stride(0));
+}
+
 // The exact value of an element in the host's memory.
 Scalar number_at(const void* element, DType dtype);
 

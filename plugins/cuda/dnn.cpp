@@ -88,7 +88,11 @@ class Descriptor {
   }
 
   // A refusal here says that cuDNN cannot do what was described.
-  bool try_to_finish() const { return cudnn()->finalize(get()) == CUDNN_STATUS_SUCCESS; }
+  bool try_to_finish() const {
+    const cudnnStatus_t status = cudnn()->finalize(get());
+    if (status == CUDNN_STATUS_INTERNAL_ERROR_DEVICE_ALLOCATION_FAILED) check_dnn(status, "plan");
+    return status == CUDNN_STATUS_SUCCESS;
+  }
 
   template <class T>
   std::vector<T> read(Name name, int64_t most) const {

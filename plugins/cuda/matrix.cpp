@@ -49,6 +49,22 @@ const void* place_addend(const Queue& queue, const Tensor& out, const Tensor& ad
   return out.data();
 }
 
+// Some of cuBLASLt's kernels count a batch along a grid's third dimension.
+constexpr int64_t kLargestBatch = 65535;
+
+void multiply_in_parts(const Context& context, const Queue& queue, const Tensor& out,
+                       const Product& product) {
+  for (int64_t first = 0; first < out.size(0); first += kLargestBatch) {
+    const int64_t count = std::min(kLargestBatch, out.size(0) - first);
+    Product part = product;
+    for (Tensor* each : {&part.left, &part.right, &part.addend}) {
+      const bool is_batch = each->defined() && each->dim() == 3 && each->size(0) > 1;
+      if (is_batch) *each = part_of(*each, first, count);
+    }
+    multiply(context, queue, part_of(out, first, count), part);
+  }
+}
+
 }  // namespace
 
 Tensor transposed(const Tensor& matrices) {
@@ -61,6 +77,9 @@ Tensor transposed(const Tensor& matrices) {
 
 void multiply(const Context& context, const Queue& queue, const Tensor& out,
               const Product& product) {
+  if (out.dim() == 3 && out.size(0) > kLargestBatch) {
+    return multiply_in_parts(context, queue, out, product);
+  }
   const Tensor left = readable(queue, product.left);
   const Tensor right = readable(queue, product.right);
   const bool adds = product.addend.defined();

@@ -56,6 +56,7 @@ struct Arguments {
   // Otherwise the scale is a factor of `unit`, by which a score's weight is 2^(score * unit).
   bool scales_first;
   float unit;
+  bool trims_keys;  // the mask is bool, and its rows are whole, aligned packs
 };
 
 // Where one row is in each array.
@@ -126,7 +127,8 @@ class Block {
   static constexpr int kKeysAt = kRows * kRowBytes;
   static constexpr int kValuesAt = kKeysAt + kTileKeys * kRowBytes;
   static constexpr int kPlacesAt = kValuesAt + kTileKeys * kRowBytes;
-  static constexpr int kSharedBytes = kPlacesAt + kRows * sizeof(Place);
+  static constexpr int kEndsAt = kPlacesAt + kRows * sizeof(Place);
+  static constexpr int kSharedBytes = kEndsAt + 2 * kWarps * sizeof(int);
 
   __device__ __forceinline__ Block(const Arguments& arguments, uint8_t* shared)
       : arguments_(arguments),
@@ -200,6 +202,11 @@ class Block {
     int end = begin + common::smaller(arguments_.layout.part_keys,
                                       static_cast<int>(job_.scores.keys) - begin);
     if (job_.scores.is_causal) end = common::smaller(end, places()[kRows - 1].position + 1);
+    if (arguments_.trims_keys) {
+      // The last row tends to see the most, so that little is left to look at in the others.
+      const int seen_by_last = end_of_seen(0, row_count_ - 1, begin, end);
+      end = end_of_seen(1, 0, seen_by_last, end);
+    }
     if (begin >= end) return;
     const int seen_by_all = job_.scores.is_causal ? places()[0].position + 1 : end;
     const auto per_item = static_cast<int>(job_.scores.matrices_per_item());
@@ -226,6 +233,31 @@ class Block {
       weigh_scores();
       add_values();
     }
+  }
+
+  // The end of the last tile in which the rows from `first_row` on see a key, but at least `begin`.
+  // So a mask that is causal, or hides padding or the empty part of a cache, saves that work.
+  __device__ __forceinline__ int end_of_seen(int turn, int first_row, int begin, int end) const {
+    if (begin >= end) return end;
+    const auto* mask = static_cast<const uint8_t*>(job_.scores.mask.array.data);
+    const int packs = (end - begin) / 16;
+    int found = begin;
+#pragma unroll 4
+    for (int i = thread(); i < (row_count_ - first_row) * packs; i += kThreads) {
+      const int row = first_row + i / packs;
+      const int key = begin + i % packs * 16;
+      const uint4 seen = *reinterpret_cast<const uint4*>(mask + places()[row].mask + key);
+      if ((seen.x | seen.y | seen.z | seen.w) != 0) {
+        found = common::larger(found, (key / kTileKeys + 1) * kTileKeys);
+      }
+    }
+    int* of_warps = reinterpret_cast<int*>(shared_ + kEndsAt) + turn * kWarps;
+    found = __reduce_max_sync(kWholeWarp, found);
+    if (lane() == 0) of_warps[thread() / 32] = found;
+    __syncthreads();
+    OPYARD_UNROLL
+    for (int warp = 0; warp < kWarps; ++warp) found = common::larger(found, of_warps[warp]);
+    return common::smaller(found, end);
   }
 
   __device__ __forceinline__ void fetch_queries() const {
@@ -482,6 +514,14 @@ struct JoinParts {
   }
 };
 
+bool can_trim(const Scores& scores) {
+  constexpr int64_t kMostKeys = 1 << 24U;  // a block counts its packs in an int
+  const Heads& mask = scores.mask;
+  return mask.array.data != nullptr && mask.array.dtype == DType::Bool && is_aligned(mask.array) &&
+         (mask.item_stride | mask.head_stride | mask.row_stride | scores.keys) % 16 == 0 &&
+         scores.keys > 2 * int64_t{kTileKeys} && scores.keys <= kMostKeys;
+}
+
 template <class T, int kWidth>
 void launch_tiles(const Queue& queue, const Arguments& arguments) {
   constexpr int kSharedBytes = Block<T, kWidth>::kSharedBytes;
@@ -529,7 +569,7 @@ void attend(const Queue& queue, const TiledAttention& job) {
   const bool is_plain_scale = job.scale > 0 && std::isnormal(job.scale * kLog2OfE);
   const bool scales_first = !is_plain_scale || (mask.data != nullptr && mask.dtype != DType::Bool);
   const Arguments arguments{job, Layout(job), scales_first,
-                            scales_first ? kLog2OfE : job.scale * kLog2OfE};
+                            scales_first ? kLog2OfE : job.scale * kLog2OfE, can_trim(job.scores)};
   if (job.out.array.dtype == DType::Float16) return attend_in<Half>(queue, arguments);
   attend_in<BFloat16>(queue, arguments);
 }

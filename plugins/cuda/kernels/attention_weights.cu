@@ -33,7 +33,7 @@ struct WeighScores {
     };
     T kept[kKept];
     // Calls `visit(key, score)` for the thread's share, with a score that it may change.
-    const auto along = [&](int rank, auto visit) {
+    const auto along = [&, rank = team.rank()](auto visit) {
       OPYARD_UNROLL
       for (int i = 0; i < kKept; ++i) {
         if (const int key = rank + i * team.size(); key < block.keys) visit(key, kept[i]);
@@ -42,22 +42,18 @@ struct WeighScores {
         visit(key, line[key]);
       }
     };
-    const T highest = team.reduce<T>(Combine<element::Largest>(), [&](int rank) {
-      T own = -T(INFINITY);
-      along(rank, [&](int64_t key, T& score) {
-        score = masked(key);
-        own = element::Largest::combine(own, score);
-      });
-      return own;
+    T highest = -T(INFINITY);
+    along([&](int64_t key, T& score) {
+      score = masked(key);
+      highest = element::Largest::combine(highest, score);
     });
+    highest = team.combined(Combine<element::Largest>(), highest);
     const T base = highest == -T(INFINITY) ? 0 : highest;
-    const T total = team.reduce<T>(Combine<element::Sum>(), [&](int rank) {
-      T own = 0;
-      along(rank, [&](int64_t /*key*/, T& score) { own += score = std::exp(score - base); });
-      return own;
-    });
+    T total = 0;
+    along([&](int64_t /*key*/, T& score) { total += score = std::exp(score - base); });
+    total = team.combined(Combine<element::Sum>(), total);
     const T scale = total == 0 ? 0 : 1 / total;
-    team.each([&](int rank) { along(rank, [&](int64_t key, T& w) { line[key] = w * scale; }); });
+    along([&](int64_t key, T& weight) { line[key] = weight * scale; });
   }
 
   __device__ void operator()() const {

@@ -65,7 +65,7 @@ void launch(const Queue& queue, int64_t threads, const Kernel& kernel) {
   launch_all(queue, std::min(threads, most_threads_on(queue.device())), kernel);
 }
 
-// A reducer, in the form that Team::reduce() takes.
+// A reducer, in the form that Team::combined() takes.
 template <class Reducer>
 struct Combine {
   template <class T>

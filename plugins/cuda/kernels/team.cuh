@@ -26,17 +26,7 @@ class Team {
     for (int64_t item = index(); item < count; item += teams) visit(item);
   }
 
-  template <class Work>
-  __device__ __forceinline__ void each(Work work) const {
-    work(rank());
-  }
-
-  // Combines `share(rank)` over the team, and gives the result to all of it.
-  template <class T, class Combine, class Share>
-  __device__ __forceinline__ T reduce(Combine combine, Share share) const {
-    return combined<T>(combine, share(rank()));
-  }
-
+  // Combines `own` over the team, and gives the result to all of it.
   template <class T, class Combine>
   __device__ __forceinline__ T combined(Combine combine, T own) const {
     OPYARD_UNROLL

@@ -1,4 +1,6 @@
 // Attention against the same in float64 on cpu.
+#include <opyard/autograd.hpp>
+
 #include "tests/plugins/cuda/fixture.hpp"
 #include "tests/plugins/fused/fixture.hpp"
 
@@ -112,6 +114,37 @@ TEST_F(CudaAttention, TakesMasksOfEveryKind) {
   }
 }
 
+TEST_F(CudaAttention, KeysPastAllThatAMaskShowsAreNotRead) {
+  Attention job = operands(DType::BFloat16, {2, 2, 150, 8}, 1, 320);
+  const Tensor mask = aten("tril", aten("ones", Ints{2, 2, 150, 320}, DType::Bool), 20);
+  job.mask = mask;
+  set(mask, {0, 1, 3, 200}, 1);  // an early row sees further than the last of its block
+  set(mask, {1}, 0);
+  expect_right(job);
+  const Values expected = values_of(on_gpu(job));
+  set(job.value, {0, 0, 256}, kNan);
+  EXPECT_TRUE(holds(on_gpu(job), expected));
+
+  job = operands(DType::Float16, {1, 3, 1, 64}, 1, 2048);
+  for (const int filled : {1, 64, 65, 2048}) {
+    job.mask = aten("lt.Scalar", aten("arange", 2048), filled);
+    expect_right(job);
+  }
+}
+
+TEST_F(CudaAttention, KeepsItsGradient) {
+  load("cpu_fallback = 'allow'");  // for the softmax's backward
+  const Attention job = operands(DType::Float32, {1, 2, 3, 8}, 2, 5);
+  const auto gradient_with = [&](const auto& move) {
+    const Tensor query = require_grad(move(job.query));
+    backward(
+        aten("sum", aten("scaled_dot_product_attention", query, move(job.key), move(job.value))));
+    return to_cpu(grad_of(query));
+  };
+  const Tensor gradient = gradient_with([&](const Tensor& each) { return to_gpu(each); });
+  EXPECT_TRUE(holds(gradient, values_of(gradient_with(std::identity())), 0, 1e-5));
+}
+
 TEST_F(CudaAttention, TakesAnyRankBroadcastAndScale) {
   for (const DType dtype : {DType::BFloat16, DType::Float32}) {
     const auto of = [&](const Ints& query, const Ints& key, const Ints& value) {
@@ -168,8 +201,9 @@ TEST_F(CudaAttention, ADecomposedSixteenBitModelWidensAllButItsMask) {
   const std::array operands = {noise({6, 5, 8}), noise({6, 8, 7}, 2), noise({6, 7, 4}, 3),
                                noise_of({5, 7}, DType::BFloat16, 4)};
   const auto attend = [&](const auto& move) {
-    return runtime.op("cuda::bmm_attention")(move(operands[0]), move(operands[1]), move(operands[2]),
-                                             move(operands[3]), Ints{2, 3, 5, 7}, Ints{6, 5, 7});
+    return runtime.op("cuda::bmm_attention")(move(operands[0]), move(operands[1]),
+                                             move(operands[2]), move(operands[3]), Ints{2, 3, 5, 7},
+                                             Ints{6, 5, 7});
   };
   const Tensor result = attend([&](const Tensor& each) { return to_gpu(each); });
   EXPECT_TRUE(holds(to_cpu(result), values_of(attend(std::identity())), 0, 1e-5));

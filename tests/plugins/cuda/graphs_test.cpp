@@ -114,7 +114,10 @@ TEST_F(CudaGraphs, TheirMemoryGoesWithTheInstance) {
   const uint64_t before = gpu().memory_stats().used_bytes;
   {
     Instance instance = instance_of("layers");
-    for (int run = 0; run < 3; ++run) instance(sample({2, 4}));
+    instance(sample({2, 4}));
+    const uint64_t for_weights = gpu().memory_stats().used_bytes;
+    for (int run = 0; run < 2; ++run) instance(sample({2, 4}));
+    EXPECT_GT(gpu().memory_stats().used_bytes, for_weights) << "nothing was captured";
   }
   EXPECT_EQ(gpu().memory_stats().used_bytes, before);
 }

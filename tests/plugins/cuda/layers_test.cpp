@@ -106,6 +106,23 @@ TEST_F(CudaLayers, ConvolutionsMatchWithoutCudnn) {
   expect_convolutions();
 }
 
+TEST_F(CudaLayers, WithCudnnNoColumnsAreMade) {
+  const Tensor x =
+      aten("contiguous", noise_of({2, 64, 48, 48}, DType::BFloat16), MemoryFormat::ChannelsLast);
+  aten("conv2d", to_gpu(x), to_gpu(noise_of({8, 64, 3, 3}, DType::BFloat16)));
+  if (read_file("/proc/self/maps").find("libcudnn") == std::string::npos) {
+    GTEST_SKIP() << "cuDNN is absent";
+  }
+  EXPECT_LT(gpu().memory_stats().peak_used_bytes, 7 * x.numel() * element_size(x.dtype()));
+}
+
+TEST_F(CudaLayers, AVeryLargeBatchIsMultipliedInParts) {
+  const Tensor left = sample({70000, 2, 3});
+  compare("bmm", left, sample({70000, 3, 2}, DType::Float32, 2));
+  compare("baddbmm", sample({70000, 1, 1}), left, sample({70000, 3, 1}), 2, 1);
+  EXPECT_EQ(errors, 0);
+}
+
 TEST_F(CudaLayers, ANanPassesThroughEachActivation) {
   for (const DType dtype : kFusedDTypes) {
     const Tensor x = noise_of({1, 8, 4, 8}, dtype);

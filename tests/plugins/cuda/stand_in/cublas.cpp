@@ -311,7 +311,7 @@ cublasStatus_t cublasLtMatmul(cublasLtHandle_t handle, cublasLtMatmulDesc_t oper
   }
 
   bool is_valid = product.a.columns == product.b.rows && product.a.rows == product.d.rows &&
-                  product.b.columns == product.d.columns;
+                  product.b.columns == product.d.columns && product.batch <= UINT16_MAX;
   const std::array matrices = {product.a, product.b, product.c, product.d};
   const std::array layouts = {a_layout, b_layout, c_layout, d_layout};
   for (size_t i = 0; i < matrices.size(); ++i) {
