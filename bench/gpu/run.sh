@@ -66,7 +66,7 @@ check() {
   within "$2" env "${environment[@]}" "${@:4}" >"$log" 2>&1 </dev/null
   status=$?
   details=$(grep -aoE -- "$3" "$log" | tr -s ' ' | paste -sd ';' | cut -c 1-150)
-  [[ $status -eq 0 && -n $details ]] || verdict=FAILED
+  [[ $status -eq 0 && -n $details && $details != *'PASSED ] 0 '* ]] || verdict=FAILED
   [[ $status -ne 124 ]] || details="out of time"
   [[ $verdict == passed ]] || details+="${details:+; }see $name.log"
   row "$name" "$verdict" "$details ($((SECONDS - start)) s)"
@@ -132,15 +132,6 @@ elif is_wanted shared-programs; then
   row shared-programs "not run" "they were absent when the bundle was made"
 fi
 
-# NVIDIA's own kernels are left out. So are the tests of the device, which cause errors on purpose.
-sanitized=(env OPYARD_NO_DEVICE_CACHE=1 compute-sanitizer --error-exitcode 1
-  --kernel-name kns=opyard --target-processes application-only)
-check_on_gpu memcheck 150 "$gtest|ERROR SUMMARY.*" "${sanitized[@]}" --tool memcheck \
-  --report-api-errors no "$build/tests/cuda_test" \
-  --gtest_filter="$suites:*Conform*:*CacheMakesRoom*:*ForkedChild*:*StickyError*:*ExitIsClean*"
-check_on_gpu racecheck 90 "$gtest|RACECHECK SUMMARY.*" "${sanitized[@]}" --tool racecheck \
-  "$build/tests/cuda_test" --gtest_filter='CudaAttention.*:Cuda.*Norm*:Cuda.Topk*:Cuda.IntegerSums*'
-
 : >"$work/rows"
 if [[ ${#exports[@]} -gt 0 ]]; then
   wait "${exports[@]}"
@@ -151,12 +142,21 @@ fi
 for model in "${models[@]}"; do
   if ! $on_gpu; then
     row "$model" "not run" "needs a GPU"
-  elif IFS=$'\t' read -r _ verdict details < <(grep "^$model"$'\t' "$work/rows"); then
+  elif IFS=$'\t' read -r _ verdict details < <(grep "^$model"$'\t' "$work/rows" | tail -n 1); then
     row "$model" "$verdict" "$details"
   else
     row "$model" FAILED "no result; see doctor.log and models.log"
   fi
 done
+
+# NVIDIA's own kernels are left out. So are the tests that cause errors on purpose.
+sanitized=(env OPYARD_NO_DEVICE_CACHE=1 compute-sanitizer --error-exitcode 1
+  --kernel-name kns=opyard --target-processes application-only)
+check_on_gpu memcheck 150 "$gtest|ERROR SUMMARY.*" "${sanitized[@]}" --tool memcheck \
+  --report-api-errors no "$build/tests/cuda_test" \
+  --gtest_filter="$suites:*Conform*:*CacheMakesRoom*:*ForkedChild*:*StickyError*:*ExitIsClean*"
+check_on_gpu racecheck 90 "$gtest|RACECHECK SUMMARY.*" "${sanitized[@]}" --tool racecheck \
+  "$build/tests/cuda_test" --gtest_filter='CudaAttention.*:Cuda.*Norm*:Cuda.Topk*:Cuda.IntegerSums*'
 
 printf '\n%-22s %-8s %s\n' CHECK RESULT DETAILS
 cat "$output/table.txt"

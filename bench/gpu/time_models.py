@@ -1,14 +1,16 @@
 """Times exported models under `opyard run` and under PyTorch, on the GPU, and compares answers.
 
 On both sides a run starts from inputs in the host's memory, and ends when the GPU has finished.
-For each model it prints the name, a verdict and details, with tabs between them.
+It prints lines of a name, a verdict and details, with tabs between them. The last for a name holds.
 """
 
 import argparse
 import copy
+import itertools
 import json
 import statistics
 import subprocess
+import sys
 import time
 import traceback
 from collections.abc import Callable, Sequence
@@ -23,34 +25,39 @@ from safetensors.torch import load_file
 ROUNDS = 2
 WARM_UP = 5
 RUNS = 25
+REPEATED = ("--repeat", str(WARM_UP + RUNS))
 
 Run = Callable[[], torch.Tensor]
 
 
-@dataclass(frozen=True)
+@dataclass
 class Result:
-    name: str
-    ours_ms: float
-    our_graph_ms: float
-    eager_ms: float
-    replayed_ms: float | None
-    first_run_ms: float
+    """Times are in milliseconds. Errors are relative to a run of PyTorch in a wider dtype."""
+
+    ours: float
+    eager: float
+    our_first_run: float
     our_error: float
     eager_error: float
+    profile: Any
+    our_graph: float | None = None
+    eager_graph: float | None = None
+    graph_fault: str = ""
 
-    def is_right(self) -> bool:
-        """Both sides round, so ours may be as far from the wider run as PyTorch's own is."""
-        return self.our_error <= 2 * self.eager_error + 1e-6
-
-    def details(self) -> str:
-        replayed = "none"
-        if self.replayed_ms is not None:
-            replayed = f"{self.replayed_ms:.2f} ms ({self.our_graph_ms / self.replayed_ms:.2f}x)"
+    def row(self) -> str:
+        # Both sides round, so ours may be as far from the wider run as PyTorch's own is.
+        is_right = self.our_error <= 2 * self.eager_error + 1e-6 and not self.graph_fault
+        graphs = self.graph_fault or beside(self.our_graph, self.eager_graph)
         return (
-            f"{self.ours_ms:.2f} ms to PyTorch's {self.eager_ms:.2f} ms "
-            f"({self.ours_ms / self.eager_ms:.2f}x); as graphs {self.our_graph_ms:.2f} ms to "
-            f"{replayed}; error {self.our_error:.1e} to {self.eager_error:.1e}"
+            f"{'passed' if is_right else 'FAILED'}\t{beside(self.ours, self.eager)}; "
+            f"as graphs {graphs}; error {self.our_error:.1e} to {self.eager_error:.1e}"
         )
+
+
+def beside(ours: float | None, theirs: float | None) -> str:
+    if ours is None or theirs is None:
+        return "not timed" if ours is None else f"{ours:.2f} ms, where PyTorch has none"
+    return f"{ours:.2f} ms to PyTorch's {theirs:.2f} ms ({ours / theirs:.2f}x)"
 
 
 def milliseconds(run: Run) -> float:
@@ -104,43 +111,53 @@ def fastest_layout(model: torch.nn.Module, inputs: Inputs) -> torch.nn.Module:
     return min(model, other, key=lambda each: milliseconds(eagerly(each, inputs)))
 
 
-def run_ours(command: Sequence[str], folder: Path, *options: str) -> Any:
-    files = ["--inputs", folder / "inputs.safetensors", "--outputs", folder / "ours.safetensors"]
-    line = [*command, "run", folder / "model.pt2", *files, "--device", "cuda", "--format", "json"]
-    return json.loads(subprocess.check_output([*map(str, line), *options]))
+class Contest:
+    def __init__(self, command: Sequence[str], folder: Path) -> None:
+        self.command = command
+        self.folder = folder
+        self.inputs = load_file(folder / "inputs.safetensors")
+        model = torch.load(folder / "eager.pt", map_location="cuda", weights_only=False)
+        self.model = fastest_layout(model, self.inputs)
 
+    def run_ours(self, answer: str, *options: str | Path) -> tuple[Any, str]:
+        """Its report and its log."""
+        folder = self.folder
+        line = [*self.command, "run", folder / "model.pt2", "--device", "cuda", "--format", "json"]
+        files = ["--inputs", folder / "inputs.safetensors", "--outputs", folder / answer]
+        words = [str(word) for word in (*line, *files, *options)]
+        done = subprocess.run(words, capture_output=True, text=True, check=False)
+        print(done.stderr, end="", file=sys.stderr)
+        done.check_returncode()
+        return json.loads(done.stdout), done.stderr
 
-def compare(command: Sequence[str], folder: Path) -> Result:
-    inputs = load_file(folder / "inputs.safetensors")
-    model = torch.load(folder / "eager.pt", map_location="cuda", weights_only=False)
-    reference = wider_answer(model, inputs)
-    model = fastest_layout(model, inputs)
-    eager = eagerly(model, inputs)
-    eager_error = error_of(eager(), reference)
-    ours, theirs = [], []
-    for _ in range(ROUNDS):
-        times = run_ours(command, folder, "--repeat", str(WARM_UP + RUNS))["times_ms"]
-        ours.append(statistics.median(times[WARM_UP:]))
-        theirs.append(milliseconds(eager))
-    answer = load_file(folder / "ours.safetensors")["output0"].clone()
-    our_error = error_of(answer, reference)
-    manifest = str(folder.parent / "graphs.toml")
-    with_graphs = run_ours(command, folder, "--repeat", str(WARM_UP + RUNS), "--manifest", manifest)
-    our_graph_ms = statistics.median(with_graphs["times_ms"][WARM_UP:])
-    if not torch.equal(load_file(folder / "ours.safetensors")["output0"], answer):
-        raise ValueError(f"{folder.name} gives another answer as a graph")
-    graph = replayed(model, inputs)
-    replayed_ms = milliseconds(graph) if graph else None
-    return Result(
-        folder.name,
-        min(ours),
-        our_graph_ms,
-        min(theirs),
-        replayed_ms,
-        times[0],
-        our_error,
-        eager_error,
-    )
+    def answer(self, name: str) -> torch.Tensor:
+        return load_file(self.folder / name)["output0"]
+
+    def by_default(self) -> Result:
+        reference = wider_answer(self.model, self.inputs)
+        eager = eagerly(self.model, self.inputs)
+        ours, theirs = [], []
+        for _ in range(ROUNDS):
+            times = self.run_ours("ours.safetensors", *REPEATED)[0]["times_ms"]
+            ours.append(statistics.median(times[WARM_UP:]))
+            theirs.append(milliseconds(eager))
+        errors = (error_of(x, reference) for x in (self.answer("ours.safetensors"), eager()))
+        profile = self.run_ours("profiled.safetensors", "--profile", *REPEATED)[0]["profile"]
+        return Result(min(ours), min(theirs), times[0], next(errors), next(errors), profile)
+
+    def add_graphs(self, result: Result) -> None:
+        result.graph_fault = "it fails"
+        manifest = self.folder.parent / "graphs.toml"
+        report, log = self.run_ours("graph.safetensors", "--manifest", manifest, *REPEATED)
+        if "node by node" in log:
+            result.graph_fault = "it is not captured"
+        elif not torch.equal(self.answer("graph.safetensors"), self.answer("ours.safetensors")):
+            result.graph_fault = "its answer differs"
+        else:
+            result.graph_fault = ""
+            result.our_graph = statistics.median(report["times_ms"][WARM_UP:])
+        graph = replayed(self.model, self.inputs)
+        result.eager_graph = milliseconds(graph) if graph else None
 
 
 def main() -> None:
@@ -154,20 +171,29 @@ def main() -> None:
     # As in opyard, and in PyTorch's own matrix products.
     torch.backends.cudnn.allow_tf32 = False
     report: dict[str, Any] = {"gpu": torch.cuda.get_device_name(), "torch": torch.__version__}
-    for name in options.names:
+    contests: dict[str, tuple[Contest, Result]] = {}
+
+    def start(name: str) -> None:
+        contest = Contest(options.command, options.exports / name)
+        contests[name] = contest, contest.by_default()
+        torch.cuda.empty_cache()
+
+    def add_graphs(name: str) -> None:
+        if name in contests:
+            contest, result = contests[name]
+            contest.add_graphs(result)
+
+    # Graphs come last, since a capture that fails can leave PyTorch unusable.
+    for stage, name in itertools.product((start, add_graphs), options.names):
         try:
             with torch.inference_mode():
-                result = compare(options.command, options.exports / name)
-            print(name, "passed" if result.is_right() else "FAILED", result.details(), sep="\t")
-            profile = run_ours(
-                options.command, options.exports / name, "--profile", "--repeat", "9"
-            )
-            report[name] = vars(result) | {"profile": profile["profile"]}
+                stage(name)
         except Exception:
             traceback.print_exc()
-        print(end="", flush=True)
-        torch.cuda.empty_cache()
-        (options.output / "models.json").write_text(json.dumps(report, indent=1) + "\n")
+        if name in contests:
+            report[name] = vars(contests[name][1])
+            print(name, contests[name][1].row(), sep="\t", flush=True)
+            (options.output / "models.json").write_text(json.dumps(report, indent=1) + "\n")
 
 
 if __name__ == "__main__":
