@@ -83,10 +83,13 @@ TEST_F(Conform, QuickLeavesOnlyTheLargeSamplesOut) {
   const std::string command = deploy("faulty", "none") + " --op relu";
   const Json all = kernel_in(report(command), "aten::relu")["samples"];
   const Json quick = kernel_in(report(command + " --quick"), "aten::relu")["samples"];
+  const auto tried = [](const Json& samples) {
+    return samples["passed"].get<int>() + samples["declined"].get<int>();
+  };
   EXPECT_EQ(all["not_run"], 0);
   EXPECT_GT(quick["not_run"], 0);
   EXPECT_LT(quick["not_run"], 5);
-  EXPECT_LT(quick["passed"], all["passed"]);
+  EXPECT_EQ(tried(quick) + quick["not_run"].get<int>(), tried(all));
 }
 
 TEST_F(Conform, ACrashIsOneFailure) {

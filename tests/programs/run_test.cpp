@@ -91,8 +91,8 @@ TEST_F(RunTest, ProfilesTheCopiesOfAFallback) {
   const Json profile = report(kLayers + " --device cuda --profile").at("profile");
   EXPECT_EQ(row_for(profile, "aten::relu").at("served"), "fallback");
   EXPECT_EQ(row_for(profile, "aten::relu").at("copied_bytes"), 2 * 16 * 4);
-  EXPECT_EQ(row_for(profile, "aten::mm").at("plugin"), "cuda");
-  EXPECT_EQ(row_for(profile, "aten::mm").at("copied_bytes"), 0);
+  EXPECT_EQ(row_for(profile, "cuda::fused_linear").at("plugin"), "cuda");
+  EXPECT_EQ(row_for(profile, "cuda::fused_linear").at("copied_bytes"), 0);
 }
 
 TEST_F(RunTest, TracesEachCallWithinItsCaller) {
