@@ -107,7 +107,7 @@ def error_of(answer: torch.Tensor, reference: torch.Tensor) -> float:
 def fastest_layout(model: torch.nn.Module, inputs: Inputs) -> torch.nn.Module:
     if not any(isinstance(layer, torch.nn.Conv2d) for layer in model.modules()):
         return model
-    other = copy.deepcopy(model).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    other = copy.deepcopy(model).to(memory_format=torch.channels_last)
     return min(model, other, key=lambda each: milliseconds(eagerly(each, inputs)))
 
 
@@ -131,7 +131,8 @@ class Contest:
         return json.loads(done.stdout), done.stderr
 
     def answer(self, name: str) -> torch.Tensor:
-        return load_file(self.folder / name)["output0"]
+        answer: torch.Tensor = load_file(self.folder / name)["output0"]
+        return answer
 
     def by_default(self) -> Result:
         reference = wider_answer(self.model, self.inputs)
