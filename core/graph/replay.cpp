@@ -164,7 +164,9 @@ std::optional<std::vector<Value>> Replays::run(std::span<const oy_value> inputs,
   if (!is_first && captured_count_ < kMostGraphs && !std::exchange(entry.is_tried, true)) {
     try {
       entry.captured = std::make_unique<Captured>(executable_, slot, inputs, node_by_node);
-      ++captured_count_;
+      runtime.log(OY_LOG_INFO,
+                  fmt::format("{} is captured as graph {} of at most {}.", executable_.program.name,
+                              ++captured_count_, kMostGraphs));
     } catch (const Error& error) {
       say_why_not(executable_, error.what());
     }

@@ -60,7 +60,7 @@ const char* advice_on(cudaError_t status) {
     return ". Rebuild the cuda plugin with this GPU in CMAKE_CUDA_ARCHITECTURES";
   }
   if (status == cudaErrorStreamCaptureUnsupported) {
-    return ". A CUDA graph cannot wait for a value, as `item` and `nonzero` do";
+    return ". This operator waits for a value, which a CUDA graph cannot do";
   }
   if (!is_sticky(status)) return "";
   return ". An earlier kernel, of opyard or of another library, has failed on the GPU. CUDA now "

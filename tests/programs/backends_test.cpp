@@ -145,6 +145,18 @@ TEST_F(RunTest, CudaFusesNormsAndActivationsOnItsOwnDeviceOnly) {
   }
 }
 
+TEST_F(RunTest, OnCudaRepeatedHeadsAndDecomposedAttentionAreFused) {
+  if (!fs::exists(shared)) GTEST_SKIP() << kNoShared;
+  if (lacks_stand_in()) GTEST_SKIP() << kNotBuilt;
+  add_cuda();
+  for (const auto& [file, op] : {std::pair("llama/model.pt2", "grouped_attention"),
+                                 {"llama_dynamic/model.pt2", "grouped_attention"},
+                                 {"bert/model.core.pt2", "bmm_attention"}}) {
+    EXPECT_THAT(run("opyard lower --device cuda " + shell_word(shared / file)).out,
+                HasAll(fmt::format(" = cuda::{}(", op)));
+  }
+}
+
 // The example plugin has no kernel for cuda.
 TEST_F(RunTest, OnCudaOnlyTheCustomOperatorFallsBack) {
   if (!fs::exists(shared)) GTEST_SKIP() << kNoShared;

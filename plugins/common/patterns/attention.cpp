@@ -7,8 +7,8 @@ namespace {
 
 // The operands are [batch * heads, rows, columns], the keys are transposed, and `shape` is that of
 // the scores with the heads apart. A row that is masked throughout becomes zeros.
-constexpr const char* kPattern = R"(
-  scores = aten::add.Tensor(aten::view(aten::bmm(query, keys), shape), mask)
+constexpr const char* kProduct = "aten::view(aten::bmm(query, keys), shape)";
+constexpr const char* kAfterScores = R"(
   shares = aten::_softmax(scores, -1, False)
   is_seen = aten::any.dim(aten::logical_not(aten::eq.Scalar(scores, -inf)), -1, True)
   zeros = aten::full_like(shares, 0, pin_memory=False, memory_format=preserve_format)
@@ -33,17 +33,20 @@ struct Attention {
   Operator reshape = runtime.handle("aten::reshape");
   Operator transpose = runtime.handle("aten::transpose.int");
 
-  OrDecline<Tensor> operator()(const Tensor& query, const Tensor& keys, const Tensor& value,
-                               const Tensor& mask, SymIntList shape, SymIntList flat) const {
+  OrDecline<Tensor> run(const Tensor& query, const Tensor& keys, const Tensor& value,
+                        std::optional<Tensor> mask, SymIntList shape, SymIntList flat) const {
+    if (!is_attention(query, keys, value, shape, flat)) return decline;
     // A 16-bit model widens all but the mask. Any other mixture would change the scores' dtype.
-    const bool has_fitting_mask = mask.dtype() == query.dtype() || query.dtype() == DType::Float32;
-    if (!has_fitting_mask || !is_attention(query, keys, value, shape, flat)) return decline;
+    if (mask && mask->dtype() != query.dtype()) {
+      if (query.dtype() != DType::Float32) return decline;
+      mask = convert(*mask, DType::Float32);
+    }
     const auto by_head = [&](const Tensor& matrices) -> Tensor {
       const std::array sizes = {shape[0], shape[1], matrices.sym_size(1), matrices.sym_size(2)};
       return reshape(matrices, SymIntList(sizes));
     };
     const Tensor result = attend(by_head(query), by_head(transpose(keys, 1, 2)), by_head(value),
-                                 convert(mask, query.dtype()), 0.0, false, 1.0);
+                                 mask, 0.0, false, 1.0);
     const std::array sizes = {flat[0], flat[1], value.sym_size(2)};
     return Tensor(reshape(result, SymIntList(sizes)));
   }
@@ -53,13 +56,26 @@ struct Attention {
 
 void define_bmm_attention(const Library& library, const std::string& backend, const char* key,
                           const KernelOptions& options) {
-  const std::string name = backend + "::bmm_attention";
-  bind_pattern_to_op(library,
-                     name +
-                         "(Tensor query, Tensor keys, Tensor value, Tensor mask, SymInt[] shape, "
-                         "SymInt[] flat) -> Tensor",
-                     kPattern);
-  library.impl(name, key, Attention{library.runtime()}, options);
+  const Attention attention{library.runtime()};
+  const auto define = [&](const std::string& name, const char* mask, const std::string& scores,
+                          auto kernel) {
+    bind_pattern_to_op(library,
+                       name + "(Tensor query, Tensor keys, Tensor value, " + mask +
+                           "SymInt[] shape, SymInt[] flat) -> Tensor",
+                       "scores = " + scores + kAfterScores);
+    library.impl(name, key, kernel, options);
+  };
+  define(backend + "::bmm_attention", "Tensor mask, ",
+         "aten::add.Tensor(" + std::string(kProduct) + ", mask)",
+         [attention](const Tensor& query, const Tensor& keys, const Tensor& value,
+                     const Tensor& mask, SymIntList shape, SymIntList flat) {
+           return attention.run(query, keys, value, mask, shape, flat);
+         });
+  define(backend + "::unmasked_bmm_attention", "", kProduct,
+         [attention](const Tensor& query, const Tensor& keys, const Tensor& value, SymIntList shape,
+                     SymIntList flat) {
+           return attention.run(query, keys, value, std::nullopt, shape, flat);
+         });
 }
 
 }  // namespace opyard::common::patterns

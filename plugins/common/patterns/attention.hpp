@@ -6,7 +6,8 @@
 
 namespace opyard::common::patterns {
 
-// Defines BACKEND::bmm_attention, with a kernel for `key` that calls scaled_dot_product_attention.
+// Defines BACKEND::bmm_attention and BACKEND::unmasked_bmm_attention, with kernels for `key` that
+// call scaled_dot_product_attention.
 void define_bmm_attention(const Library& library, const std::string& backend, const char* key,
                           const KernelOptions& options);
 
