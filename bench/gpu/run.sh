@@ -3,19 +3,21 @@
 # It needs no network, goes on after a failure, and ends with one table. The logs go in the folder.
 set -uo pipefail
 
+# usage STATUS
 usage() {
-  cat >&2 <<'TEXT'
+  cat <<'TEXT'
 usage: run.sh OUTPUT_FOLDER [--interpreter] [--only PATTERN]
 
   --interpreter    rehearse without a GPU, on the PTX interpreter
-  --only PATTERN   run only the checks and models whose names match this regular expression
+  --only PATTERN   run only doctor, and the rows whose names match this regular expression
 
 $PYTHON names a Python that has PyTorch and transformers; the default is python3.
 TEXT
-  exit 2
+  exit "$1"
 }
 
-[[ $# -ge 1 && $1 != -* ]] || usage
+[[ ${1:-} != --help ]] || usage 0
+[[ $# -ge 1 && $1 != -* ]] || usage 2 >&2
 mkdir -p "$1" || exit 2
 output=$(realpath "$1")
 shift
@@ -25,14 +27,22 @@ while [[ $# -gt 0 ]]; do
   case $1 in
     --interpreter) on_gpu=false ;;
     --only)
-      [[ -n ${2:-} ]] || usage
+      [[ -n ${2:-} ]] || usage 2 >&2
       only=$2
       shift
       ;;
-    *) usage ;;
+    *) usage 2 >&2 ;;
   esac
   shift
 done
+
+checks=(doctor tests conform programs shared-programs memcheck racecheck)
+models=(bert-1x128 bert-32x512 bert-32x512-float32 resnet50-1 resnet50-64 resnet50-64-float32
+  decode-1x2048 decode-16x1024 prefill-8192)
+if ! printf '%s\n' "${checks[@]}" "${models[@]}" | grep -E -- "$only" >/dev/null 2>&1; then
+  echo "--only '$only' matches none of: ${checks[*]} ${models[*]}" >&2
+  exit 2
+fi
 
 bundle=$(dirname "$(realpath "$0")")
 build=$bundle/build
@@ -49,7 +59,7 @@ row() {
   [[ $2 != FAILED ]] || failures=$((failures + 1))
 }
 
-is_wanted() { [[ $1 =~ $only ]]; }
+is_wanted() { [[ $1 == doctor || $1 =~ $only ]]; }
 
 # within SECONDS COMMAND...: it also ends at the deadline.
 within() {
@@ -65,8 +75,8 @@ check() {
   is_wanted "$name" || return 0
   within "$2" env "${environment[@]}" "${@:4}" >"$log" 2>&1 </dev/null
   status=$?
-  details=$(grep -aoE -- "$3" "$log" | tr -s ' ' | paste -sd ';' | cut -c 1-150)
-  [[ $status -eq 0 && -n $details && $details != *'PASSED ] 0 '* ]] || verdict=FAILED
+  details=$(grep -aoE -- "$3" "$log" | tr -d ']' | tr -s ' ' | paste -sd ';' | sed 's/;/; /g' | cut -c 1-150)
+  [[ $status -eq 0 && -n $details && $details != *'PASSED 0 '* ]] || verdict=FAILED
   [[ $status -ne 124 ]] || details="out of time"
   [[ $verdict == passed ]] || details+="${details:+; }see $name.log"
   row "$name" "$verdict" "$details ($((SECONDS - start)) s)"
@@ -107,11 +117,11 @@ if $on_gpu && ((failures > 0)); then
   echo "The cuda plugin cannot start here. To rehearse without a GPU, add --interpreter." >&2
 fi
 
-models=(bert-1x128 bert-32x512 bert-32x512-float32 resnet50-1 resnet50-64 resnet50-64-float32
-  decode-1x2048 decode-16x1024 prefill-8192)
 mapfile -t models < <(printf '%s\n' "${models[@]}" | grep -E -- "$only")
 exports=()
+why_not=doctor.log
 if $on_gpu && ((failures == 0)); then
+  why_not=models.log
   # They need no GPU, and so run beside the checks.
   for model in "${models[@]}"; do
     OMP_NUM_THREADS=1 within 240 "$python" "$bundle/models/export_model.py" "$model" \
@@ -145,7 +155,7 @@ for model in "${models[@]}"; do
   elif IFS=$'\t' read -r _ verdict details < <(grep "^$model"$'\t' "$work/rows" | tail -n 1); then
     row "$model" "$verdict" "$details"
   else
-    row "$model" FAILED "no result; see doctor.log and models.log"
+    row "$model" FAILED "no result; see $why_not"
   fi
 done
 
@@ -161,4 +171,4 @@ check_on_gpu racecheck 90 "$gtest|RACECHECK SUMMARY.*" "${sanitized[@]}" --tool 
 printf '\n%-22s %-8s %s\n' CHECK RESULT DETAILS
 cat "$output/table.txt"
 echo "$failures failed, in $SECONDS seconds. The logs are in $output."
-[[ $failures -eq 0 && -s $output/table.txt ]]
+[[ $failures -eq 0 ]]
