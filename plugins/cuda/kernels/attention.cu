@@ -128,7 +128,7 @@ class Block {
   static constexpr int kValuesAt = kKeysAt + kTileKeys * kRowBytes;
   static constexpr int kPlacesAt = kValuesAt + kTileKeys * kRowBytes;
   static constexpr int kEndsAt = kPlacesAt + kRows * sizeof(Place);
-  static constexpr int kSharedBytes = kEndsAt + 2 * kWarps * sizeof(int);
+  static constexpr int kSharedBytes = kEndsAt + sizeof(int) * 2 * kWarps;
 
   __device__ __forceinline__ Block(const Arguments& arguments, uint8_t* shared)
       : arguments_(arguments),
@@ -251,7 +251,7 @@ class Block {
         found = common::larger(found, (key / kTileKeys + 1) * kTileKeys);
       }
     }
-    int* of_warps = reinterpret_cast<int*>(shared_ + kEndsAt) + turn * kWarps;
+    int* of_warps = reinterpret_cast<int*>(shared_ + kEndsAt) + ptrdiff_t{turn} * kWarps;
     found = __reduce_max_sync(kWholeWarp, found);
     if (lane() == 0) of_warps[thread() / 32] = found;
     __syncthreads();

@@ -180,7 +180,7 @@ TEST_F(CudaAttention, HiddenRowsGiveZerosAndANanStays) {
       expect_right(job);
       const Values result = values_of(on_gpu(job));
       EXPECT_EQ(result[0], 0);
-      EXPECT_TRUE(std::isnan(result[3 * 8]));
+      EXPECT_TRUE(std::isnan(result[24])) << "in the row of the query that has one";
       job.mask = aten("eq.Scalar", mask, 0);
       expect_right(job);
     }
@@ -194,7 +194,7 @@ TEST_F(CudaAttention, WideScoresAreMadeABlockAtATime) {
     job.is_causal = is_causal;
     EXPECT_TRUE(holds(on_gpu(job), values_of(attend(job, std::identity())), 0, 1e-5));
   }
-  EXPECT_LT(gpu().memory_stats().peak_used_bytes, 4 * 6000 * 6000 * sizeof(float) * 2 / 3);
+  EXPECT_LT(gpu().memory_stats().peak_used_bytes, sizeof(float) * 4 * 6000 * 6000 * 2 / 3);
 }
 
 TEST_F(CudaAttention, ADecomposedSixteenBitModelWidensAllButItsMask) {

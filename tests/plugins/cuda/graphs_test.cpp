@@ -56,8 +56,8 @@ TEST_F(CudaGraphs, EachRunGetsItsOwnInputsAtEverySize) {
 TEST_F(CudaGraphs, BuffersAreWrittenOnceARunAndOutputsLast) {
   for (const char* name : {"cache", "cache.core"}) {
     Instance instance = instance_of(name);
-    std::vector<Tensor> totals;
-    for (int run = 0; run < 5; ++run) totals.push_back(instance(vector_of({1, 1, 1}))[0]);
+    std::vector<Tensor> totals(5);
+    for (Tensor& total : totals) total = instance(vector_of({1, 1, 1}))[0];
     for (int run = 1; const Tensor& total : totals) {
       EXPECT_TRUE(holds(to_cpu(total), {10.0 + run, 20.0 + 2 * run, 30.0 + 3 * run}));
       ++run;
