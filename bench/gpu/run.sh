@@ -91,7 +91,7 @@ check_on_gpu() {
   fi
 }
 
-# The cuBLAS and cuDNN that PyTorch brought come first, so that both sides are timed on the same.
+# The cuBLAS that PyTorch brought comes first, so that both sides are timed on the same.
 libraries=$bundle/libraries:$build/lib:$build/tests/cuda
 if $on_gpu; then
   libraries+=$("$python" -c 'import glob, nvidia

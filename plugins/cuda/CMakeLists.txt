@@ -63,18 +63,6 @@ set(CMAKE_CUDA_FLAGS_SANITIZE ${CMAKE_CUDA_FLAGS_RELEASE})
 add_library(opyard_cuda_headers INTERFACE)
 target_include_directories(opyard_cuda_headers SYSTEM INTERFACE ${CUDAToolkit_INCLUDE_DIRS})
 
-find_path(OPYARD_CUDNN_INCLUDE_DIR cudnn_graph.h HINTS ${CUDAToolkit_INCLUDE_DIRS})
-if(OPYARD_CUDNN_INCLUDE_DIR)
-  target_include_directories(opyard_cuda_headers SYSTEM INTERFACE ${OPYARD_CUDNN_INCLUDE_DIR})
-  list(APPEND sources dnn.cpp)
-  # Never built here. It only tells clang-tidy how the other file would be.
-  add_library(opyard_cuda_without_cudnn OBJECT EXCLUDE_FROM_ALL dnn_absent.cpp)
-  target_link_libraries(opyard_cuda_without_cudnn PRIVATE opyard_cuda_headers opyard_plugin_common)
-else()
-  message(STATUS "The cuda plugin will do without cuDNN: no headers of cuDNN 9 were found")
-  list(APPEND sources dnn_absent.cpp)
-endif()
-
 # The tests link these objects once more, to a stand-in for NVIDIA's libraries. They replace the one
 # file that opens those by name.
 add_library(opyard_cuda_objects OBJECT ${sources})

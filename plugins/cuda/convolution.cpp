@@ -1,9 +1,8 @@
-// Convolutions by cuDNN, or else as cuBLAS's products between the weights and an image's windows,
-// laid out as columns.
+// Convolutions as cuBLAS's products between the weights and an image's windows, laid out as
+// columns.
 #include "cuda/convolution.hpp"
 
 #include "common/dtypes.hpp"
-#include "common/strides.hpp"
 #include "cuda/images.hpp"
 #include "cuda/matrix.hpp"
 
@@ -122,42 +121,10 @@ class Convolver {
   int64_t windows_;
 };
 
-bool convolve_by_cudnn(const Context& context, const Queue& queue, const rules::Convolution& plan,
-                       const Tensor& out) {
-  const bool channels_last = !out.is_contiguous();
-  const bool is_depthwise = plan.groups > 1 && plan.groups == plan.input->size(1);
-  // cuDNN's depthwise kernels are for channels that lie together.
-  if (plan.transposed || (is_depthwise && !channels_last) || !context.dnn.is_available()) {
-    return false;
-  }
-  const DenseConvolution job{out, densely(queue, *plan.input, channels_last),
-                             densely(queue, *plan.weight, channels_last),
-                             rules::plain_axes(plan.axes), channels_last};
-  if (!context.dnn.convolve(queue, job)) return false;
-  if (plan.bias != nullptr) {
-    common::Dims<int64_t> sizes(out.dim() - 1, 1);
-    sizes[0] = out.size(1);
-    const common::Dims<int64_t> strides(sizes.size(), plan.bias->stride(0));
-    add_to_elements(context, queue, out, view_of(*plan.bias, sizes.span(), strides.span()));
-  }
-  return true;
-}
-
 }  // namespace
-
-Tensor densely(const Queue& queue, const Tensor& images, bool channels_last) {
-  const common::Order order = channels_last ? common::channels_last_order(images.dim())
-                                            : common::row_major_order(images.dim());
-  if (common::is_dense_in_order(images, order)) return images;
-  Tensor copy = images.new_empty(images.sizes(), images.dtype(),
-                                 common::dense_strides(images.sizes(), order).span());
-  copy_elements(queue, copy, images);
-  return copy;
-}
 
 void compute(const Context& context, const Queue& queue, const rules::Convolution& plan,
              const Tensor& out) {
-  if (convolve_by_cudnn(context, queue, plan, out)) return;
   const Convolver convolver(context, queue, plan);
   plan.transposed ? convolver.transposed(out) : convolver.forward(out);
 }

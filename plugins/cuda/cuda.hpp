@@ -7,7 +7,6 @@
 #include "common/output.hpp"
 #include "common/registrar.hpp"
 #include "cuda/blas.hpp"
-#include "cuda/dnn.hpp"
 #include "cuda/kernels/kernels.hpp"
 #include "cuda/waiting.hpp"
 
@@ -15,10 +14,9 @@ namespace opyard::cuda {
 
 // One for each runtime.
 struct Context {
-  Context(bool allow_tf32, bool uses_cudnn) : blas(allow_tf32), dnn(uses_cudnn, allow_tf32) {}
+  explicit Context(bool allow_tf32) : blas(allow_tf32) {}
 
   Blas blas;
-  Dnn dnn;
   std::shared_ptr<Waiter> waiter = std::make_shared<Waiter>();  // the driver has it too
 };
 
