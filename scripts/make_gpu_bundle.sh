@@ -30,7 +30,8 @@ strip --strip-debug "${binaries[@]}"
 
 tar -C "$output" -c opyard-gpu | xz -3 --threads=0 >"$bundle.tar.xz"
 bytes=$(stat -c %s "$bundle.tar.xz")
-echo "$bundle.tar.xz has $((bytes / 1000000)) MB. Unpack it, and run opyard-gpu/run.sh OUTPUT_FOLDER."
+echo "$bundle.tar.xz has $((bytes / 1000000)) MB."
+echo "Unpack it, and run opyard-gpu/run.sh OUTPUT_FOLDER."
 if ((bytes >= most_bytes)); then
   echo "It must stay under $((most_bytes / 1000000)) MB." >&2
   exit 1

@@ -75,7 +75,8 @@ check() {
   is_wanted "$name" || return 0
   within "$2" env "${environment[@]}" "${@:4}" >"$log" 2>&1 </dev/null
   status=$?
-  details=$(grep -aoE -- "$3" "$log" | tr -d ']' | tr -s ' ' | paste -sd ';' | sed 's/;/; /g' | cut -c 1-150)
+  details=$(grep -aoE -- "$3" "$log" | tr -d ']' | tr -s ' ' | paste -sd ';' |
+    sed 's/;/; /g' | cut -c 1-150)
   [[ $status -eq 0 && -n $details && $details != *'PASSED 0 '* ]] || verdict=FAILED
   [[ $status -ne 124 ]] || details="out of time"
   [[ $verdict == passed ]] || details+="${details:+; }see $name.log"
