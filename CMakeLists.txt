@@ -6,6 +6,7 @@ option(OPYARD_FUZZ "Build the fuzz targets with libFuzzer, in place of the tests
 option(OPYARD_BENCH "Build the benchmarks" OFF)
 option(OPYARD_PYTHON_PACKAGE "Build the Python package, for Python_EXECUTABLE" OFF)
 option(OPYARD_REQUIRE_OPENBLAS "Fail without OpenBLAS, instead of leaving its example out" OFF)
+option(OPYARD_UNITY "Compile the sources of each folder as one unit" ON)
 option(OPYARD_WERROR "Treat warnings as errors" OFF)
 set(OPYARD_SANITIZE "" CACHE STRING "Sanitizers to build with: address,undefined or thread")
 
@@ -32,4 +33,9 @@ if(OPYARD_FUZZ)
 elseif(OPYARD_TESTS)
   enable_testing()
   add_subdirectory(tests)
+endif()
+
+if(OPYARD_UNITY)
+  include(cmake/Unity.cmake)
+  opyard_unite_directory(${PROJECT_SOURCE_DIR})
 endif()

@@ -47,7 +47,7 @@ add_subdirectory(conform)
 # CLI11 is slow to optimise, and runs once.
 set_source_files_properties(main.cpp PROPERTIES
   COMPILE_DEFINITIONS OPYARD_VERSION="${PROJECT_VERSION}"
-  COMPILE_OPTIONS -O0 SKIP_PRECOMPILE_HEADERS ON)
+  COMPILE_OPTIONS -O0)
 set_source_files_properties(report/sarif.cpp PROPERTIES
   COMPILE_DEFINITIONS OPYARD_VERSION="${PROJECT_VERSION}")
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS report/page.css report/page.js)
@@ -58,5 +58,3 @@ set_source_files_properties(report/html.cpp PROPERTIES INCLUDE_DIRECTORIES ${PRO
 set_target_properties(opyard_cli PROPERTIES OUTPUT_NAME opyard)
 add_dependencies(opyard_cli opyard_helper opyard_aten opyard_cpu opyard_meta)
 install(TARGETS opyard_cli RUNTIME DESTINATION bin)
-opyard_precompile(opyard_cli
-  <filesystem> <fmt/format.h> <nlohmann/json.hpp> <core/dispatch/runtime.hpp>)

@@ -17,6 +17,7 @@ if(NOT CMAKE_BUILD_TYPE)
 endif()
 foreach(language C CXX)
   set(CMAKE_${language}_FLAGS_RELEASE "-O2 -DNDEBUG")
+  set(CMAKE_${language}_FLAGS_DAILY "-O0 -g1")
   set(CMAKE_${language}_FLAGS_SANITIZE "-O1 -g1 -fno-omit-frame-pointer")
 endforeach()
 
@@ -40,6 +41,11 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_L
   add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-Wno-restrict>)
 endif()
 
+if(OPYARD_UNITY AND CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+  # GCC takes a source that a unit includes for a header, which must not use unnamed namespaces.
+  add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-Wno-subobject-linkage>)
+endif()
+
 if(OPYARD_SANITIZE)
   add_compile_options(-fsanitize=${OPYARD_SANITIZE} -fno-sanitize-recover=all)
   add_compile_definitions(_GLIBCXX_ASSERTIONS)
@@ -57,24 +63,21 @@ macro(opyard_compile_as_release)
   get_directory_property(options COMPILE_OPTIONS)
   list(FILTER options EXCLUDE REGEX "sanitize|tsan")
   set_directory_properties(PROPERTIES COMPILE_OPTIONS "${options}" COMPILE_DEFINITIONS "")
-  set(CMAKE_C_FLAGS_SANITIZE ${CMAKE_C_FLAGS_RELEASE})
-  set(CMAKE_CXX_FLAGS_SANITIZE ${CMAKE_CXX_FLAGS_RELEASE})
+  foreach(flags C_FLAGS_SANITIZE CXX_FLAGS_SANITIZE C_FLAGS_DAILY CXX_FLAGS_DAILY)
+    set(CMAKE_${flags} ${CMAKE_CXX_FLAGS_RELEASE})
+  endforeach()
 endmacro()
 
 find_program(OPYARD_CCACHE ccache)
 if(OPYARD_CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
   set(CMAKE_CXX_COMPILER_LAUNCHER
-      env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR} CCACHE_NOHASHDIR=1
-      CCACHE_SLOPPINESS=pch_defines,time_macros,include_file_mtime,include_file_ctime
-      ${OPYARD_CCACHE})
+      env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR} CCACHE_NOHASHDIR=1 ${OPYARD_CCACHE})
 endif()
 
-# opyard_precompile(<target> [<header>...]) precompiles those, and the common standard headers.
-# With <> around each, ccache finds the result from any checkout.
-function(opyard_precompile target)
-  target_precompile_headers(${target} PRIVATE <algorithm> <atomic> <cmath> <functional> <map>
-    <memory> <mutex> <optional> <set> <span> <string> <unordered_map> <variant> <vector> ${ARGN})
-endfunction()
+find_program(OPYARD_MOLD mold)
+if(OPYARD_MOLD AND CMAKE_BUILD_TYPE STREQUAL "Daily")
+  add_link_options(-fuse-ld=mold)
+endif()
 
 # Builds a plugin that ships with opyard, which a manifest can name without a path.
 function(opyard_add_bundled_plugin name)

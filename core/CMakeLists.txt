@@ -99,6 +99,5 @@ add_library(opyard_core STATIC
 target_link_libraries(opyard_core
   PUBLIC opyard_schema nlohmann_json::nlohmann_json
   PRIVATE Boost::headers Threads::Threads)
-opyard_precompile(opyard_core <core/support/fail.hpp> <core/dispatch/runtime.hpp>)
 
 add_subdirectory(graph)

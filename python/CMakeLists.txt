@@ -16,7 +16,6 @@ nanobind_add_module(opyard_python NB_STATIC NB_SUPPRESS_WARNINGS NOMINSIZE
   src/symbols.cpp src/tensor.cpp src/values.cpp)
 target_include_directories(opyard_python PRIVATE ${PROJECT_SOURCE_DIR})
 target_link_libraries(opyard_python PRIVATE opyard)
-opyard_precompile(opyard_python <nanobind/nanobind.h> <opyard/program.hpp>)
 # Nothing but its entry is exported, so no other module's copy of a template can be taken for ours.
 target_link_options(opyard_python PRIVATE
   "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map")

@@ -12,10 +12,9 @@ target_link_libraries(opyard_test_support PUBLIC opyard_private GTest::gmock GTe
 target_compile_definitions(opyard_test_support PRIVATE
   OPYARD_SOURCE_DIR="${PROJECT_SOURCE_DIR}" OPYARD_BUILD_DIR="${PROJECT_BINARY_DIR}")
 
-add_library(opyard_test_pch OBJECT support/precompiled.cpp)
-target_link_libraries(opyard_test_pch PRIVATE opyard_test_support)
-opyard_precompile(opyard_test_pch
-  <filesystem> <thread> <fmt/format.h> <gmock/gmock.h> <gtest/gtest.h>)
+# What the tests of operators share.
+add_library(opyard_operator_fixture OBJECT plugins/fixture.cpp)
+target_link_libraries(opyard_operator_fixture PUBLIC opyard opyard_test_support)
 
 # opyard_add_test(<name> LABEL <folder> SOURCES ... [LIBRARIES ...] [NEEDS <target>...])
 # The target tests_<folder> builds all that `ctest -L <folder>` runs.
@@ -23,10 +22,6 @@ function(opyard_add_test name)
   cmake_parse_arguments(PARSE_ARGV 1 test "" LABEL "SOURCES;LIBRARIES;NEEDS")
   add_executable(${name} ${test_SOURCES})
   target_link_libraries(${name} PRIVATE opyard_test_support ${test_LIBRARIES})
-  # The precompiled header was built for a library, and needs the same flags.
-  set_target_properties(${name} PROPERTIES POSITION_INDEPENDENT_CODE OFF)
-  target_compile_options(${name} PRIVATE -fPIC)
-  target_precompile_headers(${name} REUSE_FROM opyard_test_pch)
   if(test_NEEDS)
     add_dependencies(${name} ${test_NEEDS})
   endif()

@@ -10,4 +10,4 @@ target_sources(opyard_cli PRIVATE
 target_link_libraries(opyard_cli PRIVATE opyard_system)
 # These only pass JSON along, which is slow to optimise.
 set_source_files_properties(report.cpp supervisor.cpp worker.cpp
-  TARGET_DIRECTORY opyard_cli PROPERTIES COMPILE_OPTIONS -O0 SKIP_PRECOMPILE_HEADERS ON)
+  TARGET_DIRECTORY opyard_cli PROPERTIES COMPILE_OPTIONS -O0)

@@ -8,4 +8,3 @@ add_library(opyard_gen STATIC
 target_link_libraries(opyard_gen
   PRIVATE opyard_loader opyard_program opyard_tensor_file Boost::headers PkgConfig::YAML_CPP)
 target_compile_options(opyard_gen PRIVATE -O0) # it runs for milliseconds, and builds in half the time
-opyard_precompile(opyard_gen <filesystem> <fmt/format.h> <core/support/fail.hpp>)

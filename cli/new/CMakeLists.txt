@@ -16,3 +16,5 @@ target_link_libraries(opyard_new PRIVATE opyard_core opyard_tensor_file)
 add_library(opyard_templates OBJECT EXCLUDE_FROM_ALL
   templates/device.c templates/device.cpp templates/overlay.c templates/overlay.cpp)
 target_link_libraries(opyard_templates PRIVATE opyard::plugin_api)
+set_source_files_properties(templates/device.cpp templates/overlay.cpp
+  PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

@@ -7,4 +7,3 @@ add_library(opyard_graph STATIC
   lower/matcher.cpp lower/memory_plan.cpp
   lower/normalize.cpp lower/out_variants.cpp lower/ranking.cpp lower/rewrite.cpp)
 target_link_libraries(opyard_graph PUBLIC opyard_core)
-opyard_precompile(opyard_graph <core/support/fail.hpp> <core/graph/graph.hpp>)

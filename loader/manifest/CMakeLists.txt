@@ -11,4 +11,3 @@ add_library(opyard_manifest STATIC
 target_include_directories(opyard_manifest PRIVATE ${PROJECT_BINARY_DIR})
 target_link_libraries(opyard_manifest
   PUBLIC opyard_support PRIVATE opyard_system tomlplusplus::tomlplusplus)
-opyard_precompile(opyard_manifest <filesystem> <core/support/fail.hpp>)

@@ -15,4 +15,3 @@ set_target_properties(opyard_helper PROPERTIES
   OUTPUT_NAME opyard-helper
   RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${OPYARD_PRIVATE_DIR})
 install(TARGETS opyard_helper RUNTIME DESTINATION ${OPYARD_PRIVATE_DIR})
-opyard_precompile(opyard_loader <filesystem> <core/dispatch/runtime.hpp>)

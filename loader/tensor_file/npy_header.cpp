@@ -12,7 +12,7 @@ namespace opyard::loader {
 namespace {
 
 constexpr char kNativeOrder = std::endian::native == std::endian::little ? '<' : '>';
-constexpr size_t kMaxHeader = size_t{1} << 20U;
+constexpr size_t kMaxNpyHeader = size_t{1} << 20U;
 constexpr std::string_view kSaveAgain = "Save the array again with numpy.save().";
 
 struct TypeCode {
@@ -220,9 +220,9 @@ NpyHeader read_npy_header(InputStream& file) {
     shift += 8;
   }
   if (length > file.remaining().value_or(length)) refuse_short_header(file);
-  if (length > kMaxHeader) {
-    file.refuse(fmt::format("its header has {} bytes, and the limit is {}. {}", length, kMaxHeader,
-                            kSaveAgain));
+  if (length > kMaxNpyHeader) {
+    file.refuse(fmt::format("its header has {} bytes, and the limit is {}. {}", length,
+                            kMaxNpyHeader, kSaveAgain));
   }
   const std::string text = read_header_part(file, length);
   return DictionaryParser(file, text).parse();

@@ -25,4 +25,3 @@ target_sources(opyard_aten PRIVATE
 target_sources(opyard_aten PRIVATE
   derived/assemblies.cpp derived/class_losses.cpp derived/draws.cpp derived/losses.cpp
   derived/placements.cpp derived/products.cpp derived/signals.cpp derived/statistics.cpp)
-opyard_precompile(opyard_aten <aten/aten.hpp>)

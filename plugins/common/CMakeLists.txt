@@ -12,4 +12,3 @@ target_include_directories(opyard_plugin_common PUBLIC ${CMAKE_CURRENT_SOURCE_DI
 target_link_libraries(opyard_plugin_common PUBLIC opyard::plugin_api)
 target_sources(opyard_plugin_common PRIVATE rules/pointwise_operators.cpp)
 target_compile_options(opyard_plugin_common PRIVATE -ffunction-sections -fdata-sections)
-opyard_precompile(opyard_plugin_common <opyard/plugin.hpp>)

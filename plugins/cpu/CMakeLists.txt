@@ -22,6 +22,14 @@ set(shared_sources
   images/direct.cpp images/separable.cpp
   simd/images.cpp simd/move.cpp simd/norm.cpp simd/packed.cpp simd/softmax.cpp simd/winograd.cpp)
 
+# Unoptimised vector loops are too slow even for tests, so they are compiled as in a release.
+if(CMAKE_BUILD_TYPE STREQUAL "Daily")
+  opyard_compile_as_release()
+  set(scalar_sources ${selecting_sources} ${shared_sources})
+  list(FILTER scalar_sources EXCLUDE REGEX "^simd/")
+  set_source_files_properties(${scalar_sources} PROPERTIES COMPILE_OPTIONS "-Og;-g1")
+endif()
+
 add_library(opyard_cpu_shared STATIC ${shared_sources})
 target_compile_options(opyard_cpu_shared PRIVATE -ffunction-sections -fdata-sections)
 target_link_libraries(opyard_cpu_shared PUBLIC
@@ -34,13 +42,12 @@ target_compile_definitions(opyard_cpu_shared PUBLIC HWY_IS_DEBUG_BUILD=0)
 
 opyard_add_bundled_plugin(cpu ${selecting_sources})
 target_link_libraries(opyard_cpu PRIVATE opyard_cpu_shared)
-opyard_precompile(opyard_cpu <cpu/cpu.hpp>)
-opyard_precompile(opyard_cpu_shared <opyard/plugin.hpp>)
 
-# These let loops with comparisons vectorise, and change no result.
+# Highway includes each of these sources again for every instruction set, so none joins a unit.
+# The options let loops with comparisons vectorise, and change no result.
 function(opyard_set_simd_options)
   list(FILTER ARGN INCLUDE REGEX "simd/[^/]*$")
-  set_source_files_properties(${ARGN} PROPERTIES SKIP_PRECOMPILE_HEADERS ON COMPILE_OPTIONS
+  set_source_files_properties(${ARGN} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON COMPILE_OPTIONS
     "-fno-math-errno;-fno-trapping-math;$<$<CXX_COMPILER_ID:Clang>:-Wno-pass-failed>")
 endfunction()
 opyard_set_simd_options(${selecting_sources} ${shared_sources})
@@ -62,7 +69,6 @@ function(opyard_add_selected_cpu target)
   target_compile_definitions(${target} PRIVATE OPYARD_CPU_IS_SELECTED
     OPYARD_CPU_KEEPS_FUSED=$<BOOL:${given_FUSED}>)
   target_compile_options(${target} PRIVATE -ffunction-sections -fdata-sections)
-  opyard_precompile(${target} <cpu/cpu.hpp>)
   target_link_libraries(${target} PRIVATE opyard_cpu_shared)
   target_link_options(${target} PRIVATE LINKER:--gc-sections)
 endfunction()

@@ -33,7 +33,7 @@ struct Heads {
   int64_t group = 1;  // how many heads of the query share one of these
 };
 
-struct Job {
+struct AttentionJob {
   const Loops& loops;
   Heads query;
   Heads key;
@@ -47,8 +47,8 @@ struct Job {
 };
 
 // `scores` has room for `rows` rows that are `stride` apart.
-void attend(const Job& job, int64_t item, int64_t head, int64_t first, int64_t rows, float* scores,
-            int64_t stride) {
+void attend(const AttentionJob& job, int64_t item, int64_t head, int64_t first, int64_t rows,
+            float* scores, int64_t stride) {
   const auto gemm = job.loops.gemm[common::element_index(DType::Float32)];
   const int64_t keys = job.is_causal ? std::min(job.keys, first + rows) : job.keys;
   gemm({rows,
@@ -92,7 +92,7 @@ void attend(const Job& job, int64_t item, int64_t head, int64_t first, int64_t r
   }
 }
 
-void run(const Context& context, const Job& job) {
+void run(const Context& context, const AttentionJob& job) {
   const Tensor& out = job.out.tensor;
   const int64_t heads = out.dim() > 2 ? out.size(-3) : 1;
   const int64_t all_heads = heads * (out.dim() > 3 ? out.size(0) : 1);

@@ -8,7 +8,7 @@
 namespace opyard::cpu {
 namespace {
 
-using Plan = common::rules::Distances;
+using common::rules::Distances;
 
 double distance(const double* a, const double* b, int64_t count, double p) {
   double total = 0;
@@ -34,7 +34,7 @@ Tensor rows_of(const Context& context, const Tensor& rows, const Tensor& out) {
 
 }  // namespace
 
-void compute(const Context& context, const Plan& plan, const Tensor& out) {
+void compute(const Context& context, const Distances& plan, const Tensor& out) {
   const bool is_triangle = plan.right == nullptr;
   const Tensor left = rows_of(context, *plan.left, out);
   const Tensor right = is_triangle ? left : rows_of(context, *plan.right, out);

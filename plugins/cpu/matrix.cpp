@@ -8,7 +8,7 @@
 namespace opyard::cpu {
 namespace {
 
-using Plan = common::rules::Product<Tensor>;
+using ProductPlan = common::rules::Product<Tensor>;
 
 // Both count multiplications. oneDNN's first call compiles its kernels, which takes about 40 ms,
 // and below this size it is no faster afterwards.
@@ -20,7 +20,7 @@ constexpr int64_t kStripColumns = 64;
 constexpr int64_t kThin = 8;
 
 // Narrow integers wrap to the same result when they are multiplied as int32.
-DType working_dtype(DType dtype) {
+DType product_dtype(DType dtype) {
   if (is_floating(dtype)) return common::arithmetic_dtype(dtype);
   return dtype == DType::Int64 ? dtype : DType::Int32;
 }
@@ -155,8 +155,8 @@ void multiply(const Context& context, const Batch& batch) {
 
 }  // namespace
 
-void compute(const Context& context, const Plan& plan, const Tensor& out) {
-  const DType dtype = working_dtype(out.dtype());
+void compute(const Context& context, const ProductPlan& plan, const Tensor& out) {
+  const DType dtype = product_dtype(out.dtype());
   write_as(context, out, dtype, [&](const Tensor& result) {
     if (plan.left->size(-1) != 0 && plan.alpha.to<double>() != 0) {
       return multiply(context,

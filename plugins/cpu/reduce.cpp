@@ -14,7 +14,7 @@ namespace rules = common::rules;
 
 namespace {
 
-using Plan = rules::Reduction<Tensor>;
+using ReductionPlan = rules::Reduction<Tensor>;
 
 constexpr size_t kOut = 0;
 constexpr size_t kIn = 1;
@@ -23,7 +23,7 @@ constexpr int64_t kStripBytes = 4096;
 constexpr int64_t kPieces = 64;
 
 // Only Sum has loops for the narrow integers. The others give the same results in int64.
-DType working_dtype(const Plan& plan) {
+DType working_dtype(const ReductionPlan& plan) {
   const bool widens = plan.reducer != element::Reducers::index_of<element::Sum>();
   const bool is_all =
       plan.dtype == DType::Bool && plan.reducer == element::Reducers::index_of<element::Product>();
@@ -35,7 +35,7 @@ DType working_dtype(const Plan& plan) {
 // each of them folds, along the first reduced axis.
 class Folder {
  public:
-  Folder(const Context& context, const Plan& plan, const Tensor& in, const Tensor& out)
+  Folder(const Context& context, const ReductionPlan& plan, const Tensor& in, const Tensor& out)
       : context_(context),
         in_(operand_of(in)),
         out_(operand_of(out)),
@@ -73,7 +73,7 @@ class Folder {
     int64_t width;
   };
 
-  void find_axes(const Plan& plan) {
+  void find_axes(const ReductionPlan& plan) {
     for (size_t dim = 0, out_dim = 0; dim < in_.sizes.size(); ++dim) {
       Axis axis{in_.sizes[dim], {}};
       if (axis.size > 1) {
@@ -203,7 +203,7 @@ class Folder {
 };
 
 // Folding no values at all gives the reducer's identity.
-void fill_with_identity(const Context& context, const Plan& plan, const Tensor& out) {
+void fill_with_identity(const Context& context, const ReductionPlan& plan, const Tensor& out) {
   if (plan.averages) return fill_elements(context, out, std::numeric_limits<double>::quiet_NaN());
   const Tensor identity = out.new_empty({}, working_dtype(plan));
   context.loops.fold_columns[plan.reducer][common::element_index(identity.dtype())](
@@ -213,7 +213,7 @@ void fill_with_identity(const Context& context, const Plan& plan, const Tensor& 
 
 }  // namespace
 
-void compute(const Context& context, const Plan& plan, const Tensor& out) {
+void compute(const Context& context, const ReductionPlan& plan, const Tensor& out) {
   const Tensor& input = *plan.input;
   if (input.numel() == 0) return fill_with_identity(context, plan, out);
   const bool rounds = plan.dtype != working_dtype(plan) && input.dtype() != plan.dtype;

@@ -10,7 +10,7 @@ constexpr int64_t kSoftmaxGrain = kGrain / 4;
 
 // Part of a contiguous tensor that is seen as [outer, length, inner]: a matrix whose rows, or else
 // whose columns, run along the length.
-struct Lines {
+struct SoftmaxLines {
   bool are_rows;
   int64_t first;
   int64_t rows;
@@ -30,7 +30,7 @@ void split_lines(const Context& context, const Tensor& like, size_t dim, int64_t
   const int64_t outer = like.numel() / length / inner;
   if (inner == 1) {
     return context.threads.split(outer, divide_up(grain, length), [&](int64_t begin, int64_t end) {
-      work(Lines{true, begin * length, end - begin, length, length});
+      work(SoftmaxLines{true, begin * length, end - begin, length, length});
     });
   }
   const int64_t width = std::min(inner, Loops::kSoftmaxColumns);
@@ -39,7 +39,7 @@ void split_lines(const Context& context, const Tensor& like, size_t dim, int64_t
     for (int64_t index = begin; index < end; ++index) {
       const int64_t column = index % strips * width;
       const int64_t first = index / strips * length * inner + column;
-      work(Lines{false, first, length, std::min(width, inner - column), inner});
+      work(SoftmaxLines{false, first, length, std::min(width, inner - column), inner});
     }
   };
   context.threads.split(outer * strips, divide_up(grain, length * width), work_on_strips);
@@ -54,7 +54,7 @@ void compute(const Context& context, const common::rules::Softmax<Tensor>& plan,
     const bool is_ready = plan.input->dtype() == dtype && plan.input->is_contiguous();
     if (!is_ready) copy_elements(context, result, *plan.input);
     const Tensor& input = is_ready ? *plan.input : result;
-    split_lines(context, result, plan.dim, kSoftmaxGrain, [&](const Lines& lines) {
+    split_lines(context, result, plan.dim, kSoftmaxGrain, [&](const SoftmaxLines& lines) {
       const auto& loops =
           lines.are_rows ? context.loops.softmax_rows : context.loops.softmax_columns;
       loops[common::element_index(dtype)](lines.in(result), lines.in(input), lines.rows,
@@ -69,7 +69,7 @@ void compute(const Context& context, const common::rules::SoftmaxBackward<Tensor
   const Tensor grad = contiguous_as(context, *plan.grad, dtype);
   const Tensor probabilities = contiguous_as(context, *plan.probabilities, dtype);
   write_as(context, out, dtype, [&](const Tensor& result) {
-    split_lines(context, result, plan.dim, kGrain, [&](const Lines& lines) {
+    split_lines(context, result, plan.dim, kGrain, [&](const SoftmaxLines& lines) {
       const auto& loops = lines.are_rows ? context.loops.softmax_backward_rows
                                          : context.loops.softmax_backward_columns;
       loops[common::element_index(dtype)](lines.in(result), lines.in(grad), lines.in(probabilities),

@@ -105,7 +105,7 @@ void allocate(int32_t index, size_t bytes, void** block) {
 
 Queue queue_on(int32_t index, void* stream) { return {index, static_cast<cudaStream_t>(stream)}; }
 
-void copy(const oy_copy* job) {
+void copy_bytes(const oy_copy* job) {
   const cudaMemcpyKind kind = job->kind == OY_COPY_TO_DEVICE ? cudaMemcpyHostToDevice
                               : job->kind == OY_COPY_TO_HOST ? cudaMemcpyDeviceToHost
                                                              : cudaMemcpyDeviceToDevice;
@@ -186,7 +186,7 @@ oy_device_driver make_driver(const oy_host* host, std::shared_ptr<Waiter> waiter
   driver.destroy = [](void* self) { delete static_cast<Self*>(self); };
   driver.allocate = reported<allocate>;
   driver.release = freed<void*, cudaFree>;
-  driver.copy = reported<copy>;
+  driver.copy = reported<copy_bytes>;
   driver.start = reported<start>;
   driver.describe = reported<describe>;
   driver.synchronize = reported<synchronize>;

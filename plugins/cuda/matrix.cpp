@@ -7,7 +7,7 @@
 namespace opyard::cuda {
 namespace {
 
-using Plan = common::rules::Product<Tensor>;
+using ProductPlan = common::rules::Product<Tensor>;
 
 // The leading dimension of `count` runs of `length` elements, if cuBLAS can read them. The stride
 // of a dimension of size 1 means nothing, but cuBLAS checks it all the same.
@@ -116,9 +116,12 @@ void multiply(const Context& context, const Queue& queue, const Tensor& out,
                out.dtype(), left.sizes(), right.sizes());
 }
 
-Device device_of(const Context& /*context*/, const Plan& plan) { return plan.left->device(); }
+Device device_of(const Context& /*context*/, const ProductPlan& plan) {
+  return plan.left->device();
+}
 
-void compute(const Context& context, const Queue& queue, const Plan& plan, const Tensor& out) {
+void compute(const Context& context, const Queue& queue, const ProductPlan& plan,
+             const Tensor& out) {
   if (plan.left->size(-1) == 0 || plan.alpha.to<double>() == 0) {
     if (plan.addend == nullptr) return fill_elements(queue, out, 0);
     return scale_elements(context, queue, out, *plan.addend, plan.beta);

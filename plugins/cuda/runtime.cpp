@@ -55,7 +55,7 @@ bool is_sticky(cudaError_t status) {
   return std::ranges::find(kSticky, status) != kSticky.end();
 }
 
-const char* advice_on(cudaError_t status) {
+const char* runtime_advice(cudaError_t status) {
   if (status == cudaErrorNoKernelImageForDevice) {
     return ". Rebuild the cuda plugin with this GPU in CMAKE_CUDA_ARCHITECTURES";
   }
@@ -76,7 +76,7 @@ void check(cudaError_t status, const char* action) {
   }
   common::fail(status == cudaErrorMemoryAllocation ? OY_OUT_OF_MEMORY : OY_KERNEL_FAILED,
                "cannot {}: {} ({}){}", action, cudaGetErrorString(status), cudaGetErrorName(status),
-               advice_on(status));
+               runtime_advice(status));
 }
 
 int attribute_of(int device, cudaDeviceAttr attribute) {

@@ -9,4 +9,3 @@ opyard_add_bundled_plugin(meta
   random.cpp
   reductions.cpp)
 target_link_libraries(opyard_meta PRIVATE opyard_plugin_common)
-opyard_precompile(opyard_meta <opyard/plugin.hpp>)

@@ -21,7 +21,7 @@ struct Constant {
 constexpr std::array kFormatNames = {"contiguous_format", "preserve_format", "channels_last",
                                      "channels_last_3d"};
 
-std::array<PyTypeObject*, OY_TAG_MEMORY_FORMAT + 1> types{};  // by tag
+std::array<PyTypeObject*, OY_TAG_MEMORY_FORMAT + 1> constant_types{};  // by tag
 // Both are kept for good.
 auto& by_value = *new std::map<std::pair<oy_tag, int64_t>, PyObject*>;
 auto& by_text = *new std::map<std::string, oy_value>;
@@ -36,7 +36,7 @@ std::string name_of(const oy_value& value) {
   if (value.tag == OY_TAG_MEMORY_FORMAT && number < kFormatNames.size()) {
     return kFormatNames.at(number);
   }
-  return std::string(types.at(value.tag)->tp_name).substr(sizeof "opyard") + '_' +
+  return std::string(constant_types.at(value.tag)->tp_name).substr(sizeof "opyard") + '_' +
          std::to_string(number);
 }
 
@@ -44,7 +44,7 @@ std::string name_of(const oy_value& value) {
 nb::object foreign_name(nb::handle object, oy_tag tag) {
   if (PyUnicode_Check(object.ptr())) return nb::borrow(object);
   const std::string_view type = Py_TYPE(object.ptr())->tp_name;
-  const std::string_view own = types.at(tag)->tp_name;
+  const std::string_view own = constant_types.at(tag)->tp_name;
   if (type.starts_with("torch.") && type.substr(type.find('.')) == own.substr(own.find('.'))) {
     return nb::str(object).attr("removeprefix")("torch.");
   }
@@ -90,7 +90,7 @@ PyObject* reduce(PyObject* self, PyObject* /*unused*/) {
   return Py_BuildValue("O(O)", Py_TYPE(self), as_constant(self).name);
 }
 
-PyMethodDef methods[] = {{"__reduce__", reduce, METH_NOARGS}, {}};
+PyMethodDef constant_methods[] = {{"__reduce__", reduce, METH_NOARGS}, {}};
 
 PyGetSetDef dtype_fields[] = {
     {"name", [](PyObject* self, void*) { return plain_name(self); }},
@@ -115,16 +115,16 @@ PyGetSetDef device_fields[] = {
     {}};
 
 void add_types(const nb::module_& module) {
-  PyType_Slot plain[] = {slot(Py_tp_repr, show), slot(Py_tp_methods, methods), {}};
-  types[OY_TAG_LAYOUT] = add_type(module, "opyard.layout", sizeof(Constant), 0, plain);
-  types[OY_TAG_MEMORY_FORMAT] =
+  PyType_Slot plain[] = {slot(Py_tp_repr, show), slot(Py_tp_methods, constant_methods), {}};
+  constant_types[OY_TAG_LAYOUT] = add_type(module, "opyard.layout", sizeof(Constant), 0, plain);
+  constant_types[OY_TAG_MEMORY_FORMAT] =
       add_type(module, "opyard.memory_format", sizeof(Constant), 0, plain);
   PyType_Slot dtype[] = {doc_slot("The type of a tensor's elements, such as opyard.float32."),
                          plain[0],
                          plain[1],
                          slot(Py_tp_getset, dtype_fields),
                          {}};
-  types[OY_TAG_DTYPE] = add_type(module, "opyard.dtype", sizeof(Constant), 0, dtype);
+  constant_types[OY_TAG_DTYPE] = add_type(module, "opyard.dtype", sizeof(Constant), 0, dtype);
   PyType_Slot device[] = {doc_slot("device(type, index=None)\n--\n\nWhere a tensor lies."),
                           plain[0],
                           plain[1],
@@ -132,7 +132,7 @@ void add_types(const nb::module_& module) {
                           slot(Py_tp_new, new_device),
                           slot(Py_tp_getset, device_fields),
                           {}};
-  types[OY_TAG_DEVICE] = add_type(module, "opyard.device", sizeof(Constant), 0, device);
+  constant_types[OY_TAG_DEVICE] = add_type(module, "opyard.device", sizeof(Constant), 0, device);
 }
 
 }  // namespace
@@ -145,7 +145,7 @@ nb::object constant_to_python(const oy_value& value) {
     return nb::borrow(known->second);
   }
   nb::str name = to_str(name_of(value));
-  nb::object made = checked(PyType_GenericAlloc(types.at(value.tag), 0));
+  nb::object made = checked(PyType_GenericAlloc(constant_types.at(value.tag), 0));
   as_constant(made.ptr()).value = value;
   as_constant(made.ptr()).name = name.release().ptr();
   by_value.emplace(key, made.inc_ref().ptr());
@@ -153,7 +153,7 @@ nb::object constant_to_python(const oy_value& value) {
 }
 
 bool to_constant(PyObject* object, oy_tag tag, bool by_name, oy_value& out) {
-  if (Py_TYPE(object) == types.at(tag)) {
+  if (Py_TYPE(object) == constant_types.at(tag)) {
     out = as_constant(object).value;
     return true;
   }

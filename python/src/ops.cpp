@@ -61,7 +61,7 @@ Node& attached(PyObject* self) {
   return node;
 }
 
-void destroy(PyObject* self) {
+void destroy_node(PyObject* self) {
   const Node& node = as_node(self);
   PyTypeObject* type = Py_TYPE(self);
   if (node.name != nullptr && node.name->node == self) node.name->node = nullptr;
@@ -186,8 +186,8 @@ PyMethodDef operator_methods[] = {
      "From a kernel of this operator: goes on to the next dispatch key."},
     {}};
 
-PyMemberDef members[] = {{"__vectorcalloffset__", T_PYSSIZET, offsetof(Node, vectorcall), READONLY},
-                         {}};
+PyMemberDef node_members[] = {
+    {"__vectorcalloffset__", T_PYSSIZET, offsetof(Node, vectorcall), READONLY}, {}};
 
 }  // namespace
 
@@ -202,7 +202,7 @@ nb::object node_for(Session& session, const std::string& path) {
 
 void bind_ops(nb::module_& module) {
   PyType_Slot space[] = {doc_slot("Holds namespaces or operators, as attributes."),
-                         slot(Py_tp_dealloc, destroy),
+                         slot(Py_tp_dealloc, destroy_node),
                          slot(Py_tp_getattro, get_attribute),
                          slot(Py_tp_getset, tree_fields),
                          {}};
@@ -211,7 +211,7 @@ void bind_ops(nb::module_& module) {
                          space[2],
                          space[3],
                          slot(Py_tp_call, PyVectorcall_Call),
-                         slot(Py_tp_members, members),
+                         slot(Py_tp_members, node_members),
                          {}};
   PyType_Slot single[] = {doc_slot("One overload of an operator."),
                           space[1],

@@ -60,7 +60,7 @@ bool compare(uint32_t relation, oy_sym_int a, oy_sym_int b) {
 }
 
 template <uint32_t kOperation>
-PyObject* arithmetic(PyObject* left, PyObject* right) {
+PyObject* size_arithmetic(PyObject* left, PyObject* right) {
   return or_null([&] {
     const auto a = size_in(left);
     const auto b = size_in(right);
@@ -83,11 +83,11 @@ nb::object bound(int64_t number) {
 }
 
 void bind_symbol(nb::module_& module) {
-  static PyType_Slot slots[] = {slot(Py_nb_add, arithmetic<OY_SYM_ADD>),
-                                slot(Py_nb_subtract, arithmetic<OY_SYM_SUB>),
-                                slot(Py_nb_multiply, arithmetic<OY_SYM_MUL>),
-                                slot(Py_nb_floor_divide, arithmetic<OY_SYM_DIV>),
-                                slot(Py_nb_remainder, arithmetic<OY_SYM_MOD>),
+  static PyType_Slot slots[] = {slot(Py_nb_add, size_arithmetic<OY_SYM_ADD>),
+                                slot(Py_nb_subtract, size_arithmetic<OY_SYM_SUB>),
+                                slot(Py_nb_multiply, size_arithmetic<OY_SYM_MUL>),
+                                slot(Py_nb_floor_divide, size_arithmetic<OY_SYM_DIV>),
+                                slot(Py_nb_remainder, size_arithmetic<OY_SYM_MOD>),
                                 slot(Py_tp_richcompare, relate),
                                 {}};
   nb::class_<Symbol>(module, "SymInt", nb::type_slots(slots), nb::is_final(),

@@ -21,7 +21,7 @@ constexpr size_t kLargestSeed = 40'000;
 
 void require_sound(const Block& block, std::vector<bool>& defined) {
   const auto use = [&](ValueId value) { require(defined.at(value), "a used value is defined"); };
-  for (const Node& node : block.nodes) {
+  for (const core::graph::Node& node : block.nodes) {
     for (const Argument& argument : node.arguments) for_each_value(argument.operand, use);
     for (const Block& branch : node.branches) require_sound(branch, defined);
     for_each_result(node, [&](ValueId value) { defined.at(value) = true; });

@@ -13,8 +13,9 @@ opyard_add_test(gen_test LABEL gen
 if(OPYARD_SANITIZE)
   return()
 endif()
-target_sources(gen_test PRIVATE builds_test.cpp selected_cpu_test.cpp ../plugins/fixture.cpp)
-target_link_libraries(gen_test PRIVATE opyard_plugin_common opyard_tensor_file)
+target_sources(gen_test PRIVATE builds_test.cpp selected_cpu_test.cpp)
+target_link_libraries(gen_test PRIVATE
+  opyard_operator_fixture opyard_plugin_common opyard_tensor_file)
 
 file(GLOB executorch_lists ${PROJECT_SOURCE_DIR}/../shared/kernel_lists/*.yaml)
 foreach(list IN LISTS executorch_lists)

@@ -4,25 +4,25 @@ find_package(OpenMP REQUIRED COMPONENTS CXX)
 # The bundled plugins, loaded from their files and called through the dispatcher.
 opyard_add_test(operators_test LABEL plugins
   SOURCES
-    backends_test.cpp copy_test.cpp factories_test.cpp fixture.cpp formula.cpp indexing_test.cpp
+    backends_test.cpp copy_test.cpp factories_test.cpp formula.cpp indexing_test.cpp
     matrix_test.cpp pointwise_test.cpp reduction_test.cpp symbolic_test.cpp threads_test.cpp
     views_test.cpp
-  LIBRARIES opyard nlohmann_json::nlohmann_json ${OpenMP_CXX_LIBRARIES}
+  LIBRARIES opyard_operator_fixture nlohmann_json::nlohmann_json ${OpenMP_CXX_LIBRARIES}
   NEEDS bundled_plugins)
 
 opyard_add_test(functions_test LABEL plugins
-  SOURCES fixture.cpp functions_test.cpp variants_test.cpp
-  LIBRARIES opyard
+  SOURCES functions_test.cpp variants_test.cpp
+  LIBRARIES opyard_operator_fixture
   NEEDS opyard_aten opyard_cpu opyard_meta)
 
 opyard_add_test(along_test LABEL plugins
-  SOURCES along_test.cpp derived_test.cpp fixture.cpp rarer_test.cpp
-  LIBRARIES opyard
+  SOURCES along_test.cpp derived_test.cpp rarer_test.cpp
+  LIBRARIES opyard_operator_fixture
   NEEDS opyard_aten opyard_cpu opyard_meta)
 
 opyard_add_test(movement_test LABEL plugins
-  SOURCES fixture.cpp movement_test.cpp
-  LIBRARIES opyard
+  SOURCES movement_test.cpp
+  LIBRARIES opyard_operator_fixture
   NEEDS opyard_aten opyard_cpu opyard_meta)
 
 # What no call can reach.
@@ -31,8 +31,8 @@ opyard_add_test(plugin_parts_test LABEL plugins
   LIBRARIES opyard_plugin_common)
 
 opyard_add_test(images_test LABEL plugins
-  SOURCES fixture.cpp images_test.cpp
-  LIBRARIES opyard ${OpenMP_CXX_LIBRARIES}
+  SOURCES images_test.cpp
+  LIBRARIES opyard_operator_fixture ${OpenMP_CXX_LIBRARIES}
   NEEDS bundled_plugins)
 
 add_subdirectory(fused)

@@ -15,7 +15,7 @@ using Along = Operators;
 using AlongLoops = Loops;
 FOR_EACH_INSTRUCTION_SET(AlongLoops);
 
-constexpr double kClose = 1e-5;
+constexpr double kSumError = 1e-5;
 constexpr const char* kAttention = "scaled_dot_product_attention";
 
 Tensor two_by_three(DType dtype = Float32) { return tensor_of({2, 3}, {3, 1, 3, 2, 7, 0}, dtype); }
@@ -89,9 +89,9 @@ TEST_F(Along, Statistics) {
   EXPECT_TRUE(holds(both("var", vector_of({4})), {kNan}));
   const Tensor x = vector_of({3, 0, -4});
   for (const auto [p, norm] : {std::array{2., 5.}, {1, 7}, {0, 2}, {kInf, 4}, {3, std::cbrt(91)}}) {
-    EXPECT_TRUE(holds(both("linalg_vector_norm", x, p), {norm}, kClose));
+    EXPECT_TRUE(holds(both("linalg_vector_norm", x, p), {norm}, kSumError));
     EXPECT_TRUE(
-        holds(both("_pdist_forward", tensor_of({2, 3}, {4, 1, 1, 1, 1, 5}), p), {norm}, kClose));
+        holds(both("_pdist_forward", tensor_of({2, 3}, {4, 1, 1, 1, 1, 5}), p), {norm}, kSumError));
   }
   EXPECT_TRUE(holds(both("pdist", tensor_of({4, 1}, {0, 1, 3, 7})), {1, 3, 7, 2, 6, 4}));
   EXPECT_TRUE(
@@ -104,8 +104,8 @@ TEST_F(Along, Statistics) {
 TEST_F(Along, SoftmaxesSurviveLargeAndMaskedLines) {
   const Tensor x = tensor_of({2, 2}, {1000, 1000, -kInf, -kInf});
   const double log2 = std::log(2);
-  EXPECT_TRUE(holds(both("logsumexp", x, Ints{1}), {1000 + log2, -kInf}, kClose));
-  EXPECT_TRUE(holds(both("log_softmax.int", x, 1), {-log2, -log2, kNan, kNan}, kClose));
+  EXPECT_TRUE(holds(both("logsumexp", x, Ints{1}), {1000 + log2, -kInf}, kSumError));
+  EXPECT_TRUE(holds(both("log_softmax.int", x, 1), {-log2, -log2, kNan, kNan}, kSumError));
   EXPECT_TRUE(holds(both("_safe_softmax", x, 1), {0.5, 0.5, 0, 0}));
 }
 
@@ -143,9 +143,9 @@ TEST_P(AlongLoops, LayerAndGroupNormReadEveryDTypeAndLayout) {
           scaled_and_shifted(standardized(values, 2 * width, 0.5), by_channel, by_channel);
       for (const Tensor& x : layouts_of(sizes, dtype)) {
         EXPECT_TRUE(holds(both("layer_norm", x, Ints{width}, weight, weight, 0.5), layers,
-                          epsilon(dtype), kClose));
+                          epsilon(dtype), kSumError));
         EXPECT_TRUE(
-            holds(both("group_norm", x, 2, gains, gains, 0.5), groups, epsilon(dtype), kClose));
+            holds(both("group_norm", x, 2, gains, gains, 0.5), groups, epsilon(dtype), kSumError));
       }
     }
   }
@@ -169,7 +169,7 @@ TEST_F(Along, LayerNormGivesItsStatisticsAndGradients) {
     EXPECT_TRUE(holds(of_weight, {-4, 0, 0, 0}));
     EXPECT_EQ(of_bias.numel(), 0);
   }
-  EXPECT_TRUE(holds(both("rms_norm", vector_of({1, 7}), Ints{2}), {0.2, 1.4}, kClose));
+  EXPECT_TRUE(holds(both("rms_norm", vector_of({1, 7}), Ints{2}), {0.2, 1.4}, kSumError));
 }
 
 TEST_P(AlongLoops, BatchNormKeepsChannelsLast) {
@@ -190,7 +190,7 @@ TEST_F(Along, TrainingMovesTheRunningStatistics) {
   EXPECT_TRUE(holds(aten("batch_norm", x, None, None, mean, var, true, 0.75, 6.0, false),
                     {-1, -0.5, 0.5, 1}));
   EXPECT_TRUE(holds(mean, {3.5}));
-  EXPECT_TRUE(holds(var, {10.25}, kClose));
+  EXPECT_TRUE(holds(var, {10.25}, kSumError));
   EXPECT_TRUE(holds(aten("instance_norm", x, None, None, mean, var, true, 1.0, 0.0, false),
                     {-1, 1, -1, 1}));
   EXPECT_TRUE(holds(mean, {4}));
@@ -221,9 +221,10 @@ TEST_F(Along, AttentionAveragesWhatEachQueryMaySee) {
     const Tensor value = tensor_of({3, 1}, {2, 4, 12}, dtype);
     const Tensor mask = tensor_of({3, 3}, {1, 0, 1, 0, 0, 0, 0, 1, 0}, Bool);
     const Tensor bias = vector_of({std::log(3.0F), 0, -kInf});
-    EXPECT_TRUE(holds(both(kAttention, zeros, zeros, value, mask), {7, 0, 4}, kClose));
-    EXPECT_TRUE(holds(both(kAttention, zeros, zeros, value, bias), {2.5, 2.5, 2.5}, kClose));
-    EXPECT_TRUE(holds(both(kAttention, zeros, zeros, value, None, 0.0, true), {2, 3, 6}, kClose));
+    EXPECT_TRUE(holds(both(kAttention, zeros, zeros, value, mask), {7, 0, 4}, kSumError));
+    EXPECT_TRUE(holds(both(kAttention, zeros, zeros, value, bias), {2.5, 2.5, 2.5}, kSumError));
+    EXPECT_TRUE(
+        holds(both(kAttention, zeros, zeros, value, None, 0.0, true), {2, 3, 6}, kSumError));
   }
 }
 
@@ -240,7 +241,7 @@ TEST_P(AlongLoops, FusedAttentionAgreesWithTheComposite) {
                            Mask(aten("gt.Scalar", sample({2, 4, 1, 101}), 3))}) {
     const Tensor fused = attend(Float32, mask, !mask);
     EXPECT_EQ(layout_of(fused), "float32 [2, 4, 200, 18] [14400, 18, 72, 1]");
-    EXPECT_TRUE(holds(fused, values_of(attend(Float64, mask, !mask)), kClose));
+    EXPECT_TRUE(holds(fused, values_of(attend(Float64, mask, !mask)), kSumError));
   }
 }
 

@@ -11,7 +11,7 @@ using enum DType;
 using Rarer = Operators;
 using Pair = std::tuple<Tensor, Tensor>;
 
-constexpr double kClose = 1e-6;
+constexpr double kRounding = 1e-6;
 constexpr double kLn2 = std::numbers::ln2;
 
 TEST_F(Rarer, ClassLossesWeighSkipAndCheckTheirLabels) {
@@ -21,7 +21,7 @@ TEST_F(Rarer, ClassLossesWeighSkipAndCheckTheirLabels) {
   EXPECT_TRUE(holds(both("nll_loss", scores, labels, vector_of({3, 1})), {2.75}));
   EXPECT_TRUE(holds(
       both("cross_entropy_loss", tensor_of({1, 2}, {7, 7}), int64s_of({1}), None, 1, -100, 0.5),
-      {kLn2}, kClose));
+      {kLn2}, kRounding));
   for (const int64_t label : {2, -1}) {
     EXPECT_THAT([&] { aten("nll_loss", scores, int64s_of({0, label, 0})); },
                 Fails(OY_OUT_OF_RANGE, "index"));
@@ -35,7 +35,7 @@ TEST_F(Rarer, ElementLossesReduceAsAsked) {
   EXPECT_TRUE(holds(both("huber_loss", x, zeros, 0, 2.0), {0, 0.5, 6}));
   EXPECT_TRUE(holds(both("smooth_l1_loss", x, zeros, 0, 0.0), {0, 1, 4}));
   EXPECT_TRUE(holds(both("binary_cross_entropy", vector_of({0, 0.5, 1}), zeros, None, 0),
-                    {0, kLn2, 100}, kClose));
+                    {0, kLn2, 100}, kRounding));
   EXPECT_THAT([&] { aten("binary_cross_entropy", x, zeros); },
               Fails(OY_INVALID_ARGUMENT, "'self'", "from 0 to 1"));
   EXPECT_THAT(calling("l1_loss", x, zeros, 3), Fails(OY_INVALID_ARGUMENT, "'reduction' is 3"));
@@ -68,14 +68,15 @@ TEST_F(Rarer, AMedianIsTheLowerMiddleOrTheFirstNan) {
 TEST_F(Rarer, LargeOperandsDoNotOverflow) {
   EXPECT_TRUE(
       holds(both("ldexp.Tensor", vector_of({0, 0x1p-100}), int64s_of({999, 200})), {0, 0x1p100}));
-  EXPECT_TRUE(holds(both("hypot", vector_of({3e30, 0}), vector_of({4e30, 0})), {5e30, 0}, kClose));
   EXPECT_TRUE(
-      holds(both("logcumsumexp", vector_of({-500, 500, 500}), 0), {-500, 500, 500 + kLn2}, kClose));
+      holds(both("hypot", vector_of({3e30, 0}), vector_of({4e30, 0})), {5e30, 0}, kRounding));
+  EXPECT_TRUE(holds(both("logcumsumexp", vector_of({-500, 500, 500}), 0), {-500, 500, 500 + kLn2},
+                    kRounding));
 }
 
 TEST_F(Rarer, WindowsAndGridsAreSampledEvenly) {
-  EXPECT_TRUE(holds(aten("hann_window", 4), {0, 0.5, 1, 0.5}, 0, kClose));
-  EXPECT_TRUE(holds(aten("hamming_window.periodic", 3, false), {0.08, 1, 0.08}, 0, kClose));
+  EXPECT_TRUE(holds(aten("hann_window", 4), {0, 0.5, 1, 0.5}, 0, kRounding));
+  EXPECT_TRUE(holds(aten("hamming_window.periodic", 3, false), {0.08, 1, 0.08}, 0, kRounding));
   const Tensor theta = tensor_of({1, 2, 3}, {2, 0, 10, 0, 1, 5});
   EXPECT_TRUE(holds(both("affine_grid_generator", theta, Ints{1, 1, 1, 2}, false), {9, 5, 11, 5}));
 }

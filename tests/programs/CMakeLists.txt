@@ -4,8 +4,8 @@ pkg_check_modules(MINIZIP REQUIRED IMPORTED_TARGET minizip)
 
 opyard_add_test(program_test LABEL loader
   SOURCES damaged_test.cpp expression_test.cpp fixture.cpp limits_test.cpp program_test.cpp
-    reload_test.cpp safetensors_test.cpp ../plugins/fixture.cpp
-  LIBRARIES opyard opyard_program opyard_tensor_file PkgConfig::MINIZIP
+    reload_test.cpp safetensors_test.cpp
+  LIBRARIES opyard_operator_fixture opyard_program opyard_tensor_file PkgConfig::MINIZIP
   NEEDS opyard_aten opyard_cpu opyard_meta wrong_relu)
 
 opyard_add_plugin(wrong_relu wrong_relu.c)
@@ -13,8 +13,8 @@ set_target_properties(wrong_relu PROPERTIES
   LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/fixtures)
 
 opyard_add_test(run_test LABEL cli
-  SOURCES backends_test.cpp run_test.cpp ../plugins/fixture.cpp
-  LIBRARIES opyard opyard_tensor_file nlohmann_json::nlohmann_json
+  SOURCES backends_test.cpp run_test.cpp
+  LIBRARIES opyard_operator_fixture opyard_tensor_file nlohmann_json::nlohmann_json
   NEEDS bundled_plugins example_scale_shift opyard_cli wrong_relu)
 if(TARGET cuda_host)
   add_dependencies(run_test cuda_host)

@@ -5,7 +5,9 @@
 namespace opyard::test {
 namespace {
 
-using namespace core::graph;
+using core::graph::Bindings;
+using core::graph::number_to_string;
+using core::graph::parse_expression;
 
 std::string value_of(const std::string& text) {
   const Bindings bindings = {{"s0", oy_value_int(7)}, {"L['a'].b.size()[0]", oy_value_int(3)}};

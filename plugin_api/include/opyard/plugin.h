@@ -74,8 +74,9 @@ enum {
   OY_KERNEL_FAILED = 11, /* any other failure inside a kernel */
   OY_IO_ERROR = 12,
   OY_INTERNAL = 13,
-  OY_DATA_DEPENDENT = 14, /* the answer depends on data, or on a symbolic size */
-  OY_GRADIENT_FAILED = 15 /* a gradient cannot be computed, or would be wrong */
+  OY_DATA_DEPENDENT = 14,  /* the answer depends on data, or on a symbolic size */
+  OY_GRADIENT_FAILED = 15, /* a gradient cannot be computed, or would be wrong */
+  OY_CANCELLED = 16        /* the caller asked for the work to stop */
 };
 
 /* Made by the host, read by anyone, and given back with error_free() or by returning it. */

@@ -8,7 +8,7 @@ namespace {
 
 constexpr unsigned kRandom = kFactory | kSeeded;
 
-constexpr auto kOperators = std::to_array<VariantNames>({
+constexpr auto kFactories = std::to_array<VariantNames>({
     {"arange", "Scalar end", nullptr, "arange.out", kFactory},
     {"arange.start_step", "Scalar start, Scalar end, Scalar step=1", nullptr, "arange.start_out",
      kFactory},
@@ -45,7 +45,7 @@ constexpr auto kOperators = std::to_array<VariantNames>({
 }  // namespace
 
 void register_factory_variants(const Variants& variants) {
-  for (const VariantNames& names : kOperators) variants.add(names);
+  for (const VariantNames& names : kFactories) variants.add(names);
 }
 
 }  // namespace opyard::aten

@@ -11,7 +11,7 @@ using testing::IsEmpty;
 using Triple = std::tuple<Tensor, Tensor, int64_t>;
 
 Tensor twice(const Tensor& x) { return untraced_times(x, 2); }
-void save_nothing(const Forward& /*call*/) {}
+void keep_nothing(const Forward& /*call*/) {}
 
 class Rules : public RecordedRules<AutogradTest> {
  protected:
@@ -25,7 +25,7 @@ class Rules : public RecordedRules<AutogradTest> {
   Tensor call_with_backward_that_lists(const Names& others) {
     const CustomOp f = custom_op(library, "demo::f", "(Tensor x, Tensor y, int n) -> Tensor");
     f.impl("cpu", [](const Tensor& first, const Tensor&, int64_t) { return twice(first); });
-    f.impl_save_for_backward(save_nothing);
+    f.impl_save_for_backward(keep_nothing);
     f.impl_backward([others](const Tensor& grad) -> Gradients {
       Gradients gradients = {{"x", twice(grad)}};
       for (const std::string& name : others) gradients.emplace_back(name, None);
@@ -40,7 +40,7 @@ class Rules : public RecordedRules<AutogradTest> {
   Operator declare(const std::vector<bool>& differentiability) {
     const CustomOp f = custom_op(library, "demo::f", "(Tensor x) -> (Tensor, Tensor, int)");
     f.impl("cpu", [](const Tensor& input) { return Triple(twice(input), twice(input), 3); });
-    f.impl_save_for_backward(save_nothing);
+    f.impl_save_for_backward(keep_nothing);
     const auto note = [this](const Tensor& first, const Tensor& second,
                              const std::optional<Tensor>& third) -> Gradients {
       handed = {values_of(first), values_of(second)};
@@ -159,7 +159,7 @@ TEST_F(Rules, legacy_backward_on_decorated) {
   differs_from("error");  // a gap in PyTorch
   const CustomOp f = custom_op<twice>(library, "demo::f", {"x"});
   f.impl("cpu", twice);
-  f.impl_save_for_backward(save_nothing);
+  f.impl_save_for_backward(keep_nothing);
   f.impl_backward([](const Tensor& grad) -> Gradients { return {{"x", twice(grad)}}; });
   backward(sum(f(x)));
   EXPECT_THAT(slopes(x), ElementsAre(2, 2));
@@ -171,7 +171,7 @@ TEST_F(Rules, legacy_backward_without_save) {
   f.impl_backward([](const Tensor& grad) -> Gradients { return {{"x", grad}}; });
   expect_refused([&] { f(vector({1})); }, OY_GRADIENT_FAILED, "but no save_for_backward");
   EXPECT_THAT(findings(), testing::Contains("no-kernel demo::f"));
-  f.impl_save_for_backward(save_nothing);
+  f.impl_save_for_backward(keep_nothing);
   EXPECT_THAT(values_of(f(vector({1}))), ElementsAre(2));
 }
 

@@ -32,12 +32,12 @@ set_target_properties(cuda_host cuda_stand_in PROPERTIES
   BUILD_RPATH_USE_ORIGIN ON CUDA_RUNTIME_LIBRARY None LINKER_LANGUAGE CXX)
 
 opyard_add_test(cuda_test LABEL cuda
-  SOURCES ../fixture.cpp ../fused/fixture.cpp fixture.cpp
+  SOURCES ../fused/fixture.cpp fixture.cpp
     attention_test.cpp device_test.cpp functions_test.cpp fused_test.cpp graphs_test.cpp
     images_test.cpp indexing_costs_test.cpp indexing_test.cpp layers_test.cpp lines_test.cpp
     norms_test.cpp operators_test.cpp packs_test.cpp process_test.cpp ranking_test.cpp
     stand_in_test.cpp interpreter/launches_test.cpp interpreter/plugin_test.cpp
-  LIBRARIES opyard opyard_cuda_headers opyard_tensor_file ${CMAKE_DL_LIBS}
+  LIBRARIES opyard_operator_fixture opyard_cuda_headers opyard_tensor_file ${CMAKE_DL_LIBS}
   NEEDS bundled_plugins cuda_host opyard_cli)
 target_include_directories(cuda_test PRIVATE ${PROJECT_SOURCE_DIR}/plugins)
 opyard_add_gpu_tests(cuda_test "Cuda*:-CudaStandIn*:CudaWithoutGpu*")

@@ -6,9 +6,9 @@ endif()
 find_package(OpenCL REQUIRED)
 find_package(CLBlast REQUIRED)
 opyard_add_test(opencl_test LABEL opencl
-  SOURCES commands_test.cpp device_test.cpp limits_test.cpp operators_test.cpp ../fixture.cpp
+  SOURCES commands_test.cpp device_test.cpp limits_test.cpp operators_test.cpp
     ../gradients/cases.cpp ../gradients/opencl_test.cpp ../../examples/training.cpp
-  LIBRARIES opyard clblast OpenCL::OpenCL
+  LIBRARIES opyard_operator_fixture clblast OpenCL::OpenCL
   NEEDS bundled_plugins example_train opyard_cli)
 target_compile_definitions(opencl_test PRIVATE CL_TARGET_OPENCL_VERSION=120
   CMAKE_PROGRAM="${CMAKE_COMMAND}" CXX_PROGRAM="${CMAKE_CXX_COMPILER}"

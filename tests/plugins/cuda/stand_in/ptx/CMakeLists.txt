@@ -7,7 +7,6 @@ add_library(ptx_interpreter STATIC
   instructions/synchronization.cpp instructions/tensor_cores.cpp)
 target_include_directories(ptx_interpreter PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(ptx_interpreter PUBLIC opyard_private PRIVATE opyard_plugin_common)
-opyard_precompile(ptx_interpreter <fmt/format.h> <common/half.hpp>)
 
 # Each instruction must round by itself, and a warp's lanes should share vector instructions.
 target_compile_options(ptx_interpreter PRIVATE

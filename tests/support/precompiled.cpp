@@ -1,1 +1,0 @@
-// CMake needs one source to hang the precompiled header of the tests on.
