@@ -91,10 +91,14 @@ oy_error* oy_program_load(oy_runtime* runtime, const char* path, const oy_progra
     const oy_program_options given = options != nullptr
                                          ? core::read_struct(options, "oy_program_options")
                                          : oy_program_options{};
-    core::require_known(given.flags, OY_PROGRAM_NO_OPTIMIZE, "oy_program_options.flags");
+    core::require_known(given.flags, OY_PROGRAM_NO_OPTIMIZE | OY_PROGRAM_MAP_WEIGHTS,
+                        "oy_program_options.flags");
     const bool optimizes = (given.flags & OY_PROGRAM_NO_OPTIMIZE) == 0;
+    const loader::WeightMode mode = (given.flags & OY_PROGRAM_MAP_WEIGHTS) != 0
+                                        ? loader::WeightMode::Mapped
+                                        : loader::WeightMode::Owned;
     return new LoadedProgram(std::make_shared<const Executable>(
-        owner, loader::read_pt2(core::required(path, "the path")), from_c(given.device),
+        owner, loader::read_pt2(core::required(path, "the path"), mode), from_c(given.device),
         optimizes ? core::Dialect::Execution : core::Dialect::ATen));
   });
 }

@@ -240,7 +240,7 @@ class ProgramReader {
 
 }  // namespace
 
-Program read_pt2(const std::filesystem::path& path) {
+Program read_pt2(const std::filesystem::path& path, WeightMode /*mode*/) {
   const Archive archive(path);
   const std::string root = find_root(archive);
   require_version(archive, root);

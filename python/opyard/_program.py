@@ -84,13 +84,16 @@ def load(
     *,
     device: _core.device | str = "cpu",
     optimize: bool = True,
+    map_weights: bool = False,
     runtime: Runtime | None = None,
 ) -> Instance:
-    """Loads a .pt2 file for a device. Its weights are mapped, and nothing is unpickled.
+    """Loads a .pt2 file for a device. The result owns its weights, and nothing is unpickled.
 
     Without `optimize`, the nodes run as they were exported: no folding, no fusion and no arena.
+    With `map_weights`, the weights stay in the file, which must then never be written to.
     """
     file = os.fsencode(path)
     if b"\0" in file:
         raise ValueError("a path cannot hold a NUL character.")
-    return Instance(_core.load_program(session_of(runtime), file, device, bool(optimize)))
+    session = session_of(runtime)
+    return Instance(_core.load_program(session, file, device, bool(optimize), bool(map_weights)))

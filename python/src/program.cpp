@@ -90,10 +90,13 @@ class Runner {
   std::shared_ptr<oy_instance> instance_;
 };
 
-Runner load(Session& session, const nb::bytes& path, nb::handle device, bool optimize) {
+Runner load(Session& session, const nb::bytes& path, nb::handle device, bool optimize,
+            bool map_weights) {
   const InUse use(session);
   oy_runtime* runtime = session.runtime();
-  oy_program_options options{sizeof options, {}, optimize ? 0 : uint64_t{OY_PROGRAM_NO_OPTIMIZE}};
+  oy_program_options options{sizeof options, {}, 0};
+  if (!optimize) options.flags |= OY_PROGRAM_NO_OPTIMIZE;
+  if (map_weights) options.flags |= OY_PROGRAM_MAP_WEIGHTS;
   oy_value named{};
   if (to_text(device) == "auto") {
     run_released([&] { return host->devices->choose(runtime, &options.device); });

@@ -34,7 +34,11 @@ typedef struct oy_program {
 } oy_program;
 
 enum {
-  OY_PROGRAM_NO_OPTIMIZE = 1 /* run the nodes as exported: no folding, no fusion and no arena */
+  OY_PROGRAM_NO_OPTIMIZE = 1, /* run the nodes as exported: no folding, no fusion and no arena */
+  /* Since 1.1. Maps the weights and leaves their checksums untested, so that processes share them.
+   * While the program or an instance of it lives, the file may be removed or replaced by renaming,
+   * but not written to. */
+  OY_PROGRAM_MAP_WEIGHTS = 2
 };
 
 typedef struct oy_program_options {
@@ -44,9 +48,9 @@ typedef struct oy_program_options {
 } oy_program_options;
 
 /* The caller owns the program, which cannot run once the runtime is freed. `options` may be NULL.
- * The file stays mapped while the program or an instance of it lives: it may be removed or replaced
- * by renaming, but not written to. A file that is damaged, inconsistent or too new gives
- * OY_IO_ERROR, and one OY_NOT_IMPLEMENTED lists all the operators that are missing. */
+ * The program owns its weights, so the file may change afterwards. A file that is damaged,
+ * inconsistent or too new gives OY_IO_ERROR, and one OY_NOT_IMPLEMENTED lists all the operators
+ * that are missing. */
 OY_EXPORT oy_error* oy_program_load(oy_runtime* runtime, const char* path,
                                     const oy_program_options* options, const oy_program** out);
 OY_EXPORT void oy_program_free(const oy_program* program); /* takes NULL too */
