@@ -24,6 +24,7 @@ struct Example {
   std::vector<int64_t> sizes;
   std::vector<int64_t> strides;  // empty also where they depend on data
   bool is_static = true;         // it has these sizes in every run
+  int64_t storage_offset = 0;
 
   // Of its memory, outermost first. One that was broadcast says nothing of an order.
   std::vector<size_t> dim_order() const;
@@ -83,7 +84,7 @@ struct Node {
   std::string out_variant;
   bool calls_out_variant = false;   // else that is only `op` with a destination, so `op` is called
   bool may_decline = false;         // it makes a constant for a fusion, which can be undone
-  std::vector<ValueId> to_reorder;  // results that must get the dim order of their examples
+  std::vector<ValueId> to_reorder;  // results that must be laid out as their examples are
 };
 
 struct Block {

@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "core/dispatch/call.hpp"
+#include "core/graph/example_strides.hpp"
 #include "core/graph/tensors.hpp"
 #include "core/support/abi.hpp"
 
@@ -125,13 +126,7 @@ class Interpreter {
   void reorder(const ValueInfo& info, ValueId value) {
     const Tensor tensor = Tensor::share(values_[value].get().as_tensor);
     if (!info.example || info.example->sizes.size() != tensor.sizes().size()) return;
-    const std::vector<int64_t> strides =
-        strides_in_order(info.example->dim_order(), tensor.sizes());
-    if (has_strides(tensor, strides) && tensor.storage_offset() == 0) return;
-    oy_tensor_spec spec = Tensor::describe(tensor.sizes(), tensor.dtype(), strides);
-    spec.device = tensor.get()->device;
-    spec.runtime = tensor.get()->runtime;
-    values_[value] = boxed(copy_(Tensor::create(&kHost, spec), tensor));
+    values_[value] = boxed(laid_out_like(*info.example, tensor, copy_));
   }
 
   void store_all(const Node& node, std::span<Value> results) {

@@ -4,6 +4,7 @@
 
 #include "core/dispatch/call.hpp"
 #include "core/dispatch/call_errors.hpp"
+#include "core/graph/example_strides.hpp"
 #include "core/graph/meta_call.hpp"
 #include "core/graph/tensors.hpp"
 
@@ -43,8 +44,8 @@ std::vector<Tensor> OutCall::shapes_for(std::span<const oy_value> arguments) con
   for (const ValueInfo* info : results_) {
     Example example = info->example.value_or(Example{});
     if (!example.is_static) std::ranges::fill(example.sizes, 0);
-    shapes.push_back(meta_tensor(example.sizes, info->dtype,
-                                 strides_in_order(example.dim_order(), example.sizes)));
+    shapes.push_back(
+        meta_tensor(example.sizes, info->dtype, dense_strides_like(example, example.sizes)));
   }
   return shapes;
 }

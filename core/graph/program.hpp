@@ -28,6 +28,9 @@ struct Input {
   std::vector<Expression> sizes;
   std::vector<int64_t> example_sizes;  // as exported
   std::vector<size_t> dim_order;       // of its memory as exported, outermost first
+  // Of a tensor, as the graph takes them to be.
+  std::vector<Expression> strides;
+  Expression storage_offset = Expression::of(0);
 };
 
 // Stands beside the entry of Graph::body.outputs with the same index.

@@ -182,6 +182,12 @@ class ProgramReader {
       const Example example = read_tensor_example(meta);
       input.example_sizes = example.sizes;
       input.dim_order = example.dim_order();
+      for (const JsonValue& each : meta["strides"].items()) {
+        input.strides.push_back(read_size(each));
+      }
+      if (const auto offset = meta.find("storage_offset")) {
+        input.storage_offset = read_size(*offset);
+      }
     }
     return input;
   }

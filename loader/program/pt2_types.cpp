@@ -93,6 +93,9 @@ core::graph::Example read_tensor_example(const JsonValue& meta) {
                                read_example_sizes(meta["strides"])};
   if (example.strides.size() != example.sizes.size())
     meta.refuse("has not as many strides as sizes");
+  if (const std::optional<JsonValue> offset = meta.find("storage_offset")) {
+    example.storage_offset = read_example(*offset);
+  }
   for (const JsonValue& item : meta["sizes"].items()) {
     const JsonValue size = item.only_member();
     if (size.key() != "as_expr") continue;
