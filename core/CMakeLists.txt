@@ -47,6 +47,7 @@ add_library(opyard_core STATIC
   device/allocator.cpp
   device/backend.cpp
   device/capture.cpp
+  device/copy.cpp
   device/cpu_fallback.cpp
   device/device_call.cpp
   device/driver.cpp

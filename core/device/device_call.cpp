@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <atomic>
+#include <mutex>
 #include <utility>
 
 #include "core/autograd/stand_in.hpp"
@@ -22,6 +24,27 @@ void finish_work_on(const oy_tensor* tensor) {
   if (slot == nullptr || slot->backend == nullptr) return;
   DeviceContext& device = slot->backend->device(tensor->device.index);
   device.streams.synchronize(only(current_stream(*slot, device)));
+}
+
+// Threads that only read a tensor may share it, and yet a view converts it for all of them.
+std::mutex layout_changes;
+
+bool has_own_layout(const oy_tensor* tensor) {
+  const bool has_one = (TensorObject::from(tensor).traits & kOwnLayout) != 0;
+  std::atomic_thread_fence(std::memory_order_acquire);
+  return has_one;
+}
+
+// The tensor as it is now, whatever another thread makes of it later.
+Tensor hold_layout(oy_tensor* tensor) {
+  const std::lock_guard lock(layout_changes);
+  return tensor->layout != nullptr ? Tensor::adopt(second_handle(tensor)) : Tensor::share(tensor);
+}
+
+// Another thread may have been first, and may have views of its copy already.
+void make_strided(oy_tensor* tensor, Tensor strided) {
+  const std::lock_guard lock(layout_changes);
+  if (tensor->layout != nullptr) become(tensor, strided.release());
 }
 
 }  // namespace
@@ -93,20 +116,30 @@ void DeviceCall::replace(size_t index, const Needs& needs, const Make& make) {
 }
 
 void DeviceCall::convert_layouts(const Kernel& kernel) {
-  const auto is_unreadable = [&](const oy_tensor* tensor) {
-    return tensor->layout != nullptr &&
+  const auto is_unreadable = [&](const Tensor& tensor) {
+    return tensor.get()->layout != nullptr &&
            ((kernel.flags & OY_KERNEL_OWN_LAYOUTS) == 0 ||
-            TensorObject::from(tensor).shared_storage().owner != kernel.origin.owner);
+            TensorObject::from(tensor.get()).shared_storage().owner != kernel.origin.owner);
   };
   // A write or a view must reach the tensor itself, so those come first and convert it for good.
   const std::vector<Parameter>& parameters = table_.definition->schema.arguments;
   for (size_t i = 0; i < parameters.size(); ++i) {
     if (parameters[i].alias.empty()) continue;
     for_each_tensor(given_[i], [&](oy_tensor* tensor) {
-      if (is_unreadable(tensor)) become(tensor, to_strided(tensor).release());
+      if (!has_own_layout(tensor)) return;
+      Tensor held = hold_layout(tensor);
+      if (!is_unreadable(held)) return;
+      held = to_strided(held.get());  // lets go of the old memory, so that it can be freed
+      make_strided(tensor, std::move(held));
     });
   }
-  for (size_t i = 0; i < parameters.size(); ++i) replace(i, is_unreadable, to_strided);
+  for (size_t i = 0; i < parameters.size(); ++i) {
+    if (!parameters[i].alias.empty()) continue;
+    replace(i, has_own_layout, [&](oy_tensor* tensor) {
+      Tensor held = hold_layout(tensor);
+      return is_unreadable(held) ? to_strided(held.get()) : std::move(held);
+    });
+  }
 }
 
 DeviceCall::DeviceCall(const Table& table, const Kernel& kernel, Traits key,

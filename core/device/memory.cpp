@@ -2,7 +2,8 @@
 
 #include <algorithm>
 #include <array>
-#include <cstring>
+#include <mutex>
+#include <thread>
 #include <utility>
 #include <vector>
 
@@ -33,68 +34,12 @@ class CachedBlock : public BlockLease {
 // Its owner may free the memory as soon as it hears that the tensor is gone.
 class ForeignBlock : public Lease {
  public:
-  explicit ForeignBlock(Streams& all) : all_(all) {}
+  explicit ForeignBlock(Streams& all) : all_(all) { is_shared = true; }
   ~ForeignBlock() override { all_.drain(streams); }
 
  private:
   Streams& all_;
 };
-
-// A tensor's side of a copy.
-struct Side {
-  explicit Side(const oy_tensor* tensor)
-      : tensor(tensor),
-        slot(TensorObject::from(tensor).shared_storage().device.get()),
-        offset(tensor->storage_offset * element_size(from_c(tensor->dtype))),
-        bytes(tensor->numel * element_size(from_c(tensor->dtype))) {
-    if (tensor->fake_mode != nullptr) {
-      fail(OY_INVALID_ARGUMENT, "copy_bytes() cannot take a fake tensor, which has no data.");
-    }
-    if (tensor->device.type == OY_DEVICE_META || (tensor->flags & OY_TENSOR_CONTIGUOUS) == 0) {
-      fail(OY_INVALID_ARGUMENT, "copy_bytes() needs contiguous tensors that have data.");
-    }
-  }
-
-  DeviceContext& device() const { return backend_of(*slot).device(tensor->device.index); }
-
-  const oy_tensor* tensor;
-  const DeviceSlot* slot;
-  size_t offset;
-  size_t bytes;
-};
-
-// At least one of the two is on the device of `side`, and the other there or on cpu.
-void copy_with_driver(const Side& side, uint32_t kind, const Side& to, const Side& from) {
-  DeviceContext& device = side.device();
-  const oy_stream& stream = current_stream(*side.slot, device);
-  note_use(to.tensor, stream);
-  note_use(from.tensor, stream);
-  const bool waits = kind != OY_COPY_WITHIN_DEVICE;
-  DeviceGraph* graph = DeviceGraph::in_capture();
-  if (graph != nullptr && waits) graph->refuse("it copies to or from the host");
-  void* native = graph != nullptr ? graph->stream_on(device) : stream.native;
-  const uint64_t failures = stream.failures;
-  try {
-    device.driver.copy({.kind = kind,
-                        .stream = native,
-                        .to = to.tensor->storage->base,
-                        .to_offset = to.offset,
-                        .from = from.tensor->storage->base,
-                        .from_offset = from.offset,
-                        .bytes = to.bytes});
-  } catch (...) {
-    if (waits) device.streams.drain(only(stream));  // part of it may be enqueued
-    throw;
-  }
-  if (!waits) return;
-  device.streams.synchronize(only(stream));
-  if (stream.failures != failures) {
-    fail(OY_KERNEL_FAILED,
-         "work on {} failed during a copy. Another thread on the same stream got "
-         "the reason.",
-         device.driver.name());
-  }
-}
 
 bool has_geometry(const oy_tensor* tensor, const oy_tensor_spec& wanted) {
   const oy_tensor_spec own = shape_spec(tensor);
@@ -179,33 +124,6 @@ oy_tensor_spec spec_of(const oy_tensor* tensor) {
   return spec;
 }
 
-void copy_bytes(const oy_tensor* to_tensor, const oy_tensor* from_tensor) {
-  const Side to(to_tensor);
-  const Side from(from_tensor);
-  if (to.bytes != from.bytes) {
-    fail(OY_INVALID_ARGUMENT, "cannot copy {} bytes into a tensor of {}.", from.bytes, to.bytes);
-  }
-  if ((to_tensor->flags & OY_TENSOR_READ_ONLY) != 0) {
-    fail(OY_INVALID_ARGUMENT, "cannot copy into a read-only tensor.");
-  }
-  if (to.bytes == 0) return;
-  const bool overlap = to_tensor->storage->base == from_tensor->storage->base &&
-                       to.offset < from.offset + to.bytes && from.offset < to.offset + to.bytes;
-  if (to.slot == nullptr && from.slot == nullptr) {
-    std::memmove(to_tensor->data, from_tensor->data, to.bytes);
-  } else if (to.slot == nullptr) {
-    copy_with_driver(from, OY_COPY_TO_HOST, to, from);
-  } else if (from.slot == nullptr) {
-    copy_with_driver(to, OY_COPY_TO_DEVICE, to, from);
-  } else if (&to.device() == &from.device() && !overlap) {
-    copy_with_driver(to, OY_COPY_WITHIN_DEVICE, to, from);
-  } else {
-    const Tensor staged = allocate_bytes(to.bytes, to_c(Device::cpu()), nullptr);
-    copy_bytes(staged.get(), from_tensor);
-    copy_bytes(to_tensor, staged.get());
-  }
-}
-
 Tensor copy_storage(const oy_tensor* tensor, oy_device device,
                     const std::shared_ptr<const DeviceSlot>& slot) {
   const size_t bytes = tensor->storage->bytes;
@@ -268,9 +186,15 @@ Tensor to_strided(const oy_tensor* tensor) {
 
 void note_use(const oy_tensor* tensor, const oy_stream& stream) {
   Lease* lease = TensorObject::from(tensor).shared_storage().lease.get();
+  if (lease == nullptr) return;
   // Read first: weights are used by many threads, and nearly always marked already.
-  if (lease != nullptr && (lease->streams.load(std::memory_order_relaxed) & only(stream)) == 0) {
+  if ((lease->streams.load(std::memory_order_relaxed) & only(stream)) == 0) {
     lease->streams.fetch_or(only(stream), std::memory_order_relaxed);
+  }
+  if (lease->thread != std::this_thread::get_id() &&
+      !lease->is_shared.load(std::memory_order_acquire)) {
+    const std::lock_guard lock(lease->rewriting_gaps);
+    lease->is_shared = true;
   }
 }
 

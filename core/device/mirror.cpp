@@ -21,12 +21,6 @@ size_t first_byte(const oy_tensor* tensor) {
   return tensor->storage_offset * element_size(from_c(tensor->dtype));
 }
 
-// The bytes from its first element to its last. It must not be empty.
-Tensor span_of(const oy_tensor* tensor) {
-  const size_t first = first_byte(tensor);
-  return view_bytes(tensor, first, measure(spec_of(tensor)).reach - first);
-}
-
 // Such an operator may reach beyond its arguments' elements, as as_strided_copy does.
 bool speaks_of_storage(const Schema& schema) {
   const auto speaks_of_it = [](const std::string& name) {
@@ -99,9 +93,7 @@ void Mirror::write_back(oy_tensor* written) {
   const oy_tensor_spec spec = spec_of(result);
   if (!same_geometry(written, spec)) resize_tensor(written, spec);
   if (result->numel == 0) return;
-  const Tensor bytes = span_of(result);
-  copy_bytes(span_of(written).get(), bytes.get());
-  counts_.bytes_to_device += bytes.numel();
+  counts_.bytes_to_device += write_from_mirror(written, result);
 }
 
 Tensor Mirror::result_on(oy_device device, const std::shared_ptr<const DeviceSlot>& slot,

@@ -222,6 +222,24 @@ oy_tensor* plain_view(const oy_tensor* base, const oy_tensor_spec& spec) {
   return view;
 }
 
+oy_tensor* second_handle(const oy_tensor* tensor) {
+  const TensorObject& source = TensorObject::from(tensor);
+  const oy_tensor_spec spec = {.struct_size = sizeof spec,
+                               .sizes = source.sizes,
+                               .strides = source.strides,
+                               .ndim = source.ndim,
+                               .dtype = source.dtype,
+                               .layout = source.layout,
+                               .layout_bytes = source.storage->bytes};
+  const Placement where = {&source.shared_storage(), source.device, source.traits & kBackendKeys,
+                           source.flags & kCallerFlags};
+  TensorObject* handle = construct(allocate(object_bytes(spec)), spec, measure(spec), where);
+  handle->flags = source.flags & ~OY_TENSOR_REQUIRES_GRAD;
+  handle->owns_block = true;
+  where.storage->references.fetch_add(1, std::memory_order_relaxed);
+  return handle;
+}
+
 void become(oy_tensor* tensor, oy_tensor* successor) noexcept {
   auto& object = *static_cast<TensorObject*>(tensor);
   const TensorObject& next = TensorObject::from(successor);
@@ -229,6 +247,8 @@ void become(oy_tensor* tensor, oy_tensor* successor) noexcept {
   const uint32_t kept = tensor->flags & (kCallerFlags | OY_TENSOR_REQUIRES_GRAD);
   *tensor = *successor;
   tensor->flags |= kept;
+  // A thread that finds the layout gone from the traits reads the rest without a lock.
+  std::atomic_thread_fence(std::memory_order_release);
   object.traits = next.traits | (object.traits & bit(kAutogradSlot));
   release_tensor(std::exchange(object.successor, successor));
   // The first storage must stay, since the tensor may lie in it, but its device memory need not.

@@ -6,6 +6,8 @@
 #include <atomic>
 #include <cstdint>
 #include <memory>
+#include <mutex>
+#include <thread>
 
 #include "core/tensor/traits.hpp"
 
@@ -31,7 +33,10 @@ struct Lease {
   Lease& operator=(const Lease&) = delete;
   virtual ~Lease() = default;
 
-  std::atomic<uint64_t> streams{0};  // one bit for each that has used it
+  std::atomic<uint64_t> streams{0};                           // one bit for each that has used it
+  const std::thread::id thread = std::this_thread::get_id();  // that made it
+  std::atomic<bool> is_shared{false};  // with another thread, or with its owner outside opyard
+  std::mutex rewriting_gaps;           // it does not become shared meanwhile
 };
 
 // All null for memory on cpu.
@@ -79,6 +84,9 @@ oy_tensor* wrap_tensor(const oy_tensor_spec& spec, const oy_memory& memory, Devi
 oy_tensor* view_tensor(const oy_tensor* base, const oy_tensor_spec& spec);
 // The part of that which knows of neither symbols nor fake modes.
 oy_tensor* plain_view(const oy_tensor* base, const oy_tensor_spec& spec);
+
+// Another handle for a tensor in an owner's layout, which become() on the first leaves as it is.
+oy_tensor* second_handle(const oy_tensor* tensor);
 
 // Gives `tensor` the storage and the shape of `successor`, whose reference it takes over.
 void become(oy_tensor* tensor, oy_tensor* successor) noexcept;

@@ -35,12 +35,12 @@ Tensor download(const Tensor& tensor) {
   return staged;
 }
 
-// `write` sets every element of a CPU tensor like this one. What lies in its gaps is kept.
+// `write` sets every element of a CPU tensor like this one.
 template <class Write>
 void write_through_cpu(const Tensor& self, const Write& write) {
-  const Tensor staged = common::is_dense(self) ? same_layout_on_cpu(self) : download(self);
+  const Tensor staged = same_layout_on_cpu(self);
   write(staged);
-  copy_span(self, staged);
+  check(self.host()->devices->copy_bytes(self.get(), staged.get()));
 }
 
 OrDecline<Tensor> copy(const Operators& ops, const Tensor& self, const Tensor& src,
