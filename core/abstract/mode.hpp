@@ -13,6 +13,7 @@
 #include <vector>
 
 #include "core/abstract/algebra.hpp"
+#include "core/support/forks.hpp"
 
 namespace opyard::core {
 
@@ -50,7 +51,7 @@ class Mode : public oy_fake_mode {
   std::atomic<uint64_t> references_{1};
   std::shared_ptr<const void> runtime_;
 
-  std::recursive_mutex mutex_;
+  Mutex mutex_;
   Algebra algebra_;
   std::map<std::string, Symbol, std::less<>> symbols_;  // by text
   std::map<std::vector<oy_sym_int>, oy_sym_shape> shapes_;

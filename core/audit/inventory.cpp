@@ -8,6 +8,7 @@
 #include "core/dispatch/precedence.hpp"
 #include "core/dispatch/registry.hpp"
 #include "core/pattern/pattern.hpp"
+#include "core/support/forks.hpp"
 
 namespace opyard::core {
 namespace {
@@ -95,6 +96,7 @@ Inventory take_inventory(const Registry& registry) {
 }
 
 const std::vector<std::string>& standard_dtypes() {
+  const ForkDelay initialising;
   static const std::vector<std::string> names = names_of(kNamedDTypes);
   return names;
 }

@@ -8,6 +8,7 @@
 #include "core/autograd/formula.hpp"
 #include "core/autograd/node.hpp"
 #include "core/autograd/saved.hpp"
+#include "core/support/forks.hpp"
 
 namespace opyard::core {
 
@@ -39,7 +40,7 @@ class FormulaNode : public Node {
   std::shared_ptr<const Saved> still_saved();
   std::vector<Value> gradients_of_results(const Step& step) const;
 
-  std::mutex mutex_;  // for `saved`, once the node is in a graph
+  Mutex mutex_;  // for `saved`, once the node is in a graph
 };
 
 }  // namespace opyard::core

@@ -4,6 +4,7 @@
 #include <mutex>
 
 #include "core/autograd/node.hpp"
+#include "core/support/forks.hpp"
 
 namespace opyard::core {
 
@@ -17,7 +18,7 @@ class Leaf : public Node {
   std::atomic<bool> collects{false};
 
  private:
-  mutable std::mutex mutex_;  // never held while a kernel or a destructor runs
+  mutable Mutex mutex_;  // never held while a kernel or a destructor runs
   Tensor gradient_;
 };
 

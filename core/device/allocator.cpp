@@ -19,18 +19,18 @@ size_t rounded_up(size_t bytes) {
 
 // For memory checkers, which see only the driver's blocks.
 bool is_cache_turned_off() {
-  static const bool is_off = [] {
-    const char* variable = std::getenv("OPYARD_NO_DEVICE_CACHE");
-    return variable != nullptr && *variable != '\0';
-  }();
-  return is_off;
+  const char* variable = std::getenv("OPYARD_NO_DEVICE_CACHE");
+  return variable != nullptr && *variable != '\0';
 }
 
 }  // namespace
 
+CachingAllocator::CachingAllocator(const Driver& driver, Streams& streams)
+    : driver_(driver), streams_(streams), is_cache_off_(is_cache_turned_off()) {}
+
 Block CachingAllocator::allocate(size_t bytes, int stream) {
   Block block{nullptr, rounded_up(bytes), stream};
-  if (is_cache_turned_off()) {
+  if (is_cache_off_) {
     block.bytes = bytes;
     empty_cache();
   }

@@ -14,6 +14,7 @@
 
 #include "core/device/driver.hpp"
 #include "core/device/streams.hpp"
+#include "core/support/forks.hpp"
 
 namespace opyard::core {
 
@@ -25,7 +26,7 @@ struct Block {
 
 class CachingAllocator {
  public:
-  CachingAllocator(const Driver& driver, Streams& streams) : driver_(driver), streams_(streams) {}
+  CachingAllocator(const Driver& driver, Streams& streams);
   CachingAllocator(const CachingAllocator&) = delete;
   CachingAllocator& operator=(const CachingAllocator&) = delete;
   ~CachingAllocator() { empty_cache(); }
@@ -49,8 +50,9 @@ class CachingAllocator {
 
   const Driver& driver_;
   Streams& streams_;
-  std::mutex emptying_;  // so that no thread finds the cache empty while its blocks are still held
-  mutable std::mutex mutex_;
+  const bool is_cache_off_;
+  TurnMutex emptying_;  // so that no thread finds the cache empty while its blocks are still held
+  mutable Mutex mutex_;
   std::multimap<std::pair<int, size_t>, Block> cached_;  // by stream and size
   std::vector<Waiting> waiting_;
   oy_memory_stats stats_{sizeof(oy_memory_stats)};

@@ -18,6 +18,7 @@ Backend::Backend(std::string name, std::string owner,
       policy_(policy) {}
 
 void Backend::start() {
+  const ForkDelay starting;
   try {
     int32_t count = 1;
     if (driver_->start != nullptr) check(driver_->start(driver_->self, &count));

@@ -14,6 +14,7 @@
 #include "core/device/allocator.hpp"
 #include "core/device/driver.hpp"
 #include "core/device/streams.hpp"
+#include "core/support/forks.hpp"
 #include "core/support/policy.hpp"
 #include "core/tensor/tensor.hpp"
 
@@ -79,7 +80,7 @@ class Backend {
   std::optional<Error> cannot_start_;
   std::vector<Place> devices_;
 
-  mutable std::mutex mutex_;
+  mutable Mutex mutex_;
   std::map<std::string, FallbackCounts> fallback_counts_;
 };
 

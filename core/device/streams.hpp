@@ -13,6 +13,7 @@
 #include <opyard/cxx/error.hpp>
 
 #include "core/device/driver.hpp"
+#include "core/support/forks.hpp"
 
 namespace opyard::core {
 class Streams;
@@ -23,7 +24,7 @@ struct oy_stream {
   int number = 0;
   void* native = nullptr;
   std::shared_ptr<const void> device_type;  // held while a caller has this stream
-  std::mutex waiting;                       // a thread that waits after another has seen its error
+  opyard::core::TurnMutex waiting;          // a thread that waits after another has seen its error
   std::optional<opyard::Error> unreported;  // met by a wait that could not throw
   std::atomic<uint64_t> failures{0};
 };
@@ -61,7 +62,7 @@ class Streams {
   void create_next();
 
   const Driver& driver_;
-  std::mutex mutex_;
+  Mutex mutex_;
   std::array<oy_stream, kMaxStreams> streams_;
   int created_ = 0;
 };

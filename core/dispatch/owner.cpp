@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "core/dispatch/library.hpp"
+#include "core/support/forks.hpp"
 
 namespace opyard::core {
 
@@ -15,6 +16,7 @@ Owner::Owner(Kind kind, PluginSettings settings, std::shared_ptr<Log> log)
       phase(kind == Kind::Program ? Phase::Live : Phase::Staging) {}
 
 Owner::~Owner() {
+  const ForkDelay closing;
   if (entries.close != nullptr) entries.close(state);
   code.reset();
   if (counted_in_ != nullptr) --*counted_in_;

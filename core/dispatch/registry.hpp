@@ -10,7 +10,6 @@
 #include <span>
 #include <string>
 #include <string_view>
-#include <thread>
 #include <unordered_map>
 #include <utility>
 #include <vector>
@@ -22,6 +21,7 @@
 #include "core/dispatch/keys.hpp"
 #include "core/dispatch/operator_entry.hpp"
 #include "core/dispatch/retired.hpp"
+#include "core/support/forks.hpp"
 
 namespace opyard::core {
 
@@ -29,7 +29,6 @@ class Runtime;
 
 // A plugin whose open() is running.
 struct Opening {
-  std::thread::id thread;
   Owner& plugin;
   std::vector<std::shared_ptr<Owner>> earlier;  // the plugins before it that have extensions
 };
@@ -91,6 +90,7 @@ class Registry {
   Deployment deployment;
   std::vector<std::shared_ptr<Owner>> plugins;  // those loaded, in the order of their commits
   const Opening* opening = nullptr;
+  ThreadId opener = 0;  // only that thread may follow `opening`
   Retired retired;
   std::vector<std::string> warnings;  // to be logged once the lock is released
 

@@ -15,6 +15,7 @@
 #include "core/dispatch/owner.hpp"
 #include "core/dispatch/registry.hpp"
 #include "core/dispatch/threads.hpp"
+#include "core/support/forks.hpp"
 #include "core/support/log.hpp"
 #include "core/tensor/generator.hpp"
 
@@ -98,7 +99,7 @@ class Runtime : public oy_runtime, public std::enable_shared_from_this<Runtime> 
   void discard(Owner& owner) noexcept;
   void close() noexcept;
 
-  mutable std::mutex mutex_;
+  mutable Mutex mutex_;
   Registry registry_;
   std::shared_ptr<Log> log_;
   std::shared_ptr<Owner> program_;

@@ -33,11 +33,15 @@ bool fence_all_threads() {
 // rather than a thread_local, so that calls from other thread-exit and static destructors work.
 class Memberships {
  public:
+  static pthread_key_t key() {
+    static const pthread_key_t made = create_key();
+    return made;
+  }
+
   static Memberships& of_this_thread() {
-    static const pthread_key_t key = create_key();
-    if (void* known = pthread_getspecific(key)) return *static_cast<Memberships*>(known);
+    if (void* known = pthread_getspecific(key())) return *static_cast<Memberships*>(known);
     auto created = std::make_unique<Memberships>();
-    if (pthread_setspecific(key, created.get()) != 0) throw std::bad_alloc();
+    if (pthread_setspecific(key(), created.get()) != 0) throw std::bad_alloc();
     return *created.release();
   }
 
@@ -83,45 +87,40 @@ class Memberships {
 class Forks {
  public:
   static void watch(Threads& threads) {
-    const std::lock_guard lock(all().mutex_);
-    all().watched_.push_back(&threads);
+    const std::lock_guard lock(mutex_);
+    Memberships::key();  // here no fork can interrupt its making
+    if (watched_ == nullptr) watched_ = new std::vector<Threads*>;
+    watched_->push_back(&threads);
   }
 
   static void forget(Threads& threads) {
-    const std::lock_guard lock(all().mutex_);
-    std::erase(all().watched_, &threads);
-  }
-
- private:
-  Forks() { pthread_atfork(lock, unlock, drop_other_threads); }
-
-  static Forks& all() {
-    static auto* const instance = new Forks;  // never freed: runtimes may outlive static objects
-    return *instance;
-  }
-
-  static void lock() {
-    all().mutex_.lock();
-    for (Threads* threads : all().watched_) threads->mutex_.lock();
-  }
-
-  static void unlock() {
-    for (Threads* threads : all().watched_) threads->mutex_.unlock();
-    all().mutex_.unlock();
+    const std::lock_guard lock(mutex_);
+    std::erase(*watched_, &threads);
   }
 
   static void drop_other_threads() {
-    unlock();
-    for (Threads* threads : all().watched_) {
-      for (ThreadState* member : std::vector(threads->members_)) {
-        if (member->thread != Threads::this_thread()) threads->leave(*member);
+    if (watched_ == nullptr) return;
+    for (Threads* threads : *watched_) {
+      for (size_t i = threads->members_.size(); i-- > 0;) {
+        ThreadState& member = *threads->members_[i];
+        if (member.thread != Threads::this_thread()) threads->leave(member);
       }
     }
   }
 
-  std::mutex mutex_;
-  std::vector<Threads*> watched_;
+ private:
+  static constinit inline Mutex mutex_;
+  // Never freed: runtimes may outlive static objects.
+  static constinit inline std::vector<Threads*>* watched_ = nullptr;
 };
+
+namespace {
+
+[[gnu::constructor]] void drop_other_threads_in_children() {
+  pthread_atfork(nullptr, nullptr, Forks::drop_other_threads);
+}
+
+}  // namespace
 
 Threads::Threads(Barrier barrier)
     : calls_must_fence_(barrier == Barrier::FenceInEachCall || !has_membarrier()) {

@@ -16,6 +16,8 @@
 #include <mutex>
 #include <vector>
 
+#include "core/support/forks.hpp"
+
 namespace opyard::core {
 
 using Epoch = uint64_t;
@@ -90,7 +92,7 @@ class Threads {
   std::array<ThreadState, kHomes> homes_;
   alignas(64) std::atomic<Epoch> epoch_{1};
   bool calls_must_fence_;
-  alignas(64) std::mutex mutex_;
+  alignas(64) Mutex mutex_;
   std::vector<ThreadState*> members_;
   std::list<ThreadState> homeless_;
 };

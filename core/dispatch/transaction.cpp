@@ -1,7 +1,6 @@
 #include "core/dispatch/transaction.hpp"
 
 #include <algorithm>
-#include <thread>
 #include <unordered_set>
 #include <utility>
 
@@ -71,12 +70,15 @@ const Owner& Transaction::open(const oy_plugin& entries, PluginSettings settings
 }
 
 void Transaction::run_open(const oy_plugin& entries, Owner& plugin) {
-  Opening opening{std::this_thread::get_id(), plugin};
+  Opening opening{plugin};
   for (const Seat& seat : seats_) {
     if (seat.plugin->entries.extension != nullptr) opening.earlier.push_back(seat.plugin);
   }
   plugin.lenders.reserve(opening.earlier.size());
-  runtime_.write([&](Registry& registry) { registry.opening = &opening; });
+  runtime_.write([&](Registry& registry) {
+    registry.opening = &opening;
+    registry.opener = this_thread_id();
+  });
   oy_error* error = nullptr;
   try {
     error = entries.open(&kHost, plugin.root.get(), &plugin.state);

@@ -1,5 +1,8 @@
 #include "core/graph/composite_tracer.hpp"
 
+#include <memory>
+#include <utility>
+
 #include "core/dispatch/frame.hpp"
 
 namespace opyard::core::graph {
@@ -7,7 +10,15 @@ namespace {
 
 constexpr const char* kLayer = "InnerCalls";
 
-std::mutex tracing;
+constinit TurnMutex tracing;
+
+// The layer of the tracer that has the turn. A forked child may find one of a thread that it lacks.
+struct LayerInUse {
+  std::weak_ptr<Runtime> runtime;
+  oy_library* library = nullptr;
+  ThreadId thread = 0;
+};
+constinit LayerInUse layer_in_use;
 
 bool is_on_meta(std::span<const oy_value> arguments) {
   bool found = false;
@@ -22,11 +33,23 @@ bool is_on_meta(std::span<const oy_value> arguments) {
 }  // namespace
 
 CompositeTracer::CompositeTracer(Runtime& runtime, Device device)
-    : only_one_(tracing),
-      runtime_(runtime),
-      device_(device),
-      layer_(runtime, kLayer,
-             [this](const Call& call, oy_value* results) { return intercept(call, results); }) {}
+    : only_one_(tracing), runtime_(runtime), device_(device) {
+  const ForkDelay registering;
+  const LayerInUse left = std::exchange(layer_in_use, {});
+  if (const auto owner = left.runtime.lock();
+      owner != nullptr && !owner->is_closed() && left.thread != this_thread_id()) {
+    kHost.library_close(left.library);
+  }
+  layer_.emplace(runtime, kLayer,
+                 [this](const Call& call, oy_value* results) { return intercept(call, results); });
+  layer_in_use = {runtime.weak_from_this(), layer_->library(), this_thread_id()};
+}
+
+CompositeTracer::~CompositeTracer() {
+  const ForkDelay releasing;
+  layer_in_use = {};
+  layer_.reset();
+}
 
 void CompositeTracer::trace(const std::function<void()>& body, const Listener& listener) {
   listener_ = &listener;

@@ -3,10 +3,12 @@
 
 #include <functional>
 #include <mutex>
+#include <optional>
 #include <string>
 
 #include "core/graph/coverage.hpp"
 #include "core/graph/scoped_layer.hpp"
+#include "core/support/forks.hpp"
 
 namespace opyard::core::graph {
 
@@ -23,6 +25,7 @@ class CompositeTracer {
   using Listener = std::function<void(const TracedCall& call)>;
 
   CompositeTracer(Runtime& runtime, Device device);
+  ~CompositeTracer();
 
   // Tells of each call that is made while `body` runs.
   void trace(const std::function<void()>& body, const Listener& listener);
@@ -30,12 +33,12 @@ class CompositeTracer {
  private:
   oy_error* intercept(const Call& call, oy_value* results);
 
-  const std::lock_guard<std::mutex> only_one_;  // or the layers' names would clash
+  const std::lock_guard<TurnMutex> only_one_;  // or the layers' names would clash
   Runtime& runtime_;
   const Device device_;
   const Listener* listener_ = nullptr;
   int depth_ = 0;
-  const ScopedLayer layer_;
+  std::optional<ScopedLayer> layer_;
 };
 
 }  // namespace opyard::core::graph

@@ -24,9 +24,9 @@ std::vector<int64_t> sizes_of(std::span<const oy_value> inputs) {
 
 class Turn {
  public:
-  // `is_running` is null where runs may overlap.
-  Turn(std::atomic<bool>* is_running, const std::string& program) : is_running_(is_running) {
-    if (is_running == nullptr || !is_running->exchange(true, std::memory_order_acquire)) return;
+  // `running` is null where runs may overlap.
+  Turn(TurnMutex* running, const std::string& program) : running_(running) {
+    if (running == nullptr || running->try_lock()) return;
     fail(OY_CONFLICT,
          "this instance of {} is already running, and it writes to its buffers. Give each thread "
          "an instance of its own.",
@@ -35,11 +35,11 @@ class Turn {
   Turn(const Turn&) = delete;
   Turn& operator=(const Turn&) = delete;
   ~Turn() {
-    if (is_running_ != nullptr) is_running_->store(false, std::memory_order_release);
+    if (running_ != nullptr) running_->unlock();
   }
 
  private:
-  std::atomic<bool>* is_running_;
+  TurnMutex* running_;
 };
 
 }  // namespace
@@ -112,7 +112,7 @@ std::vector<Value> Instance::run(std::span<const oy_value> inputs, const RunOpti
   const std::vector<oy_value> arranged = arrange_inputs(program, inputs, options.input_names);
   check_inputs(program, arranged);
 
-  const Turn turn(state_.empty() ? nullptr : &is_running_, program.name);
+  const Turn turn(state_.empty() ? nullptr : &running_, program.name);
   const NoGrad no_grad({&kHost, executable.runtime.get()});
   if (replays_ != nullptr && !options.hooks.call && !options.hooks.compare) {
     auto answers = replays_->run(

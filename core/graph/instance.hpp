@@ -1,7 +1,6 @@
 // One conversation with a program: it shares the weights, and owns the buffers that runs write to.
 #pragma once
 
-#include <atomic>
 #include <memory>
 #include <mutex>
 #include <span>
@@ -10,6 +9,7 @@
 #include "core/graph/executable.hpp"
 #include "core/graph/interpreter.hpp"
 #include "core/graph/replay.hpp"
+#include "core/support/forks.hpp"
 
 namespace opyard::core::graph {
 
@@ -46,8 +46,8 @@ class Instance {
   std::shared_ptr<const Executable> executable_;
   std::vector<Weight> state_;
   std::unique_ptr<Replays> replays_;  // may be null
-  std::atomic<bool> is_running_{false};
-  mutable std::mutex mutex_;
+  TurnMutex running_;
+  mutable Mutex mutex_;
   std::vector<std::unique_ptr<Arena>> idle_arenas_;  // each run has one to itself
 };
 

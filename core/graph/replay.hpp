@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "core/graph/executable.hpp"
+#include "core/support/forks.hpp"
 
 namespace opyard::core::graph {
 
@@ -39,7 +40,7 @@ class Replays {
   };
 
   const Executable& executable_;
-  std::mutex mutex_;  // runs share a graph's memory, so each enqueues all its work in turn
+  TurnMutex mutex_;  // runs share a graph's memory, so each enqueues all its work in turn
   uint64_t table_version_ = 0;
   size_t captured_count_ = 0;
   std::map<std::vector<int64_t>, Entry> entries_;  // by stream, sizes and numbers

@@ -26,6 +26,8 @@ class ScopedLayer {
     included_.emplace(&kHost, &runtime, oy_thread_keys{library.runtime().key(name), 0});
   }
 
+  oy_library* library() const { return library_.get(); }
+
  private:
   std::unique_ptr<oy_library, void (*)(oy_library*)> library_;
   std::optional<KeyGuard> included_;

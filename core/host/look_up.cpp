@@ -93,7 +93,7 @@ std::shared_ptr<const DeviceSlot> find_device(oy_runtime* handle, oy_device devi
 const void* find_extension(const Runtime& runtime, const char* name, uint32_t revision) {
   std::vector<std::shared_ptr<Owner>> loaded;
   const Opening* opening = runtime.read([&](const Registry& all) -> const Opening* {
-    if (all.opening != nullptr && all.opening->thread == std::this_thread::get_id()) {
+    if (all.opening != nullptr && all.opener == this_thread_id()) {
       return all.opening;
     }
     loaded = all.plugins;

@@ -7,6 +7,8 @@
 #include <string>
 #include <utility>
 
+#include "core/support/forks.hpp"
+
 namespace opyard::core {
 
 // Hands a runtime's messages to its sink, one at a time.
@@ -22,7 +24,7 @@ class Log {
   }
 
  private:
-  std::recursive_mutex mutex_;  // a sink may call back into the runtime
+  TurnMutex mutex_;  // a sink may call back into the runtime
   Sink sink_;
 };
 

@@ -6,6 +6,7 @@
 #include <mutex>
 
 #include "core/support/fail.hpp"
+#include "core/support/forks.hpp"
 #include "core/support/text.hpp"
 
 namespace opyard::core {
@@ -13,22 +14,20 @@ namespace {
 
 constexpr size_t kMaxNames = 4096;
 
-struct Names {
-  std::mutex mutex;
-  std::deque<std::string> by_number{"cpu", "meta", "cuda"};
-};
+constinit Mutex names_mutex;
 
-Names& names() {
-  static auto* const instance = new Names;  // never freed: tensors may outlive static destructors
-  return *instance;
+// Under the lock. They are never freed, as tensors may outlive static destructors.
+std::deque<std::string>& names_by_number() {
+  static auto* const names = new std::deque<std::string>{"cpu", "meta", "cuda"};
+  return *names;
 }
 
 }  // namespace
 
 int32_t device_type_number(std::string_view name) {
   const std::string lower = to_lower(name);
-  const std::lock_guard lock(names().mutex);
-  auto& known = names().by_number;
+  const std::lock_guard lock(names_mutex);
+  auto& known = names_by_number();
   const auto number = std::find(known.begin(), known.end(), lower) - known.begin();
   if (static_cast<size_t>(number) == known.size()) {
     if (known.size() == kMaxNames) {
@@ -41,8 +40,8 @@ int32_t device_type_number(std::string_view name) {
 }
 
 const char* device_type_name(int32_t type) noexcept {
-  const std::lock_guard lock(names().mutex);
-  const auto& known = names().by_number;
+  const std::lock_guard lock(names_mutex);
+  const auto& known = names_by_number();
   return type >= 0 && static_cast<size_t>(type) < known.size() ? known[type].c_str() : nullptr;
 }
 

@@ -8,6 +8,7 @@
 #include <mutex>
 
 #include "core/support/abi.hpp"
+#include "core/support/forks.hpp"
 
 namespace opyard::core {
 
@@ -36,7 +37,7 @@ class RandomState : public oy_generator {
 
  private:
   std::atomic<uint32_t> references_{1};
-  std::mutex mutex_;
+  Mutex mutex_;
   oy_random_place next_;
 };
 

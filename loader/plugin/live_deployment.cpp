@@ -61,17 +61,13 @@ void tell_if_possible(const Tell& tell) {
 class LiveDeployment::Turn {
  public:
   explicit Turn(LiveDeployment& deployment) : deployment_(deployment) {
-    if (deployment.changing_ == std::this_thread::get_id()) refuse_nested();
+    if (deployment.mutex_.is_held_by_this_thread()) refuse_nested();
     if (LogSinkScope::is_entered()) refuse_nested();
     deployment.mutex_.lock();
-    deployment.changing_ = std::this_thread::get_id();
   }
   Turn(const Turn&) = delete;
   Turn& operator=(const Turn&) = delete;
-  ~Turn() {
-    deployment_.changing_ = std::thread::id();
-    deployment_.mutex_.unlock();
-  }
+  ~Turn() { deployment_.mutex_.unlock(); }
 
   [[noreturn]] static void refuse_nested() {
     fail(OY_CONFLICT,
@@ -209,18 +205,19 @@ void LiveDeployment::reload_manifest(const std::optional<std::string>& path,
   Manifest manifest = read_manifest(*source, bundled_plugins_dir());
   Plan plan;
   for (const PluginEntry& entry : manifest.plugins) plan.push_back(plan_for(entry, source));
-  carry_out(std::move(plan), manifest);
-
-  // The program may have chosen a mode since, which stands unless the manifest changes its own.
-  if (manifest.autograd_fallback != manifest_.autograd_fallback) {
-    runtime_.autograd_fallback = manifest.autograd_fallback;
-  }
-  source_ = source;
-  manifest_ = std::move(manifest);
+  carry_out(std::move(plan), manifest, [&] {
+    // The program may have chosen a mode since, which stands unless the manifest changes its own.
+    if (manifest.autograd_fallback != manifest_.autograd_fallback) {
+      runtime_.autograd_fallback = manifest.autograd_fallback;
+    }
+    source_ = source;
+    manifest_ = std::move(manifest);
+  });
   tell_if_possible([&] { warn_of_stray_routes(runtime_, manifest_); });
 }
 
-void LiveDeployment::carry_out(Plan plan, const Manifest& manifest) {
+void LiveDeployment::carry_out(Plan plan, const Manifest& manifest,
+                               const std::function<void()>& adopt) {
   std::ranges::sort(plan, commits_before,
                     [](const Planned& each) -> const PluginEntry& { return each.plugin.entry; });
   core::Transaction transaction(runtime_);
@@ -242,10 +239,12 @@ void LiveDeployment::carry_out(Plan plan, const Manifest& manifest) {
   if (!failures.empty()) refuse(OY_PLUGIN_FAILED, failures);
 
   std::vector<ListedPlugin> after(plan.size());
+  const core::ForkDelay committing;
   commit(transaction, plan, manifest);
   tell_if_possible([&] { tell(plan); });
   std::ranges::transform(plan, after.begin(), [](Planned& each) { return std::move(each.plugin); });
   plugins_ = std::move(after);
+  if (adopt) adopt();
 }
 
 void LiveDeployment::commit(core::Transaction& transaction, Plan& plan, const Manifest& manifest) {

@@ -2,14 +2,13 @@
 // transaction. Any thread may ask for one, and they take turns.
 #pragma once
 
-#include <atomic>
+#include <functional>
 #include <memory>
-#include <mutex>
 #include <optional>
 #include <string>
-#include <thread>
 #include <vector>
 
+#include "core/support/forks.hpp"
 #include "loader/plugin/staging.hpp"
 
 namespace opyard::loader {
@@ -46,14 +45,13 @@ class LiveDeployment {
   Plan plan_with(Planned changed) const;
   Planned plan_for(const PluginEntry& entry, std::shared_ptr<const ManifestSource> source) const;
 
-  // `manifest` is manifest_ unless it is to change.
-  void carry_out(Plan plan, const Manifest& manifest);
+  // `manifest` is manifest_ unless it is to change. No fork comes between the commit and `adopt`.
+  void carry_out(Plan plan, const Manifest& manifest, const std::function<void()>& adopt = {});
   void commit(core::Transaction& transaction, Plan& plan, const Manifest& manifest);
   void tell(const Plan& plan) const;
 
   core::Runtime& runtime_;
-  std::mutex mutex_;  // for all below
-  std::atomic<std::thread::id> changing_;
+  core::TurnMutex mutex_;  // for all below
   std::shared_ptr<const ManifestSource> source_;
   Manifest manifest_;
   std::vector<ListedPlugin> plugins_;  // in the order of their commits

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "core/support/abi.hpp"
+#include "core/support/forks.hpp"
 #include "core/support/text.hpp"
 #include "loader/plugin/plugin_file.hpp"
 #include "loader/system/cpu_features.hpp"
@@ -16,6 +17,7 @@ using core::PluginStatus;
 constexpr size_t kMaxBadLinesShown = 10;
 
 void open_plugin(core::Transaction& transaction, ListedPlugin& listed) {
+  const core::ForkDelay opening;
   const std::shared_ptr<SharedLibrary> code = map_plugin(listed.entry);
   const oy_plugin plugin = query_plugin(*code);
   listed.file = code->version();

@@ -6,8 +6,10 @@
 #include <array>
 #include <cstdlib>
 #include <memory>
+#include <mutex>
 
 #include "core/support/abi.hpp"
+#include "core/support/forks.hpp"
 #include "core/support/text.hpp"
 
 namespace opyard::loader {
@@ -15,7 +17,7 @@ namespace opyard::loader {
 core::Log::Sink stderr_log() {
   // Not in spdlog's registry, which belongs to the host program.
   auto logger = std::make_shared<spdlog::logger>(
-      "opyard", std::make_shared<spdlog::sinks::stderr_color_sink_mt>());
+      "opyard", std::make_shared<spdlog::sinks::stderr_color_sink_st>());
   logger->set_pattern("%n: %^%l%$: %v");
   logger->set_level(spdlog::level::warn);
 
@@ -30,6 +32,8 @@ core::Log::Sink stderr_log() {
   return [logger](oy_log_level level, const std::string& message) {
     constexpr std::array kLevels = {spdlog::level::debug, spdlog::level::info, spdlog::level::warn,
                                     spdlog::level::err};
+    static constinit core::Mutex printing;  // spdlog's own would stay locked in a forked child
+    const std::lock_guard lock(printing);
     logger->log(kLevels.at(level), spdlog::string_view_t(core::printable(message)));
   };
 }

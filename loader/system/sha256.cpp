@@ -10,6 +10,7 @@
 #include <memory>
 
 #include "core/support/fail.hpp"
+#include "core/support/forks.hpp"
 
 namespace opyard::loader {
 namespace {
@@ -44,6 +45,7 @@ void require_success(bool succeeded) {
 }  // namespace
 
 std::string sha256_of(const InputFile& file) {
+  const core::ForkDelay in_openssl;
   void* library = open_libcrypto();
 #define OPYARD_CRYPTO(function) find_in<decltype(function)>(library, #function)
   const auto new_context = OPYARD_CRYPTO(EVP_MD_CTX_new);

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "core/support/fail.hpp"
+#include "core/support/forks.hpp"
 #include "core/support/text.hpp"
 #include "loader/system/elf_check.hpp"
 #include "loader/system/sha256.hpp"
@@ -153,7 +154,7 @@ class History {
     mappings_.erase(place);
   }
 
-  std::mutex mutex_;
+  core::Mutex mutex_;
   std::map<std::string, const Mapping*> names_;  // null: not to be used
   std::multimap<FileId, Mapping> mappings_;
 };

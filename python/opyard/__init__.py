@@ -22,7 +22,7 @@ except ImportError as _error:
     _errors.advise_on_system_package(_error)
     raise
 
-from opyard import _methods, _names, dialects
+from opyard import _forks, _methods, _names, dialects
 from opyard._abstract import AbstractContext, FakeMode, get_ctx
 from opyard._autograd import (
     autograd_fallback,
@@ -134,6 +134,7 @@ __all__ = [
     "uint8",
 ]
 
+_forks.install()
 _methods.install()
 _names.install()
 

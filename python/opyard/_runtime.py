@@ -167,6 +167,11 @@ _default: Runtime | None = None
 _default_lock = _thread.RLock()
 
 
+def renew_default_lock() -> None:
+    global _default_lock
+    _default_lock = _thread.RLock()
+
+
 def default_runtime() -> Runtime:
     """The runtime of `opyard.ops`. It is loaded at its first use."""
     global _default

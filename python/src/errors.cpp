@@ -1,5 +1,7 @@
 #include "python/src/errors.hpp"
 
+#include <pthread.h>
+
 #include <algorithm>
 #include <memory>
 #include <mutex>
@@ -34,6 +36,15 @@ struct Message {
 auto& kept = *new std::vector<KeptException>;
 auto& messages = *new std::vector<Message>;
 std::mutex messages_mutex;
+
+// They are the parent's to deliver, and a thread that the child lacks may be adding one.
+[[gnu::constructor]] void drop_messages_in_children() {
+  pthread_atfork(nullptr, nullptr, [] {
+    std::construct_at(&messages);
+    std::construct_at(&messages_mutex);
+    has_messages = false;
+  });
+}
 
 auto& classes = *new std::vector<std::pair<oy_code, PyObject*>>;
 

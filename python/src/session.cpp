@@ -78,7 +78,7 @@ std::string path_of(const oy_operator* op) {
 Session::Session(oy_runtime* runtime) : runtime_(runtime) { open_sessions.insert(this); }
 
 Session::~Session() {
-  users_ = 0;  // only a thread that a fork left behind could still be counted
+  users_.clear();  // only a thread that a fork left behind could still be among them
   close();
 }
 
@@ -99,7 +99,7 @@ oy_runtime* Session::runtime() const {
 
 void Session::close() {
   if (runtime_ == nullptr) return;
-  if (users_ > 0) {
+  if (!users_.empty()) {
     raise(PyExc_RuntimeError, "cannot close the runtime while a call on it is running.");
   }
   open_sessions.erase(this);
@@ -116,7 +116,14 @@ void Session::close() {
 void Session::close_all_at_exit() {
   if (getpid() != first_process) return;
   for (Session* session : open_sessions) {
-    if (session->users_ == 0) oy_runtime_free(std::exchange(session->runtime_, nullptr));
+    if (session->users_.empty()) oy_runtime_free(std::exchange(session->runtime_, nullptr));
+  }
+}
+
+void Session::forget_other_threads() {
+  for (Session* session : open_sessions) {
+    std::erase_if(session->users_,
+                  [](const void* thread) { return thread != __builtin_thread_pointer(); });
   }
 }
 
@@ -192,6 +199,7 @@ void bind_session(nb::module_& module) {
       .def("operators", list_operators)
       .def("audit", audit)
       .def("explain", explain);
+  module.def("forget_other_threads", Session::forget_other_threads);
   module.def("open_sessions", [] {
     nb::list objects;
     for (const Session* session : open_sessions) objects.append(nb::handle(session->object));

@@ -1,6 +1,7 @@
 // A runtime as Python holds it. The GIL guards every member.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <map>
@@ -44,6 +45,8 @@ class Session {
   oy_runtime* runtime() const;
   void close();
   static void close_all_at_exit();
+  // For a forked child, which lacks the threads that were using the sessions.
+  static void forget_other_threads();
 
   Name& name(const std::string& path);
   void forget_names() { ++generation_; }
@@ -62,7 +65,7 @@ class Session {
   friend class InUse;
 
   oy_runtime* runtime_;
-  size_t users_ = 0;
+  std::vector<const void*> users_;  // the thread of each InUse
   uint64_t generation_ = 1;
   std::map<std::string, Name> names_;
   std::unordered_map<const oy_schema*, Signature> signatures_;
@@ -70,9 +73,15 @@ class Session {
 
 class InUse {
  public:
-  explicit InUse(Session& session) : session_(session) { ++session_.users_; }
+  explicit InUse(Session& session) : session_(session) {
+    session_.users_.push_back(__builtin_thread_pointer());
+  }
   InUse(const InUse&) = delete;
-  ~InUse() { --session_.users_; }
+  ~InUse() {
+    std::vector<const void*>& users = session_.users_;
+    *std::find(users.rbegin(), users.rend(), __builtin_thread_pointer()) = users.back();
+    users.pop_back();
+  }
 
  private:
   Session& session_;

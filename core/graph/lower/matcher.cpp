@@ -12,11 +12,12 @@ constexpr size_t kUnmatched = SIZE_MAX;
 // For one anchor. Only a pattern with many unconnected results comes near it.
 constexpr size_t kMostTrials = 100'000;
 
+const std::vector<size_t> kNoPositions;
+
 template <class Map, class Key>
 const std::vector<size_t>& positions_at(const Map& map, const Key& key) {
-  static const std::vector<size_t> kNone;
   const auto found = map.find(key);
-  return found != map.end() ? found->second : kNone;
+  return found != map.end() ? found->second : kNoPositions;
 }
 
 std::optional<std::vector<Operand>> items_of_list(const Operand& list) {
