@@ -11,6 +11,7 @@
 #include "core/device/capture.hpp"
 #include "core/device/memory.hpp"
 #include "core/support/abi.hpp"
+#include "core/support/forks.hpp"
 #include "core/support/text.hpp"
 
 namespace opyard::core {
@@ -27,7 +28,7 @@ void finish_work_on(const oy_tensor* tensor) {
 }
 
 // Threads that only read a tensor may share it, and yet a view converts it for all of them.
-std::mutex layout_changes;
+constinit Mutex layout_changes;
 
 bool has_own_layout(const oy_tensor* tensor) {
   const bool has_one = (TensorObject::from(tensor).traits & kOwnLayout) != 0;

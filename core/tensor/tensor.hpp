@@ -9,6 +9,7 @@
 #include <mutex>
 #include <thread>
 
+#include "core/support/forks.hpp"
 #include "core/tensor/traits.hpp"
 
 namespace opyard::core {
@@ -36,7 +37,7 @@ struct Lease {
   std::atomic<uint64_t> streams{0};                           // one bit for each that has used it
   const std::thread::id thread = std::this_thread::get_id();  // that made it
   std::atomic<bool> is_shared{false};  // with another thread, or with its owner outside opyard
-  std::mutex rewriting_gaps;           // it does not become shared meanwhile
+  TurnMutex rewriting_gaps;            // it does not become shared meanwhile
 };
 
 // All null for memory on cpu.
