@@ -4,6 +4,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
+import torch
+from closeness import TOLERANCES, close
+
 
 @dataclass(frozen=True)
 class Known:
@@ -20,6 +23,16 @@ class Known:
 def is_wrong_dtype_of_empty(call, difference):
     is_empty = any(getattr(each, "numel", lambda: 1)() == 0 for each in call.args)
     return is_empty and "but this operator needs" in difference.text
+
+
+def is_rounded_once(call, difference):
+    """Whether a 16-bit linspace is the exact one between its rounded ends."""
+    dtype = difference.ours.dtype
+    if dtype not in (torch.float16, torch.bfloat16):
+        return False
+    start, end = (torch.as_tensor(call[name]).to(dtype).item() for name in ("start", "end"))
+    exact = torch.linspace(start, end, call["steps"], dtype=torch.float64)
+    return bool(close(difference.ours, exact, *TOLERANCES[dtype]).all())
 
 
 KNOWN = [
@@ -55,7 +68,19 @@ KNOWN = [
         "A product of bools is an error. PyTorch lets it pass if the result is one element.",
         lambda call, difference: "the dtype is bool" in difference.text,
     ),
+    Known(
+        "linalg_norm linalg_norm.out",
+        "unsupported",
+        "A matrix norm of order 2 or -2 needs singular values.",
+        lambda call, difference: call["ord"] in (2, -2) and "for a matrix" in difference.text,
+    ),
     # Views, indexing and factories.
+    Known(
+        "linspace linspace.*",
+        "values",
+        "16-bit arithmetic is rounded once. PyTorch rounds the step, the product and the sum.",
+        is_rounded_once,
+    ),
     Known(
         "embedding_bag embedding_bag.*",
         "shape",

@@ -6,20 +6,13 @@ from dataclasses import dataclass
 
 import torch
 from binding import CPU, DTYPES, META, Number, OpyardError, Result
+from closeness import acceptable
 from compare import describe, describe_call, shares_storage
 from recording import name_of
 from torch.utils._pytree import tree_leaves, tree_map
 
 NOT_IMPLEMENTED, DATA_DEPENDENT = 5, 14
 FAULTS = (10, 11, 13)  # a kernel that broke the rules, threw something else, or met a bug
-
-# Relative and absolute: those of torch.testing.assert_close.
-TOLERANCES = {
-    torch.float16: (1e-3, 1e-5),
-    torch.bfloat16: (1.6e-2, 1e-5),
-    torch.float32: (1.3e-6, 1e-5),
-    torch.float64: (1e-7, 1e-7),
-}
 
 
 @dataclass
@@ -28,6 +21,7 @@ class Difference:
     text: str
     result: int = 0
     on_meta: bool = False
+    ours: torch.Tensor | None = None  # if the values differ
 
 
 def can_be_passed(value):
@@ -41,10 +35,6 @@ def can_be_passed(value):
     if isinstance(value, int):
         return -(2**63) <= value < 2**63
     return value is None or isinstance(value, float | str | torch.layout | torch.memory_format)
-
-
-def close(ours, theirs, relative, absolute):
-    return torch.isclose(ours.double(), theirs.double(), relative, absolute, equal_nan=True)
 
 
 def significant_strides(tensor):
@@ -165,9 +155,8 @@ class Call:
         same = self._equal(tensor, theirs, index)
         if same.all():
             return None
-        return Difference(
-            "values", f"{tensor[~same][:4].tolist()}, not {theirs[~same][:4].tolist()}"
-        )
+        text = f"{tensor[~same][:4].tolist()}, not {theirs[~same][:4].tolist()}"
+        return Difference("values", text, ours=tensor)
 
     def _has_values(self):
         if "empty" in self.name or self.name.startswith("resize"):
@@ -178,30 +167,8 @@ class Call:
         return any(name in self.parameters and self[name] == is_off[name] for name in is_off)
 
     def _equal(self, ours, theirs, index):
-        same = ours == theirs
-        if not theirs.is_floating_point() or same.all():
-            return same
-        relative, absolute = TOLERANCES[theirs.dtype]
-        same = close(ours, theirs, relative, absolute)
-        if same.all():
-            return same
-        # Sums round by the order of their terms. Then ours must be about as near to the float64
-        # result as PyTorch's is, or within the tolerance of that result's largest element.
-        exact, _ = self._in_pytorch(*tree_map(self._widened, (self.args, self.kwargs)))
-        if isinstance(exact, Exception):
-            return same
-        exact = tree_leaves(exact)[index].double()
-        if exact.shape != theirs.shape:
-            return same
+        def compute(arguments):
+            results, _ = self._in_pytorch(*arguments)
+            return None if isinstance(results, Exception) else tree_leaves(results)[index]
 
-        def largest(tensor):
-            return tensor.nan_to_num(0, 0, 0).abs().max().item()
-
-        allowed = max(4 * largest(theirs.double() - exact), relative * largest(exact), absolute)
-        return same | close(ours, exact, relative, allowed) | (ours == exact.to(ours.dtype))
-
-    @staticmethod
-    def _widened(value):
-        if isinstance(value, torch.Tensor) and value.is_floating_point():
-            return value.double()
-        return torch.float64 if getattr(value, "is_floating_point", None) is True else value
+        return acceptable(self.name, ours, theirs, (self.args, self.kwargs), compute)

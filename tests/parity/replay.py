@@ -28,18 +28,17 @@ from recording import calls_by_entry, database, name_of, run_entry  # noqa: E402
 MANIFEST = "[plugins.aten]\n[plugins.cpu]\noptions = { threads = 1 }\n[plugins.meta]\n"
 CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "opyard"
 INDIRECT_ENTRIES = 2
+OPERATORS = 793  # that a whole run reaches; one that lost its definition would be passed over
 
 
 @dataclass
 class Tally:
     compared: Counter = field(default_factory=Counter)
-    unsupported: Counter = field(default_factory=Counter)
     excused: Counter = field(default_factory=Counter)
     mismatches: dict = field(default_factory=lambda: defaultdict(list))
 
     def add(self, other):
         self.compared += other.compared
-        self.unsupported += other.unsupported
         self.excused += other.excused
         for key, lines in other.mismatches.items():
             self.mismatches[key] += lines
@@ -99,8 +98,6 @@ def replay(entry_name, names, options):
             return
         if known := next((each for each in KNOWN if each.covers(call, found)), None):
             tally.excused[known.reason] += 1
-        elif found.aspect == "unsupported":
-            tally.unsupported[name] += 1
         else:
             place = f"result {found.result}" + " on meta" * found.on_meta
             tally.mismatches[name, found.aspect].append(f"{call}, {place}: {found.text}")
@@ -126,13 +123,10 @@ def report(tally, shown):
         print("".join(f"  {line[:400]}\n" for line in lines[:: -(len(lines) // -shown)]), end="")
     for reason, count in tally.excused.most_common():
         print(f"{count} known differences: {reason}")
-    if tally.unsupported:
-        print("unsupported:", ", ".join(f"{k} ({v})" for k, v in sorted(tally.unsupported.items())))
     mismatches = sum(map(len, tally.mismatches.values()))
     print(
         f"{tally.compared.total()} calls of {len(tally.compared)} operators: "
-        f"{mismatches} mismatches, {tally.excused.total()} known differences, "
-        f"{tally.unsupported.total()} unsupported"
+        f"{mismatches} mismatches, {tally.excused.total()} known differences"
     )
     return mismatches == 0 and tally.compared.total() > 0
 
@@ -154,7 +148,11 @@ def main():
     with ProcessPoolExecutor(options.jobs, multiprocessing.get_context("spawn")) as pool:
         for tally in (pool.map if options.jobs > 1 else map)(work, chosen, chosen.values()):
             total.add(tally)
-    return 0 if report(total, options.shown) else 1
+    passed = report(total, options.shown)
+    if not options.operators and not options.dtypes and len(total.compared) < OPERATORS:
+        print(f"{OPERATORS} operators should have been compared")
+        return 1
+    return 0 if passed else 1
 
 
 if __name__ == "__main__":

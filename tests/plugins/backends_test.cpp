@@ -24,7 +24,7 @@ TEST_F(Backends, SchemasAreThoseThatPyTorchPrints) {
     EXPECT_EQ(Operator(op).schema().text, text);
     ++compared;
   }
-  EXPECT_GE(compared, 20);
+  EXPECT_GE(compared, 1031);
 }
 
 TEST_F(Backends, TheAuditFindsNothing) {

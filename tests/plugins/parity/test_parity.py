@@ -30,7 +30,7 @@ def test_schemas_are_pytorchs(runtime, build):
     command = [build / "bin/opyard", "ops", "aten::*", "--format", "json"]
     listed = json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
     names = [each["op"].removeprefix("aten::") for each in listed["ops"]]
-    assert len(names) >= 60
+    assert len(names) >= 1195
     for name in names:
         assert runtime.schema(name) == str(torch_operator(name)._schema)
 
