@@ -88,7 +88,7 @@ void attend(const AttentionJob& job, int64_t item, int64_t head, int64_t first, 
         0});
   const auto divide = job.loops.norm[common::element_index(DType::Float32)].scale_and_shift;
   for (int64_t row = 0; row < rows; ++row, out += job.out.strides[2]) {
-    if (sums[row] != 0) divide(out, out, width, 1 / sums[row], 0);
+    if (sums[row] != 0) divide(out, out, width, 0, 1 / sums[row], 0);
   }
 }
 

@@ -1,4 +1,5 @@
-// Layer, group and batch normalisation. The statistics are worked out in double.
+// Layer, group and batch normalisation. The statistics are worked out in double. The mean is taken
+// off before anything is scaled, so that an input which equals it becomes exactly 0.
 #include "common/rules/normalization.hpp"
 
 #include <cmath>
@@ -106,20 +107,21 @@ void train(const Context& context, const rules::BatchNorm& plan, const Job& job)
   copy_elements(context, *plan.running_var, running_var.tensor());
 }
 
-// out = input * scales + shifts, which go by dimension 1.
+// out = (input - means) * scales + shifts, which go by dimension 1.
 void scale_channels(const Context& context, const Job& job, const Tensor& given, const Tensor& out,
-                    const Numbers& scales, const Numbers& shifts) {
+                    const Numbers& means, const Numbers& scales, const Numbers& shifts) {
   const int64_t channels = out.size(1);
   const int64_t run = out.numel() / out.size(0) / channels;
   if (out.dtype() == job.dtype && out.stride(1) == 1 && (run == 1 || !out.is_contiguous())) {
     const bool is_ready = common::same(given.strides(), out.strides());
     if (!is_ready) copy_elements(context, out, given);
+    const Tensor centres = contiguous_as(context, means.tensor(), job.dtype);
     const Tensor weights = contiguous_as(context, scales.tensor(), job.dtype);
     const Tensor biases = contiguous_as(context, shifts.tensor(), job.dtype);
     const auto scale_rows = [&](int64_t begin, int64_t end) {
       for (int64_t at = begin * channels; at < end * channels; at += channels) {
-        job.loops.normalize(element_at(out, at), element_at(is_ready ? given : out, at), channels,
-                            0, 1, weights.data(), biases.data());
+        job.loops.scale_and_shift_each(element_at(out, at), element_at(is_ready ? given : out, at),
+                                       channels, centres.data(), weights.data(), biases.data());
       }
     };
     return context.threads.split(out.numel() / channels, divide_up(kGrain, channels), scale_rows);
@@ -129,8 +131,9 @@ void scale_channels(const Context& context, const Job& job, const Tensor& given,
     context.threads.split(
         out.numel() / run, divide_up(kGrain, run), [&](int64_t begin, int64_t end) {
           for (int64_t row = begin; row < end; ++row) {
+            const int64_t channel = row % channels;
             job.loops.scale_and_shift(element_at(result, row * run), element_at(input, row * run),
-                                      run, scales[row % channels], shifts[row % channels]);
+                                      run, means[channel], scales[channel], shifts[channel]);
           }
         });
   });
@@ -191,7 +194,7 @@ void compute(const Context& context, const rules::GroupNorm& plan, const Tensor&
         for (int64_t row = group * members; row < (group + 1) * members; ++row) {
           const double scale = job.scales[group] * weights[row % channels];
           job.loops.scale_and_shift(element_at(result, row * run), element_at(input, row * run),
-                                    run, scale, biases[row % channels] - job.means[group] * scale);
+                                    run, job.means[group], scale, biases[row % channels]);
         }
       }
     });
@@ -212,9 +215,8 @@ void compute(const Context& context, const rules::BatchNorm& plan, const Tensor&
   const Numbers shifts(context, out, channels, plan.bias, 0);
   for (int64_t i = 0; i < channels; ++i) {
     scales[i] *= plan.training ? job.scales[i] : reciprocal_deviation(variances[i], plan.eps);
-    shifts[i] -= means[i] * scales[i];
   }
-  scale_channels(context, job, *plan.input, out, scales, shifts);
+  scale_channels(context, job, *plan.input, out, means, scales, shifts);
   job.finish(context, mean, rstd);
 }
 

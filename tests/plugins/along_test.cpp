@@ -109,6 +109,15 @@ TEST_F(Along, SoftmaxesSurviveLargeAndMaskedLines) {
   EXPECT_TRUE(holds(both("_safe_softmax", x, 1), {0.5, 0.5, 0, 0}));
 }
 
+TEST_P(AlongLoops, SoftmaxKeepsSubnormalResults) {
+  for (const auto& [dtype, low] : {std::pair{Float32, -95.0}, {Float64, -720.0}}) {
+    const Tensor x = tensor_of({2, 2}, {0, low, low, 0}, dtype);
+    for (const int64_t dim : {0, 1}) {
+      EXPECT_TRUE(holds(both("softmax.int", x, dim), {1, std::exp(low), std::exp(low), 1}, 1e-3));
+    }
+  }
+}
+
 // Normalises the runs of `length` values.
 Values standardized(Values values, size_t length, double eps) {
   for (size_t first = 0; first < values.size(); first += length) {
@@ -149,6 +158,38 @@ TEST_P(AlongLoops, LayerAndGroupNormReadEveryDTypeAndLayout) {
       }
     }
   }
+}
+
+TEST_P(AlongLoops, EveryNormCentresAFlatInputToZero) {
+  for (const DType dtype : kFloatDTypes) {
+    for (const double value : {0.7, 114.3, dtype == Float16 ? -6e4 : -3e38}) {
+      for (const int64_t width : {7, 2100}) {
+        SCOPED_TRACE(testing::Message() << to_string(dtype) << ' ' << value << ' ' << width);
+        const Tensor x = aten("full", Ints{2, 4, 1, width}, value, dtype);
+        const Values zeros(x.numel());
+        EXPECT_TRUE(holds(aten("layer_norm", x, Ints{width}, None, None, 1e-12), zeros));
+        EXPECT_TRUE(holds(aten("group_norm", x, 2, None, None, 1e-12), zeros));
+        EXPECT_TRUE(holds(aten("instance_norm", x, None, None, None, None, true, 0.1, 1e-12, false),
+                          zeros));
+        const Tensor last = aten("clone", x, MemoryFormat::ChannelsLast);
+        EXPECT_TRUE(holds(aten("batch_norm", last, None, None, None, None, true, 0.1, 1e-12, false),
+                          zeros));
+        const auto [variance, mean] = aten<Pair>("var_mean.dim", x, Ints{0, 3}, true, true);
+        EXPECT_TRUE(holds(variance, Values(4)));
+        EXPECT_TRUE(holds(aten("sub.Tensor", x, mean), zeros));
+      }
+    }
+  }
+}
+
+TEST_P(AlongLoops, AnOutlierInFrontLeavesTheMeanItsDigits) {
+  Values values(size_t{1} << 16U, 0.25);
+  values[0] = 1 << 24;
+  const Tensor x = vector_of(values);
+  const double mean = (values[0] + 0.25 * 65535) / 65536;
+  EXPECT_TRUE(holds(get<1>(aten<Triple>("native_layer_norm", x, Ints{65536}, None, None, 0.0)),
+                    {mean}, kSumError));
+  EXPECT_TRUE(holds(get<1>(aten<Pair>("var_mean", x, true)), {mean}, kSumError));
 }
 
 TEST_F(Along, LayerNormGivesItsStatisticsAndGradients) {
@@ -242,6 +283,30 @@ TEST_P(AlongLoops, FusedAttentionAgreesWithTheComposite) {
     const Tensor fused = attend(Float32, mask, !mask);
     EXPECT_EQ(layout_of(fused), "float32 [2, 4, 200, 18] [14400, 18, 72, 1]");
     EXPECT_TRUE(holds(fused, values_of(attend(Float64, mask, !mask)), kSumError));
+  }
+}
+
+TEST_P(AlongLoops, AttentionShowsANanToTheQueriesThatSeeIt) {
+  for (const DType dtype : {Float32, Float64, BFloat16}) {
+    for (const int64_t length : {3, 100}) {
+      const Ints sizes = {1, 1, length, 1};
+      const auto attend = [&](const Values& queries, const Values& keys, bool is_causal) {
+        return aten(kAttention, tensor_of(sizes, queries, dtype), tensor_of(sizes, keys, dtype),
+                    aten("ones", sizes, dtype), None, 0.0, is_causal);
+      };
+      const Values ones(length, 1);
+      for (const int64_t place : {int64_t{0}, length - 1}) {
+        Values one_nan = ones;
+        one_nan[place] = kNan;
+        Values nan_from_there = ones;
+        std::fill(nan_from_there.begin() + place, nan_from_there.end(), kNan);
+        EXPECT_TRUE(holds(attend(one_nan, ones, false), one_nan, kSumError));
+        EXPECT_TRUE(holds(attend(ones, one_nan, false), Values(length, kNan)));
+        EXPECT_TRUE(holds(attend(ones, one_nan, true), nan_from_there, kSumError));
+      }
+      EXPECT_TRUE(holds(attend(ones, Values(length, kInf), false), Values(length, kNan)));
+      EXPECT_TRUE(holds(attend(ones, Values(length, -kInf), false), Values(length, 0)));
+    }
   }
 }
 

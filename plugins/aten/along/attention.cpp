@@ -1,6 +1,7 @@
 // scaled_dot_product_attention for any device, with all of the scores in memory at once.
 #include "common/rules/attention.hpp"
 
+#include <cmath>
 #include <limits>
 
 #include "aten/along/along.hpp"
@@ -61,7 +62,9 @@ Tensor attention(const Ops& ops, const Tensor& query, const Tensor& key, const T
   };
   Tensor scores = ops.matmul(ops.mul(ops.widened(query), ops.number(plan.scale)),
                              ops.transpose(ready(key), -2, -1));
-  if (mask || is_causal) scores = masked(ops, scores, mask ? *mask : causal_mask(ops, scores));
+  if (mask) scores = masked(ops, scores, *mask);
+  // As in the fused kernels, not even a NaN in a later key counts.
+  if (is_causal) scores = ops.where(causal_mask(ops, scores), scores, ops.number(-INFINITY));
   Tensor weights = ops.safe_softmax(scores, -1);
   if (dropout_p > 0) weights = ops.dropout(weights, dropout_p, true);
   return laid_out(ops, ops.as(ops.matmul(weights, ready(value)), query.dtype()),

@@ -9,6 +9,24 @@ namespace {
 
 namespace rules = common::rules;
 
+Tensor finite_or(const Ops& ops, const Tensor& x, const Tensor& otherwise) {
+  return ops.where(ops.eq(ops.sub(x, x), ops.number(0)), x, otherwise);
+}
+
+// A second mean takes the rounding error of the first off, so that a flat line has exactly its own
+// value. Where the sum overflows, the line's first element stands for the first mean.
+Tensor refined_mean(const Ops& ops, const Tensor& x, optional<IntList> dims) {
+  Tensor rough = ops.mean(x, dims, true);
+  if (x.is_symbolic() || x.numel() == 0) return rough;
+  const common::DimSet reduced = rules::dims_or_all(dims, x);
+  Tensor first = x;
+  for (int64_t dim = 0; dim < x.dim(); ++dim) {
+    if (reduced[dim]) first = ops.slice(first, dim, 0, 1);
+  }
+  const Tensor origin = finite_or(ops, rough, first);
+  return finite_or(ops, ops.add(ops.mean(ops.sub(x, origin), dims, true), origin), rough);
+}
+
 // The variance, or its root, and the mean. Two passes keep a large mean from swamping it.
 template <bool kRoot>
 Pair spread_and_mean(const Ops& ops, const Tensor& self, optional<IntList> dims,
@@ -16,7 +34,7 @@ Pair spread_and_mean(const Ops& ops, const Tensor& self, optional<IntList> dims,
   common::check_kind(self.dtype(), common::kFloats);
   const SymInt count = rules::term_count(self.sym_sizes(), rules::dims_or_all(dims, self));
   const Tensor x = ops.widened(self);
-  const Tensor mean = ops.mean(x, dims, true);
+  const Tensor mean = refined_mean(ops, x, dims);
   const Tensor deviations = ops.sub(x, mean);
   const Tensor squares = ops.sum(ops.mul(deviations, deviations), dims, keepdim);
   // A count that is a symbol belongs to a tensor without values, so any in its range will do.

@@ -54,8 +54,12 @@ struct NormLoops {
   // (in - mean) * scale * weights + biases, where either list may be null.
   void (*normalize)(void* out, const void* in, int64_t count, double mean, double scale,
                     const void* weights, const void* biases);
-  // in * scale + shift
-  void (*scale_and_shift)(void* out, const void* in, int64_t count, double scale, double shift);
+  // (in - mean) * scale + shift
+  void (*scale_and_shift)(void* out, const void* in, int64_t count, double mean, double scale,
+                          double shift);
+  // The same with a list of each.
+  void (*scale_and_shift_each)(void* out, const void* in, int64_t count, const void* means,
+                               const void* scales, const void* shifts);
 };
 
 struct Loops {

@@ -1,4 +1,6 @@
 // The loops of normalisation.
+#include <cmath>
+
 #include "cpu/simd/targets.hpp"
 
 #undef HWY_TARGET_INCLUDE
@@ -36,11 +38,23 @@ HWY_INLINE double sum_of_deviations(const T* in, int64_t count, T centre) {
 
 // Two passes, so that a large mean does not swamp the variance.
 template <class T>
-Moments moments(const void* from, int64_t count) {
-  const auto* in = static_cast<const T*>(from);
+HWY_INLINE Moments moments_from(T origin, const T* in, int64_t count) {
   const double share = 1 / static_cast<double>(count);
-  const double mean = sum_of_deviations<false>(in, count, T(0)) * share;
+  const double mean = origin + sum_of_deviations<false>(in, count, origin) * share;
   return {mean, sum_of_deviations<true>(in, count, static_cast<T>(mean)) * share};
+}
+
+// Measured from its first element, a flat run has exactly that mean and no variance. An outlier
+// there would cost the others their digits, so then the run is measured again.
+template <class T>
+Moments moments(const void* from, int64_t count) {
+  constexpr double kMostDeviations = 4;
+  const auto* in = static_cast<const T*>(from);
+  const Moments first = moments_from(in[0], in, count);
+  if (!std::isfinite(first.mean)) return moments_from(T(0), in, count);
+  const double distance = (first.mean - in[0]) / kMostDeviations;
+  if (distance * distance <= first.variance) return first;
+  return moments_from(static_cast<T>(first.mean), in, count);
 }
 
 template <class T>
@@ -67,23 +81,43 @@ void normalize(void* to, const void* from, int64_t count, double mean, double sc
 }
 
 template <class T>
-void scale_and_shift(void* to, const void* from, int64_t count, double scale, double shift) {
-  const auto* in = static_cast<const T*>(from);
-  auto* out = static_cast<T*>(to);
+void scale_and_shift(void* to, const void* from, int64_t count, double mean, double scale,
+                     double shift) {
+  const Vector<T> centre = splat(static_cast<T>(mean));
   const Vector<T> factor = splat(static_cast<T>(scale));
   const Vector<T> term = splat(static_cast<T>(shift));
+  const auto step = [=](int64_t i, int64_t some) HWY_ATTR {
+    const Vector<T> x = hn::Sub(load_some(static_cast<const T*>(from) + i, some), centre);
+    store_some(hn::MulAdd(x, factor, term), static_cast<T*>(to) + i, some);
+  };
   int64_t i = 0;
-  for (; i + kLanes<T> <= count; i += kLanes<T>)
-    store(hn::MulAdd(load(in + i), factor, term), out + i);
-  if (i < count)
-    store_some(hn::MulAdd(load_some(in + i, count - i), factor, term), out + i, count - i);
+  for (; i + kLanes<T> <= count; i += kLanes<T>) step(i, kLanes<T>);
+  if (i < count) step(i, count - i);
+}
+
+template <class T>
+void scale_and_shift_each(void* to, const void* from, int64_t count, const void* means,
+                          const void* scales, const void* shifts) {
+  const auto step = [=](int64_t i, int64_t some) HWY_ATTR {
+    const auto read = [=](const void* list)
+                          HWY_ATTR { return load_some(static_cast<const T*>(list) + i, some); };
+    store_some(hn::MulAdd(hn::Sub(read(from), read(means)), read(scales), read(shifts)),
+               static_cast<T*>(to) + i, some);
+  };
+  int64_t i = 0;
+  for (; i + kLanes<T> <= count; i += kLanes<T>) step(i, kLanes<T>);
+  if (i < count) step(i, count - i);
+}
+
+template <class T>
+void add_loops_of(Loops& loops) {
+  loops.norm[kIndexOf<T>] = {moments<T>, mean_square<T>, normalize<T>, scale_and_shift<T>,
+                             scale_and_shift_each<T>};
 }
 
 void add_loops(Loops& loops) {
-  loops.norm[kIndexOf<float>] = {moments<float>, mean_square<float>, normalize<float>,
-                                 scale_and_shift<float>};
-  loops.norm[kIndexOf<double>] = {moments<double>, mean_square<double>, normalize<double>,
-                                  scale_and_shift<double>};
+  add_loops_of<float>(loops);
+  add_loops_of<double>(loops);
 }
 
 }  // namespace

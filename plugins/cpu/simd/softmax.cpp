@@ -31,19 +31,30 @@ HWY_INLINE Vector<T> row_maximum(const T* in, int64_t count) {
   return hn::MaxOfLanes(hn::ScalableTag<T>(), hn::Max(even, odd));
 }
 
-// Stores exp(in - maximum), and gives the sums by lane.
+// exp(x) times a power of two, for x <= 0 or NaN. So no term is subnormal, which would be slow,
+// and none is lost that still shows once it is divided by the sum.
 template <class T>
+HWY_INLINE Vector<T> raised_exp(Vector<T> x) {
+  constexpr T kRaise = 8 * sizeof(T);
+  Vector<T> rounded;
+  const Vector<T> fraction = exp_fraction<T>(x, rounded);
+  return hn::IfThenZeroElse(hn::Lt(x, splat(-ExpConstants<T>::kSaturatesAt)),
+                            hn::Mul(fraction, power_of_two<T>(hn::Add(rounded, splat(kRaise)))));
+}
+
+// Stores kExp(in - maximum), and gives the sums by lane.
+template <class T, Vector<T> (*kExp)(Vector<T>) = raised_exp<T>>
 HWY_INLINE Vector<T> exponentiate(T* out, const T* in, int64_t count, Vector<T> maximum) {
   Vector<T> sum = splat(T(0));
   int64_t i = 0;
   for (; i + kLanes<T> <= count; i += kLanes<T>) {
-    const Vector<T> term = exp_of_nonpositive<T>(hn::Sub(load(in + i), maximum));
+    const Vector<T> term = kExp(hn::Sub(load(in + i), maximum));
     store(term, out + i);
     sum = hn::Add(sum, term);
   }
   if (i == count) return sum;
   const Vector<T> last = load_some(in + i, count - i, kLowest<T>);
-  const Vector<T> term = exp_of_nonpositive<T>(hn::Sub(last, maximum));
+  const Vector<T> term = kExp(hn::Sub(last, maximum));
   store_some(term, out + i, count - i);
   return hn::Add(sum, term);
 }
@@ -90,7 +101,7 @@ void softmax_columns(void* to, const void* from, int64_t rows, int64_t columns,
     const bool ends_part = (row + 1) % kTermsPerPart == 0 || row + 1 == rows;
     for (int64_t v = 0, i = 0; v < vectors; ++v, i += kLanes<T>) {
       const Vector<T> x = load_some(in + row * row_stride + i, columns - i);
-      const Vector<T> term = exp_of_nonpositive<T>(hn::Sub(x, totals[v].maximum));
+      const Vector<T> term = raised_exp<T>(hn::Sub(x, totals[v].maximum));
       store_some(term, out + row * row_stride + i, columns - i);
       totals[v].part = hn::Add(totals[v].part, term);
       if (ends_part)
@@ -171,11 +182,13 @@ void backward_columns(void* to, const void* grads, const void* probabilities, in
   }
 }
 
-// A row that is masked throughout becomes zeros.
+// A row that is masked throughout becomes zeros. These terms meet the values before they are
+// divided, so raised ones could overflow.
 float exponentiate_scores(float* scores, int64_t count) {
   const Vector<float> largest = row_maximum(scores, count);
   const Vector<float> shift = hn::IfThenZeroElse(hn::Eq(largest, splat(kLowest<float>)), largest);
-  const Vector<float> sum = exponentiate(scores, scores, count, shift);
+  const Vector<float> sum =
+      exponentiate<float, exp_of_nonpositive<float>>(scores, scores, count, shift);
   return hn::GetLane(hn::SumOfLanes(hn::ScalableTag<float>(), sum));
 }
 
