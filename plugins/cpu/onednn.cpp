@@ -180,6 +180,8 @@ class Convolution {
   static dnnl::primitive_attr attributes() {
     dnnl::primitive_attr attributes;
     attributes.set_scratchpad_mode(dnnl::scratchpad_mode::user);
+    // Another library in the process, or the environment, may have made 16 bits the default.
+    attributes.set_fpmath_mode(dnnl::fpmath_mode::strict);
     return attributes;
   }
 

@@ -8,7 +8,7 @@ static void open_cpu(const opyard::Library& root) {
   const cpu::InstructionSet set =
       cpu::choose_instruction_set(root.option<std::string>("max_instruction_set"));
   cpu::Loops loops = cpu::loops_for(set);
-  if (!root.option<bool>("winograd").value_or(true)) loops.packed.winograd = {};
+  if (!root.option<bool>("winograd").value_or(false)) loops.packed.winograd = {};
   const std::shared_ptr<const cpu::Context> context(
       new cpu::Context{cpu::Threads(root.option<int64_t>("threads")), loops});
   root.log(OY_LOG_DEBUG, "threads: " + std::to_string(context->threads.count()) +

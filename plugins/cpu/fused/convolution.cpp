@@ -1,4 +1,4 @@
-// Two-dimensional convolution with its channels last, and with the batch norm in its weights.
+// Two-dimensional convolution with its channels last, and with the batch norm that follows it.
 #include <cmath>
 
 #include "cpu/fused/fused.hpp"
@@ -15,7 +15,8 @@ bool are_ones(IntList values) {
 }
 
 // The packed weight is [panels, height, width, channels, panel_width], or for Winograd's algorithm
-// [panels, points, channels, panel_width].
+// [panels, points, channels, panel_width]. The packed bias is [outputs], or else the rows of
+// Destination::norm, which take the bias in.
 struct Packing {
   Tensor weight;
   std::array<OptionalTensor, 5> lists;  // the bias, and the norm's weight, bias, mean and variance
@@ -48,45 +49,48 @@ std::optional<Packing> plan_packing(const Context& context, const Tensor& weight
     plan.results[0].sizes = {panels, point_count(*plan.winograd), inputs, width};
   }
   plan.results[1] = {DType::Float32, {outputs}};
+  if (norm_weight || norm_bias || mean || variance) {
+    plan.results[1].sizes = {Destination::kNormRows, outputs};
+  }
   return plan;
 }
 
-// Writes the bias, and gives what each filter is scaled by.
-std::vector<float> fold_norm(const Packing& plan, const Tensor& bias) {
-  const auto& [given_bias, weight, shift, mean, variance] = plan.lists;
-  std::vector<float> scales(bias.numel());
-  for (int64_t i = 0; i < bias.numel(); ++i) {
+// A norm is not folded into the weights, since sums of scaled weights no longer cancel exactly.
+// False for an infinite scale, which is left to batch_norm.
+bool fill_terms(const Packing& plan, const Tensor& terms) {
+  const auto& [bias, weight, shift, mean, variance] = plan.lists;
+  const int64_t outputs = terms.size(-1);
+  for (int64_t i = 0; i < outputs; ++i) {
     const auto item = [i](const OptionalTensor& list, double otherwise) {
       return list ? floats(*list)[i * list->stride(0)] : otherwise;
     };
+    float* term = floats(terms) + i;
+    if (terms.dim() == 1) {
+      *term = static_cast<float>(item(bias, 0));
+      continue;
+    }
     const double scale = item(weight, 1) / (variance ? std::sqrt(item(variance, 1) + plan.eps) : 1);
-    scales[i] = static_cast<float>(scale);
-    floats(bias)[i] =
-        static_cast<float>((item(given_bias, 0) - item(mean, 0)) * scale + item(shift, 0));
+    term[0] = static_cast<float>(item(mean, 0) - item(bias, 0));
+    term[outputs] = static_cast<float>(scale);
+    term[2 * outputs] = static_cast<float>(item(shift, 0));
+    if (!std::isfinite(term[outputs])) return false;
   }
-  return scales;
+  return true;
 }
 
-// Turns a panel of [channels, taps] rows into one of [taps, channels], and scales its columns.
+// Turns a panel of [channels, taps] rows into one of [taps, channels].
 void put_channels_last(float* to, const float* from, int64_t channels, int64_t taps,
-                       std::span<const float> scales) {
-  const int64_t width = std::ssize(scales);
+                       int64_t width) {
   for (int64_t channel = 0; channel < channels; ++channel) {
     for (int64_t tap = 0; tap < taps; ++tap, from += width) {
-      float* row = to + (tap * channels + channel) * width;
-#pragma omp simd
-      for (int64_t i = 0; i < width; ++i) row[i] = from[i] * scales[i];
+      std::copy_n(from, width, to + (tap * channels + channel) * width);
     }
   }
 }
 
-bool pack(const Context& context, const Packing& plan, const Tensor& packed, const Tensor& bias) {
-  std::vector<float> scales = fold_norm(plan, bias);
-  // Infinite weights would make NaN of sums that are only scaled to infinity.
-  if (!std::ranges::all_of(scales, [](float scale) { return std::isfinite(scale); })) return false;
+bool pack(const Context& context, const Packing& plan, const Tensor& packed, const Tensor& terms) {
+  if (!fill_terms(plan, terms)) return false;
   const int64_t width = packed.size(-1);
-  scales.resize(packed.size(0) * width);
-
   const Tensor weight = contiguous_as(context, plan.weight, DType::Float32);
   const int64_t channels = weight.size(1);
   const int64_t taps = weight.size(2) * weight.size(3);
@@ -100,8 +104,7 @@ bool pack(const Context& context, const Packing& plan, const Tensor& packed, con
       float* plain = plan.winograd != nullptr ? floats(room) + depth * width : panel;
       context.loops.packed.pack(floats(room), floats(weight) + first * depth, 1, depth, depth,
                                 std::min(width, weight.size(0) - first));
-      put_channels_last(plain, floats(room), channels, taps,
-                        std::span(scales).subspan(first, width));
+      put_channels_last(plain, floats(room), channels, taps, width);
       if (plain != panel) transform_filters(context, *plan.winograd, panel, plain, channels);
     }
   };
@@ -125,13 +128,15 @@ std::optional<Convolution> plan_convolution(const Context& context, const Tensor
                                             IntList stride, IntList padding, IntList dilation,
                                             int64_t groups, const OptionalTensor& residual,
                                             std::string_view activation) {
+  const bool has_norm = bias.dim() == 2 && bias.size(0) == Destination::kNormRows;
+  const int64_t outputs = bias.numel() / (has_norm ? Destination::kNormRows : 1);
   const WinogradLoops* winograd =
       weight.dim() == 4 && are_ones(stride) && are_ones(dilation)
-          ? find_winograd(context, weight.size(1), weight.size(2), bias.numel())
+          ? find_winograd(context, weight.size(1), weight.size(2), outputs)
           : nullptr;
-  check_packed((winograd != nullptr || weight.dim() == 5) &&
+  check_packed((winograd != nullptr || weight.dim() == 5) && (has_norm || bias.dim() == 1) &&
                    has_panels_for(context, weight, bias) &&
-                   (groups == 1 || (groups == bias.numel() && weight.size(-2) == 1)),
+                   (groups == 1 || (groups == outputs && weight.size(-2) == 1)),
                weight, bias, "cpu::pack_conv2d for this stride, dilation and groups");
   if (input.dim() != 4 || common::has_no_elements(input.sym_sizes())) return std::nullopt;
   if (input.sym_size(1) != weight.size(-2) * groups) {
@@ -144,7 +149,7 @@ std::optional<Convolution> plan_convolution(const Context& context, const Tensor
       {stride, padding, dilation});
   rules::count_windows(axes, 2);
   const Layout result =
-      rules::image_output(DType::Float32, std::array{input.sym_size(0), bias.sym_size(0)},
+      rules::image_output(DType::Float32, std::array{input.sym_size(0), bias.sym_size(-1)},
                           std::array{axes[1].output, axes[2].output}, true);
   if (residual && !common::known_same(residual->sym_sizes(), result.sizes)) return std::nullopt;
   return Convolution{input, weight,   bias,    residual, activation_named(activation),
@@ -198,13 +203,16 @@ void convolve_directly(const Context& context, const Convolution& plan, const Ax
                {0, step(y.kernel, y.dilation, line), step(x.kernel, x.dilation, pixel)}},
       .run_length = taps_in_run * plan.weight.size(-2),
       .is_depthwise = is_depthwise};
-  multiply_packed(context, windows, floats(plan.weight), plan.bias.numel(), to);
+  multiply_packed(context, windows, floats(plan.weight), plan.bias.size(-1), to);
 }
 
 bool convolve(const Context& context, const Convolution& plan, const Tensor& out) {
   const Tensor residual = plan.residual ? framed(context, *plan.residual, 0, 0) : Tensor();
-  const Destination to{floats(out), out.size(1), floats(plan.bias),
-                       plan.residual ? floats(residual) : nullptr, plan.activation};
+  Destination to{.out = floats(out),
+                 .stride = out.size(1),
+                 .addend = plan.residual ? floats(residual) : nullptr,
+                 .activation = plan.activation};
+  (plan.bias.dim() == 1 ? to.bias : to.norm) = floats(plan.bias);
   const Axes axes = rules::plain_axes(plan.axes);
   if (plan.winograd != nullptr) {
     return convolve_by_winograd(context, *plan.winograd, framed(context, plan.input, 0, 0),

@@ -8,12 +8,12 @@ namespace fused {
 
 bool has_panels_for(const Context& context, const Tensor& weight, const Tensor& bias) {
   const int64_t width = context.loops.packed.panel_width;
-  return weight.is_contiguous() && weight.sym_size(-1) == width &&
-         weight.sym_size(0) == (bias.sym_numel() + (width - 1)) / width;
+  return weight.is_contiguous() && bias.dim() > 0 && weight.sym_size(-1) == width &&
+         weight.sym_size(0) == (bias.sym_size(-1) + (width - 1)) / width;
 }
 
 void check_packed(bool fits, const Tensor& weight, const Tensor& bias, const char* packer) {
-  if (!fits || bias.dim() != 1 || !bias.is_contiguous() || weight.sym_numel() == 0) {
+  if (!fits || !bias.is_contiguous() || weight.sym_numel() == 0) {
     common::fail(OY_INVALID_ARGUMENT,
                  "'weight' and 'bias' have shapes {} and {}, but must be the results of {}, with "
                  "this instruction set",

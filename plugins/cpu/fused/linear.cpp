@@ -59,9 +59,9 @@ struct Linear {
 std::optional<Linear> plan_linear(const Context& context, const Tensor& input, const Tensor& weight,
                                   const Tensor& bias, const OptionalTensor& residual,
                                   std::string_view activation, std::optional<SymIntList> shape) {
-  check_packed(weight.dim() == 2 ? weight.sym_size(0) == bias.sym_numel()
-                                 : weight.dim() == 3 && has_panels_for(context, weight, bias),
-               weight, bias, "cpu::pack_linear");
+  const bool fits = weight.dim() == 2 ? weight.sym_size(0) == bias.sym_numel()
+                                      : weight.dim() == 3 && has_panels_for(context, weight, bias);
+  check_packed(fits && bias.dim() == 1, weight, bias, "cpu::pack_linear");
   if (input.dim() == 0 || input.sym_size(-1) != weight.sym_size(1)) {
     common::fail(OY_INVALID_ARGUMENT, "'input' has shape {}, but the weight needs it to end in {}",
                  input.sym_sizes(), weight.sym_size(1));

@@ -76,11 +76,12 @@ class Shares {
 inline constexpr int64_t kBlockRows = 32 * PackedLoops::kTileRows;
 inline constexpr std::array<int64_t, 1> kOneRun = {0};
 
-// Only the first part of the depth takes the bias and the addend, and only the last activates.
+// Only the first part of the depth takes the bias, and only the last what follows the sums.
 inline Destination for_part_of_depth(Destination to, Piece part, int64_t depth) {
-  if (part.first != 0) to = {to.out, to.stride, nullptr, to.out, to.activation};
-  if (part.end() != depth) to.activation = Activation::None;
-  return to;
+  to.resumes = part.first != 0;
+  if (to.resumes) to.bias = nullptr;
+  if (part.end() == depth) return to;
+  return {.out = to.out, .stride = to.stride, .bias = to.bias, .resumes = to.resumes};
 }
 
 // `panels` is [panels, depth, panel_width]. No size is 0.

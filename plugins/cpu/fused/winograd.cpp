@@ -149,7 +149,7 @@ bool takes(int64_t inputs, int64_t outputs) { return inputs % kLine == 0 && outp
 const WinogradLoops* choose_winograd(const Context& context, int64_t inputs, int64_t outputs) {
   const WinogradLoops* chosen = nullptr;
   for (const WinogradLoops& loops : context.loops.packed.winograd) {
-    if (loops.side == 0) continue;  // the manifest has turned them off
+    if (loops.side == 0) continue;  // the manifest has not asked for them
     if (point_count(loops) * inputs * outputs <= kLargestWeight) chosen = &loops;
   }
   return takes(inputs, outputs) ? chosen : nullptr;

@@ -54,6 +54,13 @@ HWY_INLINE void accumulate(Vector<float>& sum, Vector<float> a, Vector<float> b)
 #endif
 }
 
+// See Destination::norm.
+HWY_INLINE Vector<float> normalized(Vector<float> x, const float* norm, int64_t stride,
+                                    int64_t count = kLanes<float>) {
+  return hn::MulAdd(hn::Sub(x, load_some(norm, count)), load_some(norm + stride, count),
+                    load_some(norm + 2 * stride, count));
+}
+
 struct Tile {
   const int64_t* rows;
   Destination to;
@@ -66,13 +73,24 @@ HWY_INLINE int64_t place_of(int sum, const Destination& to) {
 }
 
 template <int kCount, int kVectors>
+HWY_INLINE void add_to_tile(Vector<float> (&sums)[kCount], const float* terms,
+                            const Destination& to) {
+#pragma GCC unroll 32
+  for (int i = 0; i < kCount; ++i) {
+    sums[i] = hn::Add(sums[i], load(terms + place_of<kVectors>(i, to)));
+  }
+}
+
+template <int kCount, int kVectors>
 HWY_INLINE void store_tile(Vector<float> (&sums)[kCount], const Destination& to) {
-  if (to.addend != nullptr) {
+  if (to.resumes) add_to_tile<kCount, kVectors>(sums, to.out, to);
+  if (to.norm != nullptr) {
 #pragma GCC unroll 32
     for (int i = 0; i < kCount; ++i) {
-      sums[i] = hn::Add(sums[i], load(to.addend + place_of<kVectors>(i, to)));
+      sums[i] = normalized(sums[i], to.norm + i % kVectors * kLanes<float>, to.stride);
     }
   }
+  if (to.addend != nullptr) add_to_tile<kCount, kVectors>(sums, to.addend, to);
   if (to.activation == Activation::Relu) {
 #pragma GCC unroll 32
     for (Vector<float>& sum : sums) sum = relu(sum);
@@ -162,13 +180,26 @@ constexpr auto kCopyingTiles = list_copying_tiles(std::make_integer_sequence<int
 // A tile whose last vector is cut short is worked out in a copy.
 HWY_NOINLINE void multiply_ragged_tile(const PanelProduct& product, Tile& tile, int64_t rows) {
   const Destination to = tile.to;
-  std::array<float, kWidth> bias{};
-  std::array<float, kTileRows * kWidth> copy{};
-  if (to.bias != nullptr) std::copy_n(to.bias, product.columns, bias.data());
-  for (int64_t row = 0; to.addend != nullptr && row < rows; ++row) {
-    std::copy_n(to.addend + row * to.stride, product.columns, copy.data() + row * kWidth);
-  }
-  tile.to = {copy.data(), kWidth, bias.data(), copy.data(), to.activation};
+  const auto padded = [&](float* room, const float* from, int64_t count) HWY_ATTR {
+    for (int64_t row = 0; from != nullptr && row < count; ++row) {
+      for (int64_t i = 0; i < product.columns; i += kLanes<float>) {
+        store(load_some(from + row * to.stride + i, product.columns - i), room + row * kWidth + i);
+      }
+    }
+    return from != nullptr ? room : nullptr;
+  };
+  std::array<float, kWidth> bias;
+  std::array<float, Destination::kNormRows * kWidth> norm;
+  std::array<float, kTileRows * kWidth> addend;
+  std::array<float, kTileRows * kWidth> copy;
+  if (to.resumes) padded(copy.data(), to.out, rows);
+  tile.to = {.out = copy.data(),
+             .stride = kWidth,
+             .bias = padded(bias.data(), to.bias, 1),
+             .addend = padded(addend.data(), to.addend, rows),
+             .activation = to.activation,
+             .norm = padded(norm.data(), to.norm, Destination::kNormRows),
+             .resumes = to.resumes};
   tile_for(rows, product.columns)(product, tile);
   for (int64_t row = 0; row < rows; ++row) {
     std::copy_n(copy.data() + row * kWidth, product.columns, to.out + row * to.stride);
@@ -239,14 +270,14 @@ void multiply(const PanelProduct& product) {
 template <int kVectors>
 HWY_INLINE void sum_taps(const PanelProduct& product, const float* left, const Destination& to,
                          int64_t first, int64_t count) {
-  const auto read = [&](const float* from, int v) HWY_ATTR {
-    return load_some(from + first + v * kLanes<float>, kVectors > 1 ? kLanes<float> : count);
-  };
+  const int64_t lanes = kVectors > 1 ? kLanes<float> : count;
+  const auto read = [&](const float* from, int v)
+                        HWY_ATTR { return load_some(from + first + v * kLanes<float>, lanes); };
   Vector<float> sums[kVectors];
 #pragma GCC unroll 4
   for (int v = 0; v < kVectors; ++v) {
     sums[v] = to.bias != nullptr ? read(to.bias, v) : splat(0.0F);
-    if (to.addend != nullptr) sums[v] = hn::Add(sums[v], read(to.addend, v));
+    if (to.resumes) sums[v] = hn::Add(sums[v], read(to.out, v));
   }
   const float* weights = product.panel;
   for (const int64_t run : product.runs) {
@@ -258,7 +289,10 @@ HWY_INLINE void sum_taps(const PanelProduct& product, const float* left, const D
   }
 #pragma GCC unroll 4
   for (int v = 0; v < kVectors; ++v) {
-    store_some(sums[v], to.out + first + v * kLanes<float>, kVectors > 1 ? kLanes<float> : count);
+    const int64_t column = first + v * kLanes<float>;
+    if (to.norm != nullptr) sums[v] = normalized(sums[v], to.norm + column, to.stride, lanes);
+    if (to.addend != nullptr) sums[v] = hn::Add(sums[v], read(to.addend, v));
+    store_some(sums[v], to.out + column, lanes);
   }
 }
 

@@ -13,18 +13,23 @@ namespace opyard::cpu {
 // Those after Relu take a pass of their own.
 using common::Activation;
 
-// out = activation(sums + bias + addend), for some columns of a matrix.
+// out = activation(norm(sums + bias) + addend), for some columns of a matrix.
 struct Destination {
+  static constexpr int64_t kNormRows = 3;
+
   float* out;
-  int64_t stride;       // of `out` and `addend`
+  int64_t stride;       // of `out`, `addend` and `norm`
   const float* bias;    // or null
-  const float* addend;  // or null; it may be `out`
+  const float* addend;  // or null
   Activation activation;
+  const float* norm;  // or null; its rows make x into (x - centre) * scale + shift
+  bool resumes;       // `out` holds the sums over an earlier part of the depth
 
   Destination at(int64_t row, int64_t column) const {
+    const auto moved = [](const float* from, int64_t by) { return from ? from + by : nullptr; };
     const int64_t offset = row * stride + column;
-    return {out + offset, stride, bias != nullptr ? bias + column : nullptr,
-            addend != nullptr ? addend + offset : nullptr, activation};
+    return {out + offset,        stride, moved(bias, column), moved(addend, offset), activation,
+            moved(norm, column), resumes};
   }
 };
 
@@ -66,7 +71,7 @@ struct WinogradLoops {
   // Point i goes to points + i * stride. The channels fill whole vectors.
   void (*to_points)(float* points, int64_t stride, const float* const* pixels, int64_t channels);
   // The points are `panel_width` apart, and only the first `height` and `width` pixels are written.
-  // False if any is infinite or NaN.
+  // False if any is infinite or NaN. `to` has either a bias or a norm.
   bool (*to_pixels)(const Destination& to, int64_t line_stride, int64_t height, int64_t width,
                     const float* points, int64_t channels);
 };

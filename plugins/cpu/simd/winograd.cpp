@@ -131,7 +131,10 @@ bool to_pixels(const Destination& given, int64_t line_stride, int64_t height, in
       }
       columns[x] = Transform<kSide>::to_pixels(line);
     }
-    const Vector<float> bias = load(to.bias + channel);
+    const float* norm = to.norm != nullptr ? to.norm + channel : nullptr;
+    const Vector<float> centre = norm != nullptr ? load(norm) : splat(0.0F);
+    const Vector<float> scale = norm != nullptr ? load(norm + to.stride) : splat(1.0F);
+    const Vector<float> shift = load(norm != nullptr ? norm + 2 * to.stride : to.bias + channel);
     for (int64_t y = 0; y < height; ++y) {
 #pragma GCC unroll 6
       for (size_t x = 0; x < kSpan; ++x) line[x] = columns[x][y];
@@ -142,7 +145,7 @@ bool to_pixels(const Destination& given, int64_t line_stride, int64_t height, in
         if (x == width) break;
         const int64_t place = y * line_stride + x * to.stride + channel;
         total = hn::Add(total, pixels[x]);
-        Vector<float> value = hn::Add(pixels[x], bias);
+        Vector<float> value = hn::MulAdd(hn::Sub(pixels[x], centre), scale, shift);
         if (to.addend != nullptr) value = hn::Add(value, load(to.addend + place));
         store(to.activation == Activation::Relu ? relu(value) : value, to.out + place);
       }

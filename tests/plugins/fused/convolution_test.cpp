@@ -31,6 +31,11 @@ class FusedConvolution : public Fused {
                 layer.padding, layer.dilation, layer.groups());
   }
 
+  void allow_winograd() {
+    runtime = bundled_runtime("threads = 2, winograd = true, max_instruction_set = '" +
+                              std::string(GetParam()) + "'");
+  }
+
   Tensor channels_last(const Tensor& image) const {
     return aten("contiguous", image, MemoryFormat::ChannelsLast);
   }
@@ -68,9 +73,7 @@ TEST_P(FusedConvolution, MatchesConv2dDirectly) {
                5, 2e-6);
 }
 
-TEST_P(FusedConvolution, WithoutWinogradAHugePixelStaysInItsWindows) {
-  runtime =
-      bundled_runtime("winograd = false, max_instruction_set = '" + std::string(GetParam()) + "'");
+TEST_P(FusedConvolution, AHugePixelStaysInItsWindows) {
   const Layer layer{{1, 16, 8, 8}, {16, 16, 3, 3}};
   const Tensor x = noise(layer.input);
   x.mutable_values<float>()[0] = -1e9;
@@ -78,7 +81,29 @@ TEST_P(FusedConvolution, WithoutWinogradAHugePixelStaysInItsWindows) {
   EXPECT_TRUE(is_near(below_it(fused(layer, x, pack(layer))), below_it(plain(layer, x))));
 }
 
+TEST_P(FusedConvolution, KeepsWholeNumbersWhole) {
+  const Layer layer{{1, 16, 9, 9}, {16, 16, 3, 3}, {1, 1}, {1, 1}};
+  const Tensor x = sample(layer.input);
+  const Tensor weight = sample(layer.weight, DType::Float32, 2);
+  const auto packed = cpu<Packed>("pack_conv2d", weight, None, layer.stride, layer.dilation, 1);
+  const Tensor exact = aten("conv2d", wide(x), wide(weight), None, layer.stride, layer.padding);
+  EXPECT_TRUE(holds(fused(layer, x, packed), values_of(exact)));
+}
+
+TEST_P(FusedConvolution, ABatchNormKeepsSumsThatCancelAtZero) {
+  const Layer layer{{1, 1, 2, 2}, {1, 1, 2, 2}};
+  const Tensor x = tensor_of(layer.input, {1 << 30, 1 << 30, 1 << 30, 1 << 30});
+  for (const double last : {-11, -10}) {
+    const Tensor weight = tensor_of(layer.weight, {1, 3, 7, last});
+    const Tensor mean = vector_of({(11 + last) * (1 << 30)});
+    const auto packed = cpu<Packed>("pack_conv2d", weight, None, layer.stride, layer.dilation, 1,
+                                    None, None, mean, vector_of({3}), 1e-5);
+    EXPECT_TRUE(holds(fused(layer, x, packed), {0}));
+  }
+}
+
 TEST_P(FusedConvolution, MatchesConv2dByWinograd) {
+  allow_winograd();
   expect_right({{{2, 16, 9, 14}, {80, 16, 3, 3}, {1, 1}, {1, 1}},
                 {{1, 32, 3, 3}, {16, 32, 3, 3}},
                 {{1, 16, 41, 38}, {16, 16, 3, 3}, {1, 1}, {0, 5}},
@@ -93,8 +118,12 @@ TEST_P(FusedConvolution, MatchesConv2dDepthwise) {
                5, 2e-6);
 }
 
-TEST_P(FusedConvolution, FoldsTheBatchNorm) {
-  for (const Layer& layer : {Layer{{2, 3, 6, 6}, {20, 3, 2, 2}}, {{1, 16, 6, 6}, {32, 16, 3, 3}}}) {
+TEST_P(FusedConvolution, AppliesTheBatchNorm) {
+  allow_winograd();
+  for (const Layer& layer : {Layer{{2, 3, 6, 6}, {20, 3, 2, 2}},
+                             {{1, 16, 6, 6}, {32, 16, 3, 3}},
+                             {{1, 70, 4, 5}, {70, 70, 3, 3}},
+                             {{1, 70, 9, 10}, {70, 1, 9, 9}}}) {
     const Ints list = {layer.weight[0]};
     const Tensor x = noise(layer.input, 2);
     const Tensor bias = noise(list, 3);
@@ -103,15 +132,19 @@ TEST_P(FusedConvolution, FoldsTheBatchNorm) {
     for (const MaybeTensor& affine : {MaybeTensor(noise(list, 5)), MaybeTensor()}) {
       const Packed packed =
           cpu<Packed>("pack_conv2d", channels_last(noise(layer.weight)), bias, layer.stride,
-                      layer.dilation, 1, affine, affine, mean, variance, 0.5);
+                      layer.dilation, layer.groups(), affine, affine, mean, variance, 0.5);
       const Tensor y = aten("batch_norm", plain(layer, x, bias), wide(affine), wide(affine),
                             wide(mean), wide(variance), false, 0.1, 0.5, false);
       EXPECT_TRUE(is_near(fused(layer, x, packed), y, 5e-6));
+      const Tensor residual = noise(sizes_of(y), 6);
+      EXPECT_TRUE(
+          is_near(fused(layer, x, packed, residual, "relu"), ended(y, residual, "relu"), 5e-6));
     }
   }
 }
 
 TEST_P(FusedConvolution, NeverSpreadsNanBeyondItsWindows) {
+  allow_winograd();
   const Tensor x = noise({1, 16, 8, 8});
   for (const double value : {kNan, kInf}) {
     x.mutable_values<float>()[27] = static_cast<float>(value);
@@ -125,6 +158,7 @@ TEST_P(FusedConvolution, NeverSpreadsNanBeyondItsWindows) {
 }
 
 TEST_P(FusedConvolution, RefusesWhatDoesNotFit) {
+  allow_winograd();
   const Layer layer{{1, 16, 4, 4}, {16, 16, 3, 3}};
   const Packed packed = pack(layer);
   const Tensor x = noise(layer.input);
