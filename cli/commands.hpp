@@ -103,6 +103,7 @@ struct RunOptions : CommonOptions {
   std::optional<std::string> device;
   size_t repeat = 1;
   std::optional<uint64_t> seed;
+  bool maps_weights = false;
   bool profile = false;
   std::optional<std::string> trace;
   std::optional<std::string> compare;

@@ -282,6 +282,8 @@ class CommandLine {
         ->check(CLI::Range(1, 1'000'000'000));
     command.add_option("--seed", run_.seed, "For random operators (default: a new one each time)")
         ->option_text("N");
+    command.add_flag("--map-weights", run_.maps_weights,
+                     "Leave the weights in the file, which must not change meanwhile");
     command.add_flag("--profile", run_.profile, "Print each operator's time, plugin and copies");
     add_optional(command, "--trace", "FILE", run_.trace, "Write a trace that Perfetto opens");
     add_optional(command, "--compare", "cpu", run_.compare,

@@ -24,7 +24,10 @@ fi
 
 # The C and C++ runtimes must be the other machine's, since NVIDIA's libraries use them too.
 mapfile -t binaries < <(find "$bundle/build" -type f -perm -u+x)
-ldd "${binaries[@]}" | awk '$2 == "=>" && $3 ~ /^\/(usr\/)?lib/ { print $3 }' | sort -u |
+libzip=$(pkgconf --variable=libdir libzip)/libzip.so # opyard opens it, so ldd would not list it
+cp -L "$libzip".? "$bundle/libraries"
+ldd "${binaries[@]}" "$libzip" |
+  awk '$2 == "=>" && $3 ~ /^\/(usr\/)?lib/ { print $3 }' | sort -u |
   grep -vE '/lib(c|m|dl|rt|pthread|gcc_s|stdc\+\+)\.so' | xargs cp -L -t "$bundle/libraries"
 strip --strip-debug "${binaries[@]}"
 

@@ -16,7 +16,9 @@ ExitStatus run(const LowerOptions& options) {
   core::graph::Catalog catalog(*deployment, device);
   // Only computing the constants shows which of them a kernel declines, and that needs the device.
   if (dialect >= core::Dialect::Backend && device == Device::cpu()) {
-    program = core::graph::Executable(*deployment, std::move(program), device, dialect).program;
+    program = core::graph::Executable(*deployment, std::move(program), device, dialect,
+                                      core::graph::Purpose::List)
+                  .program;
   } else {
     lower(catalog, program, dialect);
   }

@@ -34,6 +34,10 @@ void require_sense(const RunOptions& options, Device device) {
   }
 }
 
+core::graph::Purpose purpose_of(const RunOptions& options) {
+  return options.compare ? core::graph::Purpose::Compare : core::graph::Purpose::Run;
+}
+
 // Runs the program, and gathers what the options ask to know about that.
 class Job {
  public:
@@ -43,7 +47,8 @@ class Job {
         runtime_(&core::kHost, &runtime),
         device_(device),
         instance_(std::make_shared<core::graph::Executable>(runtime, std::move(program), device,
-                                                            dialect_named(options.dialect))),
+                                                            dialect_named(options.dialect),
+                                                            purpose_of(options))),
         inputs_(gather_inputs(instance_.executable().program, options, device)) {
     if (options.seed) runtime_.seed(*options.seed);
     if (options.profile || options.trace) profiler_.emplace(runtime, device);
@@ -186,7 +191,9 @@ class Job {
 }  // namespace
 
 ExitStatus run(const RunOptions& options) {
-  core::graph::Program program = loader::read_pt2(options.program);
+  core::graph::Program program =
+      loader::read_pt2(options.program, options.maps_weights ? loader::WeightMode::Mapped
+                                                             : loader::WeightMode::Owned);
   const core::Runtime::Handle deployment = load_deployment(options);
   const Device device =
       RuntimeRef(&core::kHost, deployment.get()).device(options.device.value_or("cpu"));

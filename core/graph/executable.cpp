@@ -12,7 +12,8 @@
 
 namespace opyard::core::graph {
 
-Executable::Executable(Runtime& runtime, Program source, Device device, Dialect dialect)
+Executable::Executable(Runtime& runtime, Program source, Device device, Dialect dialect,
+                       Purpose purpose)
     : runtime(runtime.shared_from_this()),
       program(std::move(source)),
       device(device),
@@ -29,44 +30,60 @@ Executable::Executable(Runtime& runtime, Program source, Device device, Dialect 
     plan = runtime.read(
         [&](const Registry& registry) { return make_plan(registry, graph, graph.body, device); });
   };
+  Unpacking unpacking;
   {
     Catalog catalog(runtime, device);
     // On meta nothing is computed, so there is nothing to gain.
     lower(catalog, program, device == Device::meta() ? Dialect::ATen : dialect);
     named(make_body_plan);
     written = Aliases(catalog, program).written;
+    if (purpose == Purpose::Run) unpacking = Unpacking(catalog, program);
   }
   DeviceRef({&kHost, &runtime}, device).info();
-  place_shared_weights();
+  std::vector<Weight> weights = load_weights(purpose);
   named([&] {
     const size_t remark_count = program.remarks.size();
-    std::ranges::move(compute_constants(runtime, device, program, shared_weights),
+    std::ranges::move(compute_constants(runtime, device, program, std::move(weights), unpacking),
                       std::back_inserter(shared_weights));
-    if (program.remarks.size() != remark_count) make_body_plan();  // a fusion has been undone
+    const bool has_undone_a_fusion = program.remarks.size() != remark_count;
+    if (has_undone_a_fusion || !unpacking.is_empty()) make_body_plan();
   });
+  written.resize(graph.values.size());
   std::erase_if(shared_weights,
                 [used = find_used(graph)](const Weight& weight) { return !used[weight.value]; });
   for (const Weight& weight : shared_weights) shared_storages.insert(weight.tensor.get()->storage);
   for (const Output& output : program.outputs) answer_count += output.written_to ? 0 : 1;
 }
 
-void Executable::place_shared_weights() {
+// Keeps those that the body uses, and gives those and the ones that the constants are made from.
+std::vector<Weight> Executable::load_weights(Purpose purpose) {
   std::set<const oy_storage*> written_storages;
   for (const Weight& weight : program.weights) {
     if (written[weight.value]) written_storages.insert(weight.tensor.get()->storage);
   }
-  std::vector<bool> used = find_used(program.graph);
+  const bool runs = purpose != Purpose::List;
+  const std::vector<bool> in_body =
+      runs ? find_used(program.graph) : std::vector<bool>(program.graph.values.size());
+  std::vector<bool> used = in_body;
   for (const Node& node : program.constants.nodes) {
     for_each_use(node, [&](ValueId value) { used[value] = true; });
   }
-  for (const Weight& weight : program.weights) {
-    if (written_storages.contains(weight.tensor.get()->storage)) {
+  std::vector<Weight> weights;
+  for (Weight& weight : program.weights) {
+    if (!written_storages.contains(weight.tensor.get()->storage)) {
+      if (used[weight.value]) weights.push_back(weight);
+    } else if (runs) {
       initial_state.push_back(weight);
-    } else if (used[weight.value]) {
-      shared_weights.push_back(weight);
     }
+    weight.stored = nullptr;
   }
-  shared_weights = place_weights(shared_weights, *runtime, device, Access::ReadOnly);
+  const Device host = device == Device::meta() ? device : Device::cpu();
+  initial_state = place_weights(initial_state, *runtime, host, Access::ReadOnly);
+  if (host == Device::cpu()) release_zeros(initial_state);
+  weights = place_weights(weights, *runtime, device, Access::ReadOnly);
+  std::ranges::copy_if(weights, std::back_inserter(shared_weights),
+                       [&](const Weight& weight) { return in_body[weight.value]; });
+  return weights;
 }
 
 void Executable::require_open() const {

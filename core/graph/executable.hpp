@@ -12,10 +12,17 @@
 
 namespace opyard::core::graph {
 
+enum class Purpose : uint8_t {
+  Run,
+  Compare,  // as Run, but a packed weight is also kept as it was exported
+  List,     // it is only looked at, so it has no weights but those that make its constants
+};
+
 struct Executable {
-  // Lowers the program, starts the device, moves the weights there and computes the constants.
-  // Throws if any node cannot run.
-  Executable(Runtime& runtime, Program source, Device device, Dialect dialect);
+  // Lowers the program, starts the device, reads the weights onto it and computes the constants.
+  // It then needs the program's file no more. Throws if any node cannot run.
+  Executable(Runtime& runtime, Program source, Device device, Dialect dialect,
+             Purpose purpose = Purpose::Run);
   Executable(const Executable&) = delete;
   Executable& operator=(const Executable&) = delete;
 
@@ -40,7 +47,7 @@ struct Executable {
   size_t answer_count = 0;
 
  private:
-  void place_shared_weights();
+  std::vector<Weight> load_weights(Purpose purpose);
 };
 
 }  // namespace opyard::core::graph

@@ -8,7 +8,6 @@
 
 #include "core/graph/interpreter.hpp"
 #include "core/graph/tensors.hpp"
-#include "core/graph/weights.hpp"
 #include "core/host/look_up.hpp"
 
 namespace opyard::core::graph {
@@ -45,26 +44,10 @@ void unfuse(Block& block, const Failures& failures, std::set<std::string>& remar
   block.nodes = std::move(nodes);
 }
 
-// A weight that has been packed is not read again, or not all of it.
-void drop_read_pages(std::span<const oy_value> arguments, std::span<const oy_value> results,
-                     const std::set<const oy_storage*>& mapped) {
-  bool is_view = false;
-  for (const oy_value& result : results) {
-    for_each_tensor(result,
-                    [&](const oy_tensor* each) { is_view |= mapped.contains(each->storage); });
-  }
-  if (is_view) return;
-  for (const oy_value& argument : arguments) {
-    for_each_tensor(argument, [&](const oy_tensor* each) {
-      if (mapped.contains(each->storage)) drop_pages(*each->storage);
-    });
-  }
-}
-
 }  // namespace
 
 std::vector<Weight> compute_constants(Runtime& runtime, Device device, Program& program,
-                                      std::span<const Weight> weights) {
+                                      std::vector<Weight> weights, Unpacking& unpacking) {
   Graph& graph = program.graph;
   Block& block = program.constants;
   if (block.nodes.empty()) return {};
@@ -77,11 +60,7 @@ std::vector<Weight> compute_constants(Runtime& runtime, Device device, Program& 
   const Plan plan = runtime.read(
       [&](const Registry& registry) { return make_plan(registry, graph, block, device); });
   std::vector<Value> values(graph.values.size());
-  std::set<const oy_storage*> mapped;
-  for (const Weight& weight : weights) {
-    values[weight.value] = boxed(weight.tensor);
-    if (weight.is_mapped) mapped.insert(weight.tensor.get()->storage);
-  }
+  for (Weight& weight : weights) values[weight.value] = boxed(std::move(weight.tensor));
 
   Failures failures;
   const auto call = [&](const Step& step, std::span<const oy_value> arguments,
@@ -89,13 +68,14 @@ std::vector<Weight> compute_constants(Runtime& runtime, Device device, Program& 
     try {
       if (const std::string* why = failure_in(*step.node, failures)) throw Error(OY_INTERNAL, *why);
       call_step(step, arguments, results);
-      drop_read_pages(arguments, results, mapped);
     } catch (const Error& error) {
       if (!step.node->may_decline) throw;
       const std::string_view why = error.what();
       for_each_result(*step.node,
                       [&](ValueId value) { failures[value] = why.substr(0, why.find('\n')); });
+      results = {};
     }
+    unpacking.note_call(*step.node, arguments, results);
   };
   const RuntimeRef host(&kHost, &runtime);
   const NoGrad no_grad(host);
@@ -103,7 +83,7 @@ std::vector<Weight> compute_constants(Runtime& runtime, Device device, Program& 
       interpret(plan, std::move(values), host.handle("aten::copy_"), {.call = call});
   DeviceRef(host, device).synchronize();
 
-  std::vector<Weight> constants;
+  std::vector<Weight> constants = unpacking.finish(graph);
   for (size_t i = 0; i < results.size(); ++i) {
     const ValueId value = block.outputs[i].value;
     if (failures.contains(value)) continue;

@@ -99,7 +99,8 @@ void require_operators(const Registry& registry, const Graph& graph, const Block
   fail(OY_NOT_IMPLEMENTED, "{} cannot run on {}:{}\n  List a plugin for each in the manifest.{}{}",
        count_of(missing.size(), "operator"), to_string(&kHost, device), lines,
        lines.find("\n  aten::") != std::string::npos
-           ? " If the program is not decomposed yet, run_decompositions() may rid it of aten's."
+           ? " If the program is not decomposed yet, and none of its custom operators writes to "
+             "an argument or has side effects, run_decompositions() may rid it of aten's."
            : "",
        describe_absent_plugins(registry.deployment));
 }

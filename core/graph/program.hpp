@@ -1,6 +1,7 @@
 // A graph with its weights, and what it takes and gives.
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <opyard/cxx/tensor.hpp>
 #include <string>
@@ -12,12 +13,14 @@
 
 namespace opyard::core::graph {
 
+class StoredBytes;
+
 // A parameter, a buffer or a tensor constant. Several may share a storage.
 struct Weight {
   std::string name;
   ValueId value = 0;
-  Tensor tensor;           // read-only, on cpu
-  bool is_mapped = false;  // from a file, so that its pages can be dropped and read again
+  Tensor tensor;  // in a Program it is on meta, and place_weights() gives it its data
+  std::shared_ptr<const StoredBytes> stored;  // null once that is done
 };
 
 struct Input {

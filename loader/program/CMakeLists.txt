@@ -1,8 +1,16 @@
 find_package(PkgConfig REQUIRED)
-pkg_check_modules(MINIZIP REQUIRED IMPORTED_TARGET minizip)
-find_package(ZLIB REQUIRED)
+pkg_check_modules(LIBDEFLATE REQUIRED IMPORTED_TARGET libdeflate)
+pkg_check_modules(LIBZIP REQUIRED IMPORTED_TARGET GLOBAL libzip)
 
 add_library(opyard_program STATIC
-  archive.cpp autocast.cpp call_structure.cpp pt2_graph.cpp pt2_program.cpp pt2_types.cpp pt2_weights.cpp)
+  archive.cpp archive_file.cpp autocast.cpp call_structure.cpp pt2_graph.cpp pt2_layout.cpp
+  pt2_program.cpp pt2_types.cpp pt2_weights.cpp shared_bytes.cpp zip_reader.cpp)
 target_link_libraries(opyard_program
-  PUBLIC opyard_graph PRIVATE opyard_tensor_file PkgConfig::MINIZIP ZLIB::ZLIB)
+  PUBLIC opyard_graph PRIVATE opyard_tensor_file PkgConfig::LIBDEFLATE ${CMAKE_DL_LIBS})
+
+# Only libzip's headers: zip_reader.cpp loads it by its soname when a program is first read.
+list(GET LIBZIP_LINK_LIBRARIES 0 libzip_link)
+file(REAL_PATH ${libzip_link} libzip_file)
+string(REGEX MATCH "libzip\\.so(\\.[0-9]+)?" libzip_soname ${libzip_file})
+target_compile_definitions(opyard_program PRIVATE OPYARD_LIBZIP="${libzip_soname}")
+target_include_directories(opyard_program SYSTEM PRIVATE ${LIBZIP_INCLUDE_DIRS})

@@ -1,76 +1,48 @@
 #include "loader/program/archive.hpp"
 
-#include <fcntl.h>
+#include <libdeflate.h>
 #include <sys/mman.h>
-#include <sys/stat.h>
-#include <unzip.h>
 
 #include <algorithm>
-#include <cerrno>
 #include <cstddef>
-#include <vector>
+#include <cstring>
 
+#include "core/support/cancellation.hpp"
 #include "core/support/fail.hpp"
-#include "loader/system/descriptor.hpp"
+#include "loader/program/zip_reader.hpp"
+#include "loader/tensor_file/file_kind.hpp"
 
 namespace opyard::loader {
 namespace {
 
-constexpr uint64_t kBestDeflateRatio = 1032;
 constexpr size_t kMaxMembers = 1'000'000;
 // All members together may unpack to the larger of these. That also bounds those that overlap.
 constexpr uint64_t kMaxGrowth = 100;
 constexpr uint64_t kAlwaysUnpacked = uint64_t{64} << 20U;
-constexpr std::string_view kAdvice = "Copy or save it again.";
+// A piece is still in the processor's cache when its checksum is computed.
+constexpr size_t kPieceBytes = size_t{256} << 10U;
+constexpr std::string_view kZipAsPyTorchDoes =
+    "Zip it without compression, as torch.export.save() does.";
 
-// minizip reads the mapping through these, so that both see one and the same file.
-struct Cursor {
-  std::string_view file;
-  uint64_t position = 0;
-};
-
-zlib_filefunc64_def functions_over(Cursor& cursor) {
-  zlib_filefunc64_def functions{};
-  functions.opaque = &cursor;
-  functions.zopen64_file = [](void* self, const void*, int) { return self; };
-  functions.zread_file = [](void* self, void*, void* buffer, uLong size) -> uLong {
-    auto& [file, position] = *static_cast<Cursor*>(self);
-    const size_t count = file.copy(static_cast<char*>(buffer), size, position);
-    position += count;
-    return count;
-  };
-  functions.ztell64_file = [](void* self, void*) -> ZPOS64_T {
-    return static_cast<Cursor*>(self)->position;
-  };
-  functions.zseek64_file = [](void* self, void*, ZPOS64_T offset, int origin) -> long {
-    auto& [file, position] = *static_cast<Cursor*>(self);
-    if (origin != ZLIB_FILEFUNC_SEEK_SET) {
-      offset += origin == ZLIB_FILEFUNC_SEEK_END ? file.size() : position;
-    }
-    if (offset > file.size()) return -1;
-    position = offset;
-    return 0;
-  };
-  functions.zclose_file = [](void*, void*) { return 0; };
-  functions.zerror_file = functions.zclose_file;
-  return functions;
+// libzip holds a whole directory in memory before it can be asked for its length. Only zip64 can
+// count past 65,535, and the record that does so lies directly before its locator.
+uint64_t members_claimed_by_zip64(const ArchiveFile& file) {
+  constexpr uint64_t kLongestEnd = 66'000;  // with a comment
+  constexpr size_t kRecordBytes = 56;
+  constexpr size_t kCountOffset = 32;
+  const std::string end =
+      file.text_at(file.size() - std::min(file.size(), kLongestEnd), kLongestEnd);
+  const size_t locator = end.rfind("PK\6\7");
+  if (locator == std::string::npos || locator < kRecordBytes) return 0;
+  const std::string_view record = std::string_view(end).substr(locator - kRecordBytes);
+  uint64_t count = 0;
+  if (record.starts_with("PK\6\6")) std::memcpy(&count, &record[kCountOffset], sizeof count);
+  return count;
 }
 
-bool inflate_into(std::string_view stored, std::vector<char>& bytes) {
-  z_stream stream{};
-  if (inflateInit2(&stream, -MAX_WBITS) != Z_OK) throw std::bad_alloc();
-  char spare = 0;  // zlib wants somewhere to write, even for nothing
-  stream.next_in = reinterpret_cast<Bytef*>(const_cast<char*>(stored.data()));
-  stream.next_out = reinterpret_cast<Bytef*>(bytes.empty() ? &spare : bytes.data());
-  int status = Z_OK;
-  while (status == Z_OK) {
-    stream.avail_in = std::min<uint64_t>(stored.size() - stream.total_in, UINT32_MAX);
-    stream.avail_out = std::min<uint64_t>(bytes.size() - stream.total_out, UINT32_MAX);
-    status = inflate(&stream, Z_NO_FLUSH);
-  }
-  const bool is_whole = status == Z_STREAM_END && stream.total_out == bytes.size();
-  inflateEnd(&stream);
-  return is_whole;
+bool is_clutter(std::string_view name) {
+  const std::string_view last = name.substr(name.rfind('/') + 1);
+  return last.empty() || last.starts_with("._") || name.starts_with("__MACOSX/");
 }
 
 void drop_pages(std::string_view bytes) {
@@ -78,129 +50,115 @@ void drop_pages(std::string_view bytes) {
   madvise(const_cast<char*>(bytes.data()) - before, bytes.size() + before, MADV_DONTNEED);
 }
 
+uint32_t read_with_checksum(const ArchiveFile& file, uint64_t offset, std::span<char> into) {
+  uint32_t checksum = 0;
+  for (size_t done = 0; done < into.size(); done += kPieceBytes) {
+    const std::span<char> piece = into.subspan(done, std::min(kPieceBytes, into.size() - done));
+    core::stop_if_cancelled();
+    file.read(offset + done, piece);
+    checksum = libdeflate_crc32(checksum, piece.data(), piece.size());
+  }
+  return checksum;
+}
+
 }  // namespace
 
-Archive::Archive(std::filesystem::path path) : path_(std::move(path)) {
-  map_file();
+Archive::Archive(std::filesystem::path path, WeightMode mode) : file_(std::move(path)) {
+  require_few_members(members_claimed_by_zip64(file_));
+  zip_ = std::make_unique<const ZipReader>(file_);
+  if (!zip_->is_open()) refuse_unopened();
   list_members();
+  if (mode == WeightMode::Mapped) mapping_ = file_.map();
 }
 
-void Archive::refuse(std::string_view problem) const {
-  core::fail(OY_IO_ERROR, "{}: {}", path_.string(), problem);
+Archive::~Archive() = default;
+
+void Archive::require_few_members(uint64_t count) const {
+  if (count <= kMaxMembers) return;
+  refuse(fmt::format("the archive has {} members, and the limit is {}.", count, kMaxMembers));
 }
 
-void Archive::map_file() {
-  const auto refuse_errno = [&] { refuse(fmt::format("cannot read it: {}.", errno_text(errno))); };
-  // Look first: opening a pipe blocks, and opening a device may set it going.
-  struct stat status{};
-  if (stat(path_.c_str(), &status) != 0) refuse_errno();
-  if (S_ISDIR(status.st_mode)) refuse("it is a folder. Name the .pt2 file itself.");
-  if (!S_ISREG(status.st_mode)) refuse("it is no regular file, so it cannot be mapped.");
-  const Descriptor descriptor(open(path_.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
-  if (!descriptor || fstat(descriptor.get(), &status) != 0) refuse_errno();
-  const auto size = static_cast<size_t>(status.st_size);
-  if (size == 0) refuse(fmt::format("the file is empty. {}", kAdvice));
-  void* start = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, descriptor.get(), 0);
-  if (start == MAP_FAILED) refuse_errno();
-  file_ = {{static_cast<const char*>(start), size},
-           std::shared_ptr<void>(start, [size](void* mapped) { munmap(mapped, size); })};
+void Archive::refuse_unopened() const {
+  const std::optional<FileKind> kind = kind_of_file(file_.text_at(0, kBytesThatTellAKind));
+  if (!kind) refuse(fmt::format("it is not a zip archive, as a .pt2 file is. {}", kHowToExport));
+  if (kind->family == FileKind::Family::Zip) {
+    file_.refuse_as_damaged("the file is truncated or damaged: its zip directory is missing.");
+  }
+  refuse(fmt::format("it is {}, and not a .pt2 file. {}", kind->name,
+                     kind->remedy.empty() ? kHowToExport : kind->remedy));
 }
 
 void Archive::list_members() {
-  Cursor cursor{file_.bytes};
-  zlib_filefunc64_def functions = functions_over(cursor);
-  const std::unique_ptr<void, int (*)(unzFile)> zip(unzOpen2_64("", &functions), unzClose);
-  if (zip == nullptr) {
-    refuse(file_.bytes.starts_with("PK")
-               ? fmt::format("the file is truncated or damaged: its zip directory is missing. {}",
-                             kAdvice)
-               : "it is not a zip archive, as the files of torch.export.save() are.");
-  }
-  unz_global_info64 directory{};
-  if (unzGetGlobalInfo64(zip.get(), &directory) == UNZ_OK && directory.number_entry > kMaxMembers) {
-    refuse(fmt::format("the archive has {} members, and the limit is {}.", directory.number_entry,
-                       kMaxMembers));
-  }
-  const uint64_t most_unpacked = std::max(kAlwaysUnpacked, kMaxGrowth * file_.bytes.size());
+  const uint64_t count = zip_->member_count();
+  require_few_members(count);
+  const uint64_t most_unpacked = std::max(kAlwaysUnpacked, kMaxGrowth * file_.size());
   uint64_t unpacked = 0;
-  std::string name(UINT16_MAX + 1, '\0');
-  int status = unzGoToFirstFile(zip.get());
-  for (; status == UNZ_OK && members_.size() < kMaxMembers; status = unzGoToNextFile(zip.get())) {
-    unz_file_info64 info{};
-    // Opening it raw reads the local header, whose length says where the data starts.
-    if (unzGetCurrentFileInfo64(zip.get(), &info, name.data(), name.size(), nullptr, 0, nullptr,
-                                0) != UNZ_OK ||
-        unzOpenCurrentFile2(zip.get(), nullptr, nullptr, 1) != UNZ_OK) {
-      break;
+  for (uint64_t index = 0; index < count; ++index) {
+    const auto damage = [&] {
+      return fmt::format("the archive is damaged at its member {}.", index + 1);
+    };
+    const std::optional<zip_stat_t> entry = zip_->describe(index);
+    if (!entry) file_.refuse_as_damaged(damage());
+    std::string name = entry->name;
+    std::ranges::replace(name, '\\', '/');
+    if (is_clutter(name)) continue;
+    if (entry->encryption_method != ZIP_EM_NONE) {
+      refuse("the archive is encrypted. Unzip it, and zip it again without a password.");
     }
-    const Member member{unzGetCurrentFileZStreamPos64(zip.get()), info.compressed_size,
-                        info.uncompressed_size, static_cast<uint32_t>(info.crc),
-                        info.compression_method != 0};
-    unzCloseCurrentFile(zip.get());
-    if ((info.flag & 1U) != 0) refuse("the archive is encrypted.");
-    const bool lies_within = member.offset <= file_.bytes.size() &&
-                             member.stored_size <= file_.bytes.size() - member.offset;
-    const bool has_its_size = member.is_deflated
-                                  ? member.size / kBestDeflateRatio <= member.stored_size
-                                  : member.size == member.stored_size;
-    if (!lies_within || !has_its_size || !members_.emplace(name.c_str(), member).second) break;
-    unpacked += member.size;
+    if (!zip_->can_unpack(*entry)) {
+      refuse(fmt::format("{} is compressed by method {}, which libzip cannot unpack. {}", name,
+                         entry->comp_method, kZipAsPyTorchDoes));
+    }
+    const Member member{index, entry->size, entry->crc, entry->comp_method != ZIP_CM_STORE};
+    const bool fits = entry->comp_size <= file_.size() &&
+                      (member.is_compressed || member.size == entry->comp_size);
+    if (!fits || !members_.emplace(name, member).second) file_.refuse_as_damaged(damage());
+    unpacked += std::min(member.size, UINT64_MAX - unpacked);
     if (unpacked > most_unpacked) {
       refuse(
           fmt::format("up to {}, its members unpack to {} bytes, and the limit for a file of its "
-                      "size is {}. Zip it without compression, as torch.export.save() does.",
-                      name.c_str(), unpacked, most_unpacked));
+                      "size is {}. {}",
+                      name, unpacked, most_unpacked, kZipAsPyTorchDoes));
     }
-  }
-  if (status != UNZ_END_OF_LIST_OF_FILE) {
-    refuse(
-        fmt::format("the archive is damaged at its member {}. {}", members_.size() + 1, kAdvice));
   }
 }
 
 const Archive::Member& Archive::find(const std::string& name) const {
   const auto found = members_.find(name);
-  if (found == members_.end()) refuse(fmt::format("the archive lacks {}. {}", name, kAdvice));
+  if (found == members_.end()) file_.refuse_as_damaged(fmt::format("the archive lacks {}.", name));
   return found->second;
 }
 
-// PyTorch can be told to leave the checksums 0.
-void Archive::verify(const std::string& name, const Member& member, std::string_view bytes) const {
-  const auto* first = reinterpret_cast<const Bytef*>(bytes.data());
-  if (member.checksum == 0 || member.checksum == crc32_z(0, first, bytes.size())) return;
-  refuse(fmt::format("{} is damaged: its checksum is wrong. {}", name, kAdvice));
-}
-
-SharedBytes Archive::unpack(const std::string& name, const Member& member) const {
-  const std::string_view stored = file_.bytes.substr(member.offset, member.stored_size);
-  const auto bytes = std::make_shared<std::vector<char>>(member.size);
-  if (!member.is_deflated) {
-    std::ranges::copy(stored, bytes->begin());
-  } else if (!inflate_into(stored, *bytes)) {
-    refuse(fmt::format("{} is damaged: it does not decompress. {}", name, kAdvice));
-  }
-  drop_pages(stored);
-  verify(name, member, {bytes->data(), bytes->size()});
-  return {{bytes->data(), bytes->size()}, bytes};
-}
-
-SharedBytes Archive::map(const std::string& name) const {
-  const Member& member = find(name);
-  if (member.is_deflated || member.offset % alignof(std::max_align_t) != 0) {
-    return unpack(name, member);
-  }
-  return {file_.bytes.substr(member.offset, member.size), file_.owner};
-}
-
+// libzip could read a stored member too, but on one thread, and with a far slower checksum.
 SharedBytes Archive::read(const std::string& name) const {
   const Member& member = find(name);
-  if (member.is_deflated) return unpack(name, member);
-  const std::string_view bytes = file_.bytes.substr(member.offset, member.size);
-  verify(name, member, bytes);
-  return {bytes,
-          std::shared_ptr<const void>(
-              // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): it is never read
-              bytes.data(), [bytes, file = file_.owner](const void*) { drop_pages(bytes); })};
+  Buffer buffer(member.size);
+  const std::span<char> bytes = buffer.bytes();
+  uint32_t checksum = 0;
+  if (const auto offset = member.is_compressed ? std::nullopt : zip_->locate(member.index)) {
+    checksum = read_with_checksum(file_, *offset, bytes);
+  } else if (zip_->unpack(member.index, bytes)) {
+    checksum = libdeflate_crc32(0, bytes.data(), bytes.size());
+  } else {
+    file_.refuse_as_damaged(fmt::format("{} is damaged: it does not unpack.", name));
+  }
+  if (member.checksum == 0) {
+    file_.require_unchanged();  // PyTorch can be told to leave the checksums 0
+  } else if (member.checksum != checksum) {
+    file_.refuse_as_damaged(fmt::format("{} is damaged: its checksum is wrong.", name));
+  }
+  return std::move(buffer).share();
+}
+
+SharedBytes Archive::read_weight(const std::string& name) const {
+  const Member& member = find(name);
+  const std::optional<uint64_t> offset = maps(member) ? zip_->locate(member.index) : std::nullopt;
+  if (!offset || *offset % alignof(std::max_align_t) != 0 || member.size > file_.size() - *offset) {
+    return read(name);
+  }
+  const std::string_view bytes = mapping_.bytes.substr(*offset, member.size);
+  const auto release = [bytes, mapping = mapping_.owner](const void*) { drop_pages(bytes); };
+  return {bytes, std::shared_ptr<const void>(&bytes.front(), release)};
 }
 
 }  // namespace opyard::loader

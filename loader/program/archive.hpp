@@ -1,4 +1,4 @@
-// A zip file, mapped into memory.
+// A zip file, and the members in it.
 #pragma once
 
 #include <cstdint>
@@ -8,51 +8,54 @@
 #include <string>
 #include <string_view>
 
+#include "loader/program/archive_file.hpp"
+#include "loader/program/shared_bytes.hpp"
+
 namespace opyard::loader {
 
-// Read-only, and valid for as long as `owner`.
-struct SharedBytes {
-  std::string_view bytes;
-  std::shared_ptr<const void> owner;
-};
+enum class WeightMode : uint8_t { Owned, Mapped };
 
-// Every failure throws OY_IO_ERROR, with a message that starts with the path.
+class ZipReader;
+
+// Every failure throws OY_IO_ERROR, with a message that starts with the path. Safe on any thread.
 class Archive {
  public:
   struct Member {
-    uint64_t offset = 0;  // of its data
-    uint64_t stored_size = 0;
+    uint64_t index = 0;
     uint64_t size = 0;
     uint32_t checksum = 0;
-    bool is_deflated = false;
+    bool is_compressed = false;
   };
 
-  explicit Archive(std::filesystem::path path);
+  explicit Archive(std::filesystem::path path, WeightMode mode = WeightMode::Owned);
+  ~Archive();
+  Archive(const Archive&) = delete;
+  Archive& operator=(const Archive&) = delete;
 
-  const std::filesystem::path& path() const { return path_; }
+  const std::filesystem::path& path() const { return file_.path(); }
+  // Without folders, and without the files that macOS adds. A Windows separator has become "/".
   const std::map<std::string, Member, std::less<>>& members() const { return members_; }
+  const Member& find(const std::string& name) const;
 
-  // Where it lies in the file, untouched, unless it is compressed or not aligned for a tensor.
-  SharedBytes map(const std::string& name) const;
-  bool lies_in_file(const void* address) const {
-    return reinterpret_cast<uintptr_t>(address) - reinterpret_cast<uintptr_t>(file_.bytes.data()) <
-           file_.bytes.size();
-  }
-  // For what is read once: its checksum is tested, and its pages leave memory with the owner.
+  // A copy, whose checksum has been tested.
   SharedBytes read(const std::string& name) const;
 
-  [[noreturn]] void refuse(std::string_view problem) const;
+  bool maps(const Member& member) const { return mapping_.owner && !member.is_compressed; }
+  // If it maps the member, and that is aligned for a tensor: where it lies in the file, untouched.
+  // Otherwise as read().
+  SharedBytes read_weight(const std::string& name) const;
+
+  [[noreturn]] void refuse(std::string_view problem) const { file_.refuse(problem); }
 
  private:
-  void map_file();
   void list_members();
-  const Member& find(const std::string& name) const;
-  SharedBytes unpack(const std::string& name, const Member& member) const;
-  void verify(const std::string& name, const Member& member, std::string_view bytes) const;
+  [[noreturn]] void refuse_unopened() const;
+  void require_few_members(uint64_t count) const;
 
-  std::filesystem::path path_;
-  SharedBytes file_;
+  ArchiveFile file_;
+  std::unique_ptr<const ZipReader> zip_;
   std::map<std::string, Member, std::less<>> members_;
+  SharedBytes mapping_;  // of the whole file, for WeightMode::Mapped
 };
 
 }  // namespace opyard::loader

@@ -6,6 +6,7 @@
 #include "core/support/text.hpp"
 #include "loader/program/call_structure.hpp"
 #include "loader/program/pt2_graph.hpp"
+#include "loader/program/pt2_layout.hpp"
 #include "loader/program/pt2_types.hpp"
 #include "loader/program/pt2_weights.hpp"
 
@@ -16,44 +17,6 @@ using namespace core::graph;
 
 constexpr int64_t kSchemaMajor = 8;
 constexpr size_t kMaxGuards = 100'000;
-
-// All members lie under one folder, of any name.
-std::string find_root(const Archive& archive) {
-  for (const auto& [name, member] : archive.members()) {
-    const size_t slash = name.find('/') + 1;
-    if (name.substr(slash) == "archive_format") return name.substr(0, slash);
-  }
-  const bool has_pickle = std::ranges::any_of(
-      archive.members(), [](const auto& member) { return member.first.ends_with("data.pkl"); });
-  archive.refuse(
-      has_pickle ? "it is from torch.save() or TorchScript. Use torch.export.save() instead."
-                 : "it is no .pt2 archive, or one from an old PyTorch: it lacks archive_format.");
-}
-
-void require_version(const Archive& archive, const std::string& root) {
-  for (const auto& [name, wanted] :
-       {std::pair{"archive_format", "pt2"}, {"archive_version", "0"}, {"byteorder", "little"}}) {
-    const SharedBytes found = archive.read(root + name);
-    if (found.bytes == wanted) continue;
-    archive.refuse(fmt::format("its {} is \"{}\", and this opyard reads only \"{}\".", name,
-                               found.bytes.substr(0, 40), wanted));
-  }
-}
-
-// torch.export.save() calls it "model", and package_pt2() what the user likes.
-std::string find_model(const Archive& archive, const std::string& root) {
-  const std::string folder = root + "models/";
-  std::vector<std::string> models;
-  for (const auto& [name, member] : archive.members()) {
-    if (!name.starts_with(folder) || !name.ends_with(".json")) continue;
-    models.push_back(name.substr(folder.size(), name.rfind('.') - folder.size()));
-  }
-  if (models.size() == 1) return models[0];
-  if (std::ranges::count(models, "model") == 1) return "model";
-  archive.refuse(models.empty() ? "it holds no exported program, which would be models/model.json."
-                                : fmt::format("it holds several programs, {}. Save one alone.",
-                                              core::list_in_words(models)));
-}
 
 void require_schema(const Archive& archive, const JsonValue& version) {
   const int64_t major = version["major"].as_int();
@@ -81,13 +44,13 @@ Expression read_size(const JsonValue& sym_int) {
 
 class ProgramReader {
  public:
-  ProgramReader(const Archive& archive, const std::string& root, const std::string& model,
+  ProgramReader(const std::shared_ptr<const Archive>& archive, const Pt2Layout& layout,
                 const JsonValue& json)
       : json_(json),
         module_(json["graph_module"]),
-        weights_(archive, fmt::format("{}data/weights/{}_weights_config.json", root, model)),
-        constants_(archive, fmt::format("{}data/constants/{}_constants_config.json", root, model)),
-        program_{.name = archive.path().string()},
+        weights_(archive, layout.weights),
+        constants_(archive, layout.constants),
+        program_{.name = archive->path().string()},
         reader_(module_["graph"], program_.graph.values) {}
 
   Program run() && {
@@ -153,14 +116,15 @@ class ProgramReader {
       spec.refuse(fmt::format("is not for \"{}\", which the graph has in its place", info.name));
     }
     const std::string& name = spec[fmt::format("{}_name", spec.key())].as_text();
-    const Tensor tensor = folder.tensor(name);
+    Weight weight = folder.weight(name, operand.value);
+    const Tensor& tensor = weight.tensor;
     const std::vector<int64_t> sizes = read_example_sizes(reader_.meta_of(info.name)["sizes"]);
     if (tensor.dtype() != info.dtype || !std::ranges::equal(tensor.sizes(), sizes)) {
       spec.refuse(fmt::format("needs {} {}, but \"{}\" is stored as {} {}", to_string(info.dtype),
                               to_string(sizes), name, to_string(tensor.dtype()),
                               to_string(tensor.sizes())));
     }
-    program_.weights.push_back({name, operand.value, tensor, folder.is_mapped(tensor)});
+    program_.weights.push_back(std::move(weight));
   }
 
   Input read_input(const JsonValue& spec, const Operand& operand) const {
@@ -246,15 +210,13 @@ class ProgramReader {
 
 }  // namespace
 
-Program read_pt2(const std::filesystem::path& path, WeightMode /*mode*/) {
-  const Archive archive(path);
-  const std::string root = find_root(archive);
-  require_version(archive, root);
-  const std::string model = find_model(archive, root);
-  const auto json = read_json(archive, fmt::format("{}models/{}.json", root, model));
-  require_schema(archive, json->root()["schema_version"]);
+Program read_pt2(const std::filesystem::path& path, WeightMode mode) {
+  const auto archive = std::make_shared<const Archive>(path, mode);
+  const Pt2Layout layout = find_layout(*archive);
+  const auto json = read_json(*archive, layout.graph);
+  require_schema(*archive, json->root()["schema_version"]);
   try {
-    return ProgramReader(archive, root, model, json->root()).run();
+    return ProgramReader(archive, layout, json->root()).run();
   } catch (const Error& error) {
     if (error.code() == OY_IO_ERROR) throw;
     core::fail(error.code(), "{}: {}", path.string(), error.what());

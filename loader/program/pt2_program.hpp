@@ -4,13 +4,13 @@
 #include <filesystem>
 
 #include "core/graph/program.hpp"
+#include "loader/program/archive.hpp"
 
 namespace opyard::loader {
 
-enum class WeightMode { Owned, Mapped };
-
-// Nothing is unpickled. Throws OY_IO_ERROR for a file that is damaged, inconsistent or of another
-// version, and OY_NOT_IMPLEMENTED for a node that opyard cannot run.
+// Nothing is unpickled, and no weight is read yet: the program keeps the file open for that. Throws
+// OY_IO_ERROR for a file that is damaged, inconsistent or of another version, and
+// OY_NOT_IMPLEMENTED for a node that opyard cannot run.
 core::graph::Program read_pt2(const std::filesystem::path& path,
                               WeightMode mode = WeightMode::Owned);
 

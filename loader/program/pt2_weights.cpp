@@ -3,10 +3,74 @@
 #include <algorithm>
 
 #include "core/device/memory.hpp"
+#include "core/graph/stored_bytes.hpp"
 #include "core/support/abi.hpp"
 #include "loader/program/pt2_types.hpp"
 
 namespace opyard::loader {
+namespace {
+
+Tensor tensor_over(SharedBytes shared) {
+  auto held = std::make_unique<SharedBytes>(std::move(shared));
+  const std::array size = {static_cast<int64_t>(held->bytes.size())};
+  oy_tensor_spec spec = Tensor::describe(size, DType::UInt8);
+  spec.flags = OY_TENSOR_READ_ONLY;
+  const oy_memory memory{.struct_size = sizeof(oy_memory),
+                         .base = const_cast<char*>(held->bytes.data()),
+                         .bytes = held->bytes.size(),
+                         .release = [](void* gone) { delete static_cast<SharedBytes*>(gone); },
+                         .context = held.get()};
+  Tensor whole = core::wrap_memory(spec, memory, nullptr);
+  static_cast<void>(held.release());  // NOLINT(bugprone-unused-return-value): the tensor has it
+  return whole;
+}
+
+// What PyTorch saves for a weight on meta, or for a fake one.
+class AbsentBytes : public core::graph::StoredBytes {
+ public:
+  AbsentBytes(std::filesystem::path file, std::string weight)
+      : file_(std::move(file)), weight_(std::move(weight)) {}
+
+  Tensor read() const override {
+    core::fail(OY_IO_ERROR,
+               "{}: it has no data for \"{}\", as when a model is built on meta, so it runs only "
+               "on the device meta. To run it elsewhere, export the model with real weights.",
+               file_.string(), weight_);
+  }
+  size_t memory_needed() const override { return 0; }
+
+ private:
+  std::filesystem::path file_;
+  std::string weight_;
+};
+
+}  // namespace
+
+class WeightFolder::MemberBytes : public core::graph::StoredBytes {
+ public:
+  MemberBytes(std::shared_ptr<const Archive> archive, std::string member)
+      : archive_(std::move(archive)), member_(std::move(member)) {}
+
+  Tensor read() const override {
+    SharedBytes shared = archive_->read_weight(member_);
+    const auto is_no_bool = [](char byte) { return static_cast<uint8_t>(byte) > 1; };
+    if (holds_bools && std::ranges::any_of(shared.bytes, is_no_bool)) {
+      archive_->refuse(fmt::format("{} has bools that are neither 0 nor 1.", member_));
+    }
+    return tensor_over(std::move(shared));
+  }
+
+  size_t memory_needed() const override {
+    const Archive::Member& member = archive_->find(member_);
+    return archive_->maps(member) ? 0 : member.size;
+  }
+
+  bool holds_bools = false;
+
+ private:
+  std::shared_ptr<const Archive> archive_;
+  std::string member_;
+};
 
 std::unique_ptr<const JsonTree> read_json(const Archive& archive, const std::string& member) {
   return std::make_unique<const JsonTree>(archive.read(member).bytes,
@@ -14,33 +78,25 @@ std::unique_ptr<const JsonTree> read_json(const Archive& archive, const std::str
                                           "metadata");
 }
 
-WeightFolder::WeightFolder(const Archive& archive, const std::string& config)
-    : archive_(archive),
+WeightFolder::WeightFolder(std::shared_ptr<const Archive> archive, const std::string& config)
+    : archive_(std::move(archive)),
       folder_(config.substr(0, config.rfind('/') + 1)),
-      config_(read_json(archive, config)) {
+      config_(read_json(*archive_, config)) {
   for (const JsonValue& entry : config_->root()["config"].members()) {
     entries_.emplace(entry.key(), entry);
   }
 }
 
-const Tensor& WeightFolder::storage(const std::string& path_name) {
-  Tensor& whole = storages_[path_name];
-  if (whole.defined()) return whole;
-  auto mapped = std::make_unique<SharedBytes>(archive_.map(folder_ + path_name));
-  const std::array size = {static_cast<int64_t>(mapped->bytes.size())};
-  oy_tensor_spec spec = Tensor::describe(size, DType::UInt8);
-  spec.flags = OY_TENSOR_READ_ONLY;
-  const oy_memory memory{.struct_size = sizeof(oy_memory),
-                         .base = const_cast<char*>(mapped->bytes.data()),
-                         .bytes = mapped->bytes.size(),
-                         .release = [](void* held) { delete static_cast<SharedBytes*>(held); },
-                         .context = mapped.get()};
-  whole = core::wrap_memory(spec, memory, nullptr);
-  static_cast<void>(mapped.release());  // NOLINT(bugprone-unused-return-value): the tensor has it
-  return whole;
+const WeightFolder::Storage& WeightFolder::storage(const std::string& member) {
+  Storage& storage = storages_[member];
+  if (storage.stored == nullptr) {
+    storage = {core::allocate_bytes(archive_->find(member).size, to_c(Device::meta()), nullptr),
+               std::make_shared<MemberBytes>(archive_, member)};
+  }
+  return storage;
 }
 
-Tensor WeightFolder::tensor(const std::string& name) {
+core::graph::Weight WeightFolder::weight(const std::string& name, core::graph::ValueId value) {
   const auto found = entries_.find(name);
   if (found == entries_.end()) config_->root()["config"].refuse(fmt::format("has no \"{}\"", name));
   const JsonValue& entry = found->second;
@@ -52,18 +108,20 @@ Tensor WeightFolder::tensor(const std::string& name) {
   const DType dtype = read_dtype(meta["dtype"]);
   const std::vector<int64_t> sizes = read_sizes(meta["sizes"]);
   const std::vector<int64_t> strides = read_sizes(meta["strides"]);
-  const int64_t offset = meta["storage_offset"]["as_int"].as_int();
   if (strides.size() != sizes.size()) meta.refuse("has not as many strides as sizes");
-
-  const Tensor& whole = storage(entry["path_name"].as_text());
-  const auto is_no_bool = [](uint8_t byte) { return byte > 1; };
-  if (dtype == DType::Bool && std::ranges::any_of(whole.values<uint8_t>(), is_no_bool)) {
-    entry.refuse("has bools that are neither 0 nor 1");
-  }
   oy_tensor_spec spec = Tensor::describe(sizes, dtype, strides);
-  spec.storage_offset = offset;
+  spec.storage_offset = meta["storage_offset"]["as_int"].as_int();
+  spec.device = to_c(Device::meta());
+
+  const auto& [whole, stored] = storage(folder_ + entry["path_name"].as_text());
+  if (dtype == DType::Bool) stored->holds_bools = true;
   try {
-    return Tensor::adopt(core::view_tensor(whole.get(), spec));
+    // All weights without data share one empty member, though they shared no storage.
+    if (whole.numel() == 0 && std::ranges::count(sizes, 0) == 0) {
+      return {name, value, core::allocate_tensor(spec, nullptr),
+              std::make_shared<AbsentBytes>(archive_->path(), name)};
+    }
+    return {name, value, Tensor::adopt(core::view_tensor(whole.get(), spec)), stored};
   } catch (const Error& error) {
     const std::string_view reason = error.what();
     entry.refuse(fmt::format("does not fit its data: {}", reason.substr(0, reason.rfind('.'))));

@@ -1,10 +1,12 @@
 #pragma once
 
 #include <map>
+#include <memory>
 #include <opyard/cxx/tensor.hpp>
 #include <string>
 #include <unordered_map>
 
+#include "core/graph/program.hpp"
 #include "loader/program/archive.hpp"
 #include "loader/tensor_file/json_tree.hpp"
 
@@ -17,22 +19,25 @@ std::unique_ptr<const JsonTree> read_json(const Archive& archive, const std::str
 class WeightFolder {
  public:
   // `config` is the member that lists them, and lies beside them.
-  WeightFolder(const Archive& archive, const std::string& config);
+  WeightFolder(std::shared_ptr<const Archive> archive, const std::string& config);
 
-  // A read-only tensor over the archive's memory, which it keeps alive.
-  Tensor tensor(const std::string& name);
-  bool is_mapped(const Tensor& tensor) const {
-    return archive_.lies_in_file(tensor.get()->storage->base);
-  }
+  // Its data is not read yet, and it keeps the archive open until that is done.
+  core::graph::Weight weight(const std::string& name, core::graph::ValueId value);
 
  private:
-  const Tensor& storage(const std::string& path_name);
+  class MemberBytes;
+  struct Storage {
+    Tensor whole;  // as bytes, on meta
+    std::shared_ptr<MemberBytes> stored;
+  };
 
-  const Archive& archive_;
+  const Storage& storage(const std::string& member);
+
+  std::shared_ptr<const Archive> archive_;
   std::string folder_;
   std::unique_ptr<const JsonTree> config_;
   std::unordered_map<std::string_view, JsonValue> entries_;
-  std::map<std::string, Tensor> storages_;  // as bytes
+  std::map<std::string, Storage> storages_;
 };
 
 }  // namespace opyard::loader

@@ -1,6 +1,7 @@
 #include "loader/tensor_file/input_stream.hpp"
 
 #include <fcntl.h>
+#include <poll.h>
 #include <sys/stat.h>
 
 #include <algorithm>
@@ -48,6 +49,17 @@ std::string InputStream::read(size_t count) {
     if (got < wanted) break;
   }
   return bytes;
+}
+
+std::optional<FileKind> InputStream::kind(std::string start) {
+  const size_t had = start.size();
+  pollfd input{descriptor_.get(), POLLIN, 0};
+  if (had < kBytesThatTellAKind && poll(&input, 1, 0) > 0) {
+    start.resize(kBytesThatTellAKind);
+    const ssize_t count = ::read(descriptor_.get(), start.data() + had, start.size() - had);
+    start.resize(had + static_cast<size_t>(std::max<ssize_t>(count, 0)));
+  }
+  return kind_of_file(start);
 }
 
 void InputStream::require_memory(uint64_t bytes) const {

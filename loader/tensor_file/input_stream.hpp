@@ -10,6 +10,7 @@
 #include <string_view>
 
 #include "loader/system/descriptor.hpp"
+#include "loader/tensor_file/file_kind.hpp"
 
 namespace opyard::loader {
 
@@ -26,6 +27,9 @@ class InputStream {
 
   // Up to `count` bytes. Memory grows with what arrives, so `count` need not be trusted.
   std::string read(size_t count);
+
+  // What the file is, which began with `start`. It may read on, but never waits for a pipe.
+  std::optional<FileKind> kind(std::string start);
 
   // Refuses what could never be held, before an endless pipe or a sparse file delivers it.
   void require_memory(uint64_t bytes) const;

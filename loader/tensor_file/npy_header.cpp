@@ -52,27 +52,15 @@ constexpr auto kUnsupportedTypes = std::to_array<Explanation>({
     {"f1", "a float of a width that opyard has no dtype for. Save x.astype(\"float64\")"},
     {"M", "dates, which a tensor cannot hold. Save x.astype(\"int64\")"},
     {"m", "time spans, which a tensor cannot hold. Save x.astype(\"int64\")"},
-    {"V", "raw bytes, which is how NumPy saves bfloat16. Save x.astype(\"float32\")"},
+    {"V",
+     "raw bytes, which is how NumPy saves bfloat16. Save x.astype(\"float32\"). If a program needs "
+     "bfloat16, give it a safetensors file instead"},
     {"", "a dtype that opyard does not know. Save x.astype(\"float32\")"},
 });
 
-// By the first bytes of the file.
-constexpr auto kOtherFormats = std::to_array<Explanation>({
-    {"PK",
-     "this is a zip archive, such as a .npz or .pt file, and not a .npy file. Load it in Python "
-     "and "
-     "save each array with numpy.save()."},
-    {"\x80",
-     "this is a Python pickle, which opyard never loads. Save the array with numpy.save()."},
-    {"\x1f\x8b", "this file is compressed. Unpack it with gunzip."},
-    {"version ", "this is a Git LFS pointer, and not the data. Run \"git lfs pull\"."},
-    {"", "this is not a .npy file. Save the array with numpy.save()."},
-});
-
-template <size_t N>
-std::string_view explain(const std::array<Explanation, N>& table, std::string_view text) {
-  const auto fits = [&](const Explanation& entry) { return text.starts_with(entry.prefix); };
-  return std::ranges::find_if(table, fits)->text;
+std::string_view explain_type(std::string_view code) {
+  const auto fits = [&](const Explanation& entry) { return code.starts_with(entry.prefix); };
+  return std::ranges::find_if(kUnsupportedTypes, fits)->text;
 }
 
 // Reads the Python literal `{'descr': '<f4', 'fortran_order': False, 'shape': (2, 3), }`.
@@ -120,7 +108,7 @@ class DictionaryParser {
     if (code.find_first_of("<>|=") == 0) code.remove_prefix(1);
     const auto* found = std::ranges::find(kTypeCodes, code, &TypeCode::code);
     if (found == kTypeCodes.end()) {
-      file_.refuse(fmt::format("it holds {}.", explain(kUnsupportedTypes, code)));
+      file_.refuse(fmt::format("it holds {}.", explain_type(code)));
     }
     header_.dtype = found->dtype;
   }
@@ -193,12 +181,24 @@ std::string read_header_part(InputStream& file, size_t count) {
   return bytes;
 }
 
+[[noreturn]] void refuse_other_than_npy(InputStream& file, std::string start) {
+  const std::optional<FileKind> kind = file.kind(std::move(start));
+  if (!kind) file.refuse("this is not a .npy file. Save the array with numpy.save().");
+  std::string_view advice = kind->remedy;
+  if (kind->family == FileKind::Family::Safetensors) {
+    advice = "Give it to opyard run as --inputs FILE, or save each array with numpy.save().";
+  } else if (advice.empty()) {
+    advice = "In Python, save each array to a file of its own with numpy.save().";
+  }
+  file.refuse(fmt::format("this is {}, and not a .npy file. {}", kind->name, advice));
+}
+
 // Checks the magic string and the version, and returns the width of the length that follows them.
 size_t read_signature(InputStream& file) {
   const std::string start = file.read(kNpyMagic.size() + 2);
   if (start.empty()) file.refuse(fmt::format("it is empty. {}", kSaveAgain));
   if (!kNpyMagic.starts_with(start.substr(0, kNpyMagic.size()))) {
-    file.refuse(explain(kOtherFormats, start));
+    refuse_other_than_npy(file, start);
   }
   if (start.size() < kNpyMagic.size() + 2) refuse_short_header(file);
   const auto major = static_cast<uint8_t>(start[kNpyMagic.size()]);

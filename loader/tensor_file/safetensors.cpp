@@ -63,12 +63,28 @@ Entry read_entry(const JsonValue& json) {
   return entry;
 }
 
+void refuse_other_than_safetensors(InputStream& file, std::string start) {
+  const std::optional<FileKind> kind = file.kind(std::move(start));
+  if (!kind || kind->family == FileKind::Family::Safetensors) return;
+  std::string_view advice = kind->remedy;
+  if (kind->family == FileKind::Family::Npy) {
+    advice = "Give it as NAME=FILE.";
+  } else if (advice.empty()) {
+    advice =
+        "In Python, save the inputs with the package safetensors, or save each with numpy.save() "
+        "and give it as NAME=FILE.npy.";
+  }
+  file.refuse(fmt::format("it is {}, and not a safetensors file. {}", kind->name, advice));
+}
+
 std::vector<Entry> read_header(InputStream& file, const std::filesystem::path& path) {
   const std::string prefix = file.read(sizeof(uint64_t));
   uint64_t length = 0;
   std::memcpy(&length, prefix.data(), prefix.size());
-  if (prefix.starts_with("\x93NUMPY")) {
-    file.refuse("it is a .npy file, not a safetensors one. Give it as NAME=FILE.");
+  const bool has_length = prefix.size() == sizeof length && length <= kMaxHeader;
+  const std::string text = has_length ? file.read(length) : "";
+  if (text.size() < length || text.find('{') != text.find_first_not_of(" \t\r\n")) {
+    refuse_other_than_safetensors(file, prefix + text.substr(0, kBytesThatTellAKind));
   }
   if (prefix.size() < sizeof length) file.refuse("it is not a safetensors file.");
   if (length > kMaxHeader) {
@@ -76,7 +92,6 @@ std::vector<Entry> read_header(InputStream& file, const std::filesystem::path& p
         "it is not a safetensors file: its header would have {} bytes, and the limit is {}.",
         length, kMaxHeader));
   }
-  const std::string text = file.read(length);
   if (text.size() < length) file.refuse("the file is truncated: it ends within its header.");
 
   const JsonTree header(text, path.string());

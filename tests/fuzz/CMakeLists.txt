@@ -1,12 +1,9 @@
-find_package(PkgConfig REQUIRED)
-pkg_check_modules(MINIZIP REQUIRED IMPORTED_TARGET minizip)
-
 # Each target's parsers. With libFuzzer they make one program each, and else one test together.
 set(fuzz_targets binaries languages lists manifests programs)
 list(TRANSFORM fuzz_targets APPEND .cpp OUTPUT_VARIABLE sources)
-add_library(fuzz_harnesses STATIC seeds.cpp target.cpp ${sources})
+add_library(fuzz_harnesses STATIC seeds.cpp target.cpp ../programs/zip_writer.cpp ${sources})
 target_link_libraries(fuzz_harnesses PUBLIC opyard_private PRIVATE
-  opyard_gen opyard_loader opyard_lock opyard_tensor_file opyard_words PkgConfig::MINIZIP)
+  opyard_gen opyard_loader opyard_lock opyard_tensor_file opyard_words PkgConfig::LIBZIP)
 
 foreach(style gnu sysv)
   add_library(${style}_hash MODULE ../loader/system/fixtures/library.c)

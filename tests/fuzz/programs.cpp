@@ -1,18 +1,17 @@
 // .pt2 archives: whole, and with one JSON member mutated inside a sound archive.
-#include <zip.h>
-
 #include <algorithm>
-#include <map>
 
+#include "core/graph/stored_bytes.hpp"
 #include "loader/program/archive.hpp"
 #include "loader/program/pt2_program.hpp"
 #include "tests/fuzz/seeds.hpp"
+#include "tests/programs/zip_writer.hpp"
 
 namespace opyard::fuzz {
 namespace {
 
 using namespace core::graph;
-using Members = std::map<std::string, std::string>;
+using test::Members;
 
 constexpr std::string_view kFolder = "tests/programs/files";
 constexpr std::string_view kGraph = "models/model.json";
@@ -29,16 +28,14 @@ void require_sound(const Block& block, std::vector<bool>& defined) {
   for (const Operand& output : block.outputs) for_each_value(output, use);
 }
 
-void require_within_storage(const Tensor& weight) {
+void require_within_storage(const Tensor& weight, const Tensor& bytes) {
   if (weight.numel() == 0) return;
-  uint64_t last = 0;
+  uint64_t last = weight.storage_offset();
   for (size_t dim = 0; dim < weight.sizes().size(); ++dim) {
     last += (weight.sizes()[dim] - 1) * weight.strides()[dim];
   }
-  const auto* end =
-      static_cast<const char*>(weight.data()) + ((last + 1) * element_size(weight.dtype()));
-  const oy_storage& storage = *weight.get()->storage;
-  require(end <= static_cast<const char*>(storage.base) + storage.bytes, "a weight fits its data");
+  require((last + 1) * element_size(weight.dtype()) <= bytes.get()->storage->bytes,
+          "a weight fits its data");
 }
 
 void read_program(const std::filesystem::path& path) {
@@ -49,7 +46,7 @@ void read_program(const std::filesystem::path& path) {
   }
   for (const Weight& weight : program.weights) {
     defined.at(weight.value) = true;
-    require_within_storage(weight.tensor);
+    require_within_storage(weight.tensor, weight.stored->read());
   }
   require_sound(program.graph.body, defined);
 }
@@ -75,14 +72,11 @@ void member(std::string_view bytes) {
   const size_t program = bytes.empty() ? 0 : static_cast<uint8_t>(bytes[0]) % originals().size();
   bytes.remove_prefix(bytes.empty() ? 0 : 1);
   const std::filesystem::path path = scratch_file("a.pt2", "");
-  zipFile file = zipOpen64(path.c_str(), APPEND_STATUS_CREATE);
-  for (const auto& [name, original] : originals()[program]) {
-    const std::string_view data = name.ends_with(Ending) ? bytes : original;
-    zipOpenNewFileInZip(file, name.c_str(), nullptr, nullptr, 0, nullptr, 0, nullptr, 0, 0);
-    zipWriteInFileInZip(file, data.begin(), static_cast<unsigned>(data.size()));
-    zipCloseFileInZip(file);
+  Members members = originals()[program];
+  for (auto& [name, content] : members) {
+    if (name.ends_with(Ending)) content = bytes;
   }
-  require(zipClose(file, nullptr) == ZIP_OK, "the archive can be written");
+  test::write_zip(path, members);
   read_program(path);
 }
 

@@ -1,11 +1,10 @@
 find_package(nlohmann_json REQUIRED)
-find_package(PkgConfig REQUIRED)
-pkg_check_modules(MINIZIP REQUIRED IMPORTED_TARGET minizip)
 
 opyard_add_test(program_test LABEL loader
-  SOURCES damaged_test.cpp expression_test.cpp fixture.cpp limits_test.cpp program_test.cpp
-    reload_test.cpp safetensors_test.cpp
-  LIBRARIES opyard_operator_fixture opyard_program opyard_tensor_file PkgConfig::MINIZIP
+  SOURCES archive_test.cpp owned_weights_test.cpp
+    damaged_test.cpp expression_test.cpp fixture.cpp limits_test.cpp program_test.cpp
+    reload_test.cpp safetensors_test.cpp zip_writer.cpp
+  LIBRARIES opyard_operator_fixture opyard_program opyard_tensor_file PkgConfig::LIBZIP
   NEEDS opyard_aten opyard_cpu opyard_meta wrong_relu)
 
 opyard_add_plugin(wrong_relu wrong_relu.c)

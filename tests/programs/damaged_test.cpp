@@ -1,5 +1,3 @@
-#include <sys/stat.h>
-
 #include <random>
 
 #include "tests/programs/fixture.hpp"
@@ -28,15 +26,6 @@ class DamagedPrograms : public Programs {
 
   TempDir folder;
 };
-
-TEST_F(DamagedPrograms, WhatIsNoArchiveIsNamedForWhatItIs) {
-  EXPECT_THAT(loading(folder.path() / "none.pt2"), Fails(OY_IO_ERROR, "none.pt2", "No such file"));
-  EXPECT_THAT(loading(folder.path()), Fails(OY_IO_ERROR, "it is a folder"));
-  EXPECT_THAT(loading(folder.write("a.pt2", "")), Fails(OY_IO_ERROR, "is empty"));
-  EXPECT_THAT(loading(folder.write("b.pt2", "version https://")), Fails(OY_IO_ERROR, "not a zip"));
-  ASSERT_EQ(mkfifo((folder.path() / "pipe").c_str(), 0600), 0);
-  EXPECT_THAT(loading(folder.path() / "pipe"), Fails(OY_IO_ERROR, "cannot be mapped"));
-}
 
 TEST_F(DamagedPrograms, ATruncatedFileIsRefusedAtAnyLength) {
   const std::string bytes = read_file(program_file("layers.pt2"));
@@ -114,13 +103,18 @@ TEST_F(DamagedPrograms, WeightsMustFitTheirDataAndTheGraph) {
            {R"("as_int": 4)", R"("as_int": 3)",
             "needs float32 [4, 8], but \"first\" is stored as float32 [3, 8]"},
            {R"("dtype": 7)", R"("dtype": 4)", "is stored as int32"},
-           {R"("dtype": 7)", R"("dtype": 12)", "neither 0 nor 1"},
            {R"("dtype": 7)", R"("dtype": 10)", "a complex dtype"},
            {R"("layout": 7)", R"("layout": 1)", "is not strided"},
            {R"("first")", R"("other")", "has no \"first\""}}) {
     EXPECT_THAT(loading(Unzipped("layers").replace(from, to, kWeights).zip()),
                 Fails(OY_IO_ERROR, message));
   }
+}
+
+TEST_F(DamagedPrograms, ABoolIsEither0Or1) {
+  Unzipped file("packed");
+  file.member("constants/tensor_0")[0] = 2;
+  EXPECT_THAT(loading(file.zip()), Fails(OY_IO_ERROR, "tensor_0", "neither 0 nor 1"));
 }
 
 TEST_F(DamagedPrograms, AnInconsistentGraphIsRefusedAtLoad) {

@@ -1,7 +1,5 @@
 #include "tests/programs/fixture.hpp"
 
-#include <zip.h>
-
 #include "loader/program/archive.hpp"
 
 namespace opyard::test {
@@ -13,7 +11,7 @@ Unzipped::Unzipped(const std::string& name) {
   }
 }
 
-std::map<std::string, std::string>::iterator Unzipped::find(std::string_view ending) {
+Members::iterator Unzipped::find(std::string_view ending) {
   for (auto member = members_.begin(); member != members_.end(); ++member) {
     if (member->first.ends_with(ending)) return member;
   }
@@ -35,15 +33,7 @@ Unzipped& Unzipped::replace(std::string_view from, std::string_view to, std::str
 std::filesystem::path Unzipped::zip(int level) const {
   std::filesystem::path path = folder_.path() / "changed.pt2";
   std::filesystem::remove(path);
-  zipFile file = zipOpen64(path.c_str(), APPEND_STATUS_CREATE);
-  for (const auto& [name, bytes] : members_) {
-    EXPECT_EQ(zipOpenNewFileInZip(file, name.c_str(), nullptr, nullptr, 0, nullptr, 0, nullptr,
-                                  level > 0 ? Z_DEFLATED : 0, level),
-              ZIP_OK);
-    zipWriteInFileInZip(file, bytes.data(), static_cast<unsigned>(bytes.size()));
-    zipCloseFileInZip(file);
-  }
-  EXPECT_EQ(zipClose(file, nullptr), ZIP_OK);
+  write_zip(path, members_, level);
   return path;
 }
 

@@ -4,6 +4,7 @@
 #include <string>
 
 #include "tests/programs/files.hpp"
+#include "tests/programs/zip_writer.hpp"
 
 namespace opyard::test {
 
@@ -12,6 +13,7 @@ class Unzipped {
  public:
   explicit Unzipped(const std::string& name);
 
+  const Members& members() const { return members_; }
   // The first member whose name ends so.
   std::string& member(std::string_view ending);
   void remove(std::string_view ending);
@@ -23,9 +25,9 @@ class Unzipped {
   std::filesystem::path zip(int level = 0) const;
 
  private:
-  std::map<std::string, std::string>::iterator find(std::string_view ending);
+  Members::iterator find(std::string_view ending);
 
-  std::map<std::string, std::string> members_;
+  Members members_;
   TempDir folder_;
 };
 

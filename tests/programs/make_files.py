@@ -228,6 +228,21 @@ class Fusions(nn.Module):
         return image, self.text(rows), self.linear(rows) + rows[:, :1]
 
 
+class Packed(nn.Module):
+    """Its weights are large enough to be freed once packed, and fill no whole number of panels."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.convolution = nn.Conv2d(10, 70, (2, 3))
+        self.linear = nn.Linear(70, 67)
+        self.register_buffer("keep", torch.arange(67) % 3 > 0, persistent=False)
+
+    def forward(self, x: Tensor) -> Tensor:
+        features = self.convolution(x).relu().sum((2, 3))
+        result: Tensor = self.linear(features) * self.keep
+        return result
+
+
 def save(program: ExportedProgram, name: str) -> None:
     # Stack traces name this machine's paths, and the sample inputs are a pickle.
     for module in program.graph_module.modules():
@@ -298,6 +313,10 @@ def main() -> None:
         torch.export.export(Sum(), (randn(3), randn(3)), dynamic_shapes=dims_of_sum, strict=True),
         "strict",
     )
+    torch.manual_seed(0)
+    packed = Packed()
+    export("packed", packed, randn(2, 10, 3, 4), core=True)
+    record("packed", packed, randn(2, 10, 3, 4))
 
 
 if __name__ == "__main__":

@@ -205,7 +205,7 @@ TEST_F(Programs, WriteToTheInputsThatTheModelWritesTo) {
   }
 }
 
-TEST_F(Programs, MapTheirWeightsAndFreeValuesAfterTheirLastUse) {
+TEST_F(Programs, MapTheirWeightsIfAskedAndFreeValuesAfterTheirLastUse) {
   std::vector<Tensor> weights;
   bool first_product_is_alive = false;
   bool was_alive_at_the_second = true;
@@ -227,7 +227,7 @@ TEST_F(Programs, MapTheirWeightsAndFreeValuesAfterTheirLastUse) {
     check(runtime.host()->tensor_wrap(&spec, &memory, &result));
     return Tensor::adopt(result);
   });
-  const Program program = load("layers");
+  const Program program(runtime, program_file("layers.pt2"), Device::cpu(), OY_PROGRAM_MAP_WEIGHTS);
   Instance{program}(sample({2, 4}));
 
   EXPECT_FALSE(was_alive_at_the_second);

@@ -34,6 +34,29 @@ TEST_F(RunTest, PipesItsTensors) {
               tensors_in(program_file("layers.expected.safetensors")));
 }
 
+TEST_F(RunTest, SendsAnInputFileToTheOptionThatReadsIt) {
+  write_npy("x.npy", "(3,)", {2, 4, 6});
+  expect_error("opyard run layers.pt2 --inputs x.npy", 2, "a .npy file", "NAME=FILE");
+  expect_error("opyard run layers.pt2 x=layers.inputs.safetensors", 2, "--inputs FILE");
+  site.write("x.npz",
+             std::string("PK\3\4") + std::string(22, '\0') + std::string("\5\0\0\0x.npy", 9));
+  for (const std::string option : {"--inputs ", "x="}) {
+    expect_error("opyard run layers.pt2 " + option + "x.npz", 2, "NumPy .npz", "numpy.save()");
+  }
+}
+
+TEST_F(RunTest, ReadsNoWeightThatItDoesNotNeed) {
+  std::string bytes = read_file(program_file("lookup.pt2"));
+  const size_t name = bytes.find("weights/weight_0");
+  bytes[bytes.find("PK\7\10", name) - 1] ^= 1;  // its last byte, before the data descriptor
+  site.write("flipped.pt2", bytes);
+  expect_error("opyard run flipped.pt2", 2, "weight_0", "checksum");
+  expect_error("opyard run flipped.pt2 --map-weights", 2, "needs these inputs");
+  for (const std::string command : {"run --device meta", "lower", "audit --workload"}) {
+    EXPECT_THAT(run("opyard " + command + " flipped.pt2"), FieldsAre(0, testing::_, "")) << command;
+  }
+}
+
 TEST_F(RunTest, ASeedRepeatsItsRandomNumbers) {
   const auto drawn = [this](const std::string& options) {
     return report("opyard run noise.pt2 " + options).at("outputs");
@@ -52,7 +75,7 @@ TEST_F(RunTest, SaysWhatIsWrongWithItsCommandLine) {
   expect_error("opyard run layers.pt2 y=x.npy", 2, "no input \"y\"");
   expect_error(kLayers + " x=x.npy", 2, "given twice");
   expect_error("opyard run arguments.pt2 x=x.npy count=many", 2, "whole number");
-  expect_error("opyard run x.npy", 2, "x.npy: it is not a zip archive");
+  expect_error("opyard run x.npy", 2, "x.npy: it is a .npy file, and not a .pt2 file");
   expect_error(kLayers + " --device meta --outputs o", 2, "no values");
   expect_error(kLayers + " --repeat 0", 2, "--repeat");
   expect_error("opyard run layers.pt2 x=x.npy --outputs o", 1, "float32 [3]", "wrong shape");
