@@ -33,14 +33,20 @@ add_library(opyard_core STATIC
   audit/json.cpp
   autograd/engine.cpp
   autograd/fallback.cpp
+  autograd/fingerprint.cpp
   autograd/formula_node.cpp
   autograd/gradient_math.cpp
+  autograd/kernel_watch.cpp
   autograd/leaf.cpp
+  autograd/no_backward.cpp
   autograd/node.cpp
+  autograd/provenance.cpp
   autograd/record_call.cpp
   autograd/recording.cpp
   autograd/saved.cpp
+  autograd/sealed_kernel.cpp
   autograd/stand_in.cpp
+  autograd/traced_kernel.cpp
   custom_op/custom_op.cpp
   custom_op/definition_rules.cpp
   custom_op/kernel_rules.cpp

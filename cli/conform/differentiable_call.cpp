@@ -129,16 +129,25 @@ std::vector<std::optional<Numbers>> DifferentiableCall::gradients(const Numbers&
   std::vector<Tensor> wanted = leaves_;
   std::erase_if(wanted, [](const Tensor& leaf) { return !leaf.defined(); });
   std::vector<Tensor> made;
-  run_with_guarded_memory([&] {
-    made = grad(roots, wanted, options);
-    wait_for(case_.subject.target);
-  });
-  for (size_t i = 0; i < seeds.size(); ++i) {
-    Numbers after;
-    append_elements(options.gradients[i], after);
-    if (std::ranges::equal(after, seeds[i])) continue;
-    throw Fault("mutation", "it wrote to the gradient that it was given, which others may share.");
+  const auto require_intact_seeds = [&] {
+    for (size_t i = 0; i < seeds.size(); ++i) {
+      Numbers after;
+      append_elements(options.gradients[i], after);
+      if (std::ranges::equal(after, seeds[i])) continue;
+      throw Fault("mutation",
+                  "it wrote to the gradient that it was given, which others may share.");
+    }
+  };
+  try {
+    run_with_guarded_memory([&] {
+      made = grad(roots, wanted, options);
+      wait_for(case_.subject.target);
+    });
+  } catch (const Error& error) {
+    if (error.code() == OY_GRADIENT_FAILED) require_intact_seeds();  // that may be why it failed
+    throw;
   }
+  require_intact_seeds();
   for (size_t i = 0, next = 0; i < leaves_.size(); ++i) {
     if (!leaves_[i].defined()) continue;
     const Tensor& gradient = made[next++];

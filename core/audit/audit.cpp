@@ -259,9 +259,10 @@ class Auditor {
       const Definition& definition = *op.definition;
       Finding& finding =
           add(FindingKind::NoBackward, definition.origin.plugin(), definition.origin.source(),
-              op.full_name + (definition.is_custom
-                                  ? " has no backward, so a call that needs a gradient fails."
-                                  : " has no backward, and relies on the autograd fallback."));
+              op.full_name +
+                  (definition.is_custom
+                       ? " has no backward, so a call that needs a gradient fails."
+                       : " has no backward, so by default a backward pass through it fails."));
       finding.op = op.full_name;
       finding.key = "Autograd";
     }

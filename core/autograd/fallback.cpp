@@ -1,10 +1,9 @@
 #include "core/autograd/fallback.hpp"
 
-#include <algorithm>
-#include <string>
-#include <vector>
+#include <string_view>
+#include <utility>
 
-#include "core/autograd/gradient_math.hpp"
+#include "core/autograd/no_backward.hpp"
 #include "core/autograd/recording.hpp"
 #include "core/dispatch/call.hpp"
 #include "core/dispatch/frame.hpp"
@@ -14,76 +13,24 @@
 namespace opyard::core {
 namespace {
 
-// Its first edges are the histories that the kernel gave the outputs, if it called differentiable
-// operators. The rest lead to the inputs, so that any pass that wants those comes through here.
-class NoBackwardNode : public Node {
- public:
-  explicit NoBackwardNode(bool fails) : fails_(fails) {}
-
-  void run(const Step& step) override {
-    constexpr const char* kAdvice =
-        "Register one with impl_backward. If its kernels call only differentiable operators, or it "
-        "has no gradient, register a fallthrough for the Autograd key.";
-    if (std::string_view(op->name).starts_with("aten::")) {
-      fail(OY_GRADIENT_FAILED,
-           "cannot differentiate {}: opyard has no backward for it.\n  Detach its inputs, compute "
-           "it from other operators, or wrap it and register one with impl_backward.",
-           op->name);
-    }
-    if (fails_) {
-      fail(OY_GRADIENT_FAILED, "cannot differentiate {}: it has no backward.\n  {}", op->name,
-           kAdvice);
-    }
-    if (step.math.is_first_mention(op)) {
-      runtime->log(OY_LOG_WARNING,
-                   fmt::format("{} has no backward, so gradients through it may be missing or "
-                               "wrong. {}",
-                               op->name, kAdvice));
-    }
-    std::ranges::move(step.incoming, step.outgoing.begin());
-  }
-
- private:
-  bool fails_;
-};
-
-bool is_differentiable(const oy_tensor* tensor) { return is_floating(from_c(tensor->dtype)); }
-
-void mark_outputs(const Table& table, const oy_value* arguments, oy_value* results,
-                  std::vector<Edge> inputs, bool fails) {
-  auto* node = new NoBackwardNode(fails);
-  const Edge holder(node, 0);
-  node->runtime = Runtime::from(table.op->runtime).shared_from_this();
-  node->op = table.op;
-  const auto add_output = [&](const oy_tensor* tensor) {
-    node->edges.push_back(history_of(tensor));
-    node->outputs.emplace_back(tensor);
-    return Edge(node, static_cast<uint32_t>(node->outputs.size() - 1));
-  };
-  const Schema& schema = table.definition->schema;
-  std::vector<oy_tensor*> written;
-  for (size_t i = 0; i < table.argument_count; ++i) {
-    if (!schema.arguments[i].is_written()) continue;
-    for_each_tensor(arguments[i], [&](oy_tensor* tensor) {
-      if (!is_differentiable(tensor) || std::ranges::count(written, tensor) > 0) return;
-      written.push_back(tensor);
-      set_history(tensor, add_output(tensor));
-    });
-  }
-  for (oy_value& value : std::span(results, table.result_count)) {
-    for_each_owned_tensor(value, [&](oy_value& result) {
-      if (!is_differentiable(result.as_tensor)) return;
-      if (std::ranges::count(written, result.as_tensor) > 0) return;
-      set_result_history(result, add_output(result.as_tensor));
-    });
-  }
-  std::ranges::move(inputs, std::back_inserter(node->edges));
-}
+constexpr Excuse kNoBuiltInBackward = {
+    "opyard has no backward for it",
+    "Detach its inputs, compute it from other operators, or wrap it and register one with "
+    "impl_backward."};
+constexpr Excuse kNoBackward = {
+    "it has no backward",
+    "Register one with impl_backward. If its kernels call only differentiable operators, or it has "
+    "no gradient, register a fallthrough for the Autograd key."};
 
 }  // namespace
 
 bool needs_own_backward(const Definition& definition) {
   return definition.is_custom || definition.schema.name.ns == "aten";
+}
+
+oy_autograd_fallback fallback_mode_of(const Table& table) {
+  if (needs_own_backward(*table.definition)) return OY_AUTOGRAD_ERROR;
+  return Runtime::from(table.op->runtime).autograd_fallback.load();
 }
 
 oy_error* decompose_for_gradients(const oy_call* call, const oy_value* arguments,
@@ -105,22 +52,20 @@ oy_error* autograd_fallback(const oy_call* call, const oy_value* arguments, oy_v
            "tensors.",
            table.op->name, needy->name);
     }
-    const oy_autograd_fallback mode =
-        needs_own_backward(*table.definition)
-            ? OY_AUTOGRAD_ERROR
-            : Runtime::from(table.op->runtime).autograd_fallback.load();
+    const oy_autograd_fallback mode = fallback_mode_of(table);
     if (needy == nullptr || mode == OY_AUTOGRAD_NOTHING) {
       outcome = redispatch(call, arguments, results);
       return;
     }
     require_recordable_writes(table, arguments);
-    std::vector<Edge> inputs;
-    for (const oy_value& argument : std::span(arguments, table.argument_count)) {
-      for_each_tensor(argument, [&](oy_tensor* tensor) { inputs.push_back(history_of(tensor)); });
-    }
+    const bool is_built_in = std::string_view(table.op->name).starts_with("aten::");
+    Unrecorded unrecorded{table.op->runtime, table.op,
+                          is_built_in ? kNoBuiltInBackward : kNoBackward, mode == OY_AUTOGRAD_ERROR,
+                          histories_in({arguments, table.argument_count})};
     outcome = redispatch(call, arguments, results);
     if (outcome != nullptr) return;
-    mark_outputs(table, arguments, results, std::move(inputs), mode == OY_AUTOGRAD_ERROR);
+    mark_outputs(std::move(unrecorded), written_tensors(table, arguments),
+                 {results, table.result_count}, [](const oy_tensor*) { return true; });
   });
   return own_error != nullptr ? own_error : outcome;
 }

@@ -1,15 +1,19 @@
 // The built-in fallbacks of the Autograd keys, for an operator that has no kernel there.
 #pragma once
 
-#include <opyard/plugin.h>
+#include <opyard/autograd.h>
 
 namespace opyard::core {
 
 struct Definition;
+struct Table;
 
 // A gradient through aten or a custom operator is right or an error, whatever the fallback mode,
 // and whatever fallback a device has.
 bool needs_own_backward(const Definition& definition);
+
+// The mode that holds for this operator.
+oy_autograd_fallback fallback_mode_of(const Table& table);
 
 // Stands before the CompositeImplicitAutograd kernels, and declines to them if a gradient is
 // needed. A backend's own kernel for a composite operator then does not cost the gradient.

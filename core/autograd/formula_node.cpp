@@ -119,7 +119,7 @@ class BackwardCall : public AutogradCall {
 
 oy_error* run_backward(const Formula& backward, BackwardCall& call, const oy_saved& saved,
                        std::span<const oy_value> gradients) {
-  const uint64_t versions = sum_of_versions(gradients);
+  const uint64_t before = state_of(gradients, backward.origin);
   oy_error* error = nullptr;
   try {
     error = backward.backward(&call, &saved, gradients.data());
@@ -129,7 +129,7 @@ oy_error* run_backward(const Formula& backward, BackwardCall& call, const oy_sav
   if (error == &declined) return new_error(OY_PLUGIN_FAILED, "only a kernel can decline.");
   if (error != nullptr) return error;
   return guarded([&] {
-    if (sum_of_versions(gradients) != versions) {
+    if (state_of(gradients, backward.origin) != before) {
       fail(
           OY_GRADIENT_FAILED,
           "it wrote to a gradient that it was given, which other nodes may share. Clone it first.");
@@ -216,11 +216,17 @@ void FormulaNode::run(const Step& step) {
   if (outputs[0].fake_mode) scope.emplace(*outputs[0].fake_mode);
   BackwardCall call(*this, step);
   oy_error* error = run_backward(*backward, call, checked, gradients);
-  if (error == nullptr) return;
-  add_context(
-      error,
-      fmt::format("in the backward of {}, from {}", op->name, backward->origin.describe()).c_str());
+  if (error != nullptr) {
+    add_context(error,
+                fmt::format("in the backward of {}, from {}", op->name, backward->origin.describe())
+                    .c_str());
+  }
   check(error);
+  if (is_trusted(backward->origin)) return;
+  // The backward may have kept a buffer, which it fills again before this gradient is used.
+  for (Tensor& gradient : step.outgoing) {
+    if (gradient.defined()) gradient = step.math.owned(std::move(gradient));
+  }
 }
 
 }  // namespace opyard::core

@@ -1,8 +1,10 @@
 // Runs a call below the Autograd key, and records the node that leads to its operator's backward.
 #include <algorithm>
+#include <optional>
 
 #include "core/autograd/formula_node.hpp"
 #include "core/autograd/recording.hpp"
+#include "core/autograd/sealed_kernel.hpp"
 #include "core/dispatch/call.hpp"
 #include "core/dispatch/frame.hpp"
 #include "core/dispatch/runtime.hpp"
@@ -71,6 +73,22 @@ void require_distinct_writes(const Table& table, const oy_value* arguments) {
   }
 }
 
+// Runs the kernel, and throws if it does what a backward of that origin could not know of.
+oy_error* run_below(const oy_call* call, const oy_value* arguments, oy_value* results,
+                    const Origin& backward) {
+  const Table& table = Frame::from(call).table;
+  const std::span all(arguments, table.argument_count);
+  const auto unwritten = all.first(table.definition->writes_arguments ? 0 : all.size());
+  const uint64_t before = state_of(unwritten, backward);
+  std::optional<SealedKernel> sealed;
+  if (!is_trusted(backward)) sealed.emplace(*table.op, all);
+  if (oy_error* outcome = redispatch(call, arguments, results)) return outcome;
+  if (state_of(unwritten, backward) == before) return nullptr;
+  fail(OY_GRADIENT_FAILED,
+       "an argument was written to during the call, although the schema marks none with `!`. "
+       "Mind that aten::contiguous, reshape and to may return their input.");
+}
+
 void note_results(FormulaNode& node, const Schema& schema, const oy_value* arguments,
                   const oy_value* results) {
   node.results.reserve(schema.results.size());
@@ -135,8 +153,7 @@ oy_error* record_call(const oy_call* call, const oy_value* arguments, oy_value* 
       return;
     }
     require_recordable_writes(table, arguments);
-    const bool writes = table.definition->writes_arguments;
-    if (writes) require_distinct_writes(table, arguments);
+    if (table.definition->writes_arguments) require_distinct_writes(table, arguments);
     Runtime& runtime = Runtime::from(table.op->runtime);
     auto* node = new FormulaNode;
     const Edge holder(node, 0);
@@ -147,14 +164,8 @@ oy_error* record_call(const oy_call* call, const oy_value* arguments, oy_value* 
     link_arguments(*node, schema, arguments);
 
     const BelowAutograd below(runtime);
-    const uint64_t versions = sum_of_versions({arguments, table.argument_count});
-    outcome = redispatch(call, arguments, results);
+    outcome = run_below(call, arguments, results, node->backward->origin);
     if (outcome != nullptr) return;
-    if (!writes && sum_of_versions({arguments, table.argument_count}) != versions) {
-      fail(OY_GRADIENT_FAILED,
-           "an argument was written to during the call, although the schema marks none with `!`. "
-           "Mind that aten::contiguous, reshape and to may return their input.");
-    }
     note_results(*node, schema, arguments, results);
     // In this order, a written tensor does not keep its old history if saving fails.
     attach_results(*node, schema, results);

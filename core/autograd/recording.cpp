@@ -1,5 +1,6 @@
 #include "core/autograd/recording.hpp"
 
+#include "core/autograd/fingerprint.hpp"
 #include "core/autograd/leaf.hpp"
 #include "core/dispatch/runtime.hpp"
 #include "core/support/abi.hpp"
@@ -13,7 +14,7 @@ void for_each_written(const Table& table, const oy_value* arguments, const Visit
   const std::vector<Parameter>& parameters = table.definition->schema.arguments;
   for (size_t i = 0; i < parameters.size(); ++i) {
     if (!parameters[i].is_written()) continue;
-    for_each_tensor(arguments[i], [&](const oy_tensor* tensor) { visit(parameters[i], tensor); });
+    for_each_tensor(arguments[i], [&](oy_tensor* tensor) { visit(parameters[i], tensor); });
   }
 }
 
@@ -39,6 +40,13 @@ const Parameter* first_requiring_grad(const Table& table, const oy_value* argume
   return nullptr;
 }
 
+std::vector<oy_tensor*> written_tensors(const Table& table, const oy_value* arguments) {
+  std::vector<oy_tensor*> written;
+  for_each_written(table, arguments,
+                   [&](const Parameter&, oy_tensor* tensor) { written.push_back(tensor); });
+  return written;
+}
+
 // The count would spoil the graphs that have saved these tensors.
 void refuse_write(const Table& table, const oy_value* arguments, const Parameter& parameter,
                   std::string_view objection) {
@@ -58,12 +66,12 @@ void require_recordable_writes(const Table& table, const oy_value* arguments) {
   });
 }
 
-uint64_t sum_of_versions(std::span<const oy_value> values) {
-  uint64_t sum = 0;
+uint64_t state_of(std::span<const oy_value> values, const Origin& user) {
+  uint64_t state = is_trusted(user) ? 0 : fingerprint(values);
   for (const oy_value& value : values) {
-    for_each_tensor(value, [&](const oy_tensor* tensor) { sum += kHost.tensor_version(tensor); });
+    for_each_tensor(value, [&](const oy_tensor* tensor) { state += kHost.tensor_version(tensor); });
   }
-  return sum;
+  return state;
 }
 
 void require_whole_formula(const Table& table) {

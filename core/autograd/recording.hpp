@@ -5,14 +5,27 @@
 
 #include <span>
 #include <string_view>
+#include <vector>
 
 #include "core/autograd/node.hpp"
 #include "core/dispatch/table.hpp"
 
 namespace opyard::core {
 
+// Whether its values can depend smoothly on others, so that it may stand in a gradient's way.
+inline bool is_continuous(const oy_tensor* tensor) {
+  return is_floating(from_c(tensor->dtype)) || tensor->dtype.code == OY_DTYPE_COMPLEX;
+}
+
+// The host's own kernels and those of aten keep autograd's rules, and are spared the checks.
+inline bool is_trusted(const Origin& origin) {
+  return origin.owner == nullptr || origin.plugin() == "aten";
+}
+
 // The first argument that holds a tensor that requires grad, or null.
 const Parameter* first_requiring_grad(const Table& table, const oy_value* arguments);
+
+std::vector<oy_tensor*> written_tensors(const Table& table, const oy_value* arguments);
 
 // Throws for a write that the graph could not tell the truth about.
 void require_recordable_writes(const Table& table, const oy_value* arguments);
@@ -21,8 +34,8 @@ void require_recordable_writes(const Table& table, const oy_value* arguments);
 [[noreturn]] void refuse_write(const Table& table, const oy_value* arguments,
                                const Parameter& parameter, std::string_view objection);
 
-// Grows with every write to any of their tensors.
-uint64_t sum_of_versions(std::span<const oy_value> values);
+// Changes when code of that origin writes to any of their tensors, with an operator or without.
+uint64_t state_of(std::span<const oy_value> values, const Origin& user);
 
 // Throws if the operator has only one of a backward and a save_for_backward.
 void require_whole_formula(const Table& table);

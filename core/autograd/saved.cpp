@@ -1,5 +1,8 @@
 #include "core/autograd/saved.hpp"
 
+#include <string>
+
+#include "core/autograd/fingerprint.hpp"
 #include "core/autograd/node.hpp"
 #include "core/dispatch/frame.hpp"
 #include "core/support/abi.hpp"
@@ -50,7 +53,8 @@ void Saved::fill(AutogradCall call, const oy_value* arguments, const oy_value* r
   Value kept = map_tensors(saved_.value, [&](const oy_tensor* tensor) {
     Tensor view = detach(required(tensor, "a saved tensor"));
     static_cast<TensorObject*>(view.get())->is_saved = true;
-    watched.push_back({view.get(), view.version(), argument_name(*call.schema, arguments, tensor)});
+    watched.push_back({view.get(), view.version(), fingerprint(view.get()),
+                       argument_name(*call.schema, arguments, tensor)});
     return view.release();
   });
   release_value(&saved_.value);
@@ -62,15 +66,19 @@ void Saved::fill(AutogradCall call, const oy_value* arguments, const oy_value* r
 const oy_saved& Saved::checked(const oy_operator& op) const {
   for (const Watched& each : watched_) {
     const uint64_t now = storage_of(each.tensor).version.load(std::memory_order_relaxed);
-    if (now == each.version) continue;
+    if (now == each.version && fingerprint(each.tensor) == each.fingerprint) continue;
     const Shape shape(each.tensor);
+    const std::string how =
+        now != each.version
+            ? fmt::format("its version is {}, and was {}.\n  Write to a clone", now, each.version)
+            : "its memory was refilled, through an array or a pointer.\n  Pass a copy of the array";
     fail(OY_GRADIENT_FAILED,
-         "the backward of {} needs {} ({} {}), which was changed in place after the call: its "
-         "version is {}, and was {}.\n  Write to a clone, or run the backward pass first.",
+         "the backward of {} needs {} ({} {}), which was changed in place after the call: {}, or "
+         "run the backward pass first.",
          op.name,
          each.argument != nullptr ? fmt::format("argument \"{}\"", each.argument)
                                   : "a tensor that it saved",
-         to_string(shape.dtype), to_string(shape.sizes), now, each.version);
+         to_string(shape.dtype), to_string(shape.sizes), how);
   }
   return saved_;
 }

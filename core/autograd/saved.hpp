@@ -22,13 +22,14 @@ class Saved {
 
   bool has_tensors() const { return !watched_.empty(); }
 
-  // Throws if one of the tensors has been written to since.
+  // Throws if one of the tensors has been written to since, by an operator or otherwise.
   const oy_saved& checked(const oy_operator& op) const;
 
  private:
   struct Watched {
     const oy_tensor* tensor;
     uint64_t version;
+    uint64_t fingerprint;
     const char* argument;  // null if it was not one
   };
 

@@ -7,6 +7,8 @@
 #include "core/abstract/fake_call.hpp"
 #include "core/abstract/mode_scope.hpp"
 #include "core/abstract/symbolic_values.hpp"
+#include "core/autograd/kernel_watch.hpp"
+#include "core/autograd/traced_kernel.hpp"
 #include "core/device/device_call.hpp"
 #include "core/dispatch/call_errors.hpp"
 #include "core/dispatch/frame.hpp"
@@ -171,9 +173,20 @@ void bind(const Table& table, std::span<const oy_value> given, const char* const
   }
 }
 
+[[gnu::noinline]] oy_error* offer_watched(const Table& table, const oy_value* arguments,
+                                          oy_value* results, Traits traits) {
+  const auto run = [&] { return offer(table, arguments, results, traits & ~kWatched, 0); };
+  KernelWatch* watch = KernelWatch::current();
+  if (watch == nullptr) return run();  // a kernel of another runtime lies between
+  return watch->on_call({table, arguments, results, (traits & kRedispatched) != 0}, run);
+}
+
 oy_error* offer_from(const Table& table, const oy_value* arguments, oy_value* results,
                      Traits traits, size_t skipped, const Kernel*& taker) {
   return outcome_of([&]() -> oy_error* {
+    if ((traits & kWatched) != 0) [[unlikely]] {
+      return offer_watched(table, arguments, results, traits);
+    }
     if ((traits & kDeviceKeys) != 0) require_own_devices(table, arguments);
     const ModeScope scope((traits & kMayBeFake) != 0 ? mode_of_call(table, arguments, traits)
                                                      : nullptr);
@@ -195,10 +208,8 @@ oy_error* offer_from(const Table& table, const oy_value* arguments, oy_value* re
   });
 }
 
-}  // namespace
-
-oy_error* run_kernel(const Table& table, const Kernel& kernel, Traits keys,
-                     const oy_value* arguments, oy_value* results, void* stream) {
+oy_error* run_and_conclude(const Table& table, const Kernel& kernel, Traits keys,
+                           const oy_value* arguments, oy_value* results, void* stream) {
   Frame frame(table, kernel, keys);
   frame.stream = stream;
   Values written(table.result_count + kSpareResults, boost::container::default_init);
@@ -210,6 +221,19 @@ oy_error* run_kernel(const Table& table, const Kernel& kernel, Traits keys,
     outcome = escaped_exception();
   }
   return conclude(table, kernel, outcome, written.data(), results);
+}
+
+}  // namespace
+
+oy_error* run_kernel(const Table& table, const Kernel& kernel, Traits keys,
+                     const oy_value* arguments, oy_value* results, void* stream) {
+  const auto run = [&] {
+    return run_and_conclude(table, kernel, keys, arguments, results, stream);
+  };
+  if ((keys & bit(kAutogradSlot)) != 0 && must_be_traced(table, kernel, arguments)) [[unlikely]] {
+    return run_traced(table, keys, arguments, results, run);
+  }
+  return run();
 }
 
 oy_error* pass_on_mixed_devices(const Kernel* const* candidate, const std::string& problem) {

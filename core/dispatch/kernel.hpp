@@ -20,7 +20,7 @@ struct Pattern;
 
 // Calls with one of these need more than the fast path does.
 inline constexpr Traits kNeedsGeneralPath =
-    kDeviceKeys | bit(kAutogradSlot) | kOwnLayout | kFake | bit(kMetaSlot);
+    kDeviceKeys | bit(kAutogradSlot) | kOwnLayout | kFake | bit(kMetaSlot) | kWatched;
 
 // What a registration through oy_custom_op_api is for. All others are raw.
 enum class Role : uint8_t { Raw, Device, Factory, Abstract, Save, Backward };

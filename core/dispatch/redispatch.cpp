@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "core/abstract/mode_scope.hpp"
+#include "core/autograd/kernel_watch.hpp"
 #include "core/device/allocation_hook.hpp"
 #include "core/device/device_call.hpp"
 #include "core/device/memory.hpp"
@@ -95,7 +96,7 @@ oy_error* redispatch_anew(const Frame& frame, const oy_value* arguments, oy_valu
   const Traits keys = frame.keys & ~running;
   // The thread has joined the runtime by now, so this cannot throw.
   const oy_thread_keys thread = Runtime::from(frame.op->runtime).this_thread().keys;
-  Steering steering{keys | kEveryCall | kRedispatched | (thread.included & kFake),
+  Steering steering{keys | kEveryCall | kRedispatched | (thread.included & (kFake | kWatched)),
                     keys | ~kAllKeys};
   // A layer may pass other tensors, or change the mode, so whether to record is decided anew.
   if (constexpr Traits kAutograd = bit(kAutogradSlot); running > kAutograd) {
@@ -157,6 +158,9 @@ oy_error* prepare_results(const oy_call* call, const oy_value* arguments, oy_val
       const Parameter& result = schema.results[i];
       made[i] = result.alias.empty() ? map_tensors(made[i].get(), allocate)
                                      : Value::copy_of(aliased_argument(schema, result, arguments));
+    }
+    for (size_t i = 0; i < made.size(); ++i) {
+      if (schema.results[i].alias.empty()) for_each_tensor(made[i].get(), note_new_tensor);
     }
     std::transform(made.begin(), made.end(), results, [](Value& each) { return each.release(); });
   });

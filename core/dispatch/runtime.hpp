@@ -86,7 +86,7 @@ class Runtime : public oy_runtime, public std::enable_shared_from_this<Runtime> 
 
   Threads threads;
   RandomState generator;
-  std::atomic<oy_autograd_fallback> autograd_fallback{OY_AUTOGRAD_WARN};
+  std::atomic<oy_autograd_fallback> autograd_fallback{OY_AUTOGRAD_ERROR};
   std::shared_ptr<void> loader_state;  // what the loader needs for a reload
 
  private:

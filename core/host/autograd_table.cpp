@@ -3,6 +3,7 @@
 
 #include "core/autograd/engine.hpp"
 #include "core/autograd/formula.hpp"
+#include "core/autograd/kernel_watch.hpp"
 #include "core/autograd/leaf.hpp"
 #include "core/dispatch/runtime.hpp"
 #include "core/support/abi.hpp"
@@ -82,6 +83,17 @@ constinit const oy_autograd_api kAutogradApi = {
         },
     .grad_mode = grad_mode,
     .fallback_mode = fallback_mode,
+    .will_report_reads =
+        [] {
+          if (KernelWatch* watch = KernelWatch::current()) watch->expect_reports_of_reads();
+        },
+    .report_read =
+        [](const oy_tensor* tensor) {
+          return guarded([&] {
+            required(tensor, "the tensor");
+            if (KernelWatch* watch = KernelWatch::current()) watch->on_read(tensor);
+          });
+        },
 };
 
 }  // namespace opyard::core

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/abstract/fake_tensor.hpp"
+#include "core/autograd/kernel_watch.hpp"
 #include "core/device/allocation_hook.hpp"
 #include "core/device/memory.hpp"
 #include "core/dispatch/call.hpp"
@@ -40,7 +41,8 @@ oy_error* thread_keys(oy_runtime* runtime, const oy_thread_keys* after, oy_threa
     oy_thread_keys& keys = runtime_at(runtime).this_thread().keys;
     const oy_thread_keys old = {keys.included & kAllKeys, keys.excluded};
     if (after != nullptr) {
-      keys = {(after->included & kAllKeys) | (keys.included & kFake), after->excluded & kAllKeys};
+      keys = {(after->included & kAllKeys) | (keys.included & ~kAllKeys),
+              after->excluded & kAllKeys};
     }
     if (before != nullptr) *before = old;
   });
@@ -69,29 +71,39 @@ const void* extension(oy_runtime* runtime, const char* name, uint32_t revision) 
   return table;
 }
 
+oy_tensor* make_tensor(const oy_tensor_spec& spec) {
+  if (has_live_modes()) [[unlikely]] {
+    if (oy_fake_mode* mode = mode_for(spec)) return new_fake_tensor(spec, mode).release();
+  }
+  if (const auto hook = allocation_hook.load(std::memory_order_relaxed)) [[unlikely]] {
+    return hook(spec, find_device(spec.runtime, spec.device)).release();
+  }
+  if (is_on_host(spec.device) && spec.layout == nullptr) [[likely]] {
+    return new_tensor(spec);
+  }
+  return allocate_tensor(spec, find_device(spec.runtime, spec.device)).release();
+}
+
 oy_error* tensor_new(const oy_tensor_spec* theirs, oy_tensor** out) {
   return produce(out, [&] {
-    const oy_tensor_spec spec = read_struct(theirs, "oy_tensor_spec");
-    if (has_live_modes()) [[unlikely]] {
-      if (oy_fake_mode* mode = mode_for(spec)) return new_fake_tensor(spec, mode).release();
-    }
-    if (const auto hook = allocation_hook.load(std::memory_order_relaxed)) [[unlikely]] {
-      return hook(spec, find_device(spec.runtime, spec.device)).release();
-    }
-    if (is_on_host(spec.device) && spec.layout == nullptr) [[likely]] {
-      return new_tensor(spec);
-    }
-    return allocate_tensor(spec, find_device(spec.runtime, spec.device)).release();
+    Tensor tensor = Tensor::adopt(make_tensor(read_struct(theirs, "oy_tensor_spec")));
+    note_new_tensor(tensor.get());
+    return tensor.release();
   });
 }
 
-oy_error* tensor_wrap(const oy_tensor_spec* theirs, const oy_memory* memory, oy_tensor** out) {
+oy_error* tensor_wrap(const oy_tensor_spec* theirs, const oy_memory* given, oy_tensor** out) {
   return produce(out, [&] {
     const oy_tensor_spec spec = read_struct(theirs, "oy_tensor_spec");
     require_real(spec, "wrap memory");
-    return wrap_memory(spec, read_struct(memory, "oy_memory"),
-                       find_device(spec.runtime, spec.device))
-        .release();
+    oy_memory memory = read_struct(given, "oy_memory");
+    // Until nothing can fail, the memory stays the caller's.
+    const auto release = std::exchange(memory.release, [](void* /*context*/) {});
+    Tensor tensor = wrap_memory(spec, memory, find_device(spec.runtime, spec.device));
+    note_new_tensor(tensor.get());
+    // Autograd knows by this function, even an empty one, that others can write to the memory.
+    if (release != nullptr) TensorObject::from(tensor.get()).shared_storage().release = release;
+    return tensor.release();
   });
 }
 

@@ -50,6 +50,9 @@ inline constexpr Traits kFake = bit(59);
 inline constexpr Traits kSymbolic = bit(60);
 static_assert(kAllDTypes < kFake);
 
+// A thread includes this among its keys while autograd watches the kernel that it runs.
+inline constexpr Traits kWatched = bit(61);
+
 constexpr Traits dtype_trait(DType dtype) {
   // From the end, where the commonest are.
   for (size_t i = kNamedDTypes.size(); i-- > 0;) {

@@ -71,7 +71,7 @@ struct Manifest {
   std::vector<UnusedRule> unused_rules;
   std::vector<std::string> devices;
   double probe_timeout_seconds = 10;
-  oy_autograd_fallback autograd_fallback = OY_AUTOGRAD_WARN;
+  oy_autograd_fallback autograd_fallback = OY_AUTOGRAD_ERROR;
 };
 
 // Gives the file of a plugin that is neither bundled nor a drop-in, or an empty path.

@@ -202,15 +202,15 @@ def test_output_differentiability(rt, x):
 def test_the_fallback(rt, lib, x):
     op = lib.define("raw(Tensor x) -> Tensor")
     lib.impl(op, lambda x: x.numpy() * 2, "CPU")
-    assert opyard.autograd_fallback(runtime=rt) == "warn"
+    assert opyard.autograd_fallback(runtime=rt) == "error"
+    with pytest.raises(RuntimeError, match="demo::raw"):
+        op(x).sum().backward()
+    assert opyard.set_autograd_fallback("warn", runtime=rt) == "error"
     with pytest.warns(opyard.OpyardWarning, match="demo::raw") as seen:
         op(x).sum().backward()
     assert seen[0].filename == __file__ and x.grad is None
-    assert opyard.set_autograd_fallback("error", runtime=rt) == "warn"
-    with pytest.raises(RuntimeError, match="demo::raw"):
-        op(x).sum().backward()
     opyard.set_autograd_fallback("nothing", runtime=rt)
-    assert not op(x).requires_grad and opyard.autograd_fallback() == "warn"
+    assert not op(x).requires_grad and opyard.autograd_fallback() == "error"
     with pytest.raises(ValueError, match="'loud'"):
         opyard.set_autograd_fallback("loud")
 

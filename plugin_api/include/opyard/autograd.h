@@ -20,7 +20,8 @@ enum {
   OY_GRAD_INFERENCE = 2 /* disabled, and code that would enable it for a while should not */
 };
 
-/* What becomes of a call that needs a gradient, if its operator has no Autograd kernel. */
+/* What becomes of a call that needs a gradient, if its operator has no Autograd kernel, or if a
+ * kernel whose calls are recorded computes a result by hand. The default is OY_AUTOGRAD_ERROR. */
 typedef int32_t oy_autograd_fallback;
 enum {
   OY_AUTOGRAD_WARN = 0,    /* floating-point results require grad, and backward logs a warning */
@@ -109,6 +110,12 @@ struct oy_autograd_api {
   oy_error* (*grad_mode)(oy_runtime* runtime, const oy_grad_mode* after, oy_grad_mode* before);
   oy_error* (*fallback_mode)(oy_runtime* runtime, const oy_autograd_fallback* after,
                              oy_autograd_fallback* before);
+
+  /* Since 1.1, for a binding of a language in which each read of a tensor's elements passes through
+   * the binding. Its kernels call the first as they begin, and the second before each such read. A
+   * tensor that one of them makes by hand then counts as a constant, unless a read came before. */
+  void (*will_report_reads)(void);
+  oy_error* (*report_read)(const oy_tensor* tensor);
 };
 
 #ifdef __cplusplus

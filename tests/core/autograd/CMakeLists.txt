@@ -3,5 +3,6 @@ target_link_libraries(opyard_autograd_fixture PUBLIC opyard opyard_recorded_rule
 add_dependencies(opyard_autograd_fixture opyard_aten opyard_cpu opyard_meta)
 
 opyard_add_test(autograd_test LABEL core
-  SOURCES fallback_test.cpp graph_test.cpp in_place_test.cpp layers_test.cpp lifetime_test.cpp
+  SOURCES by_hand_test.cpp fallback_test.cpp graph_test.cpp in_place_test.cpp layers_test.cpp
+    lifetime_test.cpp
   LIBRARIES opyard_autograd_fixture)

@@ -10,6 +10,8 @@ using testing::IsEmpty;
 
 class Fallback : public AutogradTest {
  protected:
+  Fallback() { set_autograd_fallback(runtime, AutogradFallback::Warn); }  // as in PyTorch
+
   void add_traceable(const std::string& key) {
     library.impl("demo::f", key, [this, key](const Tensor& input) {
       ran.push_back(key);
@@ -31,7 +33,7 @@ using Rules = RecordedRules<Fallback>;
 TEST(AutogradRules, AllHaveATest) { expect_tests_for({"autograd."}); }
 
 TEST_F(Rules, autograd_default_mode) {
-  EXPECT_EQ(autograd_fallback(runtime), AutogradFallback::Warn);
+  EXPECT_EQ(autograd_fallback(load(&warnings)), AutogradFallback::Error);  // PyTorch's is Warn
 }
 
 TEST_F(Rules, autograd_error) {
@@ -106,6 +108,8 @@ TEST_F(Rules, autograd_warn_traceable) {
 TEST_F(Fallback, TheManifestSetsIt) {
   EXPECT_EQ(autograd_fallback(load(&warnings, "[autograd]\nfallback = 'error'")),
             AutogradFallback::Error);
+  EXPECT_EQ(autograd_fallback(load(&warnings, "[autograd]\nfallback = 'warn'")),
+            AutogradFallback::Warn);
   EXPECT_EQ(autograd_fallback(load(&warnings, "[autograd]\nfallback = 'nothing'")),
             AutogradFallback::Nothing);
   EXPECT_THAT([&] { load(&warnings, "[autograd]\nfallback = 'fail'"); },

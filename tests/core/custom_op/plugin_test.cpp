@@ -51,8 +51,9 @@ TEST_F(FromPlugins, ABackwardThatALaterDefinitionDoesNotSuitIsNeverCalled) {
   deploy(plugin("a", {"impl", "gradients"}) + plugin("z", {"view"}));
   EXPECT_THAT(findings(), Contains("schema-mismatch demo::f"));
   warnings.clear();
-  backward(runtime.op("demo::f")(leaf({3})));
-  EXPECT_THAT(warnings, ElementsAre(HasAll("demo::f has no backward")));
+  EXPECT_THAT([&] { backward(runtime.op("demo::f")(leaf({3}))); },
+              Fails(OY_GRADIENT_FAILED, "demo::f", "has no backward"));
+  EXPECT_THAT(warnings, testing::IsEmpty());
 }
 
 TEST_F(FromPlugins, TheProgramCannotDestroyAPluginsOperator) {

@@ -38,6 +38,21 @@ TEST_F(DeviceGradients, ReachAScalarThatWasMovedForTheKernel) {
   EXPECT_EQ(grad_of(scalar).device(), cpu);
 }
 
+TEST_F(DeviceGradients, FailIfWrappedMemoryWasRefilled) {
+  const Tensor owner = make(lazy, {1}, {5});
+  const oy_memory memory{sizeof memory, owner.get()->storage->base, sizeof(float)};
+  oy_tensor_spec spec = Tensor::describe(owner.sizes(), DType::Float32);
+  spec.device = to_c(lazy);
+  spec.runtime = runtime.get();
+  oy_tensor* wrapped = nullptr;
+  check(runtime.host()->tensor_wrap(&spec, &memory, &wrapped));
+  const Tensor y = aten("mul.Tensor", a, Tensor::adopt(wrapped));
+  backward(y, {.retain_graph = true});
+  EXPECT_THAT(read(grad_of(a)), ElementsAre(5));
+  aten("copy_", owner, make(cpu, {1}, {9}));
+  EXPECT_THAT([&] { backward(y); }, Fails(OY_GRADIENT_FAILED, "refilled"));
+}
+
 TEST_F(DeviceGradients, ADevicesFallbackLeavesCompositesAndAtenAlone) {
   library.fallthrough_all("AutogradLazy");
   add_product(key::CompositeImplicitAutograd);

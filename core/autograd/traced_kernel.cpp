@@ -1,0 +1,215 @@
+#include "core/autograd/traced_kernel.hpp"
+
+#include <algorithm>
+#include <array>
+#include <span>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "core/autograd/fallback.hpp"
+#include "core/autograd/kernel_watch.hpp"
+#include "core/autograd/no_backward.hpp"
+#include "core/autograd/provenance.hpp"
+#include "core/autograd/recording.hpp"
+#include "core/dispatch/frame.hpp"
+#include "core/support/abi.hpp"
+
+namespace opyard::core {
+namespace {
+
+constexpr Excuse kLeftTheOperators = {
+    "its kernel computed a result outside the operators, where autograd cannot follow",
+    "Use operators throughout, or give the kernel a backend's key, such as CPU, and register a "
+    "backward with impl_backward. Pass a tensor that is meant as a constant through aten::detach."};
+
+// Whether a written argument's old values play no part in its new ones.
+bool is_overwritten(const Table& table, const Parameter& parameter) {
+  constexpr auto kFillers =
+      std::to_array<std::string_view>({"aten::copy_", "aten::fill_", "aten::zero_", "aten::normal_",
+                                       "aten::uniform_", "aten::bernoulli_"});
+  const std::string_view name = table.op->name;
+  return parameter.is_written() &&
+         (parameter.keyword_only ||
+          std::ranges::count(kFillers, name.substr(0, name.find('.'))) > 0);
+}
+
+bool has_opted_out(const Table& table) {
+  return std::ranges::any_of(table.candidates, [](const Kernel* kernel) {
+    return kernel->is_fallthrough() && !kernel->is_fallback() &&
+           kernel->key->kind == KeyKind::Autograd;
+  });
+}
+
+template <class Visit>
+void for_each_float(const oy_value& value, const Visit& visit) {
+  if (value.tag == OY_TAG_FLOAT) visit(value.as_float);
+  if (value.tag != OY_TAG_LIST) return;
+  for (const oy_value& item : items_of(value)) for_each_float(item, visit);
+}
+
+template <class Step>
+void releasing_on_failure(std::span<oy_value> results, const Step& step) {
+  try {
+    step();
+  } catch (...) {
+    for (oy_value& result : results) release_value(&result);
+    throw;
+  }
+}
+
+// Nobody sees native code read elements, so each tensor that it makes or changes by hand is in
+// doubt. A binding reports its reads, and then only what enters the operators after one is.
+class KernelTrace final : public KernelWatch {
+ public:
+  KernelTrace(const Table& table, bool is_layer, const oy_value* arguments)
+      : KernelWatch(table.op->runtime),
+        table_(table),
+        is_layer_(is_layer),
+        arguments_(arguments, table.argument_count),
+        inputs_(histories_in(arguments_)) {
+    for (const oy_value& argument : arguments_) {
+      for_each_tensor(argument, [&](const oy_tensor* tensor) { known_.add_argument(tensor); });
+      for_each_float(argument, [&](double number) { own_numbers_.push_back(number); });
+    }
+  }
+
+  void expect_reports_of_reads() noexcept override { reports_reads_ = true; }
+
+  void on_new_tensor(const oy_tensor* tensor) override {
+    if (!reports_reads_ && !is_number(tensor)) known_.add_handmade(tensor);
+  }
+
+  void on_read(const oy_tensor* tensor) override {
+    if (!is_continuous(tensor)) return;
+    const bool is_live = requires_grad(tensor) && is_recording();
+    if (is_live) inputs_.push_back(history_of(tensor));
+    read_ = std::max({read_, is_live ? Doubt::Live : Doubt::Detached, doubt_of(tensor)});
+  }
+
+  oy_error* on_call(const WatchedCall& call, const std::function<oy_error*()>& run) override {
+    const bool detaches = std::string_view(call.table.op->name) == "aten::detach";
+    const Doubt doubt = detaches ? Doubt::None : doubt_in_arguments(call);
+    oy_error* outcome = unwatched(run);
+    if (outcome != nullptr) return outcome;
+    releasing_on_failure({call.results, call.table.result_count}, [&] {
+      if (detaches) return known_.note_detached(call.arguments[0].as_tensor);
+      note_writes(call, skips_autograd(call) ? Doubt::Live : doubt);
+      note_results(call, doubt);
+    });
+    return nullptr;
+  }
+
+  void mark_doubtful(std::span<oy_value> results) {
+    note_changes(known_.changes_by_hand());
+    const auto is_doubtful = [&](const oy_tensor* tensor) {
+      const Doubt doubt = std::max(doubt_of(tensor), doubt_of_all_);
+      return doubt == Doubt::Live || (doubt == Doubt::Detached && !requires_grad(tensor));
+    };
+    const std::vector<oy_tensor*> written = written_tensors(table_, arguments_.data());
+    if (std::ranges::any_of(written, is_doubtful)) {
+      require_recordable_writes(table_, arguments_.data());
+    }
+    mark_outputs({table_.op->runtime, table_.op, kLeftTheOperators,
+                  fallback_mode_of(table_) == OY_AUTOGRAD_ERROR, std::move(inputs_)},
+                 written, results, is_doubtful);
+  }
+
+ private:
+  static bool is_number(const oy_tensor* tensor) {
+    return (tensor->flags & OY_TENSOR_WRAPPED_NUMBER) != 0;
+  }
+
+  // Nothing below an Autograd key records the call itself.
+  bool skips_autograd(const WatchedCall& call) const {
+    return call.is_redispatch && !is_layer_ &&
+           first_requiring_grad(call.table, call.arguments) != nullptr;
+  }
+
+  Doubt doubt_of_numbers() const { return read_ == Doubt::Live ? Doubt::Live : Doubt::None; }
+
+  // Integers and bools have no gradient to lose.
+  Doubt doubt_of(const oy_tensor* tensor) const {
+    if (!is_continuous(tensor)) return Doubt::None;
+    if (const auto doubt = known_.doubt_of(tensor)) return *doubt;
+    if (requires_grad(tensor)) return Doubt::None;
+    return is_number(tensor) ? doubt_of_numbers() : read_;
+  }
+
+  Doubt doubt_in_arguments(const WatchedCall& call) {
+    const std::vector<Parameter>& parameters = call.table.definition->schema.arguments;
+    Doubt doubt = Doubt::None;
+    for (size_t i = 0; i < parameters.size(); ++i) {
+      for_each_tensor(call.arguments[i], [&](const oy_tensor* tensor) {
+        // Afterwards, the operator's write would hide the kernel's.
+        if (parameters[i].is_written()) note_changes(known_.changes_by_hand(tensor));
+        if (!is_overwritten(call.table, parameters[i])) doubt = std::max(doubt, doubt_of(tensor));
+      });
+      for_each_float(call.arguments[i], [&](double number) {
+        if (std::ranges::count(own_numbers_, number) > 0) return;
+        doubt = std::max(doubt, doubt_of_numbers());
+      });
+    }
+    return doubt;
+  }
+
+  // It is too late to tell which calls came after the change, so it counts for all results.
+  void note_changes(Provenance::Changes changes) {
+    if (changes == Provenance::Changes::None) return;
+    const bool is_live = changes == Provenance::Changes::ToHistory || !reports_reads_;
+    doubt_of_all_ = std::max(doubt_of_all_, is_live ? Doubt::Live : read_);
+  }
+
+  void note_writes(const WatchedCall& call, Doubt doubt) {
+    const std::vector<Parameter>& parameters = call.table.definition->schema.arguments;
+    for (size_t i = 0; i < parameters.size(); ++i) {
+      if (!parameters[i].is_written()) continue;
+      for_each_tensor(call.arguments[i], [&](const oy_tensor* tensor) {
+        known_.note_written(tensor, doubt, is_overwritten(call.table, parameters[i]));
+      });
+    }
+  }
+
+  void note_results(const WatchedCall& call, Doubt doubt) {
+    const bool needs_gradient = first_requiring_grad(call.table, call.arguments) != nullptr;
+    for (const oy_value& result : std::span(call.results, call.table.result_count)) {
+      for_each_tensor(result, [&](const oy_tensor* tensor) {
+        const bool is_cut_off = skips_autograd(call) && !requires_grad(tensor);
+        known_.note_result(tensor, is_cut_off ? Doubt::Live : doubt);
+      });
+      // As that of aten::item, such a number is an element that has left the graph.
+      for_each_float(result, [&](double /*number*/) {
+        read_ = std::max(read_, needs_gradient && is_recording() ? Doubt::Live : doubt);
+      });
+    }
+  }
+
+  const Table& table_;
+  const bool is_layer_;
+  const std::span<const oy_value> arguments_;
+  std::vector<Edge> inputs_;
+  std::vector<double> own_numbers_;
+  Provenance known_;
+  bool reports_reads_ = false;
+  Doubt read_ = Doubt::None;  // what the kernel has read, and so the doubt of what it brings in
+  Doubt doubt_of_all_ = Doubt::None;
+};
+
+}  // namespace
+
+bool must_be_traced(const Table& table, const Kernel& kernel, const oy_value* arguments) {
+  return kernel.role == Role::Raw && !is_trusted(kernel.origin) &&
+         first_requiring_grad(table, arguments) != nullptr &&
+         fallback_mode_of(table) != OY_AUTOGRAD_NOTHING && !has_opted_out(table);
+}
+
+oy_error* run_traced(const Table& table, Traits keys, const oy_value* arguments, oy_value* results,
+                     const std::function<oy_error*()>& run) {
+  KernelTrace trace(table, next_stop(table, keys).key > bit(kAutogradSlot), arguments);
+  if (oy_error* outcome = run()) return outcome;
+  const std::span made(results, table.result_count);
+  releasing_on_failure(made, [&] { trace.mark_doubtful(made); });
+  return nullptr;
+}
+
+}  // namespace opyard::core
