@@ -102,6 +102,15 @@ def is_enabled_in(session: _core.Session) -> bool:
     return _core.swap_grad_mode(session, None) == _ENABLED
 
 
+def refuse_to_cut_off(tensor: Tensor, copier: str) -> None:
+    """For a copy without a history, where it is not clear that this was meant."""
+    if tensor.requires_grad and is_enabled_in(tensor._session):
+        raise RuntimeError(
+            f"the tensor requires grad, and {copier} would cut its gradient off. Use .clone() or "
+            "aten.stack to keep the gradient, or .detach() first to do without it."
+        )
+
+
 def is_grad_enabled(*, runtime: _runtime.Runtime | None = None) -> bool:
     return is_enabled_in(_runtime.session_of(runtime))
 

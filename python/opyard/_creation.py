@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from opyard import _core
-from opyard._autograd import no_grad
+from opyard._autograd import no_grad, refuse_to_cut_off
 from opyard._core import Tensor
 
 TYPE_CHECKING = False
@@ -27,7 +27,13 @@ def from_dlpack(array: object, /, *, runtime: Runtime | None = None) -> Tensor:
 
 def _in_python(item: Any) -> Any:
     """An array or an array's scalar, as lists and numbers."""
-    return item.tolist() if hasattr(item, "tolist") else item
+    if not hasattr(item, "tolist"):
+        return item
+    if isinstance(item, Tensor):
+        refuse_to_cut_off(item, "opyard.tensor()")
+    elif hasattr(item, "filled") or getattr(getattr(item, "dtype", None), "kind", "") in ("m", "M"):
+        item = _core.from_array(item, True)  # which says why a mask or a time will not do
+    return item.tolist()
 
 
 def _flatten(data: Any) -> tuple[list[int], list[Any]]:
@@ -84,6 +90,7 @@ def tensor(
         source = _served_by(runtime, flat).view(shape)
     else:
         source = _served_by(runtime, _core.from_array(data, True))
+        refuse_to_cut_off(source, "opyard.tensor()")
         natural = source.dtype
     with no_grad():
         result: Tensor = source._ops.aten._to_copy.default(

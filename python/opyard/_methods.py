@@ -22,9 +22,17 @@ def _method(function: F) -> F:
     return function
 
 
+def _numpy_dtype(self: _core.dtype) -> Any:
+    """A masked array on the left of a tensor takes the tensor's dtype for one of NumPy's."""
+    import numpy
+
+    return numpy.dtype(self.name)
+
+
 def install() -> None:
     for name, value in _attributes.items():
         setattr(_core.Tensor, name, value)
+    setattr(_core.dtype, "__numpy_dtype__", property(_numpy_dtype))  # noqa: B010
 
 
 def _sizes(given: tuple[Any, ...]) -> Any:
@@ -222,8 +230,8 @@ def _in_place(operator: str) -> Callable[[Tensor, object], Any]:
         is_recorded = needs_history and _autograd.is_enabled_in(self._session)
         before = self.clone() if is_recorded else self
         result = getattr(before, operator)(before if other is self else other)
-        if result is NotImplemented:
-            return result
+        if result is NotImplemented:  # Python would ask `other`, and rebind the name to its answer
+            raise TypeError(f"a tensor cannot be updated in place with {type(other).__name__}.")
         if result.shape != self.shape:
             raise ValueError(
                 f"a result of shape {list(result.shape)} does not fit into {list(self.shape)}."
@@ -255,14 +263,19 @@ def item(self: Tensor) -> Any:
     return self._ops.aten.item.default(self)
 
 
+def _item_without_gradient(self: Tensor) -> Any:
+    """For a truth, a whole number or a text, which a kernel may use without losing a gradient."""
+    return (self.detach() if self._requires_grad else self).item()
+
+
 @_method
 def __bool__(self: Tensor) -> bool:
-    return bool(self.item())
+    return bool(_item_without_gradient(self))
 
 
 @_method
 def __int__(self: Tensor) -> int:
-    return int(self.item())
+    return int(_item_without_gradient(self))
 
 
 @_method
@@ -272,7 +285,7 @@ def __float__(self: Tensor) -> float:
 
 @_method
 def __format__(self: Tensor, spec: str, /) -> str:
-    return format(self.item(), spec) if spec else str(self)
+    return format(_item_without_gradient(self), spec) if spec else str(self)
 
 
 def elements_of(self: Tensor) -> memoryview:
@@ -280,22 +293,30 @@ def elements_of(self: Tensor) -> memoryview:
     if self.is_fake or self.device.type == "meta":
         raise BufferError("a fake or meta tensor has no data.")
     is_half = self.dtype in (_core.float16, _core.bfloat16)
-    if not is_half and self.device.type == "cpu":
+    is_readable = not is_half and self.device.type == "cpu"
+    if is_readable and not self._requires_grad:
         return memoryview(self)
     with _autograd.no_grad():
-        return memoryview(self.to("cpu", _core.float32 if is_half else None))
+        wide = _core.float32 if is_half else None
+        return memoryview(self if is_readable else self.to("cpu", wide))
 
 
 @_method
 def tolist(self: Tensor) -> Any:
+    _core.report_read(self)
     return elements_of(self).tolist()
 
 
 @_method
 def numpy(self: Tensor) -> Any:
-    """A NumPy array over the same memory, which autograd does not follow."""
+    """A NumPy array over the same memory. One that requires grad must be detached first."""
     import numpy
 
+    if self._must_stay_in_graph:
+        raise RuntimeError(
+            "the tensor requires grad, and autograd cannot follow NumPy. Use opyard's operators to "
+            "keep the gradient, or tensor.detach().numpy() to do without it."
+        )
     return numpy.asarray(memoryview(self))
 
 
@@ -328,14 +349,28 @@ def __array_ufunc__(self: Tensor, ufunc: Any, method: str, /, *inputs: Any, **op
     def as_arrays(values: tuple[Any, ...]) -> tuple[Any, ...]:
         return tuple(each.numpy() if isinstance(each, _core.Tensor) else each for each in values)
 
+    options = dict(zip(options, as_arrays(tuple(options.values())), strict=True))
     if "out" in options:
         options["out"] = as_arrays(options["out"])
     return getattr(ufunc, method)(*as_arrays(inputs), **options)
 
 
+def _torch_function(
+    cls: type, function: Any, types: object, args: Any = (), kwargs: Any = None
+) -> Any:
+    from opyard import _pytorch
+
+    return _pytorch.call(function, args, kwargs or {})
+
+
+_attributes["__torch_function__"] = classmethod(_torch_function)
+
+
 @_method
 def __copy__(self: Tensor) -> Tensor:
     """As in NumPy, the elements are copied. The copy is a leaf."""
+    if not self.is_leaf:
+        _autograd.refuse_to_cut_off(self, "copy.copy() or copy.deepcopy()")
     return self.detach().clone().requires_grad_(self.requires_grad)
 
 

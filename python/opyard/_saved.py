@@ -4,7 +4,10 @@ The runtime holds the tensors, so that it can tell if one is written to, and so 
 does not keep its own history alive.
 """
 
+import array
 import copy
+import gc
+import types
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -34,13 +37,28 @@ def _map(nest: Any, change: Callable[[Any], Any]) -> Any:
     return change(nest)
 
 
-def _hides_tensor(leaf: Any) -> bool:
-    if isinstance(leaf, set | frozenset):
-        parts = list(leaf)
-    else:
-        slots = [getattr(leaf, name, None) for name in getattr(type(leaf), "__slots__", ())]
-        parts = [*getattr(leaf, "__dict__", {}).values(), *slots]
-    return any(isinstance(part, Tensor) for part in parts)
+def _is_array(leaf: Any) -> bool:
+    is_buffer = isinstance(leaf, bytearray | memoryview | array.array)
+    return is_buffer or (hasattr(type(leaf), "__dlpack__") and hasattr(leaf, "shape"))
+
+
+def _parts_of(value: Any) -> list[Any]:
+    """What an object holds, but not the classes, modules and globals that it only belongs to."""
+    if isinstance(value, type | types.ModuleType) or _is_array(value):
+        return []
+    if isinstance(value, types.FunctionType):
+        return [value.__closure__, value.__defaults__, value.__kwdefaults__]
+    return gc.get_referents(value)
+
+
+def _arrays_within(leaf: Any) -> list[Any]:
+    seen = {id(leaf): leaf}
+    pending = [leaf]
+    while pending:
+        parts = {id(part): part for part in _parts_of(pending.pop()) if id(part) not in seen}
+        seen.update(parts)
+        pending += parts.values()
+    return [each for each in seen.values() if _is_array(each)]
 
 
 def split(nest: Any) -> tuple[list[Tensor], _Rest]:
@@ -50,12 +68,14 @@ def split(nest: Any) -> tuple[list[Tensor], _Rest]:
         if isinstance(leaf, Tensor):
             tensors.append(leaf)
             return _Gap(len(tensors) - 1)
-        if hasattr(leaf, "__dlpack__") and hasattr(leaf, "shape"):
-            return copy.deepcopy(leaf)  # it may be a view of a tensor, whose writes it would follow
-        if _hides_tensor(leaf):
+        if isinstance(leaf, memoryview):
+            return memoryview(leaf.tobytes()).cast(leaf.format, leaf.shape or ())
+        if _is_array(leaf):
+            return copy.deepcopy(leaf)  # its owner may refill it, or it may be a view of a tensor
+        if _arrays_within(leaf):
             raise TypeError(
-                f"save_for_backward returned a tensor inside a {type(leaf).__name__}, where a "
-                "change to it would go unnoticed. Put tensors in tuples, lists and dicts."
+                f"save_for_backward returned a tensor or an array inside a {type(leaf).__name__}, "
+                "where a change to it would go unnoticed. Put them in tuples, lists and dicts."
             )
         return leaf
 

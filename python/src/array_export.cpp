@@ -9,6 +9,7 @@
 #include "python/src/arrays.hpp"
 #include "python/src/dlpack.hpp"
 #include "python/src/errors.hpp"
+#include "python/src/kernel.hpp"
 #include "python/src/tensor.hpp"
 
 namespace opyard::python {
@@ -46,10 +47,23 @@ void require_cpu_data(const oy_tensor& tensor) {
 }
 
 // A view keeps its memory and its shape when the tensor is resized, and holds no history.
-Tensor pin(oy_tensor* handle) {
-  require_cpu_data(*handle);
-  const Tensor tensor = Tensor::share(handle);
+Tensor pin(PyObject* self) {
+  require_cpu_data(*handle_of(self));
+  if (must_stay_in_graph(self)) {
+    raise(PyExc_BufferError,
+          "the tensor requires grad, and autograd cannot follow an array over it. Use opyard's "
+          "operators, or export its .detach().");
+  }
+  const Tensor tensor = Tensor::share(handle_of(self));
+  check(host->autograd->report_read(tensor.get()));
   return tensor.as_strided(tensor.sizes(), tensor.strides(), tensor.storage_offset());
+}
+
+// PyTorch drops DLPack's read-only mark, and would write to a constant or a mapped file.
+bool is_called_by_pytorch() {
+  PyObject* globals = PyEval_GetGlobals();
+  PyObject* module = globals != nullptr ? PyDict_GetItemString(globals, "__name__") : nullptr;
+  return module != nullptr && to_text(module).starts_with("torch.");
 }
 
 struct LentBuffer {
@@ -74,7 +88,13 @@ char order_for(int flags) {
 }
 
 void fill_buffer(PyObject* self, Py_buffer& buffer, int flags) {
-  auto lent = std::make_unique<LentBuffer>(LentBuffer{pin(handle_of(self))});
+  // torch.asarray() asks so, and then takes the bytes for a vector of float32.
+  if ((flags & PyBUF_FORMAT) == 0) {
+    raise(PyExc_BufferError,
+          "a tensor's bytes mean nothing without its dtype and shape. Pass memoryview(tensor) for "
+          "the bytes, or use from_dlpack(tensor).");
+  }
+  auto lent = std::make_unique<LentBuffer>(LentBuffer{pin(self)});
   const Tensor& tensor = lent->tensor;
   if ((flags & PyBUF_WRITABLE) != 0 && tensor.is_read_only()) {
     raise(PyExc_BufferError, "the tensor is read-only.");
@@ -87,8 +107,7 @@ void fill_buffer(PyObject* self, Py_buffer& buffer, int flags) {
   buffer.buf = tensor.data() != nullptr ? tensor.data() : lent.get();  // an empty one has none
   buffer.readonly = tensor.is_read_only() ? 1 : 0;
   buffer.ndim = tensor.get()->ndim;
-  buffer.format =
-      (flags & PyBUF_FORMAT) != 0 ? const_cast<char*>(format_of(tensor.get()->dtype)) : nullptr;
+  buffer.format = const_cast<char*>(format_of(tensor.get()->dtype));
   buffer.shape = buffer.ndim > 0 ? const_cast<int64_t*>(tensor.get()->sizes) : nullptr;
   buffer.strides = lent->steps.data();
   buffer.suboffsets = nullptr;
@@ -138,6 +157,17 @@ nb::object to_capsule(Tensor tensor, Managed header) {
 
 }  // namespace
 
+// What a kernel does with a tensor that requires grad is for the runtime to judge.
+bool must_stay_in_graph(PyObject* tensor) {
+  if ((handle_of(tensor)->flags & OY_TENSOR_REQUIRES_GRAD) == 0) return false;
+  const Frame* frame = Frame::current();
+  if (frame != nullptr && frame->needs_gradient) return false;
+  const Session& session = frame != nullptr ? frame->session : session_for(tensor);
+  oy_grad_mode mode = OY_GRAD_ENABLED;
+  check(host->autograd->grad_mode(session.runtime(), nullptr, &mode));
+  return mode == OY_GRAD_ENABLED;
+}
+
 int export_buffer(PyObject* self, Py_buffer* buffer, int flags) {
   buffer->obj = nullptr;
   return or_else(-1, [&] {
@@ -165,12 +195,17 @@ PyObject* export_dlpack(PyObject* self, PyObject* arguments, PyObject* keywords)
         (version != Py_None && PyArg_Parse(version, "(ii)", &major, &minor) == 0)) {
       nb::raise_python_error();
     }
-    Tensor tensor = pin(handle_of(self));
+    Tensor tensor = pin(self);
     if (stream != Py_None) raise(PyExc_ValueError, "a tensor on cpu takes no stream.");
     if (device != Py_None && !nb::handle(device).equal(nb::make_tuple(dlpack::kCpu, 0))) {
       raise(PyExc_BufferError, "a tensor can be exported only to the CPU.");
     }
-    const bool copies = static_cast<bool>(nb::bool_(nb::handle(copy)));
+    const bool needs_copy = tensor.is_read_only() && is_called_by_pytorch();
+    const bool copies =
+        copy == Py_None ? needs_copy : static_cast<bool>(nb::bool_(nb::handle(copy)));
+    if (needs_copy && !copies) {
+      raise(PyExc_BufferError, "the tensor is read-only, which PyTorch ignores. Allow a copy.");
+    }
     if (copies) tensor = copy_of(*tensor.get());
     if (major < 1 && tensor.is_read_only()) {
       raise(PyExc_BufferError,

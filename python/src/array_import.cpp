@@ -180,7 +180,9 @@ const Managed* consume(PyObject* capsule, Owner& owner) {
   return held->managed;
 }
 
-Tensor from_capsule(PyObject* capsule, bool may_copy) {
+// PyTorch's fake, masked and all-zero tensors have no memory. The address of a view of one is not
+// null, but only its `storage_offset`.
+Tensor from_capsule(PyObject* capsule, bool may_copy, uintptr_t storage_offset) {
   Owner owner;
   const auto* versioned = consume<dlpack::Versioned>(capsule, owner);
   const auto* legacy = consume<dlpack::Legacy>(capsule, owner);
@@ -202,8 +204,17 @@ Tensor from_capsule(PyObject* capsule, bool may_copy) {
               {view.dtype.code, view.dtype.bits, view.dtype.lanes}, view.ndim, view.shape);
   array.set_steps(view.strides, array.item_bytes);
   array.is_read_only = versioned != nullptr && (versioned->flags & dlpack::kReadOnly) != 0;
-  if (array.data == nullptr && !array.is_empty) raise(PyExc_BufferError, "the array has no data.");
+  const uintptr_t skipped = storage_offset * static_cast<uintptr_t>(array.item_bytes);
+  if (reinterpret_cast<uintptr_t>(array.data) <= skipped && !array.is_empty) {
+    raise(PyExc_BufferError, "the array has no data. Pass a plain, dense tensor.");
+  }
   return adopt(array, std::move(owner), may_copy);
+}
+
+uintptr_t storage_offset_of(nb::handle object) {
+  const nb::object method = nb::getattr(object, "storage_offset", nb::handle());
+  uintptr_t offset = 0;
+  return method.is_valid() && nb::try_cast(call_python(method, nullptr, 0), offset) ? offset : 0;
 }
 
 // Gives null if the object has no __dlpack__.
@@ -227,11 +238,25 @@ nb::object capsule_of(nb::handle object) {
 
 }  // namespace
 
+bool is_instance_of(PyObject* object, std::string_view class_name) {
+  const PyTypeObject& type = *Py_TYPE(object);
+  if ((type.tp_flags & Py_TPFLAGS_HEAPTYPE) == 0) return false;
+  for (Py_ssize_t i = 0; i < PyTuple_GET_SIZE(type.tp_mro); ++i) {
+    const auto* base = reinterpret_cast<PyTypeObject*>(PyTuple_GET_ITEM(type.tp_mro, i));
+    if (base->tp_name == class_name) return true;
+  }
+  return false;
+}
+
 Tensor import_array(PyObject* object, bool may_copy) {
-  if (PyCapsule_CheckExact(object)) return from_capsule(object, may_copy);
-  // The buffers of these show the bytes of a time, and the elements without their mask.
-  for (const char* misleading : {"numpy.datetime64", "numpy.timedelta64", "MaskedArray"}) {
+  if (PyCapsule_CheckExact(object)) return from_capsule(object, may_copy, 0);
+  // The buffers of these show the bytes of a time.
+  for (const char* misleading : {"numpy.datetime64", "numpy.timedelta64"}) {
     if (std::strcmp(Py_TYPE(object)->tp_name, misleading) == 0) return {};
+  }
+  if (is_instance_of(object, "MaskedArray") || is_instance_of(object, "MaskedNDArray")) {
+    raise(PyExc_TypeError, std::string("a tensor has no mask, and so cannot stand for a ") +
+                               Py_TYPE(object)->tp_name + ". Pass its .filled(value).");
   }
   // The buffer protocol is the quicker, and describes more of NumPy's arrays.
   std::optional<nb::python_error> refusal;
@@ -244,7 +269,7 @@ Tensor import_array(PyObject* object, bool may_copy) {
     refusal.emplace();
   }
   const nb::object capsule = capsule_of(object);
-  if (capsule.is_valid()) return from_capsule(capsule.ptr(), may_copy);
+  if (capsule.is_valid()) return from_capsule(capsule.ptr(), may_copy, storage_offset_of(object));
   if (refusal) throw std::move(*refusal);
   return {};
 }

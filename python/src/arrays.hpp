@@ -2,6 +2,7 @@
 #pragma once
 
 #include <opyard/cxx/tensor.hpp>
+#include <string_view>
 
 #include "python/src/interpreter.hpp"
 
@@ -11,8 +12,15 @@ namespace opyard::python {
 // can lie over it, that is a copy with `may_copy`, and otherwise an error.
 Tensor import_array(PyObject* object, bool may_copy);
 
+// Whether the object's class is one that Python code has defined under this name, or derives from
+// it.
+bool is_instance_of(PyObject* object, std::string_view class_name);
+
 // A contiguous copy of a strided tensor on cpu.
 Tensor copy_of(const oy_tensor& tensor);
+
+// Whether a gradient would be lost unseen if this opyard.Tensor were read outside the operators.
+bool must_stay_in_graph(PyObject* tensor);
 
 // The slots and methods of opyard.Tensor.
 int export_buffer(PyObject* self, Py_buffer* buffer, int flags);

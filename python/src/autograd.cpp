@@ -84,6 +84,8 @@ void bind_autograd(nb::module_& module) {
   module.def("set_requires_grad", [](nb::handle tensor, bool requires_grad) {
     Errand().finish(host->autograd->set_requires_grad(tensor_in(tensor), requires_grad ? 1 : 0));
   });
+  module.def("report_read",
+             [](nb::handle tensor) { check(host->autograd->report_read(tensor_in(tensor))); });
   module.def("made_by", [](nb::handle tensor) -> nb::object {
     const char* op = host->autograd->made_by(tensor_in(tensor));
     if (op == nullptr) return nb::none();

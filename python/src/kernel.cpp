@@ -1,6 +1,7 @@
 #include "python/src/kernel.hpp"
 
 #include <algorithm>
+#include <span>
 #include <string>
 #include <unordered_set>
 #include <utility>
@@ -51,13 +52,23 @@ const Signature& signature_for(Callback& callback, const oy_schema& schema) {
   return *callback.latest;
 }
 
+bool any_requires_grad(std::span<const oy_value> values) {
+  uint32_t flags = 0;
+  for (const oy_value& value : values) {
+    for_each_tensor(value, [&](const oy_value& each) { flags |= each.as_tensor->flags; });
+  }
+  return (flags & OY_TENSOR_REQUIRES_GRAD) != 0;
+}
+
 template <class Body>
-oy_error* in_python(Callback& callback, const oy_call* call, const Body& body) {
+oy_error* in_python(Callback& callback, const oy_call* call, const oy_value* arguments,
+                    const Body& body) {
   const WithGil gil;
   if (!gil || callback.object == Py_None) {
     return host->error_new(OY_KERNEL_FAILED, "Python is exiting, and runs no more kernels.");
   }
-  const Frame frame(callback.session, call);
+  const Frame frame(callback.session, call,
+                    call != nullptr && any_requires_grad({arguments, call->argument_count}));
   try {
     if (frame.depth > kMaxDepth) {
       raise(PyExc_RecursionError, "Python kernels are nested more than " +
@@ -139,7 +150,10 @@ void take_results(PyObject* returned, const Signature& signature, const oy_value
   }
   for (size_t i = 0; i < count; ++i) {
     const Parameter& result = signature.results[i];
-    if (!to_value(objects[i], result.type, {.may_copy = !result.is_aliased}, results[i])) {
+    // A kernel that keeps an array could refill it while the graph still builds on it.
+    const Leeway leeway{.may_copy = !result.is_aliased,
+                        .must_copy = !result.is_aliased && innermost->needs_gradient};
+    if (!to_value(objects[i], result.type, leeway, results[i])) {
       refuse_result(signature, objects[i], result.described->type);
     }
     for_each_tensor(results[i], [&](const oy_value& each) {
@@ -230,9 +244,10 @@ void Callback::release() {
   Py_DECREF(session.object);
 }
 
-Frame::Frame(Session& owner, const oy_call* running)
+Frame::Frame(Session& owner, const oy_call* running, bool has_tracked_argument)
     : session(owner),
       call(running),
+      needs_gradient(has_tracked_argument),
       depth(innermost != nullptr ? innermost->depth + 1 : 1),
       use_(owner),
       place_(&innermost),
@@ -242,7 +257,8 @@ const Frame* Frame::current() { return innermost; }
 
 oy_error* run_kernel(const oy_call* call, const oy_value* arguments, oy_value* results) {
   Callback& callback = callback_in(call->state);
-  return in_python(callback, call, [&]() -> oy_error* {
+  return in_python(callback, call, arguments, [&]() -> oy_error* {
+    host->autograd->will_report_reads();
     const oy_schema* schema = nullptr;
     check(host->operator_schema(call->op, call, &schema));
     const Signature& signature = signature_for(callback, *schema);
@@ -266,7 +282,7 @@ oy_error* run_kernel(const oy_call* call, const oy_value* arguments, oy_value* r
 oy_error* run_save(const oy_autograd_call* call, const oy_value* arguments, const oy_value* results,
                    oy_saved* saved) {
   Callback& callback = callback_in(call->state);
-  return in_python(callback, nullptr, [&]() -> oy_error* {
+  return in_python(callback, nullptr, nullptr, [&]() -> oy_error* {
     const Signature& signature = signature_for(callback, *call->schema);
     Objects objects(3);
     objects.add(to_tuple(arguments, signature.arguments, callback.session));
@@ -282,7 +298,7 @@ oy_error* run_save(const oy_autograd_call* call, const oy_value* arguments, cons
 oy_error* run_backward(const oy_autograd_call* call, const oy_saved* saved,
                        const oy_value* gradients) {
   Callback& callback = callback_in(call->state);
-  return in_python(callback, nullptr, [&]() -> oy_error* {
+  return in_python(callback, nullptr, nullptr, [&]() -> oy_error* {
     const Signature& signature = signature_for(callback, *call->schema);
     nb::list needs_gradient;
     for (size_t i = 0; i < signature.arguments.size(); ++i) {

@@ -29,7 +29,7 @@ struct Callback : HeldObject {
 // The innermost Python function that the runtime has called on this thread.
 class Frame {
  public:
-  Frame(Session& owner, const oy_call* running);
+  Frame(Session& owner, const oy_call* running, bool has_tracked_argument);
   Frame(const Frame&) = delete;
   ~Frame() { *place_ = outer_; }
 
@@ -37,6 +37,7 @@ class Frame {
 
   Session& session;
   const oy_call* const call;  // null unless it is a kernel
+  const bool needs_gradient;  // it is a kernel, and one of its arguments requires grad
   const int depth;
 
  private:

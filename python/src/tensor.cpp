@@ -29,9 +29,19 @@ void destroy(PyObject* self) {
 // PyTorch's `a * b` is mul.Tensor even for a number, and so is this.
 constexpr std::array kArithmetic = {"aten::add.Tensor", "aten::sub.Tensor", "aten::mul.Tensor",
                                     "aten::div.Tensor", "aten::matmul.default"};
+constexpr size_t kProduct = 2;
+
+bool is_matrix(PyObject* operand) {
+  return !is_tensor(operand) && is_instance_of(operand, "matrix");
+}
 
 PyObject* operate(size_t which, PyObject* left, PyObject* right) {
   return or_null([&] {
+    if (which == kProduct && is_matrix(is_tensor(left) ? right : left)) [[unlikely]] {
+      raise(PyExc_TypeError,
+            "`*` is the matrix product for a numpy.matrix, and elementwise for a tensor. Use `@`, "
+            "or numpy.asarray(matrix).");
+    }
     Session& session = session_for(left, right);
     Name*& name = session.arithmetic.at(which);
     if (name == nullptr) name = &session.name(kArithmetic.at(which));
@@ -86,6 +96,10 @@ PyGetSetDef fields[] = {
      }},
     {"_is_contiguous", get_flag<OY_TENSOR_CONTIGUOUS>},
     {"_requires_grad", get_flag<OY_TENSOR_REQUIRES_GRAD>},
+    {"_must_stay_in_graph",
+     [](PyObject* self, void*) {
+       return or_null([&] { return nb::object(nb::bool_(must_stay_in_graph(self))); });
+     }},
     {"_session",
      [](PyObject* self, void*) {
        return or_null([&] { return nb::borrow(session_for(self).object); });
@@ -155,7 +169,7 @@ void bind_tensor(nb::module_& module) {
                          slot(Py_bf_releasebuffer, release_buffer),
                          slot(Py_nb_add, arithmetic<0>),
                          slot(Py_nb_subtract, arithmetic<1>),
-                         slot(Py_nb_multiply, arithmetic<2>),
+                         slot(Py_nb_multiply, arithmetic<kProduct>),
                          slot(Py_nb_true_divide, arithmetic<3>),
                          slot(Py_nb_matrix_multiply, arithmetic<4>),
                          {}};

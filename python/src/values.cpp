@@ -85,6 +85,7 @@ bool to_tensor(PyObject* object, Leeway leeway, oy_value& out) {
   Tensor tensor;
   if (tag == OY_TAG_UNSET) {
     tensor = import_array(object, leeway.may_copy);
+    if (leeway.must_copy && tensor.defined()) tensor = copy_of(*tensor.get());
   } else if (!leeway.is_lenient) {
     return false;
   } else if (leeway.numbers_as_tensors) {

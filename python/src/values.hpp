@@ -59,7 +59,8 @@ struct Leeway {
   // dtype. Choosing an overload first does without.
   bool is_lenient = true;
   bool numbers_as_tensors = false;
-  bool may_copy = true;  // an array that no tensor can lie over, such as a reversed one
+  bool may_copy = true;    // an array that no tensor can lie over, such as a reversed one
+  bool must_copy = false;  // every array
 };
 
 // Gives an owned value, or false if the object is of another type. Throws if it is of the right

@@ -4,6 +4,7 @@ import array
 import ctypes
 import gc
 import io
+import operator
 import weakref
 
 import numpy as np
@@ -77,6 +78,9 @@ def test_pytorch_tensors_that_would_lose_something(torch):
         aten.relu(torch.tensor([1j]).conj().imag)
     with pytest.raises(BufferError, match="meta"):
         aten.relu(torch.ones(1, device="meta"))
+    for hollow in (torch._efficientzerotensor(3)[1:], torch.eye(2).to_sparse()):
+        with pytest.raises(BufferError, match=r"no data|layout"):
+            aten.relu(hollow)
 
 
 def test_other_buffers():
@@ -114,10 +118,65 @@ def test_elements_that_no_tensor_holds(dtype):
         aten.clone(np.zeros(2, dtype))
 
 
-@pytest.mark.parametrize("given", [np.datetime64("2020"), np.ma.array([1, 2], mask=[0, 1])])
+class Measured(np.ma.MaskedArray):
+    pass
+
+
+MASKED = np.ma.array([1.0, 2.0], mask=[0, 1])
+
+
+@pytest.mark.parametrize(
+    "given", [np.datetime64("2020"), MASKED, np.ma.masked, MASKED.view(Measured)]
+)
 def test_buffers_that_would_mislead(given):
-    with pytest.raises(TypeError, match=type(given).__name__):
-        aten.clone(given)
+    for take in (aten.clone, opyard.tensor, lambda item: opyard.tensor([item])):
+        with pytest.raises(TypeError, match=type(given).__name__):
+            take(given)
+
+
+def test_a_mask_is_never_dropped(lib):
+    t = opyard.tensor([1.0, 1.0])
+    op = lib.define("f(Tensor x) -> Tensor")
+    lib.impl(op, lambda x: MASKED, "CPU")
+    for step in (lambda: op(t), lambda: t + MASKED, lambda: t.__iadd__(MASKED)):
+        with pytest.raises(TypeError, match=r"no mask.*filled"):
+            step()
+    assert (MASKED + t).tolist() == operator.iadd(MASKED.copy(), t).tolist() == [2, None]
+
+
+def test_nobody_gets_bare_bytes_by_accident():
+    t = opyard.tensor([1, 2], opyard.int16)
+    with pytest.raises(BufferError, match="memoryview"):
+        io.BytesIO().write(t)
+    assert io.BytesIO().write(memoryview(t)) == 4
+
+
+def test_pytorch_makes_the_right_tensor_or_none(torch):
+    t = opyard.tensor([[1, 2], [3, 4]])
+    for make in (torch.as_tensor, torch.tensor):
+        torch.testing.assert_close(make(t), torch.tensor([[1, 2], [3, 4]]))
+    with pytest.raises(RuntimeError, match="buffer"):
+        torch.asarray(t)
+
+
+@pytest.mark.parametrize("name", ["add", "sub", "mul", "truediv", "floordiv", "pow"])
+def test_pytorch_on_the_left(torch, name):
+    left, right = torch.tensor([7.0, 9.0]), torch.tensor([2.0, 4.0])
+    expected = getattr(operator, name)(left, right).tolist()
+    result = getattr(operator, name)(left, opyard.tensor(right))
+    assert isinstance(result, opyard.Tensor) and result.tolist() == expected
+    assert getattr(operator, "i" + name)(left, opyard.tensor(right)) is left
+    assert left.tolist() == expected
+
+
+def test_pytorch_cannot_write_to_read_only_memory(torch):
+    frozen = bytes([1, 2])
+    t = opyard.from_dlpack(frozen)
+    for share in (torch.from_dlpack, torch.as_tensor):
+        assert share(t).add_(1).tolist() == [2, 3]
+    assert list(frozen) == [1, 2]
+    with pytest.raises(BufferError, match="read-only"):
+        torch.from_dlpack(t, copy=False)
 
 
 @pytest.mark.parametrize("offer", PROTOCOLS[:2])
@@ -131,7 +190,7 @@ def test_a_read_only_array_is_never_written(offer):
             aten.zero_(target)
     assert not any(export(t).flags.writeable for export in EXPORTS)
     with pytest.raises(TypeError, match="read-write"):
-        io.BytesIO(bytes(16)).readinto(t)
+        io.BytesIO(bytes(16)).readinto(memoryview(t))
     with pytest.raises(BufferError, match="read-only"):
         t.__dlpack__()
     np.from_dlpack(t, copy=True)[:] = 0
@@ -145,8 +204,8 @@ def test_exports_that_cannot_work():
     for export in EXPORTS[1:]:
         with pytest.raises(BufferError, match="bfloat16"):
             export(aten.ones([1], dtype=opyard.bfloat16))
-    with pytest.raises(BufferError, match="not contiguous"):
-        io.BytesIO().write(aten.ones([2, 2]).t())
+    with pytest.raises(BufferError, match="not C-contiguous"):
+        io.BytesIO().write(memoryview(aten.ones([2, 2]).t()))
     with pytest.raises(BufferError, match="only to the CPU"):
         aten.ones([1]).__dlpack__(dl_device=(2, 0))
 

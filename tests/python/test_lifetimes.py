@@ -124,7 +124,7 @@ def test_exiting_with_everything_alive(run_python, native_manifest):
         twice.impl_backward()(lambda ctx, saved, grad: {"x": grad * 2})
 
         x = opyard.from_dlpack(np.ones(1)).requires_grad_()
-        y, capsule, array = twice(x), x.__dlpack__(), np.from_dlpack(x)
+        y, capsule, array = twice(x), x.detach().__dlpack__(), np.from_dlpack(x.detach())
         cycle = [y, opyard.Runtime(text="")]
         cycle.append(cycle)
         opyard.ops.native.keep(np.ones(1))
@@ -220,7 +220,8 @@ def test_calls_leak_nothing(run_python):
             for n in (1, 0, None) * 300:
                 try:
                     result, _ = f([leaf, other], "words", n=n)
-                    memoryview(result), result.__dlpack__(), result.shape, result.dtype
+                    plain = result.detach()
+                    memoryview(plain), plain.__dlpack__(), result.shape, result.dtype
                     result.backward()
                 except (ZeroDivisionError, TypeError):
                     pass

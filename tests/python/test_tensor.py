@@ -85,6 +85,8 @@ def test_augmented_assignment_writes_in_place():
     assert t is same and array.tolist() == [7, 8]
     with pytest.raises(ValueError, match=r"shape \[2, 2\]"):
         t += np.ones((2, 2))
+    with pytest.raises(TypeError, match="in place with Polynomial"):
+        t += np.polynomial.Polynomial([1])
     whole = opyard.tensor([1])
     with pytest.raises(TypeError, match="float32 result"):
         whole /= 2
@@ -193,9 +195,19 @@ def test_numpy_on_the_left():
     x = opyard.tensor([1.0, 2.0], requires_grad=True)
     array = same = np.ones(2, np.float32)
     assert (array - x).requires_grad
-    same += x
+    same += x.detach()
     assert same is array and array.tolist() == [2, 3]
-    assert np.negative(x).tolist() == [-1, -2]
+    assert np.negative(x.detach()).tolist() == [-1, -2]
+    np.negative(array, out=array, where=opyard.tensor([True, False]))
+    assert array.tolist() == [-2, 3]
+
+
+def test_a_matrix_is_not_multiplied_elementwise():
+    t, matrix = opyard.tensor([[1, 2], [3, 4]]), np.arange(4).reshape(2, 2).view(np.matrix)
+    for left, right in ((t, matrix), (matrix, t)):
+        with pytest.raises(TypeError, match="matrix product"):
+            left * right
+    assert (matrix @ t).tolist() == [[3, 4], [11, 16]]
 
 
 def test_copies_names_of_dtypes_and_comparisons_with_lists():
