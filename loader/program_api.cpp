@@ -4,8 +4,10 @@
 #include <algorithm>
 #include <deque>
 
+#include "core/graph/inputs.hpp"
 #include "core/graph/instance.hpp"
 #include "core/support/abi.hpp"
+#include "core/support/cancellation.hpp"
 #include "core/support/text.hpp"
 #include "loader/program/pt2_program.hpp"
 
@@ -34,18 +36,21 @@ class LoadedProgram : public oy_program {
       if (is_computed && executable->written[input.operand.value]) {
         descriptions_.back().view.flags = OY_PARAMETER_WRITTEN;
       }
+      if (input.is_keyword) descriptions_.back().view.flags |= OY_PARAMETER_KEYWORD_ONLY;
     }
     for (size_t i = 0; i < program.outputs.size(); ++i) {
       const Output& output = program.outputs[i];
       if (output.written_to) continue;
       outputs_.push_back(describe(answer_name(outputs_.size()), output.path,
                                   program.graph.body.outputs[i], output.sizes));
+      if (output.is_wide_int) descriptions_.back().view.tag = OY_TAG_INT;
     }
     device = to_c(executable->device);
     inputs = inputs_.data();
     input_count = inputs_.size();
     outputs = outputs_.data();
     output_count = outputs_.size();
+    call_structure = program.call_structure.c_str();
   }
 
   const std::shared_ptr<const Executable> executable;
@@ -97,9 +102,12 @@ oy_error* oy_program_load(oy_runtime* runtime, const char* path, const oy_progra
     const loader::WeightMode mode = (given.flags & OY_PROGRAM_MAP_WEIGHTS) != 0
                                         ? loader::WeightMode::Mapped
                                         : loader::WeightMode::Owned;
-    return new LoadedProgram(std::make_shared<const Executable>(
+    const core::Cancellation cancellation(given.should_stop, given.stop_context);
+    auto program = std::make_unique<LoadedProgram>(std::make_shared<const Executable>(
         owner, loader::read_pt2(core::required(path, "the path"), mode), from_c(given.device),
         optimizes ? core::Dialect::Execution : core::Dialect::ATen));
+    core::stop_if_cancelled();
+    return program.release();
   });
 }
 
@@ -130,6 +138,11 @@ oy_error* oy_instance_run(oy_instance* instance, const oy_run_options* options,
     }
     const oy_run_options given =
         options != nullptr ? core::read_struct(options, "oy_run_options") : oy_run_options{};
+    core::require_known(given.flags, OY_RUN_IN_LISTED_ORDER, "oy_run_options.flags");
+    if ((given.flags & OY_RUN_IN_LISTED_ORDER) == 0) {
+      require_keywords_by_name(executable.program, input_count, given.input_names);
+    }
+    const core::Cancellation cancellation(given.should_stop, given.stop_context);
     std::vector<core::Value> answers =
         instance->run({inputs, input_count}, {.input_names = given.input_names});
     std::ranges::transform(answers, outputs, &core::Value::release);

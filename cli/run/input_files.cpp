@@ -19,8 +19,11 @@ using core::graph::Program;
 
 // A file can hold a number only as a tensor.
 Value as_input(const Tensor& tensor, oy_tag wanted) {
-  if (wanted == OY_TAG_INT && tensor.dim() == 0 && tensor.dtype() == DType::Int64) {
-    return Value::adopt(oy_value_int(tensor.values<int64_t>()[0]));
+  if (wanted != OY_TAG_TENSOR && tensor.dim() == 0) {
+    const DType dtype = tensor.dtype();
+    if (dtype == DType::Int64) return Value::adopt(oy_value_int(tensor.values<int64_t>()[0]));
+    if (dtype == DType::Float64) return Value::adopt(oy_value_float(tensor.values<double>()[0]));
+    if (dtype == DType::Bool) return Value::adopt(oy_value_bool(tensor.values<bool>()[0] ? 1 : 0));
   }
   return Value::copy_of(oy_value_tensor(tensor.get()));
 }

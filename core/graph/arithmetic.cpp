@@ -1,13 +1,16 @@
 #include "core/graph/arithmetic.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <array>
+#include <charconv>
 #include <cmath>
 #include <utility>
+#include <vector>
 
 #include "core/support/fail.hpp"
 #include "core/support/text.hpp"
-#include "core/tensor/value.hpp"
 
 namespace opyard::core::graph {
 namespace {
@@ -15,46 +18,54 @@ namespace {
 using enum Operation;
 
 // In the order of Operation.
-constexpr std::array<std::string_view, 30> kNames = {
-    "add", "mul",    "min",    "max",   "and",   "or",   "sub",   "truediv", "floordiv", "mod",
-    "pow", "lshift", "rshift", "eq",    "ne",    "lt",   "le",    "gt",      "ge",       "neg",
-    "pos", "abs",    "not",    "trunc", "floor", "ceil", "round", "float",   "sqrt",     "ite"};
+// clang-format off
+constexpr auto kNames = std::to_array<std::string_view>({
+    "add", "mul", "min", "max", "and", "or", "xor",
+    "sub", "truediv", "floordiv", "mod", "pow", "lshift", "rshift",
+    "eq", "ne", "lt", "le", "gt", "ge",
+    "neg", "pos", "abs", "not", "trunc", "floor", "ceil", "float", "trunctofloat",
+    "sqrt", "exp", "log", "log2", "sin", "cos", "tan", "asin", "acos", "atan",
+    "sinh", "cosh", "tanh", "asinh",
+    "round", "ite", "modularindexing", "isnonoverlappinganddenseindicator"});
 
-constexpr std::array<std::pair<std::string_view, Operation>, 13> kOtherNames = {
-    {{"int", Trunc},
-     {"trunctoint", Trunc},
-     {"floortoint", Floor},
-     {"ceiling", Ceil},
-     {"ceiltoint", Ceil},
-     {"tofloat", Float},
-     {"rational", TrueDiv},
-     {"inttruediv", TrueDiv},
-     {"floattruediv", TrueDiv},
-     {"cleandiv", FloorDiv},
-     {"pythonmod", Mod},
-     {"powbynatural", Pow},
-     {"integer", Pos}}};
+constexpr auto kOtherNames = std::to_array<std::pair<std::string_view, Operation>>({
+    {"int", Trunc}, {"trunctoint", Trunc}, {"floortoint", Floor},
+    {"ceiling", Ceil}, {"ceiltoint", Ceil}, {"roundtoint", Round}, {"rounddecimal", Round},
+    {"tofloat", Float}, {"integer", Pos}, {"identity", Pos}, {"where", Choose},
+    {"rational", TrueDiv}, {"inttruediv", TrueDiv}, {"floattruediv", TrueDiv},
+    {"cleandiv", FloorDiv}, {"pythonmod", Mod}, {"powbynatural", Pow}, {"floatpow", Pow},
+    {"equality", Eq}, {"unequality", Ne}, {"strictlessthan", Lt}, {"lessthan", Le},
+    {"strictgreaterthan", Gt}, {"greaterthan", Ge}});
 
-double as_float(const oy_value& number) { return Scalar(number).to<double>(); }
+// In the order of Operation, from Sqrt.
+constexpr auto kFunctions = std::to_array<double (*)(double)>({
+    ::sqrt, ::exp, ::log, ::log2, ::sin, ::cos, ::tan, ::asin, ::acos, ::atan,
+    ::sinh, ::cosh, ::tanh, ::asinh});
+// clang-format on
 
-[[noreturn]] void refuse(Operation operation, std::span<const oy_value> operands,
+constexpr size_t distance(Operation from, Operation to) {
+  return static_cast<size_t>(to) - static_cast<size_t>(from);
+}
+
+static_assert(kNames.size() == distance(Add, IsDense) + 1);
+static_assert(kFunctions.size() == distance(Sqrt, Round));
+
+[[noreturn]] void refuse(Operation operation, std::span<const Number> operands,
                          std::string_view problem) {
   std::string shown;
-  for (const oy_value& each : operands)
-    shown += (shown.empty() ? "" : ", ") + number_to_string(each);
+  for (const Number& each : operands) shown += (shown.empty() ? "" : ", ") + each.text();
   fail(OY_INVALID_ARGUMENT, "{}({}) {}.", to_string(operation), shown, problem);
 }
 
 template <class T>
-std::optional<oy_value> compare(Operation operation, T a, T b) {
-  if (operation < Eq) return std::nullopt;
-  const std::array outcomes = {a == b, a != b, a<b, a <= b, a> b, a >= b};
-  return oy_value_bool(outcomes.at(static_cast<size_t>(operation) - static_cast<size_t>(Eq)));
+Number compare(Operation operation, T a, T b) {
+  const std::array outcomes = {(a == b), (a != b), (a < b), (a <= b), (a > b), (a >= b)};
+  return Number::of_bool(outcomes.at(distance(Eq, operation)));
 }
 
-// Here and below, nothing stands for a result that no value can hold.
-std::optional<int64_t> power(int64_t base, int64_t exponent) {
-  int64_t result = 1;
+// Here and below, nothing stands for a result that no number can hold.
+std::optional<WideInt> power(WideInt base, WideInt exponent) {
+  WideInt result = 1;
   for (; exponent > 0; exponent /= 2) {
     if (exponent % 2 == 1 && __builtin_mul_overflow(result, base, &result)) return std::nullopt;
     if (exponent > 1 && __builtin_mul_overflow(base, base, &base)) return std::nullopt;
@@ -62,12 +73,12 @@ std::optional<int64_t> power(int64_t base, int64_t exponent) {
   return result;
 }
 
-std::optional<int64_t> of_ints(Operation operation, int64_t a, int64_t b) {
-  int64_t result = 0;
+std::optional<WideInt> of_ints(Operation operation, WideInt a, WideInt b) {
+  WideInt result = 0;
   const auto unless = [&](bool overflowed) {
     return overflowed ? std::nullopt : std::optional(result);
   };
-  const bool rounds_up = b != 0 && b != -1 && a % b != 0 && (a < 0) != (b < 0);
+  const auto rounds_up = [&] { return a % b != 0 && (a < 0) != (b < 0); };
   switch (operation) {
     case Add:
       return unless(__builtin_add_overflow(a, b, &result));
@@ -76,28 +87,27 @@ std::optional<int64_t> of_ints(Operation operation, int64_t a, int64_t b) {
     case Mul:
       return unless(__builtin_mul_overflow(a, b, &result));
     case FloorDiv:
-      return b == -1 ? of_ints(Sub, 0, a) : (a / b) - static_cast<int64_t>(rounds_up);
+      return b == -1 ? of_ints(Sub, 0, a) : (a / b) - (rounds_up() ? 1 : 0);
     case Mod:
-      return b == -1 ? 0 : (a % b) + (rounds_up ? b : 0);
+      return b == -1 ? 0 : (a % b) + (rounds_up() ? b : 0);
     case Pow:
       return power(a, b);
     case LeftShift:
-      if (b < 0 || b > 62) return unless(b < 0 || a != 0);
-      return of_ints(Mul, a, int64_t{1} << b);
+      if (b < 0 || b > 126) return unless(b < 0 || a != 0);
+      return of_ints(Mul, a, WideInt{1} << b);
     case RightShift:
-      return b < 0 ? std::nullopt : std::optional(a >> std::min<int64_t>(b, 63));
+      return b < 0 ? std::nullopt : std::optional(a >> std::min<WideInt>(b, 127));
     case And:
       return a & b;
+    case Xor:
+      return a ^ b;
     default:
       return a | b;
   }
 }
 
 std::optional<double> of_floats(Operation operation, double a, double b) {
-  const auto remainder = [&] {
-    const double rest = std::fmod(a, b);
-    return rest != 0 && (rest < 0) != (b < 0) ? rest + b : rest;
-  };
+  const auto rounds_up = [&](double rest) { return rest != 0 && (rest < 0) != (b < 0); };
   switch (operation) {
     case Add:
       return a + b;
@@ -107,10 +117,14 @@ std::optional<double> of_floats(Operation operation, double a, double b) {
       return a * b;
     case TrueDiv:
       return a / b;
-    case FloorDiv:
-      return std::round((a - remainder()) / b);
-    case Mod:
-      return remainder();
+    case FloorDiv: {
+      const double rest = std::fmod(a, b);
+      return std::round((a - rest) / b) - (rounds_up(rest) ? 1 : 0);
+    }
+    case Mod: {
+      const double rest = std::fmod(a, b);
+      return rounds_up(rest) ? rest + b : rest;
+    }
     case Pow:
       if ((a < 0 && b != std::trunc(b)) || (a == 0 && b < 0)) return std::nullopt;
       return std::pow(a, b);
@@ -119,60 +133,105 @@ std::optional<double> of_floats(Operation operation, double a, double b) {
   }
 }
 
-oy_value of_two(Operation operation, const oy_value& a, const oy_value& b) {
-  const bool are_whole = a.tag != OY_TAG_FLOAT && b.tag != OY_TAG_FLOAT;
+// Python compares an int with a float without rounding it.
+long double unrounded(const Number& number) {
+  return number.is_float() ? number.real : static_cast<long double>(number.whole);
+}
+
+Number of_two(Operation operation, const Number& a, const Number& b) {
+  const bool are_whole = !a.is_float() && !b.is_float();
   if (operation == Min || operation == Max) {
-    const oy_value& chosen = is_true(of_two(operation == Min ? Lt : Gt, b, a)) ? b : a;
-    return are_whole ? chosen : oy_value_float(as_float(chosen));
+    const Number& chosen = of_two(operation == Min ? Lt : Gt, b, a).is_true() ? b : a;
+    return are_whole ? chosen : Number::of_float(chosen.as_float());
   }
-  if (const auto truth = are_whole ? compare(operation, a.as_int, b.as_int)
-                                   : compare(operation, as_float(a), as_float(b))) {
-    return *truth;
+  if (is_comparison(operation)) {
+    return are_whole ? compare(operation, a.whole, b.whole)
+                     : compare(operation, unrounded(a), unrounded(b));
   }
-  if (operation >= TrueDiv && operation <= Mod && !is_true(b)) {
+  if (operation >= TrueDiv && operation <= Mod && !b.is_true()) {
     refuse(operation, std::array{a, b}, "divides by zero");
   }
-  if (!are_whole || operation == TrueDiv || (operation == Pow && b.as_int < 0)) {
-    const std::optional<double> result = of_floats(operation, as_float(a), as_float(b));
+  if (!are_whole || operation == TrueDiv || (operation == Pow && b.whole < 0)) {
+    const std::optional<double> result = of_floats(operation, a.as_float(), b.as_float());
     if (!result) refuse(operation, std::array{a, b}, "has no value");
-    return oy_value_float(*result);
+    return Number::of_float(*result);
   }
-  const std::optional<int64_t> result = of_ints(operation, a.as_int, b.as_int);
-  if (!result) refuse(operation, std::array{a, b}, "has no value that fits 64 bits");
+  const std::optional<WideInt> result = of_ints(operation, a.whole, b.whole);
+  if (!result) refuse(operation, std::array{a, b}, "has no value that fits 128 bits");
   const bool is_logic =
-      (operation == And || operation == Or) && a.tag == OY_TAG_BOOL && b.tag == OY_TAG_BOOL;
-  return oy_value_tagged(is_logic ? OY_TAG_BOOL : OY_TAG_INT, *result);
+      operation >= And && operation <= Xor && a.tag == OY_TAG_BOOL && b.tag == OY_TAG_BOOL;
+  return {is_logic ? OY_TAG_BOOL : OY_TAG_INT, *result};
 }
 
-oy_value rounded(Operation operation, const oy_value& a) {
-  if (a.tag != OY_TAG_FLOAT) return oy_value_int(a.as_int);
-  const double whole = operation == Floor   ? std::floor(a.as_float)
-                       : operation == Ceil  ? std::ceil(a.as_float)
-                       : operation == Round ? std::nearbyint(a.as_float)
-                                            : std::trunc(a.as_float);
-  const bool fits = whole >= -0x1p63 && whole < 0x1p63;
-  if (!fits) refuse(operation, {&a, 1}, "has no value that fits 64 bits");
-  return oy_value_int(static_cast<int64_t>(whole));
+Number rounded(Operation operation, const Number& a) {
+  if (!a.is_float()) return Number::of_int(a.whole);
+  const double whole = operation == Floor   ? std::floor(a.real)
+                       : operation == Ceil  ? std::ceil(a.real)
+                       : operation == Round ? std::nearbyint(a.real)
+                                            : std::trunc(a.real);
+  const bool fits = whole >= -0x1p127 && whole < 0x1p127;
+  if (!fits) refuse(operation, {&a, 1}, "has no value that fits 128 bits");
+  return Number::of_int(static_cast<WideInt>(whole));
 }
 
-oy_value of_one(Operation operation, const oy_value& a) {
+// Python rounds the float's exact value, so round(2.675, 2) is 2.67.
+Number rounded_to(const Number& a, const Number& decimals) {
+  constexpr WideInt kMostDecimals = 330;
+  const auto count = static_cast<int>(std::clamp(decimals.whole, -kMostDecimals, kMostDecimals));
+  double result = a.as_float();
+  if (count < 0) {
+    result -= std::remainder(result, std::pow(10.0, -count));
+    return a.is_float() ? Number::of_float(result) : rounded(Round, Number::of_float(result));
+  }
+  if (!a.is_float()) return a;
+  const std::string text = fmt::format("{:.{}f}", result, count);
+  std::from_chars(text.data(), text.data() + text.size(), result);
+  return Number::of_float(result);
+}
+
+Number of_function(Operation operation, const Number& a) {
+  const double argument = a.as_float();
+  const double result = kFunctions.at(distance(Sqrt, operation))(argument);
+  if (std::isfinite(argument) && !std::isfinite(result)) refuse(operation, {&a, 1}, "has no value");
+  return Number::of_float(result);
+}
+
+Number of_one(Operation operation, const Number& a) {
   switch (operation) {
     case Neg:
-      return of_two(Mul, oy_value_int(-1), a);
+      return of_two(Mul, Number::of_int(-1), a);
     case Pos:
-      return of_two(Mul, oy_value_int(1), a);
+      return of_two(Mul, Number::of_int(1), a);
     case Abs:
-      return of_one(std::signbit(as_float(a)) ? Neg : Pos, a);
+      return of_one(std::signbit(a.as_float()) ? Neg : Pos, a);
     case Not:
-      return oy_value_bool(static_cast<int>(!is_true(a)));
+      return Number::of_bool(!a.is_true());
     case Float:
-      return oy_value_float(as_float(a));
-    case Sqrt:
-      if (as_float(a) < 0) refuse(operation, {&a, 1}, "has no value");
-      return oy_value_float(std::sqrt(as_float(a)));
-    default:
+      return Number::of_float(a.as_float());
+    case TruncToFloat:
+      return Number::of_float(std::trunc(a.as_float()));
+    case Trunc:
+    case Floor:
+    case Ceil:
+    case Round:
       return rounded(operation, a);
+    default:
+      return of_function(operation, a);
   }
+}
+
+Number is_dense(std::span<const Number> sizes, std::span<const Number> strides) {
+  std::vector<std::pair<WideInt, WideInt>> dims;
+  for (size_t i = 0; i < sizes.size(); ++i) {
+    if (sizes[i].whole > 1) dims.emplace_back(strides[i].whole, sizes[i].whole);
+  }
+  std::ranges::sort(dims);
+  std::optional<WideInt> next = 1;
+  for (const auto& [stride, size] : dims) {
+    if (stride != next) return Number::of_int(0);
+    next = of_ints(Mul, stride, size);
+  }
+  return Number::of_int(1);
 }
 
 }  // namespace
@@ -180,8 +239,9 @@ oy_value of_one(Operation operation, const oy_value& a) {
 std::optional<Operation> find_operation(std::string_view name) {
   const std::string lower = to_lower(name.substr(name.rfind('.') + 1));
   std::string_view plain = lower;
-  if (plain.starts_with('_')) plain.remove_prefix(1);
-  if (plain.starts_with("sym_")) plain.remove_prefix(4);
+  for (const std::string_view prefix : {"_", "sym_", "opaqueunaryfn_", "bitwisefn_bitwise_"}) {
+    if (plain.starts_with(prefix)) plain.remove_prefix(prefix.size());
+  }
   if (plain.ends_with('_')) plain.remove_suffix(1);
   for (size_t i = 0; i < kNames.size(); ++i) {
     if (kNames[i] == plain) return static_cast<Operation>(i);
@@ -192,32 +252,28 @@ std::optional<Operation> find_operation(std::string_view name) {
   return std::nullopt;
 }
 
-std::string_view to_string(Operation operation) {
-  return kNames.at(static_cast<size_t>(operation));
-}
+std::string_view to_string(Operation operation) { return kNames.at(distance(Add, operation)); }
 
 bool takes_operands(Operation operation, size_t count) {
-  if (operation <= Or) return count >= 2;
-  return count == (operation <= Ge ? 2 : operation == Choose ? 3 : 1);
+  if (operation <= Xor) return count >= 2;
+  if (operation == Round) return count == 1 || count == 2;
+  if (operation == IsDense) return count % 2 == 0;
+  return count == (operation <= Ge ? 2 : operation < Round ? 1 : 3);
 }
 
-oy_value compute(Operation operation, std::span<const oy_value> operands) {
-  for (const oy_value& operand : operands) {
-    if (is_number(operand)) continue;
-    fail(OY_TYPE_MISMATCH, "{} takes numbers, not {}.", to_string(operation),
-         core::describe(operand));
+Number compute(Operation operation, std::span<const Number> operands) {
+  if (operation <= Ge) {
+    Number result = operands[0];
+    for (const Number& next : operands.subspan(1)) result = of_two(operation, result, next);
+    return result;
   }
-  if (operation == Choose) return operands[is_true(operands[0]) ? 1 : 2];
-  if (operation >= Neg) return of_one(operation, operands[0]);
-  oy_value result = operands[0];
-  for (const oy_value& next : operands.subspan(1)) result = of_two(operation, result, next);
-  return result;
-}
-
-std::string number_to_string(const oy_value& number) {
-  if (number.tag == OY_TAG_BOOL) return number.as_int != 0 ? "True" : "False";
-  return number.tag == OY_TAG_INT ? std::to_string(number.as_int)
-                                  : fmt::format("{}", number.as_float);
+  if (operands.size() == 1) return of_one(operation, operands[0]);
+  if (operation == Round) return rounded_to(operands[0], operands[1]);
+  if (operation == Choose) return operands[operands[0].is_true() ? 1 : 2];
+  if (operation == IsDense) {
+    return is_dense(operands.first(operands.size() / 2), operands.last(operands.size() / 2));
+  }
+  return of_two(Mod, of_two(FloorDiv, operands[0], operands[1]), operands[2]);
 }
 
 }  // namespace opyard::core::graph

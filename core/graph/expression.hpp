@@ -13,11 +13,11 @@
 namespace opyard::core::graph {
 
 struct Term {
-  enum class Kind : uint8_t { Number, Symbol, Apply };
+  enum class Kind : uint8_t { Number, Digits, Symbol, Apply };
 
   Kind kind = Kind::Number;
   oy_value number{};
-  std::string symbol;
+  std::string symbol;  // or the digits of an int that does not fit 64 bits
   Operation operation = Operation::Add;
   size_t operand_count = 0;
 };
@@ -32,7 +32,7 @@ struct Expression {
     return terms.size() == 1 && terms[0].kind == kind ? terms.data() : nullptr;
   }
 
-  // Nothing if a symbol is not bound. Throws as compute() does.
+  // Nothing if a symbol is not bound. Throws as compute() does, and if the value is too wide.
   std::optional<oy_value> evaluate(const Bindings& bindings) const;
 
   // In Python's syntax, with each symbol as `rename` gives it.
@@ -44,5 +44,8 @@ struct Expression {
 // Reads the Python expressions that PyTorch writes: sympy's srepr, and guards. A path from a
 // guard's `L`, such as `L['x'].size()[0]`, is one symbol. Throws OY_INVALID_ARGUMENT.
 Expression parse_expression(std::string_view text);
+
+// The length of the bracket or quoted text that `text` starts with, or 0 if that never closes.
+size_t enclosed_length(std::string_view text);
 
 }  // namespace opyard::core::graph

@@ -9,6 +9,10 @@
 namespace opyard::core::graph {
 namespace {
 
+oy_value combine(Operation operation, const oy_value& a, const oy_value& b) {
+  return compute(operation, std::array{Number::from(a), Number::from(b)}).narrowed();
+}
+
 bool is_baked_in(const Input& input) { return input.operand.kind != Operand::Kind::Computed; }
 
 std::string constant_to_string(const oy_value& value) {
@@ -20,13 +24,11 @@ std::string constant_to_string(const oy_value& value) {
 bool same_constant(const oy_value& a, const oy_value& b) {
   if (!is_number(a) || !is_number(b)) return constant_to_string(a) == constant_to_string(b);
   const auto is_nan = [](const oy_value& x) { return std::isnan(Scalar(x).to<double>()); };
-  return is_true(compute(Operation::Eq, std::array{a, b})) || (is_nan(a) && is_nan(b));
+  return is_true(combine(Operation::Eq, a, b)) || (is_nan(a) && is_nan(b));
 }
 
-// Export gives each dynamic size the bound 2, and PyTorch still lets such a one be 1.
-std::optional<int64_t> lower_bound(const Range& range) {
-  return range.min == 2 && !range.max ? 1 : range.min;
-}
+// Export gives each dynamic size the bound 2, and PyTorch lets such a one be 1 or 0.
+std::optional<int64_t> lower_bound(const Range& range) { return range.min == 2 ? 0 : range.min; }
 
 std::string describe_size(const Program& program, const Expression& size) {
   if (const Term* fixed = size.only(Term::Kind::Number)) return number_to_string(fixed->number);
@@ -61,7 +63,7 @@ class Checker {
              fmt::format("the input \"{}\" is {}", input.name, core::describe(given)));
     }
     if (given.tag == OY_TAG_TENSOR) return add_tensor(input, info, Tensor::share(given.as_tensor));
-    if (input.sizes.empty()) values_[input.name] = given;
+    if (!program_.guards.empty()) places_[input.name] = given;
     for (const Expression& size : input.sizes) add_size(input.name, size, given);
   }
 
@@ -96,17 +98,25 @@ class Checker {
     for (size_t dim = 0; fits && dim < sizes.size(); ++dim) {
       const Term* fixed = input.sizes[dim].only(Term::Kind::Number);
       fits = fixed == nullptr || fixed->number.as_int == sizes[dim];
-      if (fixed != nullptr && program_.guards.empty()) continue;
-      add_size(size_symbol(input, dim), input.sizes[dim], oy_value_int(sizes[dim]));
+      if (!program_.guards.empty()) places_[size_symbol(input, dim)] = oy_value_int(sizes[dim]);
+      if (fixed == nullptr)
+        add_size(size_symbol(input, dim), input.sizes[dim], oy_value_int(sizes[dim]));
     }
+    if (program_.guards_read_strides) add_strides(input, tensor);
     if (fits && tensor.dtype() == info.dtype) return;
     refuse(fits ? OY_TYPE_MISMATCH : OY_INVALID_ARGUMENT,
            fmt::format("the input \"{}\" is {} {}, which has the wrong {}", input.name,
                        to_string(tensor.dtype()), to_string(sizes), fits ? "dtype" : "shape"));
   }
 
+  void add_strides(const Input& input, const Tensor& tensor) {
+    for (size_t dim = 0; dim < tensor.strides().size(); ++dim) {
+      places_[stride_symbol(input, dim)] = oy_value_int(tensor.strides()[dim]);
+    }
+    places_[offset_symbol(input)] = oy_value_int(tensor.storage_offset());
+  }
+
   void add_size(const std::string& place, const Expression& wanted, const oy_value& given) {
-    values_[place] = given;
     const Term* symbol = wanted.only(Term::Kind::Symbol);
     if (symbol != nullptr && values_.try_emplace(symbol->symbol, given).second) {
       sources_[symbol->symbol] = place;
@@ -127,12 +137,12 @@ class Checker {
       return size.wanted->evaluate(trials).value_or(oy_value_int(0));
     };
     const auto minus = [](const oy_value& a, const oy_value& b) {
-      return compute(Operation::Sub, std::array{a, b});
+      return combine(Operation::Sub, a, b);
     };
     const oy_value step = minus(at(3), at(2));
     if (!is_true(step) || !same_constant(step, minus(at(4), at(3)))) return;
-    const oy_value steps = compute(Operation::FloorDiv, std::array{minus(size.given, at(2)), step});
-    values_[unknown->symbol] = compute(Operation::Add, std::array{steps, oy_value_int(2)});
+    const oy_value steps = combine(Operation::FloorDiv, minus(size.given, at(2)), step);
+    values_[unknown->symbol] = combine(Operation::Add, steps, oy_value_int(2));
     sources_[unknown->symbol] = "n";
     solved_from_[unknown->symbol] = &size;
   }
@@ -145,12 +155,12 @@ class Checker {
   }
 
   // ", where x.shape[0] is 3".
-  std::string show_values(const Expression& expression) const {
+  std::string show_values(const Expression& expression, const Bindings& values) const {
     std::vector<std::string> facts;
     for (const Term& term : expression.terms) {
       if (term.kind != Term::Kind::Symbol) continue;
       std::string fact =
-          fmt::format("{} is {}", show({{term}}), number_to_string(values_.at(term.symbol)));
+          fmt::format("{} is {}", show({{term}}), number_to_string(values.at(term.symbol)));
       if (std::ranges::count(facts, fact) == 0) facts.push_back(std::move(fact));
     }
     return facts.empty() ? "" : ", where " + list_in_words(facts);
@@ -163,7 +173,8 @@ class Checker {
         solved_from_, [&](const auto& solved) { return solved.second == &size; });
     refuse(OY_INVALID_ARGUMENT,
            fmt::format("{} is {}, but must be {}{}", size.place, number_to_string(size.given),
-                       show(*size.wanted), is_own ? " for a whole n" : show_values(*size.wanted)));
+                       show(*size.wanted),
+                       is_own ? " for a whole n" : show_values(*size.wanted, values_)));
   }
 
   // Sizes that depend on data are not bound here: the graph asserts their ranges itself.
@@ -182,26 +193,23 @@ class Checker {
     const std::string bounds = min && range.max ? fmt::format("from {} to {}", *min, *range.max)
                                : too_small      ? fmt::format("at least {}", *min)
                                                 : fmt::format("at most {}", *range.max);
-    const char* advice = too_small && range.min == 2
-                             ? ". Export assumes 2 or more unless told otherwise, as by "
-                               "Dim(\"n\", min=0, max=...)"
-                             : "";
-    refuse(OY_OUT_OF_RANGE, fmt::format("{}{} is {}, but must be {}{}", origin, show(range.size),
-                                        size->as_int, bounds, advice));
+    refuse(OY_OUT_OF_RANGE, fmt::format("{}{} is {}, but must be {}", origin, show(range.size),
+                                        size->as_int, bounds));
   }
 
   void check_guard(const Expression& guard) const {
     try {
-      const std::optional<oy_value> truth = guard.evaluate(values_);
+      const std::optional<oy_value> truth = guard.evaluate(places_);
       if (!truth || is_true(*truth)) return;
     } catch (const Error&) {  // NOLINT(bugprone-empty-catch): one that has no value does not hold
     }
     refuse(OY_INVALID_ARGUMENT, fmt::format("the export assumed {}, which does not hold{}",
-                                            show(guard), show_values(guard)));
+                                            show(guard), show_values(guard, places_)));
   }
 
   const Program& program_;
-  Bindings values_;                             // of the symbols, and of the places
+  Bindings values_;                             // of the symbols
+  Bindings places_;                             // for the guards
   std::map<std::string, std::string> sources_;  // for each symbol, the place that gave it
   std::map<std::string, const Size*> solved_from_;
   std::vector<Size> sizes_;  // those that gave no symbol its value at once
@@ -217,6 +225,10 @@ size_t find_input(const Program& program, std::string_view name) {
   for (size_t i = 0; i < program.inputs.size(); ++i) {
     if (program.inputs[i].path == name) return i;
     nearest.consider(program.inputs[i].name);
+  }
+  for (size_t i = 0; i < program.inputs.size(); ++i) {
+    const Input& input = program.inputs[i];
+    if (!is_baked_in(input) && program.graph.values[input.operand.value].name == name) return i;
   }
   fail(OY_NOT_FOUND, "{} has no input \"{}\".{}{}", program.name, name,
        did_you_mean(nearest.best()), list_inputs(program));
@@ -240,6 +252,22 @@ std::vector<oy_value> arrange_inputs(const Program& program, std::span<const oy_
     arranged[index] = given[i];
   }
   return arranged;
+}
+
+void require_keywords_by_name(const Program& program, size_t count, const char* const* names) {
+  const size_t by_position = names != nullptr ? std::count(names, names + count, nullptr) : count;
+  const Input* first = nullptr;
+  for (size_t i = 0; i < program.inputs.size(); ++i) {
+    const Input& input = program.inputs[i];
+    if (!input.is_keyword || is_baked_in(input)) continue;
+    if (first == nullptr && i >= by_position) return;
+    if (first == nullptr) first = &input;
+    if (input.argument == first->argument) continue;
+    fail(OY_INVALID_ARGUMENT,
+         "{}: \"{}\" and \"{}\" were exported by keyword, so the file does not have their order. "
+         "Give them by name, or set OY_RUN_IN_LISTED_ORDER.{}",
+         program.name, first->argument, input.argument, list_inputs(program));
+  }
 }
 
 void check_inputs(const Program& program, std::span<const oy_value> arranged) {

@@ -1,22 +1,27 @@
 #include "core/graph/interpreter.hpp"
 
+#include <algorithm>
 #include <optional>
 
 #include "core/dispatch/call.hpp"
 #include "core/graph/example_strides.hpp"
 #include "core/graph/tensors.hpp"
+#include "core/graph/wide_ints.hpp"
 #include "core/support/abi.hpp"
+#include "core/support/cancellation.hpp"
 
 namespace opyard::core::graph {
 namespace {
 
 class Interpreter {
  public:
-  Interpreter(std::vector<Value> values, const Operator& copy, const Hooks& hooks, Arena* arena)
-      : values_(std::move(values)), copy_(copy), hooks_(hooks), arena_(arena) {}
+  Interpreter(const Graph& graph, std::vector<Value> values, const Operator& copy,
+              const Hooks& hooks, Arena* arena)
+      : graph_(graph), values_(std::move(values)), copy_(copy), hooks_(hooks), arena_(arena) {}
 
   std::vector<Value> run(const Plan& plan) {
     for (const Step& step : plan.steps) {
+      if (cancellation_ != nullptr) cancellation_->check();
       if (arena_ != nullptr) arena_->enter(step.number);
       try {
         run(step);
@@ -39,9 +44,17 @@ class Interpreter {
     if (node.kind == Node::Kind::Call) return call(step);
     if (node.kind == Node::Kind::Cond) return choose(step);
     if (node.kind == Node::Kind::Fused) return run_fused(step);
-    arguments_.clear();
-    for (const Argument& argument : node.arguments) arguments_.push_back(borrow(argument.operand));
-    store(node.results[0], Value::adopt(compute(node.operation, arguments_)), values_);
+    numbers_.clear();
+    for (const Argument& argument : node.arguments) {
+      numbers_.push_back(Number::from(borrow(argument.operand)));
+    }
+    store(node.results[0], compute(node.operation, numbers_).boxed(), values_);
+  }
+
+  oy_value narrow(const Node& node, const Operand& operand) const {
+    const auto argument = std::ranges::find(node.arguments, &operand,
+                                            [](const Argument& each) { return &each.operand; });
+    return wide_int_as_argument(Number::from(borrow(operand)), node, *argument, graph_.values);
   }
 
   // Not for a list.
@@ -50,19 +63,21 @@ class Interpreter {
         .get();
   }
 
-  oy_value argument_for(const Patch& patch) {
+  oy_value argument_for(const Node& node, const Patch& patch) {
     const Operand& operand = *patch.operand;
     if (patch.form == Patch::Form::Ints) {
       const size_t first = ints_.size();
       for (const Operand& item : operand.items) ints_.push_back(value_as<int64_t>(borrow(item)));
       return oy_value_ints(&ints_[first], static_cast<uint32_t>(operand.items.size()));
     }
-    if (patch.form == Patch::Form::Tensor) {
-      const auto number = value_as<Scalar>(borrow(operand));
-      return temporaries_.emplace_back(boxed(wrap_number(&kHost, number))).get();
+    if (operand.kind != Operand::Kind::Computed) {
+      return temporaries_.emplace_back(value_of(operand, values_)).get();
     }
-    if (operand.kind == Operand::Kind::Computed) return borrow(operand);
-    return temporaries_.emplace_back(value_of(operand, values_)).get();
+    oy_value value = borrow(operand);
+    if (value.tag == OY_TAG_STRING)
+      value = narrow(node, operand);  // only a wide int is computed so
+    if (patch.form != Patch::Form::Tensor) return value;
+    return temporaries_.emplace_back(boxed(wrap_number(&kHost, value_as<Scalar>(value)))).get();
   }
 
   void call(const Step& step) {
@@ -71,7 +86,8 @@ class Interpreter {
     temporaries_.clear();
     ints_.reserve(step.int_count);
     for (const Value& constant : step.constants) arguments_.push_back(constant.get());
-    for (const Patch& patch : step.patches) arguments_[patch.index] = argument_for(patch);
+    for (const Patch& patch : step.patches)
+      arguments_[patch.index] = argument_for(*step.node, patch);
     returned_.assign(step.result_count, {});
     if (hooks_.call && !is_hidden_) {
       hooks_.call(step, arguments_, returned_);
@@ -136,13 +152,16 @@ class Interpreter {
     }
   }
 
+  const Graph& graph_;
   std::vector<Value> values_;
   const Operator copy_;
   const Hooks& hooks_;
   Arena* const arena_;
+  Cancellation* const cancellation_ = Cancellation::current();
   bool is_hidden_ = false;  // from hooks_.call
   // For the call at hand.
   std::vector<oy_value> arguments_;
+  std::vector<Number> numbers_;
   std::vector<int64_t> ints_;
   std::vector<Value> temporaries_;
   std::vector<oy_value> returned_;
@@ -157,7 +176,7 @@ void call_step(const Step& step, std::span<const oy_value> arguments, std::span<
 
 std::vector<Value> interpret(const Plan& plan, std::vector<Value> values, const Operator& copy,
                              const Hooks& hooks, Arena* arena) {
-  return Interpreter(std::move(values), copy, hooks, arena).run(plan);
+  return Interpreter(*plan.graph, std::move(values), copy, hooks, arena).run(plan);
 }
 
 }  // namespace opyard::core::graph

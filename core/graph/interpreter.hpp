@@ -28,6 +28,7 @@ void call_step(const Step& step, std::span<const oy_value> arguments, std::span<
 
 // `values` has a place for each of the graph's, and holds those that no node defines. Gives the
 // block's outputs. An error names the node. `arena`, if there is one, is told of each step.
+// The thread's Cancellation is asked before each.
 std::vector<Value> interpret(const Plan& plan, std::vector<Value> values, const Operator& copy,
                              const Hooks& hooks, Arena* arena = nullptr);
 

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <charconv>
+#include <cmath>
 
 #include "core/graph/expression.hpp"
 #include "core/graph/infix.hpp"
@@ -14,6 +15,15 @@ constexpr size_t kMaxBytes = 65'536;
 bool is_digit(char c) { return c >= '0' && c <= '9'; }
 bool is_in_name(char c) {
   return is_digit(c) || c == '_' || ((c | 0x20) >= 'a' && (c | 0x20) <= 'z');
+}
+
+std::optional<oy_value> constant_named(std::string_view name) {
+  if (name == "True" || name == "true") return oy_value_bool(1);
+  if (name == "False" || name == "false") return oy_value_bool(0);
+  if (name.starts_with("math.")) name.remove_prefix(name.find('.') + 1);
+  if (name == "inf" || name == "oo" || name == "int_oo") return oy_value_float(HUGE_VAL);
+  if (name == "nan") return oy_value_float(std::nan(""));
+  return std::nullopt;
 }
 
 class Parser {
@@ -73,10 +83,23 @@ class Parser {
   void apply(Operation operation, size_t count) {
     const bool is_sign = operation == Operation::Pos || operation == Operation::Neg;
     if (Term& last = terms_.back(); is_sign && last.kind == Term::Kind::Number) {
-      last.number = compute(operation, {&last.number, 1});  // so that it prints as a number
-      return;
+      const Number operand = Number::from(last.number);
+      const Number result = compute(operation, {&operand, 1});  // so that it prints as a number
+      terms_.pop_back();
+      return add_number(result);
     }
     terms_.push_back({.kind = Term::Kind::Apply, .operation = operation, .operand_count = count});
+  }
+
+  void add_number(const Number& number) {
+    terms_.push_back(number.is_wide() ? Term{.kind = Term::Kind::Digits, .symbol = number.text()}
+                                      : Term{.number = number.narrowed()});
+  }
+
+  // Puts the terms from `second` on before those from `first` on.
+  void swap_from(size_t first, size_t second) {
+    std::rotate(terms_.begin() + static_cast<ptrdiff_t>(first),
+                terms_.begin() + static_cast<ptrdiff_t>(second), terms_.end());
   }
 
   void symbol(std::string_view name) {
@@ -84,15 +107,17 @@ class Parser {
   }
 
   void conditional() {
-    const auto start = static_cast<ptrdiff_t>(terms_.size());
-    binary(1);
-    if (!take("if")) return;
-    const auto condition = static_cast<ptrdiff_t>(terms_.size());
-    binary(1);
-    std::rotate(terms_.begin() + start, terms_.begin() + condition, terms_.end());
-    expect("else");
-    binary(1);
-    apply(Operation::Choose, 3);
+    size_t choices = 0;
+    for (;; ++choices) {
+      const size_t start = terms_.size();
+      binary(1);
+      if (!take("if")) break;
+      const size_t condition = terms_.size();
+      binary(1);
+      swap_from(start, condition);
+      expect("else");
+    }
+    for (; choices > 0; --choices) apply(Operation::Choose, 3);
   }
 
   // Reads on while operators bind at least this tightly.
@@ -103,7 +128,7 @@ class Parser {
       const auto* infix =
           std::ranges::find_if(kInfixes, [&](const Infix& each) { return sees(each.sign); });
       if (infix == kInfixes.end() || infix->binding < binding) break;
-      const bool compares = infix->operation >= Operation::Eq;
+      const bool compares = is_comparison(infix->operation);
       if (compares && has_compared) refuse("no chain of comparisons");
       has_compared = compares;
       take(infix->sign);
@@ -114,10 +139,14 @@ class Parser {
   }
 
   void prefixed() {
-    const bool is_not = take("not");
-    if (is_not || take("-")) {
-      binary(is_not ? kBindingOfNot : kBindingOfSign);
-      apply(is_not ? Operation::Not : Operation::Neg, 1);
+    if (take("not")) {
+      binary(kBindingOfNot);
+      apply(Operation::Not, 1);
+    } else if (sees("-") || sees("+") || sees("~")) {
+      // Only sympy writes "~", and only before a truth value.
+      const char sign = advance(1)[0];
+      binary(kBindingOfSign);
+      apply(sign == '-' ? Operation::Neg : sign == '+' ? Operation::Pos : Operation::Not, 1);
     } else if (take("(")) {
       conditional();
       expect(")");
@@ -131,22 +160,18 @@ class Parser {
   void number() {
     const char* start = &rest_.front();
     const char* end = start + rest_.size();
-    int64_t whole = 0;
     double real = 0;
-    const auto as_int = std::from_chars(start, end, whole);
-    const auto as_float = std::from_chars(start, end, real);
-    if (as_float.ec != std::errc()) refuse("a number");
-    const bool is_whole = as_int.ptr == as_float.ptr && as_int.ec == std::errc();
-    terms_.push_back({.number = is_whole ? oy_value_int(whole) : oy_value_float(real)});
-    advance(as_float.ptr - start);
+    const auto parsed = std::from_chars(start, end, real);
+    if (parsed.ec != std::errc()) refuse("a number");
+    add_number(Number::parse(advance(parsed.ptr - start)).value_or(Number::of_float(real)));
   }
 
   void named() {
     const std::string_view start = rest_;
     const std::string_view name = dotted_name();
     if (name.empty()) refuse("a value");
-    if (name == "True" || name == "False") {
-      terms_.push_back({.number = oy_value_bool(static_cast<int>(name == "True"))});
+    if (const std::optional<oy_value> constant = constant_named(name)) {
+      terms_.push_back({.number = *constant});
     } else if (name == "L") {
       skip_path();
       symbol(start.substr(0, start.size() - rest_.size()));
@@ -156,6 +181,10 @@ class Parser {
       expect("'");
       symbol(through('\''));
       through(')');  // its assumptions, which the ranges repeat
+    } else if (name == "Float") {
+      quoted_float();
+    } else if (name == "Piecewise") {
+      pieces();
     } else {
       call(name);
     }
@@ -166,11 +195,43 @@ class Parser {
       if (rest_[0] == '.') {
         dotted_name();
       } else if (rest_[0] == '[' || rest_[0] == '(') {
-        through(rest_[0] == '[' ? ']' : ')');
+        if (advance(enclosed_length(rest_)).empty()) refuse("a bracket that closes");
       } else {
         return;
       }
     }
+  }
+
+  // The rest of Float('2.5', precision=53).
+  void quoted_float() {
+    expect("'");
+    conditional();
+    expect("'");
+    apply(Operation::Float, 1);
+    through(')');
+  }
+
+  // The rest of Piecewise((value, condition), ...), in which the last condition is always true.
+  void pieces() {
+    size_t count = 0;
+    do {
+      take("ExprCondPair");
+      expect("(");
+      const size_t start = terms_.size();
+      conditional();
+      expect(",");
+      const size_t condition = terms_.size();
+      conditional();
+      expect(")");
+      if (!sees(",")) {
+        terms_.resize(condition);
+      } else {
+        swap_from(start, condition);
+        ++count;
+      }
+    } while (take(","));
+    expect(")");
+    for (; count > 0; --count) apply(Operation::Choose, 3);
   }
 
   void call(std::string_view name) {
@@ -195,5 +256,23 @@ class Parser {
 }  // namespace
 
 Expression parse_expression(std::string_view text) { return Parser(text).run(); }
+
+size_t enclosed_length(std::string_view text) {
+  int depth = 0;
+  char quote = 0;
+  for (size_t i = 0; i < text.size(); ++i) {
+    const char c = text[i];
+    if (quote != 0) {
+      if (c == '\\') ++i;
+      if (c == quote) quote = 0;
+    } else if (c == '\'' || c == '"') {
+      quote = c;
+    } else {
+      depth += c == '[' || c == '(' ? 1 : c == ']' || c == ')' ? -1 : 0;
+    }
+    if (depth == 0 && quote == 0) return i + 1;
+  }
+  return 0;
+}
 
 }  // namespace opyard::core::graph

@@ -25,8 +25,10 @@ struct Weight {
 
 struct Input {
   std::string name;
-  std::string path;  // in the model's Python arguments: "x", "cache['k'][0]"
-  Operand operand;   // a constant, if the export baked its value in
+  std::string path;         // in the model's Python arguments: "x", "cache['k'][0]"
+  std::string argument;     // the name that the path starts with
+  bool is_keyword = false;  // the export got that argument by keyword
+  Operand operand;          // a constant, if the export baked its value in
   // For a tensor, one for each dimension; for a number, the one that stands for it.
   std::vector<Expression> sizes;
   std::vector<int64_t> example_sizes;  // as exported
@@ -42,6 +44,7 @@ struct Output {
   std::vector<int64_t> sizes;  // -1 where it varies
   // If set, this is no answer, but the new content of that weight or input.
   std::optional<ValueId> written_to;
+  bool is_wide_int = false;  // a constant, which the graph has as the text of its digits
 };
 
 struct Range {
@@ -57,7 +60,9 @@ struct Program {
   std::vector<Input> inputs;
   std::vector<Output> outputs;
   std::vector<Range> ranges;
-  std::vector<Expression> guards;  // over the symbols of size_symbol() and the names of numbers
+  std::vector<Expression> guards;     // over the symbols below and the names of numbers
+  bool guards_read_strides = false;   // or offsets
+  std::string call_structure = "{}";  // as in oy_program
 
   // These come from lowering.
   Dialect dialect = Dialect::ATen;
@@ -71,5 +76,11 @@ inline std::string answer_name(size_t index) { return "output" + std::to_string(
 inline std::string size_symbol(const Input& input, size_t dim) {
   return input.name + ".shape[" + std::to_string(dim) + ']';
 }
+
+inline std::string stride_symbol(const Input& input, size_t dim) {
+  return input.name + ".stride(" + std::to_string(dim) + ')';
+}
+
+inline std::string offset_symbol(const Input& input) { return input.name + ".storage_offset()"; }
 
 }  // namespace opyard::core::graph

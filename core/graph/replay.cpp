@@ -8,6 +8,7 @@
 #include "core/graph/inputs.hpp"
 #include "core/graph/tensors.hpp"
 #include "core/host/look_up.hpp"
+#include "core/support/cancellation.hpp"
 #include "core/support/fail.hpp"
 
 namespace opyard::core::graph {
@@ -68,6 +69,7 @@ class Replays::Captured {
       inputs_[i] = allocate_tensor(spec, slot_);
       own[i].as_tensor = inputs_[i].get();
     }
+    const Cancellation none(nullptr, nullptr);  // a capture that fails is never tried again
     graph_.capture([&] { answers_ = node_by_node(own); });
     for (const Value& answer : answers_) {
       for_each_tensor(answer.get(), [&](const oy_tensor* tensor) {

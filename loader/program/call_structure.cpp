@@ -1,7 +1,9 @@
 #include "loader/program/call_structure.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
-#include <span>
+#include <set>
 
 #include "core/support/fail.hpp"
 #include "core/support/text.hpp"
@@ -17,42 +19,33 @@ using Words = std::vector<std::string>;
 constexpr size_t kMaxLeaves = 100'000;
 constexpr size_t kMaxPathBytes = 1024;
 
-// Dicts, and classes such as the outputs of transformers, list their keys. Others go by position.
-Words subscripts_of(const JsonValue& tree, size_t count) {
-  Words subscripts;
-  const std::optional<JsonValue> context = tree.find("context");
-  if (context && context->is_text()) {
-    try {
-      const JsonTree keys(context->as_text(), "");
-      for (const JsonValue& key : keys.root().items()) {
-        std::string text = key.is_text() ? "'" : std::to_string(key.as_int());
-        for (const char c : key.is_text() ? key.as_text() : "") {
-          text += c == '\'' || c == '\\' ? std::string{'\\', c} : std::string{c};
-        }
-        subscripts.push_back(fmt::format("[{}{}]", text, key.is_text() ? "'" : ""));
-      }
-    } catch (const Error&) {
-      subscripts.clear();  // each class keeps there what it likes
-    }
+// As Python writes it. JSON has a list for a tuple, and an object for a member of an enum.
+std::string key_text(const JsonValue& key) {
+  if (key.is_text()) return quoted_key(key.as_text());
+  if (key.is_null()) return "None";
+  if (key.is_object()) {
+    const std::string& type = key["fqn"].as_text();
+    return fmt::format("{}.{}", type.substr(type.find_last_of(":.") + 1), key["name"].as_text());
   }
-  if (subscripts.size() == count) return subscripts;
-  subscripts.clear();
-  for (size_t i = 0; i < count; ++i) subscripts.push_back(fmt::format("[{}]", i));
-  return subscripts;
+  if (key.is_list()) {
+    Words items;
+    for (const JsonValue& item : key.items()) items.push_back(key_text(item));
+    return fmt::format("({}{})", fmt::join(items, ", "), items.size() == 1 ? "," : "");
+  }
+  const std::string text = key.to_json();
+  return text == "true" ? "True" : text == "false" ? "False" : text;
 }
 
-void add_leaves(const JsonValue& tree, const std::string& path, Words& paths) {
-  if (path.size() > kMaxPathBytes) {
-    tree.refuse(
-        fmt::format("has a path of {} bytes, and the limit is {}", path.size(), kMaxPathBytes));
-  }
-  if (paths.size() == kMaxLeaves) {
-    tree.refuse(fmt::format("is past the limit of {} arguments or results", kMaxLeaves));
-  }
-  if (!tree.find("type")) return paths.push_back(path);
-  const std::vector<JsonValue> children = tree["children_spec"].items();
-  const Words subscripts = subscripts_of(tree, children.size());
-  for (size_t i = 0; i < children.size(); ++i) add_leaves(children[i], path + subscripts[i], paths);
+Words subscripts(const JsonValue& keys) {
+  Words steps;
+  for (const JsonValue& key : keys.items()) steps.push_back('[' + key_text(key) + ']');
+  return steps;
+}
+
+Words attributes(const JsonValue& fields) {
+  Words steps;
+  for (const JsonValue& field : fields.items()) steps.push_back('.' + field.as_text());
+  return steps;
 }
 
 // A tree is kept as text, which holds [protocol, tree].
@@ -62,112 +55,143 @@ JsonValue root_of(const JsonTree& tree) {
   return parts[1];
 }
 
-Words input_paths(const JsonValue& signature, const std::string& source) {
-  const JsonTree tree(signature["in_spec"].as_text(), source + ": in_spec");
-  const std::optional<JsonValue> listed = signature.find("forward_arg_names");
-  const std::vector<JsonValue> names = listed ? listed->items() : std::vector<JsonValue>();
+// Finds the path of each leaf in the trees of torch.utils._pytree.
+class PathFinder {
+ public:
+  explicit PathFinder(std::optional<JsonValue> namedtuples) : namedtuples_(namedtuples) {}
+
+  void add_leaves(const JsonValue& tree, const std::string& path) {
+    if (path.size() > kMaxPathBytes) {
+      tree.refuse(
+          fmt::format("has a path of {} bytes, and the limit is {}", path.size(), kMaxPathBytes));
+    }
+    if (paths.size() == kMaxLeaves) {
+      tree.refuse(fmt::format("is past the limit of {} arguments or results", kMaxLeaves));
+    }
+    if (!tree.find("type")) return paths.push_back(path);
+    const std::vector<JsonValue> children = tree["children_spec"].items();
+    const Words steps = named_steps(tree);
+    for (size_t i = 0; i < children.size(); ++i) {
+      const bool is_named = steps.size() == children.size();
+      add_leaves(children[i], path + (is_named ? steps[i] : fmt::format("[{}]", i)));
+    }
+  }
+
   Words paths;
+
+ private:
+  // Dicts, and classes such as the outputs of transformers, list their keys. A dataclass lists the
+  // fields that are set, and then those that are None. Others go by position.
+  Words named_steps(const JsonValue& tree) const try {
+    const std::optional<JsonValue> context = tree.find("context");
+    if (!context) return {};
+    if (!context->is_text()) return subscripts((*context)["dict_context"]);
+    const std::string& type = tree["type"].as_text();
+    if (type == "collections.namedtuple" && namedtuples_) {
+      return attributes((*namedtuples_)[context->as_text()]["field_names"]);
+    }
+    if (context->as_text() == "null") return {};
+    const JsonTree listed(context->as_text(), "");
+    const std::vector<JsonValue> items = listed.root().items();
+    const bool is_dataclass = !core::to_lower(type).ends_with("dict") && items.size() == 2 &&
+                              items[0].is_list() && items[1].is_list();
+    return is_dataclass ? attributes(items[0]) : subscripts(listed.root());
+  } catch (const Error&) {
+    return {};  // each class keeps there what it likes
+  }
+
+  std::optional<JsonValue> namedtuples_;
+};
+
+// Gives false, and changes nothing, unless the tree has a leaf for each input.
+bool place_inputs(const JsonValue& tree, const std::vector<JsonValue>& names, PathFinder finder,
+                  std::vector<Input>& inputs) {
+  const std::vector<JsonValue> args_and_kwargs = tree["children_spec"].items();
+  if (args_and_kwargs.size() != 2) return false;
+  std::vector<JsonValue> arguments = args_and_kwargs[0]["children_spec"].items();
+  const size_t positional_count = arguments.size();
+  std::ranges::copy(args_and_kwargs[1]["children_spec"].items(), std::back_inserter(arguments));
+  if (arguments.size() != names.size()) return false;
+  std::vector<size_t> owners;
+  for (size_t i = 0; i < arguments.size(); ++i) {
+    finder.add_leaves(arguments[i], names[i].as_text());
+    owners.resize(finder.paths.size(), i);
+  }
+  if (owners.size() != inputs.size()) return false;
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    inputs[i].path = std::move(finder.paths[i]);
+    inputs[i].argument = names[owners[i]].as_text();
+    inputs[i].is_keyword = owners[i] >= positional_count;
+  }
+  return true;
+}
+
+// Export makes names by mangling paths: K and k become k and k_1. The model's own names come first.
+void prefer_paths_as_names(std::vector<Input>& inputs) {
+  std::multiset<std::string_view> paths;
+  for (const Input& input : inputs) paths.insert(input.path);
+  for (Input& input : inputs) {
+    const bool is_better = input.path == input.argument || paths.contains(input.name);
+    if (is_better && paths.count(input.path) == 1) input.name = input.path;
+  }
+}
+
+// Gives false, and numbers the answers, unless there is a path for each.
+bool place_answers(const Words& paths, std::vector<core::graph::Output>& outputs) {
+  const auto is_answer = [](const core::graph::Output& output) { return !output.written_to; };
+  const bool fits = std::ranges::count_if(outputs, is_answer) == std::ssize(paths);
   size_t position = 0;
-  for (const JsonValue& args_or_kwargs : root_of(tree)["children_spec"].items()) {
-    for (const JsonValue& argument : args_or_kwargs["children_spec"].items()) {
-      if (position == names.size()) return {};
-      add_leaves(argument, names[position++].as_text(), paths);
-    }
+  for (core::graph::Output& output : outputs) {
+    if (!is_answer(output)) continue;
+    output.path = fits ? paths[position] : fmt::format("[{}]", position);
+    ++position;
   }
-  return paths;
+  return fits;
 }
 
-// "L['a'].b[0]" gives L, a, b and 0.
-Words words_of(std::string_view path) {
-  Words words(1);
-  for (const char c : core::to_lower(path)) {
-    if ((c >= 'a' && c <= 'z') || (c >= '0' && c <= '9') || c < 0) {
-      words.back() += c;
-    } else if (!words.back().empty()) {
-      words.emplace_back();
-    }
-  }
-  if (words.back().empty()) words.pop_back();
-  return words;
-}
-
-// `source` is such as "L['x']['k']". Attributes and variadic arguments are written in another way
-// than in a path, and then go by their words, from which export also makes the input's name.
-const Input* input_at(std::string_view source, const Program& program) {
-  for (const Input& input : program.inputs) {
-    const size_t root = std::min(input.path.find('['), input.path.size());
-    if (source == fmt::format("L['{}']{}", input.path.substr(0, root), input.path.substr(root)))
-      return &input;
-  }
-  // A strict export numbers the inputs.
-  for (size_t i = 0; i < program.inputs.size(); ++i) {
-    if (source == fmt::format("L['flat_args'][{}]", i)) return &program.inputs[i];
-  }
-  if (!source.starts_with("L[")) return nullptr;
-  const Words all = words_of(source.substr(1));
-  const std::span words(all);
-  // The first may be the name of a **kwargs.
-  for (size_t skipped = 0; skipped < std::min<size_t>(words.size(), 2); ++skipped) {
-    for (const auto field : {&Input::path, &Input::name}) {
-      for (const Input& input : program.inputs) {
-        if (std::ranges::equal(words.subspan(skipped), words_of(input.*field))) return &input;
-      }
-    }
-  }
-  return nullptr;
-}
-
-std::optional<std::string> resolve(std::string_view symbol, const Program& program) {
-  constexpr std::string_view kSize = ".size()[";
-  const size_t size = symbol.find(kSize);
-  const Input* input = input_at(symbol.substr(0, size), program);
-  if (input == nullptr || input->operand.kind != core::graph::Operand::Kind::Computed) return {};
-  const bool is_tensor = program.graph.values[input->operand.value].tag == OY_TAG_TENSOR;
-  if (!is_tensor) return input->name;
-  for (size_t dim = 0; size != std::string_view::npos && dim < input->sizes.size(); ++dim) {
-    if (symbol.substr(size) == fmt::format("{}{}]", kSize, dim)) return size_symbol(*input, dim);
+std::optional<JsonValue> signature_of(const JsonValue& module) {
+  for (const JsonValue& entry : module["module_call_graph"].items()) {
+    const std::optional<JsonValue> signature = entry.find("signature");
+    if (signature && entry["fqn"].as_text().empty()) return signature;
   }
   return std::nullopt;
 }
 
 }  // namespace
 
-void read_paths(const JsonValue& module, Program& program) {
-  Words inputs;
-  Words answers;
-  for (const JsonValue& entry : module["module_call_graph"].items()) {
-    const std::optional<JsonValue> signature = entry.find("signature");
-    if (!signature || !entry["fqn"].as_text().empty()) continue;
-    inputs = input_paths(*signature, program.name);
-    const JsonTree tree((*signature)["out_spec"].as_text(), program.name + ": out_spec");
-    add_leaves(root_of(tree), "", answers);
+std::string quoted_key(std::string_view text) {
+  std::string quoted = "'";
+  for (const char c : text) {
+    if (c == '\'' || c == '\\') quoted += '\\';
+    quoted += c;
   }
-  for (size_t i = 0; i < program.inputs.size(); ++i) {
-    Input& input = program.inputs[i];
-    input.path = inputs.size() == program.inputs.size() ? inputs[i] : input.name;
-  }
-  const auto is_answer = [](const core::graph::Output& output) { return !output.written_to; };
-  const bool fits = std::ranges::count_if(program.outputs, is_answer) == std::ssize(answers);
-  size_t position = 0;
-  for (core::graph::Output& output : program.outputs) {
-    if (!is_answer(output)) continue;
-    output.path = fits ? answers[position] : fmt::format("[{}]", position);
-    ++position;
-  }
+  return quoted + '\'';
 }
 
-bool resolve_guard(core::graph::Expression& guard, const Program& program) {
-  for (core::graph::Term& term : guard.terms) {
-    if (term.kind != core::graph::Term::Kind::Symbol) continue;
-    if (term.symbol.find(".stride()") != std::string::npos ||
-        term.symbol.ends_with(".storage_offset()")) {
-      return false;
-    }
-    std::optional<std::string> symbol = resolve(term.symbol, program);
-    if (!symbol) core::fail(OY_INVALID_ARGUMENT, "{} is no size of an input", term.symbol);
-    term.symbol = std::move(*symbol);
+void read_call_structure(const JsonValue& module, Program& program) {
+  for (Input& input : program.inputs) input.path = input.argument = input.name;
+  const std::optional<JsonValue> signature = signature_of(module);
+  if (!signature) {
+    place_answers({}, program.outputs);
+    return;
   }
-  return true;
+  const std::optional<JsonValue> namedtuples = module.find("treespec_namedtuple_fields");
+  const std::optional<JsonValue> names = signature->find("forward_arg_names");
+  const JsonTree in_spec((*signature)["in_spec"].as_text(), program.name + ": in_spec");
+  const JsonTree out_spec((*signature)["out_spec"].as_text(), program.name + ": out_spec");
+  const bool inputs_fit =
+      place_inputs(root_of(in_spec), names ? names->items() : std::vector<JsonValue>(),
+                   PathFinder(namedtuples), program.inputs);
+  prefer_paths_as_names(program.inputs);
+  PathFinder answers(namedtuples);
+  answers.add_leaves(root_of(out_spec), "");
+  const bool answers_fit = place_answers(answers.paths, program.outputs);
+  program.call_structure =
+      fmt::format(R"({{"in_spec": {}, "out_spec": {}, "forward_arg_names": {}, )"
+                  R"("treespec_namedtuple_fields": {}}})",
+                  inputs_fit ? root_of(in_spec).to_json() : "null",
+                  answers_fit ? root_of(out_spec).to_json() : "null",
+                  names ? names->to_json() : "[]", namedtuples ? namedtuples->to_json() : "{}");
 }
 
 }  // namespace opyard::loader

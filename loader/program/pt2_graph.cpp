@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <array>
 
+#include "core/graph/wide_ints.hpp"
+#include "core/support/cancellation.hpp"
 #include "core/support/fail.hpp"
 #include "core/support/text.hpp"
 #include "loader/program/autocast.hpp"
@@ -54,6 +56,24 @@ void use_aten_for_stand_in(core::graph::Node& node) {
   }
 }
 
+// These give a dtype or a truth value, which the export has put wherever it is used.
+bool only_asks_about_dtypes(const core::graph::Node& node) {
+  const std::string_view name = std::string_view(node.op).substr(0, node.op.find('.'));
+  const auto is_dropped = [](const Operand& each) { return each.kind == Operand::Kind::Constant; };
+  return (name == "aten::promote_types" || name == "aten::result_type" ||
+          name == "aten::can_cast") &&
+         std::ranges::all_of(node.results, is_dropped);
+}
+
+// The int that an argument stands for, if that does not fit 64 bits.
+std::optional<core::graph::Number> wide_int_in(const JsonValue& argument, const Operand& operand) {
+  if (operand.kind != Operand::Kind::Constant || operand.constant->get().tag != OY_TAG_STRING ||
+      argument.only_member().is_text()) {
+    return std::nullopt;
+  }
+  return core::graph::Number::from(operand.constant->get());
+}
+
 [[noreturn]] void refuse_feature(const core::graph::Node& node, std::string_view advice) {
   core::fail(OY_NOT_IMPLEMENTED, "opyard cannot run {}. {}", describe(node), advice);
 }
@@ -99,6 +119,7 @@ Operand GraphReader::named(const JsonValue& name, oy_tag tag, Role role) {
   const auto known = scope_.find(text);
   if (known == scope_.end())
     name.refuse(fmt::format("uses \"{}\" before anything defines it", text));
+  if (role == Role::Item) return known->second;
   const oy_tag found = tag_of(known->second);
   if (tag == OY_TAG_TENSOR ? found != tag : !core::graph::is_number(oy_value_tagged(found, 0))) {
     name.refuse(fmt::format("takes \"{}\" for a {}, which it is not", text,
@@ -123,6 +144,7 @@ Operand GraphReader::read_as(std::string_view kind, const JsonValue& json, Role 
     return Operand::of(*constant);
   }
   if (item_kind(kind).empty()) json.refuse("is a kind of value that opyard cannot pass");
+  if (role == Role::Use && kind.ends_with("tensors")) role = Role::Item;
   std::vector<Operand> items;
   for (const JsonValue& item : json.items()) items.push_back(read_as(item_kind(kind), item, role));
   return Operand::list_of(std::move(items));
@@ -170,9 +192,10 @@ std::vector<Operand> GraphReader::read_into(std::vector<Node>& nodes) {
 }
 
 void GraphReader::read_node(const JsonValue& json, std::vector<Node>& nodes) {
-  const JsonValue target = json["target"];
+  core::stop_if_cancelled();
   const std::optional<JsonValue> name = json.find("name");
-  Node node{.name = name ? name->as_text() : std::to_string(nodes.size()), .op = target.as_text()};
+  Node node{.name = name ? name->as_text() : std::to_string(nodes.size()),
+            .op = json["target"].as_text()};
   if (node.op.starts_with(kHigherOrder)) return read_higher_order(json, std::move(node), nodes);
 
   for (const JsonValue& input : json["inputs"].items()) {
@@ -181,29 +204,46 @@ void GraphReader::read_node(const JsonValue& json, std::vector<Node>& nodes) {
   for (const JsonValue& output : json["outputs"].items()) {
     node.results.push_back(read_argument(output, Role::Definition));
   }
-  if (node.op.starts_with("torch.ops.")) {
-    try {
-      node.op = core::graph::operator_name_of(node.op);
-    } catch (const Error&) {
-      target.refuse("is no operator's name");
-    }
-    use_aten_for_stand_in(node);
-    if (autocast_) insert_autocasts(node, values_, nodes);
-  } else {
-    const auto operation = core::graph::find_operation(node.op);
-    if (!operation) refuse_feature(node, "It is a Python function, not an operator.");
-    node.kind = Node::Kind::Arithmetic;
-    node.operation = *operation;
-    const auto is_number = [&](const Operand& operand) {
-      return core::graph::is_number(oy_value_tagged(tag_of(operand), 0));
-    };
-    if (!takes_operands(*operation, node.arguments.size()) || node.results.size() != 1 ||
-        !is_number(node.results[0]) ||
-        !std::ranges::all_of(node.arguments, is_number, &core::graph::Argument::operand)) {
-      json.refuse(fmt::format("has the wrong inputs or outputs for {}", node.op));
+  if (node.op.starts_with("torch.ops.")) return read_call(json, std::move(node), nodes);
+  read_arithmetic(json, node);
+  nodes.push_back(std::move(node));
+}
+
+void GraphReader::read_call(const JsonValue& json, Node node, std::vector<Node>& nodes) {
+  try {
+    node.op = core::graph::operator_name_of(node.op);
+  } catch (const Error&) {
+    json["target"].refuse("is no operator's name");
+  }
+  if (only_asks_about_dtypes(node)) return;
+  for (size_t i = 0; i < node.arguments.size(); ++i) {
+    core::graph::Argument& argument = node.arguments[i];
+    if (tag_of(argument.operand) != OY_TAG_STRING) continue;
+    if (const auto wide = wide_int_in(json["inputs"].items()[i]["arg"], argument.operand)) {
+      argument.operand = Operand::of(wide_int_as_argument(*wide, node, argument, values_));
     }
   }
+  use_aten_for_stand_in(node);
+  if (autocast_) insert_autocasts(node, values_, nodes);
   nodes.push_back(std::move(node));
+}
+
+void GraphReader::read_arithmetic(const JsonValue& json, Node& node) const {
+  const auto operation = core::graph::find_operation(node.op);
+  if (!operation) refuse_feature(node, "It is a Python function, not an operator.");
+  node.kind = Node::Kind::Arithmetic;
+  node.operation = *operation;
+  const auto is_number = [&](const Operand& operand) {
+    return core::graph::is_number(oy_value_tagged(tag_of(operand), 0));
+  };
+  bool fits = takes_operands(*operation, node.arguments.size()) && node.results.size() == 1 &&
+              is_number(node.results[0]);
+  const std::vector<JsonValue> inputs = json["inputs"].items();
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    const Operand& operand = node.arguments[i].operand;
+    fits = fits && (is_number(operand) || wide_int_in(inputs[i]["arg"], operand));
+  }
+  if (!fits) json.refuse(fmt::format("has the wrong inputs or outputs for {}", node.op));
 }
 
 std::vector<Operand> GraphReader::read_subgraph(const JsonValue& argument,

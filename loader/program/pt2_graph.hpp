@@ -30,7 +30,8 @@ class GraphReader {
  private:
   using Operand = core::graph::Operand;
   using Node = core::graph::Node;
-  enum class Role { Use, Definition };
+  // A list that mixes tensors and numbers is written as one of tensors, so an Item may be either.
+  enum class Role { Use, Item, Definition };
 
   Operand read_argument(const JsonValue& argument, Role role);
   Operand read_as(std::string_view kind, const JsonValue& json, Role role);
@@ -39,6 +40,8 @@ class GraphReader {
   void bind_all(const JsonValue& arguments, std::span<const Operand> operands);
 
   void read_node(const JsonValue& json, std::vector<Node>& nodes);
+  void read_call(const JsonValue& json, Node node, std::vector<Node>& nodes);
+  void read_arithmetic(const JsonValue& json, Node& node) const;
   void read_higher_order(const JsonValue& json, Node node, std::vector<Node>& nodes);
   void read_cond(const JsonValue& json, std::span<const JsonValue> arguments, Node& node);
   std::vector<Operand> read_subgraph(const JsonValue& argument, std::span<const Operand> inputs,

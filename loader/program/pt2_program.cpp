@@ -5,6 +5,7 @@
 #include "core/support/fail.hpp"
 #include "core/support/text.hpp"
 #include "loader/program/call_structure.hpp"
+#include "loader/program/guard_sources.hpp"
 #include "loader/program/pt2_graph.hpp"
 #include "loader/program/pt2_layout.hpp"
 #include "loader/program/pt2_types.hpp"
@@ -62,8 +63,9 @@ class ProgramReader {
     for (size_t i = 0; i < specs.size(); ++i) {
       read_output(specs[i].only_member(), arguments[i], body.outputs[i]);
     }
-    read_paths(module_, program_);
-    read_conditions();
+    read_call_structure(module_, program_);
+    read_ranges();
+    read_guards();
     return std::move(program_);
   }
 
@@ -162,6 +164,7 @@ class ProgramReader {
     if (const std::optional<JsonValue> tensor = argument.find("as_tensor")) {
       output.sizes = read_sizes(reader_.meta_of((*tensor)["name"].as_text())["sizes"]);
     }
+    output.is_wide_int = argument.only_member().wide_digits() != nullptr;
     constexpr std::string_view kMutation = "_mutation";
     if (!spec.key().ends_with(kMutation)) return;  // losses and gradients are answers too
     tensor_for(spec, operand);
@@ -180,22 +183,32 @@ class ProgramReader {
     if (!output.written_to) spec.refuse(fmt::format("writes to \"{}\", which is no input", name));
   }
 
-  void read_conditions() {
+  void read_ranges() {
     const auto bound = [](const std::optional<JsonValue>& number) {
-      return number ? std::optional(number->as_int()) : std::nullopt;
+      const bool binds = number && number->wide_digits() == nullptr;
+      return binds ? std::optional(number->as_int()) : std::nullopt;
     };
-    for (const JsonValue& range : json_["range_constraints"].members()) {
-      program_.ranges.push_back({expression_at(range, range.key()), bound(range.find("min_val")),
-                                 bound(range.find("max_val"))});
+    for (const JsonValue& entry : json_["range_constraints"].members()) {
+      Range range{expression_at(entry, entry.key()), bound(entry.find("min_val")),
+                  bound(entry.find("max_val"))};
+      program_.ranges.push_back(std::move(range));
     }
+  }
+
+  void read_guards() {
     const std::optional<JsonValue> guards = json_.find("guards_code");
-    for (const JsonValue& text :
-         guards ? guards->items(kMaxGuards, "guards") : std::vector<JsonValue>()) {
+    if (!guards) return;
+    GuardSources sources(program_);
+    for (const JsonValue& text : guards->items(kMaxGuards, "guards")) {
       Expression guard = expression_at(text, text.as_text());
       try {
-        if (resolve_guard(guard, program_)) program_.guards.push_back(std::move(guard));
+        if (!sources.resolve(guard)) continue;
       } catch (const Error& error) {
         text.refuse(fmt::format("cannot be checked: {}", error.what()));
+      }
+      program_.guards.push_back(std::move(guard));
+      for (const char* call : {".stride()", ".storage_offset()"}) {
+        program_.guards_read_strides |= text.as_text().find(call) != std::string::npos;
       }
     }
   }

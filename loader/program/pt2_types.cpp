@@ -48,6 +48,9 @@ void require_strided(const JsonValue& layout) {
 
 std::optional<oy_value> read_constant(std::string_view kind, const JsonValue& json) {
   if (kind == "as_none") return oy_value_none();
+  if (const std::string* digits = kind == "as_int" ? json.wide_digits() : nullptr) {
+    return oy_value_string(digits->data(), static_cast<uint32_t>(digits->size()));
+  }
   if (kind == "as_int") return oy_value_int(json.as_int());
   if (kind == "as_bool") return oy_value_bool(static_cast<int>(json.as_bool()));
   if (kind == "as_float") return oy_value_float(read_float(json));
@@ -77,9 +80,10 @@ std::vector<int64_t> read_sizes(const JsonValue& list) {
 
 int64_t read_example(const JsonValue& sym_int) {
   const JsonValue size = sym_int.only_member();
-  if (size.key() != "as_expr") return size.as_int();
-  const std::optional<JsonValue> hint = size.find("hint");
-  return hint ? (*hint)["as_int"].as_int() : 2;  // an unbacked size has none
+  const std::optional<JsonValue> hint = size.key() == "as_expr" ? size.find("hint") : sym_int;
+  if (!hint) return 2;  // an unbacked size has none
+  const JsonValue number = hint->only_member();
+  return number.wide_digits() != nullptr ? INT64_MAX : number.as_int();
 }
 
 std::vector<int64_t> read_example_sizes(const JsonValue& list) {

@@ -14,7 +14,8 @@ DType read_dtype(const JsonValue& json);
 void require_strided(const JsonValue& layout);
 
 // A member of a union, such as `"as_int": 3`, or an item of a list whose items are of `kind`.
-// Nothing if that is no kind of constant. Text is borrowed from the tree.
+// Nothing if that is no kind of constant. Text is borrowed from the tree, and so are the digits of
+// an int that does not fit 64 bits.
 std::optional<oy_value> read_constant(std::string_view kind, const JsonValue& json);
 
 // A SymInt's value in the export, and the same for a list.

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <charconv>
 #include <nlohmann/json.hpp>
 #include <unordered_map>
 
@@ -50,10 +51,12 @@ class JsonTree::Builder {
   bool boolean(bool truth) { return add(Kind::Bool, static_cast<int64_t>(truth)); }
   bool number_integer(int64_t number) { return add(Kind::Int, number); }
   bool number_unsigned(uint64_t number) {
-    if (number > INT64_MAX) return number_float(static_cast<double>(number), "");
+    if (number > INT64_MAX) return add(Kind::WideInt, intern(std::to_string(number)));
     return add(Kind::Int, static_cast<int64_t>(number));
   }
-  bool number_float(double number, const std::string& /*text*/) {
+  bool number_float(double number, const std::string& text) {
+    const bool is_whole = text.find_first_not_of("-0123456789") == std::string::npos;
+    if (is_whole) return add(Kind::WideInt, intern(text));
     return add(Kind::Float, std::bit_cast<int64_t>(number));
   }
   bool string(const std::string& text) { return add(Kind::Text, intern(text)); }
@@ -192,16 +195,46 @@ std::vector<JsonValue> JsonValue::items(size_t limit, std::string_view plural) c
 
 bool JsonValue::is_null() const { return tree_->entries_[index_].kind == JsonTree::Kind::Null; }
 bool JsonValue::is_text() const { return tree_->entries_[index_].kind == JsonTree::Kind::Text; }
+bool JsonValue::is_list() const { return tree_->entries_[index_].kind == JsonTree::Kind::List; }
+bool JsonValue::is_object() const { return tree_->entries_[index_].kind == JsonTree::Kind::Object; }
 bool JsonValue::as_bool() const { return tree_->require(index_, JsonTree::Kind::Bool).bits != 0; }
 int64_t JsonValue::as_int() const { return tree_->require(index_, JsonTree::Kind::Int).bits; }
 
+const std::string* JsonValue::wide_digits() const {
+  const JsonTree::Entry& entry = tree_->entries_[index_];
+  return entry.kind == JsonTree::Kind::WideInt ? &tree_->texts_[entry.bits] : nullptr;
+}
+
 double JsonValue::as_float() const {
+  if (const std::string* digits = wide_digits()) {
+    double nearest = 0;
+    std::from_chars(digits->data(), digits->data() + digits->size(), nearest);
+    return nearest;
+  }
   if (tree_->entries_[index_].kind == JsonTree::Kind::Int) return static_cast<double>(as_int());
   return std::bit_cast<double>(tree_->require(index_, JsonTree::Kind::Float).bits);
 }
 
 const std::string& JsonValue::as_text() const {
   return tree_->texts_[tree_->require(index_, JsonTree::Kind::Text).bits];
+}
+
+std::string JsonValue::to_json() const {
+  using enum JsonTree::Kind;
+  const JsonTree::Kind kind = tree_->entries_[index_].kind;
+  if (kind == Null) return "null";
+  if (kind == Bool) return as_bool() ? "true" : "false";
+  if (kind == Int) return std::to_string(as_int());
+  if (kind == Float) return nlohmann::json(as_float()).dump();
+  if (kind == Text) return nlohmann::json(as_text()).dump();
+  if (const std::string* digits = wide_digits()) return *digits;
+  std::string inside;
+  for (const JsonValue& child : children()) {
+    if (!inside.empty()) inside += ", ";
+    if (kind == Object) inside += nlohmann::json(child.key()).dump() + ": ";
+    inside += child.to_json();
+  }
+  return kind == List ? '[' + inside + ']' : '{' + inside + '}';
 }
 
 void JsonValue::refuse(std::string_view problem) const {

@@ -31,10 +31,16 @@ class JsonValue {
 
   bool is_null() const;
   bool is_text() const;
+  bool is_list() const;
+  bool is_object() const;
+  // Those of a whole number that does not fit 64 bits, or null for any other value.
+  const std::string* wide_digits() const;
   bool as_bool() const;
   int64_t as_int() const;
   double as_float() const;
   const std::string& as_text() const;
+
+  std::string to_json() const;
 
   // Throws OY_IO_ERROR: "model.json: graph.nodes[3].target PROBLEM."
   [[noreturn]] void refuse(std::string_view problem) const;
@@ -59,7 +65,7 @@ class JsonTree {
   friend class JsonValue;
   class Builder;
 
-  enum class Kind : uint8_t { Null, Bool, Int, Float, Text, List, Object };
+  enum class Kind : uint8_t { Null, Bool, Int, Float, Text, List, Object, WideInt };
 
   // A value's descendants follow it.
   struct Entry {

@@ -9,73 +9,29 @@ from opyard._runtime import session_of
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterator
     from typing import Any
 
     from opyard._runtime import Runtime
-
-
-def _leaves(path: str, value: object) -> Iterator[tuple[str, object]]:
-    """Writes each path as <opyard/program.h> does."""
-    if isinstance(value, dict):
-        for key, item in value.items():
-            escaped = str(key).replace("\\", "\\\\").replace("'", "\\'")
-            yield from _leaves(
-                f"{path}['{escaped}']" if isinstance(key, str) else f"{path}[{key}]", item
-            )
-    elif isinstance(value, list | tuple):
-        for index, item in enumerate(value):
-            yield from _leaves(f"{path}[{index}]", item)
-    else:
-        yield path, value
-
-
-def _keys_of(path: str) -> list[object]:
-    if not path:
-        return []
-    import ast
-
-    keys: list[object] = []
-    node = ast.parse("result" + path, mode="eval").body
-    while isinstance(node, ast.Subscript):
-        keys.insert(0, ast.literal_eval(node.slice))
-        node = node.value
-    return keys
-
-
-def _nested(leaves: list[tuple[list[object], object]]) -> object:
-    if len(leaves) == 1 and not leaves[0][0]:
-        return leaves[0][1]
-    groups: dict[object, list[tuple[list[object], object]]] = {}
-    for keys, value in leaves:
-        groups.setdefault(keys[0], []).append((keys[1:], value))
-    items = {key: _nested(group) for key, group in groups.items()}
-    return tuple(items.values()) if list(items) == list(range(len(items))) else items
+    from opyard._signature import Signature
 
 
 class Instance:
     """A loaded program with buffers of its own. It is called as the exported model was."""
 
-    def __init__(self, runner: _core.Runner, /) -> None:
+    def __init__(self, runner: _core.Runner, signature: Signature, /) -> None:
         self._runner = runner
-        names = (path.partition("[")[0] for path in runner.paths(True))
-        self._parameters = list(dict.fromkeys(names))
-        self._output_keys = [_keys_of(path) for path in runner.paths(False)]
+        self._signature = signature
 
     def __call__(self, /, *args: object, **kwargs: object) -> Any:
-        if len(args) > len(self._parameters):
-            takes = ", ".join(self._parameters)
-            raise TypeError(f"the program takes ({takes}), but is given {len(args)} arguments.")
-        named = [*zip(self._parameters, args, strict=False), *kwargs.items()]
-        inputs = tuple(leaf for name, value in named for leaf in _leaves(name, value))
-        return _nested(list(zip(self._output_keys, self._runner.run(inputs), strict=True)))
+        signature = self._signature
+        return signature.result.build(iter(self._runner.run(signature.inputs(args, kwargs))))
 
     def new_instance(self) -> Instance:
         """Another that shares the weights, with the buffers as they are in the file."""
-        return Instance(self._runner.sibling())
+        return Instance(self._runner.sibling(), self._signature)
 
     def __repr__(self) -> str:
-        return f"<opyard.Instance ({', '.join(self._parameters)})>"
+        return f"<opyard.Instance {self._signature}>"
 
 
 def load(
@@ -92,8 +48,15 @@ def load(
     Without `optimize`, the nodes run as they were exported: no folding, no fusion and no arena.
     With `map_weights`, the weights stay in the file, which must then never be written to.
     """
+    from opyard._signature import Signature  # json is slow to import
+
     file = os.fsencode(path)
     if b"\0" in file:
         raise ValueError("a path cannot hold a NUL character.")
     session = session_of(runtime)
-    return Instance(_core.load_program(session, file, device, bool(optimize), bool(map_weights)))
+    runner = _core.load_program(session, file, device, bool(optimize), bool(map_weights))
+    try:
+        return Instance(runner, Signature(runner))
+    except (AttributeError, LookupError, TypeError, ValueError) as error:
+        problem = "its description of the model's arguments or result is damaged"
+        raise OSError(f"{os.fsdecode(file)}: {problem}: {error!r}.") from error

@@ -3,16 +3,39 @@
 #include <opyard/device.h>
 #include <opyard/program.h>
 
-#include <algorithm>
 #include <memory>
-#include <vector>
+#include <span>
+#include <string>
 
 #include "python/src/constants.hpp"
 #include "python/src/session.hpp"
+#include "python/src/signals.hpp"
 #include "python/src/values.hpp"
 
 namespace opyard::python {
 namespace {
+
+// As oy_program_value.constant has an int that does not fit 64 bits.
+bool read_digits(PyObject* object, oy_value& out) {
+  int overflow = 0;
+  if (PyLong_Check(object)) PyLong_AsLongLongAndOverflow(object, &overflow);
+  return overflow != 0 &&
+         to_value(checked(PyNumber_ToBase(object, 10)).ptr(), Type{Kind::String}, {}, out);
+}
+
+// The run refuses what is of the wrong kind, and lists what it takes.
+void read_input(const oy_program_value& input, PyObject* object, oy_value& out) {
+  if (object == Py_Ellipsis || (input.constant != nullptr && read_digits(object, out))) return;
+  const Kind wanted = input.tag == OY_TAG_TENSOR                             ? Kind::Tensor
+                      : input.tag == OY_TAG_INT && input.constant == nullptr ? Kind::Int
+                                                                             : Kind::Scalar;
+  const Leeway leeway{.may_copy = (input.flags & OY_PARAMETER_WRITTEN) == 0};
+  for (const Kind kind : {wanted, Kind::None, Kind::String, Kind::Scalar, Kind::Tensor}) {
+    if (to_value(object, Type{kind}, leeway, out)) return;
+  }
+  raise(PyExc_TypeError, "the input \"" + std::string(input.path) + "\" is " +
+                             describe_type(object) + ", which is neither an array nor a number.");
+}
 
 class Runner {
  public:
@@ -42,59 +65,49 @@ class Runner {
     return paths;
   }
 
-  // `inputs` holds pairs of a path and an object.
+  nb::str call_structure() const { return to_str(program_->call_structure); }
+
+  // `inputs` has an object for each of the program's, or Ellipsis for one that is left out.
   nb::list run(const nb::tuple& inputs) const {
     const InUse use(session_);
     session_.runtime();
-    std::vector<std::string> names;
-    const Values given(inputs.size());
-    for (const nb::handle pair : inputs) {
-      oy_value& value = given[names.size()];
-      names.push_back(to_text(pair[0]));
-      read_input(names.back(), nb::object(pair[1]).ptr(), value);
+    const size_t count = program_->input_count;
+    if (inputs.size() != count) raise(PyExc_TypeError, "expected an object for each input.");
+    const Values given(count);
+    for (size_t i = 0; i < count; ++i) {
+      read_input(*program_->inputs[i], PyTuple_GET_ITEM(inputs.ptr(), i), given[i]);
     }
-    std::vector<const char*> pointers;
-    pointers.reserve(names.size());
-    for (const std::string& name : names) pointers.push_back(name.c_str());
-    const oy_run_options options{sizeof options, pointers.data()};
     const Values outputs(program_->output_count);
-    run_released([&] {
-      return oy_instance_run(instance_.get(), &options, given.data(), names.size(), outputs.data(),
+    oy_run_options options{.struct_size = sizeof options, .flags = OY_RUN_IN_LISTED_ORDER};
+    SignalWatch watch(was_brief_);
+    watch.attach(options);
+    watch.run([&] {
+      return oy_instance_run(instance_.get(), &options, given.data(), count, outputs.data(),
                              program_->output_count);
     });
     nb::list results;
-    for (const oy_value& output : outputs.all())
-      results.append(to_python(output, nullptr, &session_));
+    for (size_t i = 0; i < program_->output_count; ++i) {
+      const nb::object result = to_python(outputs[i], nullptr, &session_);
+      const bool is_digits =
+          outputs[i].tag == OY_TAG_STRING && program_->outputs[i]->tag == OY_TAG_INT;
+      results.append(is_digits ? checked(PyNumber_Long(result.ptr())) : result);
+    }
     return results;
   }
 
  private:
-  void read_input(const std::string& name, PyObject* object, oy_value& out) const {
-    const std::span inputs(program_->inputs, program_->input_count);
-    const auto input = std::ranges::find_if(inputs, [&](const oy_program_value* each) {
-      return each->path == name || each->name == name;
-    });
-    const bool wants_number = input != inputs.end() && (*input)->tag != OY_TAG_TENSOR;
-    const bool is_written = input != inputs.end() && ((*input)->flags & OY_PARAMETER_WRITTEN) != 0;
-    for (const Kind kind : {wants_number ? Kind::Scalar : Kind::Tensor, Kind::None, Kind::String,
-                            wants_number ? Kind::Tensor : Kind::Scalar}) {
-      if (to_value(object, Type{kind}, {.may_copy = !is_written}, out)) return;
-    }
-    raise(PyExc_TypeError, "the input \"" + name + "\" is " + describe_type(object) +
-                               ", which is neither an array nor a number.");
-  }
-
   Session& session_;
   nb::object keeps_session_;
   std::shared_ptr<const oy_program> program_;
   std::shared_ptr<oy_instance> instance_;
+  mutable bool was_brief_ = false;  // its last run on the main thread
 };
 
 Runner load(Session& session, const nb::bytes& path, nb::handle device, bool optimize,
             bool map_weights) {
   const InUse use(session);
   oy_runtime* runtime = session.runtime();
-  oy_program_options options{sizeof options, {}, 0};
+  oy_program_options options{.struct_size = sizeof options};
   if (!optimize) options.flags |= OY_PROGRAM_NO_OPTIMIZE;
   if (map_weights) options.flags |= OY_PROGRAM_MAP_WEIGHTS;
   oy_value named{};
@@ -107,7 +120,10 @@ Runner load(Session& session, const nb::bytes& path, nb::handle device, bool opt
   }
   const char* file = path.c_str();
   std::shared_ptr<const oy_program> program;
-  run_released([&] {
+  bool is_brief = false;
+  SignalWatch watch(is_brief);
+  watch.attach(options);
+  watch.run([&] {
     const oy_program* loaded = nullptr;
     oy_error* outcome = oy_program_load(runtime, file, &options, &loaded);
     program.reset(loaded, oy_program_free);
@@ -122,8 +138,10 @@ void bind_program(nb::module_& module) {
   nb::class_<Runner>(module, "Runner")
       .def("sibling", &Runner::sibling)
       .def("paths", &Runner::paths)
+      .def("call_structure", &Runner::call_structure)
       .def("run", &Runner::run);
   module.def("load_program", load);
+  prepare_signal_watches();
 }
 
 }  // namespace opyard::python

@@ -4,6 +4,7 @@
 #include <opyard/program.h>
 
 #include <array>
+#include <atomic>
 #include <map>
 #include <memory>
 #include <opyard/runtime.hpp>
@@ -13,17 +14,31 @@
 
 namespace opyard {
 
+namespace detail {
+
+template <class Options>
+void stop_on(const std::atomic<bool>* flag, Options& options) {
+  if (flag == nullptr) return;
+  options.stop_context = const_cast<std::atomic<bool>*>(flag);
+  options.should_stop = [](void* stop) {
+    return static_cast<int>(static_cast<std::atomic<bool>*>(stop)->load());
+  };
+}
+
+}  // namespace detail
+
 // Copies share one program, which keeps its runtime alive.
 class Program {
  public:
-  // `flags` are OY_PROGRAM_*.
+  // `flags` are OY_PROGRAM_*. Once `stop` is true, the load ends with OY_CANCELLED.
   Program(const Runtime& runtime, const std::string& path, Device device = Device::cpu(),
-          uint64_t flags = 0)
+          uint64_t flags = 0, const std::atomic<bool>* stop = nullptr)
       : runtime_(runtime) {
     oy_program_options options{};
     options.struct_size = sizeof options;
     options.device = to_c(device);
     options.flags = flags;
+    detail::stop_on(stop, options);
     const oy_program* loaded = nullptr;
     check(oy_program_load(runtime.get(), path.c_str(), &options, &loaded));
     handle_.reset(loaded, oy_program_free);
@@ -54,6 +69,10 @@ class Instance {
     handle_.reset(made);
   }
 
+  // While the flag is true, a run ends with OY_CANCELLED before its next node. Another thread or a
+  // signal handler may set it. It must outlive the runs; null takes it away.
+  void stop_on(const std::atomic<bool>* flag) noexcept { stop_ = flag; }
+
   // Inputs by position, of the types that Operator::call() takes.
   template <class... Inputs>
   std::vector<Tensor> operator()(const Inputs&... inputs) {
@@ -75,6 +94,7 @@ class Instance {
 
   std::vector<Tensor> run(std::span<const oy_value> inputs, oy_run_options options) {
     options.struct_size = sizeof options;
+    if (options.should_stop == nullptr) detail::stop_on(stop_, options);
     Outputs outputs{std::vector<oy_value>(program_.outputs().size())};
     check(oy_instance_run(get(), &options, inputs.data(), inputs.size(), outputs.values.data(),
                           outputs.values.size()));
@@ -101,6 +121,7 @@ class Instance {
   };
 
   Program program_;
+  const std::atomic<bool>* stop_ = nullptr;
   std::unique_ptr<oy_instance, void (*)(oy_instance*)> handle_{nullptr, oy_instance_free};
 };
 
