@@ -16,7 +16,8 @@ set(selecting_sources
   simd/reduce.cpp)
 # The rest are compiled once, and a selected build links what it calls of them.
 set(shared_sources
-  cpu_quota.cpp destination.cpp indexed.cpp onednn.cpp threads.cpp tiles.cpp
+  cpu_quota.cpp deputy.cpp destination.cpp headroom.cpp indexed.cpp line_walk.cpp onednn.cpp
+  onednn_permit.cpp team.cpp threads.cpp tiles.cpp
   fused/convolution.cpp fused/in_place.cpp fused/linear.cpp fused/patterns.cpp
   fused/product.cpp fused/rms_norm.cpp fused/winograd.cpp
   images/direct.cpp images/separable.cpp

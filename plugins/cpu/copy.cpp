@@ -10,16 +10,6 @@
 namespace opyard::cpu {
 namespace {
 
-void copy_tiles(const Context& context, const Operand& to, const Operand& from) {
-  const Tiling tiling(std::array{to, from}, to.dtype);
-  tiling.split(context.threads, [&](int64_t begin, int64_t end) {
-    for (int64_t index = begin; index < end; ++index) {
-      const Tiling::Tile tile = tiling.tile(index);
-      convert_block(context.loops, tile.blocks[0], tile.blocks[1], tile.extent);
-    }
-  });
-}
-
 Tensor copy(const Context& context, const Tensor& self, const Tensor& src, bool /*non_blocking*/) {
   common::rules::check_copy(self, src);
   if (self.numel() == 0) return self;
@@ -64,7 +54,7 @@ void copy_elements(const Context& context, const Tensor& to, const Tensor& from)
   if (to.numel() == 0) return;
   if (to.dtype() != from.dtype() || to.numel() != from.numel() || !to.is_contiguous() ||
       !from.is_contiguous()) {
-    return copy_tiles(context, operand_of(to), operand_of(from));
+    return copy_tiles(context.threads, context.loops, operand_of(to), operand_of(from));
   }
   const int64_t bytes = to.numel() * bytes_of(to.dtype());
   context.threads.split(bytes, 4 * kGrain, [&](int64_t begin, int64_t end) {
@@ -77,7 +67,7 @@ void fill_elements(const Context& context, const Tensor& to, const Scalar& value
   if (to.numel() == 0) return;
   common::with_element_type(to.dtype(), [&]<class T>(T element) {
     element = common::convert_scalar<T>(value);
-    copy_tiles(context, operand_of(to), {&element, to.dtype(), {}, {}});
+    copy_tiles(context.threads, context.loops, operand_of(to), {&element, to.dtype(), {}, {}});
   });
 }
 

@@ -27,7 +27,7 @@ struct IndexedRow {
 
 using RowLoop = std::function<void(const IndexedRow&)>;
 
-// The places of a walk in one tensor. Making it checks every index.
+// The places of a walk in one tensor. Every index is checked before write() writes anything.
 class IndexedWalk {
  public:
   // The walk is not empty. Both arguments must outlive this.
@@ -40,12 +40,25 @@ class IndexedWalk {
   void write(const Tensor& target, const Tensor& plain, const RowLoop& loop) const;
 
  private:
+  // A box of the walk. It spans all of the dimensions along which no index changes.
+  struct Slab {
+    common::Dims<int64_t> first;
+    common::Dims<int64_t> sizes;
+  };
+
+  // In row-major order.
+  void for_each_slab(const std::function<void(const Slab&)>& visit) const;
+  void find_offsets(const Slab& slab) const;
+  void run_slab(const Slab& slab, const Tensor& indexed, const Tensor& plain, bool writes,
+                const RowLoop& loop) const;
   void run(const Tensor& indexed, const Tensor& plain, bool writes, const RowLoop& loop) const;
 
   const Context& context_;
   const common::rules::Places& places_;
   const Tensor& indexed_;
-  Tensor offsets_;  // of size 1 in the dimensions along which no index changes
+  common::DimSet varying_;   // the dimensions along which some index changes
+  Tensor offsets_;           // of one slab, with size 1 in the other dimensions
+  bool is_one_slab_ = true;  // whose offsets are then found only once
 };
 
 // Loops that move elements of that dtype's size, out of the indexed tensor and into it.

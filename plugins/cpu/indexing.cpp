@@ -7,6 +7,7 @@
 #include "common/strides.hpp"
 #include "common/wrapping.hpp"
 #include "cpu/indexed.hpp"
+#include "cpu/masks.hpp"
 
 namespace opyard::cpu {
 namespace {
@@ -15,11 +16,17 @@ namespace rules = common::rules;
 using common::element::wrapping;
 using rules::Combine;
 
-// Elements are combined in float, double or int64_t, and rounded or wrapped once.
+// Short floats are combined in float, and rounded once. Bools and means of integers need int64_t.
 template <class Visit>
-void with_wide_type(DType dtype, const Visit& visit) {
-  if (dtype == DType::Float64) return visit(double{});
-  return is_floating(dtype) ? visit(float{}) : visit(int64_t{});
+void with_combining_type(DType dtype, Combine combine, const Visit& visit) {
+  const bool widens = dtype == DType::Bool || (combine == Combine::Mean && !is_floating(dtype));
+  common::with_element_type(widens ? DType::Int64 : dtype, [&]<class T>(T) {
+    if constexpr (common::ShortFloat<T>) {
+      visit(float{});
+    } else if constexpr (!std::is_same_v<T, bool>) {
+      visit(T{});
+    }
+  });
 }
 
 template <class T, class Function>
@@ -77,7 +84,7 @@ template <class T>
 void divide(std::span<T> sums, std::span<const T> counts) {
   for (size_t i = 0; i < sums.size(); ++i) {
     if (counts[i] == 0) continue;
-    T quotient = sums[i] / counts[i];
+    auto quotient = static_cast<T>(sums[i] / counts[i]);
     if (std::is_integral_v<T> && quotient * counts[i] > sums[i]) --quotient;
     sums[i] = quotient;
   }
@@ -124,7 +131,7 @@ void compute(const Context& context, const rules::Scatter& plan, const Tensor& o
     const Tensor source = source_as(context, plan, out.dtype());
     return IndexedWalk(context, plan.places, out).write(out, source, placing_loop(out.dtype()));
   }
-  with_wide_type(out.dtype(), [&]<class T>(T) {
+  with_combining_type(out.dtype(), plan.combine, [&]<class T>(T) {
     write_as(context, out, dtype_of<T>,
              [&](const Tensor& wide) { combine_into<T>(context, plan, wide); });
   });
@@ -154,11 +161,28 @@ rules::Nonzero nonzero_in(const Context& context) {
 
 Tensor index(const Context& context, const Call& call, const Tensor& self,
              const rules::Indices& indices) {
+  if (is_whole_mask(self, indices)) return select_by_mask(context, self, indices[0].value());
   return evaluate(context, call, rules::index(self, indices, nonzero_in(context)));
+}
+
+Tensor put_by_mask(const Context& context, const Call& call, const Tensor& self, const Tensor& mask,
+                   const Tensor& value) {
+  const Tensor element = self.new_empty(value.sizes(), self.dtype());
+  copy_elements(context, element, value);
+  Tensor out = pointwise_destination(call, self.dtype(), self.sizes());
+  if (!out.defined() || !out.is_contiguous() || common::spans_meet(out, mask)) {
+    out = self.new_empty(self.sizes(), self.dtype(), common::preserved_strides(self).span());
+  }
+  start_from(context, self, out);
+  fill_by_mask(context, out, mask, element);
+  return out;
 }
 
 Tensor index_put(const Context& context, const Call& call, const Tensor& self,
                  const rules::Indices& indices, const Tensor& values, bool accumulate) {
+  if (!accumulate && values.numel() == 1 && is_whole_mask(self, indices)) {
+    return put_by_mask(context, call, self, indices[0].value(), values);
+  }
   return evaluate(context, call,
                   rules::index_put(self, indices, values, accumulate, nonzero_in(context)));
 }

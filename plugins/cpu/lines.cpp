@@ -1,12 +1,14 @@
-// Operators that go through each line in turn. They work on a contiguous tensor of float32,
-// float64 or int64, which between them hold the values of every dtype.
+// Operators that go through each line in turn.
 #include "common/rules/lines.hpp"
 
+#include <algorithm>
 #include <cmath>
+#include <iterator>
+#include <tuple>
 #include <vector>
 
 #include "common/ranks.hpp"
-#include "cpu/cpu.hpp"
+#include "cpu/line_walk.hpp"
 
 namespace opyard::cpu {
 
@@ -14,103 +16,175 @@ namespace rules = common::rules;
 
 namespace {
 
-DType working_dtype(DType dtype) {
-  return is_floating(dtype) ? common::arithmetic_dtype(dtype) : DType::Int64;
-}
+constexpr int64_t kCostOfRanking = 16;
 
+// Calls `visit(line)` for each line, in parallel.
 template <class Visit>
-void with_working_type(DType dtype, const Visit& visit) {
-  if (dtype == DType::Float32) return visit(float{});
-  if (dtype == DType::Float64) return visit(double{});
-  visit(int64_t{});
+void visit_lines(const Context& context, const LineWalk& walk, DType dtype, const Visit& visit) {
+  walk.split(context.threads, 1, [&](int64_t begin, int64_t end) {
+    common::with_element_type(dtype, [&]<class T>(T) {
+      for (int64_t index = begin; index < end; ++index) visit(walk.line<T>(index));
+    });
+  });
 }
 
-// Those of a contiguous tensor with elements. Each has `length` of them, `step` apart.
-struct Lines {
-  Lines(const Tensor& tensor, size_t dim)
-      : length(tensor.dim() == 0 ? 1 : tensor.sizes()[dim]),
-        step(tensor.dim() == 0 ? 1 : common::element_count(tensor.sizes().subspan(dim + 1))),
-        count(tensor.numel() / length) {}
-
-  // Where a line begins in a tensor whose lines have that length.
-  int64_t start(int64_t line, int64_t its_length) const {
-    return line / step * its_length * step + line % step;
-  }
-
-  int64_t length;
-  int64_t step;
-  int64_t count;
-};
-
-template <class T>
-int64_t index_of_extreme(const T* values, const Lines& lines, bool largest) {
+template <bool kLargest, class T>
+void find_extreme(const LineOf<T> line) {
   int64_t best = 0;
-  T extreme = values[0];
-  for (int64_t i = 0; i < lines.length; ++i) {
-    const T value = values[i * lines.step];
-    if (largest ? value <= extreme : value >= extreme) continue;
-    if (std::isnan(value)) return i;
+  auto extreme = line.in[0];
+  for (int64_t i = 0; i < line.length; ++i) {
+    const auto value = line.in[i];
+    if (kLargest ? value <= extreme : value >= extreme) [[likely]] {
+      continue;
+    }
     best = i;
     extreme = value;
+    if (std::isnan(value)) break;
   }
-  return best;
+  line.values.set(0, extreme);
+  line.indices.set(0, best);
 }
 
+// An element's place in the order, and in its line.
+template <class Word>
 struct Entry {
-  uint64_t rank;
-  int64_t index;
+  Word rank;
+  Word index;
 
   friend bool operator<(const Entry& a, const Entry& b) { return a.rank < b.rank; }
 };
 
-void put_in_order(std::vector<Entry>& entries, const rules::Ranking& plan, int64_t kept) {
+// As common::rank_of(), in 32 bits for the values that need no more.
+template <class Word, class Value>
+Word rank_in(Value value) {
+  if constexpr (sizeof(Word) == 8) {
+    using Wide = std::conditional_t<std::is_integral_v<Value>, int64_t, double>;
+    return common::rank_of(static_cast<Wide>(value));
+  } else if constexpr (std::is_integral_v<Value>) {
+    return static_cast<uint32_t>(int64_t{value} - INT32_MIN);
+  } else {
+    if (std::isnan(value)) return UINT32_MAX;
+    const auto bits = common::same_bits<uint32_t>(value == 0 ? 0.0F : value);
+    return bits >> 31U != 0 ? ~bits : bits | 1U << 31U;
+  }
+}
+
+// Makes each entry of a line when it is read.
+template <class Word, class T>
+struct EntryReader {
+  using iterator_category = std::input_iterator_tag;
+  using value_type = Entry<Word>;
+  using difference_type = int64_t;
+  using pointer = void;
+  using reference = Entry<Word>;
+
+  Entry<Word> operator*() const {
+    return {rank_in<Word>(in[index]) ^ flip, static_cast<Word>(index)};
+  }
+  EntryReader& operator++() {
+    ++index;
+    return *this;
+  }
+  bool operator==(const EntryReader& other) const { return index == other.index; }
+
+  Strided<T> in;
+  Word flip;
+  int64_t index;
+};
+
+template <class Word>
+void put_in_order(std::vector<Entry<Word>>& entries, const rules::Ranking& plan, int64_t kept) {
   if (!plan.count) return std::stable_sort(entries.begin(), entries.end());
   const auto end = entries.begin() + kept;
-  // A heap is quicker for a few out of many.
-  if (kept <= std::ssize(entries) / 64)
-    return std::partial_sort(entries.begin(), end, entries.end());
   std::nth_element(entries.begin(), end - 1, entries.end());
   if (plan.sorted) std::sort(entries.begin(), end - 1);
 }
 
-template <class T>
-void rank_lines(const rules::Ranking& plan, const Lines& lines, int64_t begin, int64_t end,
-                const T* in, int64_t kept, T* values, int64_t* indices) {
-  const uint64_t flip = plan.descending ? UINT64_MAX : 0;
-  std::vector<Entry> entries(lines.length);
-  for (int64_t line = begin; line < end; ++line) {
-    const T* from = in + lines.start(line, lines.length);
-    for (int64_t i = 0; i < lines.length; ++i)
-      entries[i] = {common::rank_of(from[i * lines.step]) ^ flip, i};
-    put_in_order(entries, plan, kept);
-    for (int64_t i = 0, at = lines.start(line, kept); i < kept; ++i, at += lines.step) {
-      indices[at] = entries[i].index;
-      values[at] = from[entries[i].index * lines.step];
+template <class Word, class T>
+void rank_lines(const rules::Ranking& plan, const LineWalk& walk, int64_t begin, int64_t end) {
+  const int64_t length = walk.line<T>(begin).length;
+  // A tensor without dimensions keeps its element even for a count of 0.
+  const int64_t kept = plan.count ? std::max<int64_t>(plan.count->value(), 1) : length;
+  // A heap is quicker for a few out of many, and holds only those.
+  const bool uses_heap = kept <= length / 64;
+  const Word flip = plan.descending ? ~Word{0} : 0;
+  std::vector<Entry<Word>> entries(uses_heap ? kept : length);
+  for (int64_t index = begin; index < end; ++index) {
+    const LineOf<T> line = walk.line<T>(index);
+    const EntryReader<Word, T> first{line.in, flip, 0};
+    const EntryReader<Word, T> last{line.in, flip, length};
+    if (uses_heap) {
+      std::partial_sort_copy(first, last, entries.begin(), entries.end());
+    } else {
+      std::copy(first, last, entries.begin());
+      put_in_order(entries, plan, kept);
+    }
+    for (int64_t i = 0; i < kept; ++i) {
+      const auto place = static_cast<int64_t>(entries[i].index);
+      line.indices.set(i, place);
+      line.values.set(i, line.in[place]);
     }
   }
 }
 
+// The lower of two middle values, or the first NaN. Its index is the one that a stable sort gives.
+template <class T, class Value>
+void find_median(const LineOf<T> line, std::vector<Value>& scratch) {
+  for (int64_t i = 0; i < line.length; ++i) {
+    scratch[i] = line.in[i];
+    if (!std::isnan(scratch[i])) continue;
+    line.values.set(0, scratch[i]);
+    return line.indices.set(0, i);
+  }
+  const auto middle = scratch.begin() + (line.length - 1) / 2;
+  std::nth_element(scratch.begin(), middle, scratch.end());
+  int64_t equals_before = std::count(scratch.begin(), middle, *middle);
+  int64_t place = 0;
+  while (place < line.length - 1 && (line.in[place] != *middle || equals_before-- > 0)) ++place;
+  line.values.set(0, line.in[place]);
+  line.indices.set(0, place);
+}
+
+// The composite sorts, which takes an index for each element. It serves the empty tensors.
+OrDecline<std::tuple<Tensor, Tensor>> median_along(const Context& context, const Tensor& self,
+                                                   int64_t dim, bool keepdim) {
+  if (self.numel() == 0) return decline;
+  const rules::Extreme plan = rules::max_dim(self, dim, keepdim);  // for its checks and shapes
+  const auto results = common::allocate(self.host(), plan.outputs(), Device::cpu());
+  const LineWalk walk(plan.dim, self, std::get<0>(results), std::get<1>(results));
+  walk.split(context.threads, kCostOfRanking, [&](int64_t begin, int64_t end) {
+    common::with_element_type(self.dtype(), [&]<class T>(T) {
+      std::vector<typename Strided<T>::Value> scratch(walk.line<T>(begin).length);
+      for (int64_t i = begin; i < end; ++i) find_median(walk.line<T>(i), scratch);
+    });
+  });
+  return results;
+}
+
 // Floats are totalled in double, and integers wrap.
 template <class T>
-void scan_line(T* values, const Lines& lines, bool multiplies) {
+void scan_line(const LineOf<T> line, bool multiplies) {
   using Total = std::conditional_t<std::is_integral_v<T>, uint64_t, double>;
   Total total = multiplies ? 1 : 0;
-  for (int64_t at = 0; at < lines.length * lines.step; at += lines.step) {
-    const auto value = static_cast<Total>(values[at]);
+  for (int64_t i = 0; i < line.length; ++i) {
+    const auto value = common::convert<Total>(line.in[i]);
     total = multiplies ? total * value : total + value;
-    values[at] = static_cast<T>(total);
+    line.values.set(i, static_cast<typename Strided<T>::Value>(total));
   }
 }
 
 template <class T>
-void follow_extreme(T* values, int64_t* indices, const Lines& lines, bool largest) {
+void follow_extreme(const LineOf<T> line, bool largest) {
   int64_t best = 0;
-  for (int64_t i = 0; i < lines.length; ++i) {
-    const T value = values[i * lines.step];
-    const T extreme = values[best * lines.step];
-    if (std::isnan(value) || (largest ? value >= extreme : value <= extreme)) best = i;
-    values[i * lines.step] = values[best * lines.step];
-    indices[i * lines.step] = best;
+  auto extreme = line.in[0];
+  for (int64_t i = 0; i < line.length; ++i) {
+    const auto value = line.in[i];
+    if (std::isnan(value) || (largest ? value >= extreme : value <= extreme)) {
+      best = i;
+      extreme = value;
+    }
+    line.values.set(i, extreme);
+    line.indices.set(i, best);
   }
 }
 
@@ -119,80 +193,46 @@ void follow_extreme(T* values, int64_t* indices, const Lines& lines, bool larges
 void compute(const Context& context, const rules::Extreme& plan, const Tensor& values,
              const Tensor& indices) {
   if (values.numel() == 0) return;
-  const Tensor input = contiguous_as(context, *plan.input, working_dtype(values.dtype()));
-  const Lines lines(input, plan.dim);
-  write_as(context, values, input.dtype(), [&](const Tensor& result) {
-    context.threads.split(
-        lines.count, divide_up(kGrain, lines.length), [&](int64_t begin, int64_t end) {
-          with_working_type(input.dtype(), [&]<class T>(T) {
-            for (int64_t line = begin; line < end; ++line) {
-              const T* from = static_cast<const T*>(input.data()) + lines.start(line, lines.length);
-              const int64_t index = index_of_extreme(from, lines, plan.largest);
-              static_cast<int64_t*>(indices.data())[line] = index;
-              static_cast<T*>(result.data())[line] = from[index * lines.step];
-            }
-          });
-        });
+  const LineWalk walk(plan.dim, *plan.input, values, indices);
+  visit_lines(context, walk, values.dtype(), [&](const auto& line) {
+    plan.largest ? find_extreme<true>(line) : find_extreme<false>(line);
   });
 }
 
 void compute(const Context& context, const rules::Ranking& plan, const Tensor& values,
              const Tensor& indices) {
   if (values.numel() == 0) return;
-  const Tensor input = contiguous_as(context, *plan.input, working_dtype(values.dtype()));
-  const Lines lines(input, plan.dim);
-  const int64_t grain = divide_up(kGrain / 16, lines.length);
-  write_as(context, values, input.dtype(), [&](const Tensor& ranked) {
-    write_as(context, indices, DType::Int64, [&](const Tensor& places) {
-      context.threads.split(lines.count, grain, [&](int64_t begin, int64_t end) {
-        with_working_type(input.dtype(), [&]<class T>(T) {
-          rank_lines(plan, lines, begin, end, static_cast<const T*>(input.data()),
-                     values.numel() / lines.count, static_cast<T*>(ranked.data()),
-                     static_cast<int64_t*>(places.data()));
-        });
-      });
+  const LineWalk walk(plan.dim, *plan.input, values, indices);
+  walk.split(context.threads, kCostOfRanking, [&](int64_t begin, int64_t end) {
+    common::with_element_type(values.dtype(), [&]<class T>(T) {
+      if constexpr (sizeof(T) <= 4) {
+        const bool is_short = walk.line<T>(begin).length <= UINT32_MAX;
+        if (is_short) return rank_lines<uint32_t, T>(plan, walk, begin, end);
+      }
+      rank_lines<uint64_t, T>(plan, walk, begin, end);
     });
   });
 }
 
 void compute(const Context& context, const rules::Scan& plan, const Tensor& out) {
-  const DType dtype = working_dtype(plan.dtype);
-  const Lines lines(out, plan.dim);
-  write_as(context, out, dtype, [&](const Tensor& result) {
-    copy_elements(
-        context, result,
-        dtype == plan.dtype ? *plan.input : contiguous_as(context, *plan.input, plan.dtype));
-    context.threads.split(
-        lines.count, divide_up(kGrain, lines.length), [&](int64_t begin, int64_t end) {
-          with_working_type(dtype, [&]<class T>(T) {
-            for (int64_t line = begin; line < end; ++line) {
-              scan_line(static_cast<T*>(result.data()) + lines.start(line, lines.length), lines,
-                        plan.multiplies);
-            }
-          });
-        });
-  });
+  const bool converts = plan.input->dtype() != out.dtype();
+  if (converts) copy_elements(context, out, *plan.input);
+  const LineWalk walk(plan.dim, converts ? out : *plan.input, out, out);
+  visit_lines(context, walk, out.dtype(),
+              [&](const auto& line) { scan_line(line, plan.multiplies); });
 }
 
 void compute(const Context& context, const rules::RunningExtreme& plan, const Tensor& values,
              const Tensor& indices) {
   if (values.numel() == 0) return;
-  const Lines lines(values, plan.dim);
-  write_as(context, values, working_dtype(values.dtype()), [&](const Tensor& result) {
-    copy_elements(context, result, *plan.input);
-    context.threads.split(
-        lines.count, divide_up(kGrain, lines.length), [&](int64_t begin, int64_t end) {
-          with_working_type(result.dtype(), [&]<class T>(T) {
-            for (int64_t line = begin; line < end; ++line) {
-              const int64_t start = lines.start(line, lines.length);
-              follow_extreme(static_cast<T*>(result.data()) + start,
-                             static_cast<int64_t*>(indices.data()) + start, lines, plan.largest);
-            }
-          });
-        });
-  });
+  const LineWalk walk(plan.dim, *plan.input, values, indices);
+  visit_lines(context, walk, values.dtype(),
+              [&](const auto& line) { follow_extreme(line, plan.largest); });
 }
 
-void register_lines(const Registrar& kernels) { rules::plan_lines(kernels); }
+void register_lines(const Registrar& kernels) {
+  rules::plan_lines(kernels);
+  kernels.kernel("median.dim", median_along);
+}
 
 }  // namespace opyard::cpu

@@ -3,6 +3,7 @@
 #include "common/strides.hpp"
 #include "cpu/cpu.hpp"
 #include "cpu/onednn.hpp"
+#include "cpu/onednn_permit.hpp"
 #include "cpu/tiles.hpp"
 
 namespace opyard::cpu {
@@ -81,9 +82,14 @@ struct Batch {
   }
 };
 
-void multiply_by_onednn(const Context& context, const Batch& batch) {
+// False, with nothing written, if oneDNN cannot be used now.
+bool multiply_by_onednn(const Context& context, const Batch& batch) {
+  // It may keep partial sums that are as large as the result.
+  const onednn::Permit permit(batch.threads_for(context.threads),
+                              batch.out.numel() * sizeof(float));
+  if (!permit || (batch.left.dtype() != DType::Float32 && !onednn::has_bfloat16())) return false;
   if (batch.addend != nullptr) copy_elements(context, batch.out, *batch.addend);
-  const int threads = batch.threads_for(context.threads);
+  const int threads = permit.threads();
   const auto multiply_one = [&](int64_t index, int team) {
     onednn::multiply(batch.gemm(index), batch.left.dtype(), team);
   };
@@ -94,6 +100,7 @@ void multiply_by_onednn(const Context& context, const Batch& batch) {
     for (int64_t index = begin; index < end; ++index) multiply_one(index, 1);
   });
   for (int64_t index = whole; index < batch.count(); ++index) multiply_one(index, threads);
+  return true;
 }
 
 // Threads share out strips of columns, or else of rows, of all products.
@@ -141,13 +148,12 @@ bool suits_onednn(const Context& context, const Batch& batch) {
                            (batch.left.dtype() == DType::BFloat16 && batch.alpha.to<double>() == 1);
   return takes_dtype && batch.work_of_one() >= kWorthOneDnn &&
          onednn::reads(first.left, first.rows, first.depth) &&
-         onednn::reads(first.right, first.depth, first.columns) &&
-         (batch.left.dtype() == DType::Float32 || onednn::has_bfloat16());
+         onednn::reads(first.right, first.depth, first.columns);
 }
 
 void multiply(const Context& context, const Batch& batch) {
   const DType dtype = batch.out.dtype();
-  if (suits_onednn(context, batch)) return multiply_by_onednn(context, batch);
+  if (suits_onednn(context, batch) && multiply_by_onednn(context, batch)) return;
   if (batch.left.dtype() == dtype) return multiply_by_loops(context, batch);
   multiply(context, {converted(context, batch.left, dtype), converted(context, batch.right, dtype),
                      batch.out, batch.alpha, batch.beta, batch.addend});

@@ -1,12 +1,15 @@
 // Builds with oneDNN 2 and 3.
 #include "cpu/onednn.hpp"
 
+#include <functional>
 #include <map>
 #include <memory>
 #include <mutex>
 #include <oneapi/dnnl/dnnl.hpp>
 
-#include "cpu/threads.hpp"
+#include "common/fail.hpp"
+#include "cpu/onednn_permit.hpp"
+#include "cpu/team.hpp"
 
 namespace opyard::cpu::onednn {
 namespace {
@@ -135,6 +138,9 @@ class Convolution {
     return is_fast ? code : nullptr;
   }
 
+  // What run() allocates.
+  size_t buffer_bytes() const { return buffer_bytes_; }
+
   void run(const ConvolutionTensors& tensors) const {
     dnnl::stream stream(engine_);
     std::vector<Tensor> buffers;
@@ -220,6 +226,10 @@ class Convolution {
     input_ = operand(floats(dims.input, dims.layout), found.src_desc());
     weight_ = operand(floats(dims.weight, dims.weight_strides), found.weights_desc());
     output_ = operand(floats(dims.output, dims.layout), found.dst_desc(), true);
+    buffer_bytes_ = scratch_.get_size();
+    for (const Operand* each : {&input_, &weight_, &output_}) {
+      if (each->reorder) buffer_bytes_ += each->chosen.get_size() + each->scratch.get_size();
+    }
     return true;
   }
 
@@ -230,6 +240,7 @@ class Convolution {
   Operand input_;
   Operand weight_;
   Operand output_;
+  size_t buffer_bytes_ = 0;
 };
 
 // Even with its code in oneDNN's cache, finding a primitive again takes as long as a small
@@ -238,7 +249,8 @@ std::shared_ptr<const Convolution> cached_code(const ConvolutionShape& shape, bo
                                                int threads) {
   constexpr size_t kMostShapes = 512;
   static std::mutex mutex;
-  static std::map<Dims, std::shared_ptr<const Convolution>> cache;
+  // Never freed, since a forked child may have it half changed.
+  static auto& cache = *new std::map<Dims, std::shared_ptr<const Convolution>>;
 
   const auto flag = [](bool truth) -> int64_t { return truth ? 1 : 0; };
   Dims key = {
@@ -284,11 +296,13 @@ bool has_bfloat16() {
 }
 
 void multiply(const Gemm& gemm, DType operands, int threads) {
-  const ScopedTeamSize team(threads);
-  try {
+  const auto work = [&](int /*size*/) {
     (operands == DType::BFloat16 ? multiply_bfloats : multiply_floats)(
         gemm, layout_of(gemm.left, gemm.rows, gemm.depth).value(),
         layout_of(gemm.right, gemm.depth, gemm.columns).value());
+  };
+  try {
+    lead_team(threads, std::cref(work));
   } catch (const dnnl::error& error) {
     common::fail(code_of(error),
                  "oneDNN could not multiply {} shapes [{}, {}] and [{}, {}]: {} (status {})",
@@ -299,11 +313,17 @@ void multiply(const Gemm& gemm, DType operands, int threads) {
 
 bool convolve(const ConvolutionShape& shape, const ConvolutionTensors& tensors, int threads) {
   if (!std::ranges::all_of(shape.axes, is_ordinary)) return false;
-  const ScopedTeamSize team(threads);
+  const Permit permit(threads, 0);
+  if (!permit) return false;
+  bool runs = false;
+  const auto work = [&](int size) {
+    const auto code = cached_code(shape, tensors.bias.defined(), size);
+    runs = code != nullptr && permit.leaves_room_after(code->buffer_bytes());
+    if (runs) code->run(tensors);
+  };
   try {
-    const auto code = cached_code(shape, tensors.bias.defined(), threads);
-    if (code) code->run(tensors);
-    return code != nullptr;
+    lead_team(permit.threads(), std::cref(work));
+    return runs;
   } catch (const dnnl::error& error) {
     common::fail(code_of(error), "oneDNN could not convolve shapes {} and {}: {} (status {})",
                  tensors.input.sizes(), tensors.weight.sizes(), error.what(),

@@ -13,7 +13,7 @@ bool reads(const Matrix& matrix, int64_t rows, int64_t columns);
 bool has_bfloat16();
 
 // For float32 or bfloat16 operands that it reads; the latter need an alpha of 1. The result is
-// float32.
+// float32. The caller holds a Permit for those threads.
 void multiply(const Gemm& gemm, DType operands, int threads);
 
 struct ConvolutionShape {
@@ -34,7 +34,7 @@ struct ConvolutionTensors {
   const Tensor& out;
 };
 
-// False, with nothing written, if it has no fast code for this shape.
+// False, with nothing written, if it has no fast code for this shape, or gets no Permit.
 bool convolve(const ConvolutionShape& shape, const ConvolutionTensors& tensors, int threads);
 
 }  // namespace opyard::cpu::onednn

@@ -33,11 +33,12 @@ void compute(const Context& context, const common::rules::Spacing& plan, const T
   const double end = rounded(plan.end);
   const int64_t last = plan.count - 1;
   const double step = (end - start) / static_cast<double>(last);
-  write_as(context, out, DType::Float64, [&](const Tensor& wide) {
-    const std::span<double> values = wide.mutable_values<double>();
+  common::with_element_type(plan.dtype, [&]<class T>(T) {
+    auto* values = static_cast<T*>(out.data());
     for (int64_t i = 0; i <= last; ++i) {
-      values[i] = i < plan.count / 2 ? start + step * static_cast<double>(i)
-                                     : end - step * static_cast<double>(last - i);
+      values[i] =
+          common::convert<T>(i < plan.count / 2 ? start + step * static_cast<double>(i)
+                                                : end - step * static_cast<double>(last - i));
     }
   });
 }

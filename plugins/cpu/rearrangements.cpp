@@ -3,20 +3,64 @@
 #include <cstring>
 
 #include "common/windows.hpp"
-#include "cpu/indexed.hpp"
+#include "cpu/cpu.hpp"
+#include "cpu/tiles.hpp"
 
 namespace opyard::cpu {
 namespace {
 
 namespace rules = common::rules;
 
-// Lets element i along `dim` come from element `from(i)`.
-template <class From>
-void remap(rules::Gather& plan, size_t dim, const From& from) {
-  const Tensor table = plan.self->new_empty({plan.places.sizes[dim]}, DType::Int64);
-  int64_t i = 0;
-  for (int64_t& place : table.mutable_values<int64_t>()) place = from(i++);
-  rules::look_up_along(plan.places, dim, table);
+// A box of a result, and where in the input it comes from.
+struct CopiedBox {
+  CopiedBox(const Tensor& result, const Tensor& input)
+      : out(result), self(input), sizes(result.sizes()), from_strides(input.strides()) {}
+
+  // Keeps `count` places along `dim` from `first` on, which read `source`, `source + step`, ...
+  void narrow(size_t dim, int64_t first, int64_t count, int64_t source, int64_t step) {
+    sizes[dim] = count;
+    to_offset += first * out.strides()[dim];
+    from_offset += source * from_strides[dim];
+    from_strides[dim] *= step;
+  }
+
+  void copy(const Context& context) const {
+    const auto at = [](const Tensor& tensor, int64_t offset) {
+      return static_cast<std::byte*>(tensor.data()) + offset * bytes_of(tensor.dtype());
+    };
+    copy_tiles(context.threads, context.loops,
+               {at(out, to_offset), out.dtype(), sizes.span(), out.strides()},
+               {at(self, from_offset), self.dtype(), sizes.span(), from_strides.span()});
+  }
+
+  const Tensor& out;
+  const Tensor& self;
+  common::Dims<int64_t> sizes;
+  common::Dims<int64_t> from_strides;
+  int64_t to_offset = 0;
+  int64_t from_offset = 0;
+};
+
+// Cuts the box into a middle and two margins, along the dimension of each pair from this one on.
+void copy_padded(const Context& context, const rules::EdgePad& plan, const CopiedBox& box,
+                 size_t pair) {
+  if (2 * pair == plan.padding.size()) return box.copy(context);
+  const size_t dim = box.sizes.size() - 1 - pair;
+  const int64_t before = plan.padding[2 * pair].value();
+  const int64_t size = plan.self->sizes()[dim];
+  const int64_t padded = box.sizes[dim];
+  const bool reflects = plan.edge == rules::Edge::Reflect;
+  const std::array<int64_t, 4> cuts{0, std::clamp<int64_t>(before, 0, padded),
+                                    std::clamp<int64_t>(before + size, 0, padded), padded};
+  const int64_t margin_step = reflects ? -1 : 0;
+  for (size_t i = 0; i < 3; ++i) {
+    if (cuts[i] == cuts[i + 1]) continue;
+    CopiedBox part = box;
+    part.narrow(dim, cuts[i], cuts[i + 1] - cuts[i],
+                common::edge_source(cuts[i] - before, size - 1, reflects),
+                i == 1 ? 1 : margin_step);
+    copy_padded(context, plan, part, pair + 1);
+  }
 }
 
 Tensor repeat_indices(const Context& context, const Tensor& repeats,
@@ -33,36 +77,30 @@ Tensor repeat_indices(const Context& context, const Tensor& repeats,
     common::fail(OY_INVALID_ARGUMENT, "'output_size' is {}, but the repeats add up to {}",
                  *output_size, total);
   }
-  const Tensor out = repeats.new_empty({total}, DType::Int64);
-  auto next = out.mutable_values<int64_t>().begin();
-  int64_t index = 0;
-  for (const int64_t count : counts.values<int64_t>()) next = std::fill_n(next, count, index++);
-  return contiguous_as(context, out, repeats.dtype());
+  Tensor out = repeats.new_empty({total}, repeats.dtype());
+  const auto write = [&]<class T>(T* next) {
+    int64_t index = 0;
+    for (const int64_t count : counts.values<int64_t>()) {
+      next = std::fill_n(next, count, static_cast<T>(index++));
+    }
+  };
+  out.dtype() == DType::Int64 ? write(static_cast<int64_t*>(out.data()))
+                              : write(static_cast<int32_t*>(out.data()));
+  return out;
 }
 
 }  // namespace
 
 void compute(const Context& context, const rules::Flip& plan, const Tensor& out) {
-  rules::Gather gather{plan.self, rules::walk_over(out.sym_sizes())};
+  CopiedBox box(out, *plan.self);
   for (size_t dim = 0; dim < out.sizes().size(); ++dim) {
-    if (plan.dims[dim])
-      remap(gather, dim, [last = out.sizes()[dim] - 1](int64_t i) { return last - i; });
+    if (plan.dims[dim]) box.narrow(dim, 0, out.sizes()[dim], out.sizes()[dim] - 1, -1);
   }
-  if (gather.places.lookups.empty()) return copy_elements(context, out, *plan.self);
-  compute(context, gather, out);
+  box.copy(context);
 }
 
 void compute(const Context& context, const rules::EdgePad& plan, const Tensor& out) {
-  rules::Gather gather{plan.self, rules::walk_over(out.sym_sizes())};
-  for (size_t i = 0; i < plan.padding.size(); i += 2) {
-    const size_t dim = out.sizes().size() - 1 - i / 2;
-    const int64_t last = plan.self->sizes()[dim] - 1;
-    remap(gather, dim, [&](int64_t to) {
-      return common::edge_source((to - plan.padding[i]).value(), last,
-                                 plan.edge == rules::Edge::Reflect);
-    });
-  }
-  compute(context, gather, out);
+  copy_padded(context, plan, CopiedBox(out, *plan.self), 0);
 }
 
 void compute(const Context& context, const rules::Triangle& plan, const Tensor& out) {

@@ -39,16 +39,4 @@ class Threads {
   int count_;
 };
 
-// Sets the calling thread's OpenMP team size, which is what oneDNN goes by, and then restores it.
-class ScopedTeamSize {
- public:
-  explicit ScopedTeamSize(int threads);
-  ScopedTeamSize(const ScopedTeamSize&) = delete;
-  ScopedTeamSize& operator=(const ScopedTeamSize&) = delete;
-  ~ScopedTeamSize();
-
- private:
-  int before_;
-};
-
 }  // namespace opyard::cpu

@@ -1,6 +1,7 @@
 #include "cpu/tiles.hpp"
 
 #include <algorithm>
+#include <cstdlib>
 
 namespace opyard::cpu {
 namespace {
@@ -8,8 +9,8 @@ namespace {
 // Between blocks of one dtype.
 void move_block(const Loops& loops, const Block& to, const Block& from, Extent extent) {
   const Loops::Move move = loops.move[common::element_index(to.dtype)];
-  const bool crosses =
-      from.row_stride < from.column_stride && from.row_stride != 0 && extent.rows > 1;
+  const bool crosses = std::abs(from.row_stride) < std::abs(from.column_stride) &&
+                       from.row_stride != 0 && extent.rows > 1;
   if (!crosses || extent.is_one_run_in(to)) return move(to, from, extent);
   // Transposing touches many rows at once. Rows a power of two apart would evict each other.
   TileBuffer buffer;
@@ -23,8 +24,8 @@ std::optional<size_t> crossing_axis(const Axes& axes, size_t operand_count) {
   for (size_t input = 1; input < operand_count; ++input) {
     size_t nearest = 0;
     for (size_t i = 1; i < axes.size(); ++i) {
-      const int64_t stride = axes[i].strides[input];
-      if (stride != 0 && stride < axes[nearest].strides[input]) nearest = i;
+      const int64_t stride = std::abs(axes[i].strides[input]);
+      if (stride != 0 && stride < std::abs(axes[nearest].strides[input])) nearest = i;
     }
     if (nearest != 0) return nearest;
   }
@@ -147,6 +148,17 @@ Tiling::Tile Tiling::tile(int64_t index) const {
     tile.blocks[i].data += offsets[i];
   }
   return tile;
+}
+
+void copy_tiles(const Threads& threads, const Loops& loops, const Operand& to,
+                const Operand& from) {
+  const Tiling tiling(std::array{to, from}, to.dtype);
+  tiling.split(threads, [&](int64_t begin, int64_t end) {
+    for (int64_t index = begin; index < end; ++index) {
+      const Tiling::Tile tile = tiling.tile(index);
+      convert_block(loops, tile.blocks[0], tile.blocks[1], tile.extent);
+    }
+  });
 }
 
 }  // namespace opyard::cpu

@@ -76,4 +76,7 @@ class Tiling {
   std::array<Block, kMaxOperands> origins_;
 };
 
+// Broadcasts and converts. The strides of `from` may be negative.
+void copy_tiles(const Threads& threads, const Loops& loops, const Operand& to, const Operand& from);
+
 }  // namespace opyard::cpu

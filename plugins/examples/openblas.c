@@ -6,6 +6,7 @@
  *
  * It loads OpenBLAS at its first call, because that library starts threads as soon as it is
  * mapped, and opening a plugin must not. */
+#define _GNU_SOURCE /* NOLINT(bugprone-reserved-identifier) */
 #include <cblas.h>
 #include <dlfcn.h>
 #include <limits.h>
@@ -23,11 +24,22 @@ static pthread_once_t loading = PTHREAD_ONCE_INIT;
 static __typeof__(cblas_sgemm)* sgemm;
 static char load_failure[512];
 
+/* OpenBLAS stops its threads for a fork, which hangs any call that is using them. So a fork waits
+ * for the running calls, and holds new ones back. */
+static pthread_rwlock_t in_use = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
+
+static void before_fork(void) { pthread_rwlock_wrlock(&in_use); }
+static void after_fork_in_parent(void) { pthread_rwlock_unlock(&in_use); }
+static void after_fork_in_child(void) {
+  in_use = (pthread_rwlock_t)PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
+}
+
 static void load_openblas(void) {
   void* library = dlopen(OPENBLAS_LIBRARY, RTLD_NOW | RTLD_LOCAL);
   void* symbol = library ? dlsym(library, "cblas_sgemm") : NULL;
   if (!symbol) (void)snprintf(load_failure, sizeof load_failure, "%s", dlerror());
   memcpy((void*)&sgemm, (void*)&symbol, sizeof sgemm);
+  pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
 }
 
 typedef struct matrix {
@@ -93,9 +105,11 @@ static oy_error* multiply(const oy_call* call, const oy_value* args, oy_value* r
   }
   if (beta != 0) copy_bias(bias, result); /* with beta = 0, even a NaN in the bias is ignored */
   const int columns = (int)result->sizes[1];
+  pthread_rwlock_rdlock(&in_use);
   sgemm(CblasRowMajor, left.transpose, right.transpose, (int)result->sizes[0], columns,
         (int)factors[0].as_tensor->sizes[1], alpha, left.data, left.leading, right.data,
         right.leading, beta, result->data, columns);
+  pthread_rwlock_unlock(&in_use);
   return NULL;
 }
 

@@ -20,7 +20,8 @@ file(READ kernels.cl kernel_source)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS kernels.cl)
 file(CONFIGURE OUTPUT kernels.cl.inc CONTENT "R\"opencl(@kernel_source@)opencl\"" @ONLY)
 
-set(sources device.cpp driver.cpp matrix.cpp operands.cpp plugin.cpp pointwise.cpp reduce.cpp)
+set(sources
+  device.cpp driver.cpp matrix.cpp operands.cpp plugin.cpp pointwise.cpp process.cpp reduce.cpp)
 if(CMAKE_SOURCE_DIR STREQUAL CMAKE_CURRENT_SOURCE_DIR)
   opyard_add_plugin(opyard_opencl ${sources})
   set_target_properties(opyard_opencl PROPERTIES OUTPUT_NAME opencl)

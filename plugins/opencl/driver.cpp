@@ -14,6 +14,7 @@ template <auto kFunction, class... Args>
 oy_error* entry(void* self, Args... args) noexcept {
   Driver& driver = *static_cast<Driver*>(self);
   try {
+    refuse_in_forked_child();
     kFunction(driver, args...);
     return nullptr;
   } catch (const Error& error) {
@@ -24,6 +25,7 @@ oy_error* entry(void* self, Args... args) noexcept {
 }
 
 void start(Driver& driver, int32_t* device_count) {
+  watch_for_forks();
   driver.devices = find_devices();
   *device_count = static_cast<int32_t>(driver.devices.size());
 }
@@ -83,7 +85,8 @@ void event_record(const Driver& /*driver*/, int32_t /*index*/, void* stream, voi
 
 // Work that has failed counts as done.
 int event_is_done(void* /*self*/, int32_t /*index*/, void* event) {
-  return static_cast<int>(state_of(static_cast<cl_event>(event)) <= CL_COMPLETE);
+  return static_cast<int>(is_forked_child() ||
+                          state_of(static_cast<cl_event>(event)) <= CL_COMPLETE);
 }
 
 void stream_wait(const Driver& /*driver*/, int32_t /*index*/, void* stream, void* event) {
@@ -94,6 +97,22 @@ void stream_wait(const Driver& /*driver*/, int32_t /*index*/, void* stream, void
   });
 }
 
+void release_block(void* /*self*/, int32_t /*index*/, void* block) {
+  if (!is_forked_child()) clReleaseMemObject(static_cast<cl_mem>(block));
+}
+
+void stream_free(void* /*self*/, int32_t /*index*/, void* stream) {
+  if (!is_forked_child()) delete &Queue::of(stream);
+}
+
+void event_free(void* /*self*/, int32_t /*index*/, void* event) {
+  if (!is_forked_child()) clReleaseEvent(static_cast<cl_event>(event));
+}
+
+void destroy_driver(void* self) {
+  if (!is_forked_child()) delete static_cast<Driver*>(self);
+}
+
 }  // namespace
 
 oy_device_driver make_driver(const oy_host* host) {
@@ -102,20 +121,18 @@ oy_device_driver make_driver(const oy_host* host) {
       .self = new Driver{host, {}},
       .flags = OY_DRIVER_OPAQUE_BLOCKS,
       .allocate = entry<allocate>,
-      .release = [](void*, int32_t,
-                    void* block) { clReleaseMemObject(static_cast<cl_mem>(block)); },
+      .release = release_block,
       .copy = entry<copy_bytes>,
       .start = entry<start>,
       .describe = entry<describe>,
-      .destroy = [](void* self) { delete static_cast<Driver*>(self); },
+      .destroy = destroy_driver,
       .synchronize = entry<synchronize>,
       .stream_new = entry<stream_new>,
-      .stream_free = [](void*, int32_t, void* stream) { delete &Queue::of(stream); },
+      .stream_free = stream_free,
       .event_record = entry<event_record>,
       .event_is_done = event_is_done,
       .stream_wait = entry<stream_wait>,
-      .event_free = [](void*, int32_t,
-                       void* event) { clReleaseEvent(static_cast<cl_event>(event)); },
+      .event_free = event_free,
   };
 }
 

@@ -85,7 +85,7 @@ void gemm(const Queue& queue, const Tensor& out, const Matrices& left, const Mat
 
 OrDecline<Tensor> addmm(const Call& call, const Tensor& self, const Tensor& mat1,
                         const Tensor& mat2, const Scalar& beta, const Scalar& alpha) {
-  const Queue& queue = Queue::of(call.stream());
+  const Queue& queue = queue_of(call);
   const DType dtype = mat1.dtype();
   if (!queue.device().computes_in(dtype)) return decline;
   const std::optional<Tensor> out = call.prepare_results();

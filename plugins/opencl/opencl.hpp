@@ -5,11 +5,17 @@
 
 #include "device.hpp"
 #include "operands.hpp"
+#include "process.hpp"
 
 namespace opyard::opencl {
 
 // Touches no OpenCL until its start(). The host owns it once it is offered.
 oy_device_driver make_driver(const oy_host* host);
+
+inline const Queue& queue_of(const Call& call) {
+  refuse_in_forked_child();
+  return Queue::of(call.stream());
+}
 
 // `library` is bound to the namespace aten and to the device's key.
 void register_pointwise(const Library& library);

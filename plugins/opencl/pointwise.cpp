@@ -36,7 +36,7 @@ Result compute(const Call& call, const char* function, const Tensor& self,
                const Tensor* other = nullptr, const Scalar& alpha = 1) {
   const std::optional<Tensor> out = call.prepare_results();
   if (!out) return decline;
-  const Queue& queue = Queue::of(call.stream());
+  const Queue& queue = queue_of(call);
   const auto a = Input::as(out->dtype(), self, queue.device());
   const auto b = other != nullptr ? Input::as(out->dtype(), *other, queue.device()) : Input();
   if (!a || !b || !map(queue, function, *out, *a, *b, *to_number(alpha, out->dtype()))) {
@@ -87,7 +87,7 @@ Result copy(const Call& call, const Tensor& self, const Tensor& src, bool /*non_
   if (self.device() != src.device() || may_overlap(self, src) || !call.prepare_results()) {
     return decline;
   }
-  const Queue& queue = Queue::of(call.stream());
+  const Queue& queue = queue_of(call);
   if (self.dtype() == src.dtype()) {
     if (!move_bits(queue, self, Input(src))) return decline;
   } else {
@@ -100,7 +100,7 @@ Result copy(const Call& call, const Tensor& self, const Tensor& src, bool /*non_
 Result fill(const Call& call, const Tensor& self, const Scalar& value) {
   if (!call.prepare_results()) return decline;
   const std::optional<Number> number = to_number(value, self.dtype());
-  if (!number || !move_bits(Queue::of(call.stream()), self, Input(*number))) return decline;
+  if (!number || !move_bits(queue_of(call), self, Input(*number))) return decline;
   return self;
 }
 

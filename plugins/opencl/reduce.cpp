@@ -46,7 +46,7 @@ OrDecline<Tensor> sum(const Call& call, const Tensor& self, std::optional<IntLis
                       bool /*keepdim*/, std::optional<DType> /*dtype*/) {
   const std::optional<Tensor> out = call.prepare_results();
   if (!out || !out->is_contiguous()) return decline;
-  const Queue& queue = Queue::of(call.stream());
+  const Queue& queue = queue_of(call);
   const auto input = Input::as(out->dtype(), self, queue.device());
   if (!input) return decline;
   if (out->numel() == 0) return *out;
@@ -60,7 +60,7 @@ OrDecline<Tensor> sum(const Call& call, const Tensor& self, std::optional<IntLis
 
 OrDecline<Tensor> softmax(const Call& call, const Tensor& self, int64_t dim,
                           bool /*half_to_float*/) {
-  const Queue& queue = Queue::of(call.stream());
+  const Queue& queue = queue_of(call);
   if (!queue.device().computes_in(self.dtype())) return decline;
   const std::optional<Tensor> out = call.prepare_results();
   if (!out) return decline;

@@ -51,6 +51,7 @@ struct Ops : along::Ops {
   Operator logical_or = runtime.handle("aten::logical_or");
   Operator lt = runtime.handle("aten::lt.Tensor");
   Operator maximum = runtime.handle("aten::maximum");
+  Operator median = runtime.handle("aten::median.dim");
   Operator meshgrid = runtime.handle("aten::meshgrid.indexing");
   Operator minimum = runtime.handle("aten::minimum");
   Operator narrow = runtime.handle("aten::narrow");

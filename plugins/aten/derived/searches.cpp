@@ -3,6 +3,7 @@
 #include <functional>
 
 #include "aten/derived/derived.hpp"
+#include "aten/stretches.hpp"
 #include "common/rules/indexing.hpp"
 
 namespace opyard::aten::derived {
@@ -59,14 +60,20 @@ Tensor searchsorted(const Ops& ops, const Tensor& sequence, const Tensor& self, 
            sorter->sym_sizes(), sequence.sym_sizes());
     }
   }
-  const auto [sorted, whole] =
+  const along::Pair operands =
       comparable(ops, sorter ? ops.gather(sequence, -1, *sorter) : sequence, self);
-  const Tensor values = ops.contiguous(sorted.dim() == 1 ? ops.flattened(whole) : whole);
+  const Tensor& sorted = std::get<0>(operands);
+  const Tensor& whole = std::get<1>(operands);
   const Operator& ends = right || side == "right" ? ops.gt : ops.ge;
-  const Tensor counts = count_leading(ops, sorted, values, [&](const Tensor& probed) {
-    return ops.logical_not(ends(probed, values));  // so NaN goes last
-  });
-  return ops.unsafe_view(out_int32 ? ops.as(counts, DType::Int32) : counts, self.sym_sizes());
+  const DType dtype = out_int32 ? DType::Int32 : DType::Int64;
+  const auto search = [&](const Tensor& values) {
+    const auto test = [&](const Tensor& probed) {
+      return ops.logical_not(ends(probed, values));  // so NaN goes last
+    };
+    return ops.as(count_leading(ops, sorted, values, test), dtype);
+  };
+  const Tensor values = ops.contiguous(sorted.dim() == 1 ? ops.flattened(whole) : whole);
+  return ops.unsafe_view(map_in_stretches(ops, values, dtype, search), self.sym_sizes());
 }
 
 Tensor search_number(const Ops& ops, const Tensor& sequence, const Scalar& self, bool out_int32,
@@ -93,13 +100,15 @@ Tensor isin(const Ops& ops, const Tensor& elements, const Tensor& test_elements,
   common::check_kind(elements.dtype(), common::kNumbers);
   common::check_kind(test_elements.dtype(), common::kNumbers);
   const auto [whole, set] = comparable(ops, elements, test_elements);
-  const Tensor values = ops.flattened(whole);
   const Tensor sorted = std::get<0>(ops.sort.call<along::Pair>(ops.flattened(set), false));
-  const auto count = [&](const Operator& compare) {
-    return count_leading(ops, sorted, values,
-                         [&](const Tensor& probed) { return compare(probed, values); });
+  const auto look_for = [&](const Tensor& values) {
+    const auto count = [&](const Operator& compare) {
+      return count_leading(ops, sorted, values,
+                           [&](const Tensor& probed) { return compare(probed, values); });
+    };
+    return (invert ? ops.eq : ops.ne)(count(ops.lt), count(ops.le));
   };
-  const Tensor found = (invert ? ops.eq : ops.ne)(count(ops.lt), count(ops.le));
+  const Tensor found = map_in_stretches(ops, ops.flattened(whole), DType::Bool, look_for);
   return ops.unsafe_view(found, elements.sym_sizes());
 }
 
@@ -133,14 +142,20 @@ Tensor histc(const Ops& ops, const Tensor& self, int64_t bins, const Scalar& min
   common::check_kind(self.dtype(), common::kNumbers);
   if (bins <= 0) fail(OY_INVALID_ARGUMENT, "'bins' is {}, but must be positive", bins);
   const Tensor flat = ops.flattened(self);
-  const Tensor x = is_floating(self.dtype()) ? ops.widened(flat) : ops.as(flat, DType::Float64);
-  const auto [low, high] = histogram_range(ops, x, min.to<double>(), max.to<double>());
-  const Tensor is_inside = ops.logical_and(ops.ge(x, ops.number(low)), ops.le(x, ops.number(high)));
-  const Tensor scaled =
-      ops.div(ops.mul(ops.sub(x, ops.number(low)), ops.number(bins)), ops.number(high - low));
-  const Tensor places = ops.clamp(ops.as(scaled, DType::Int64), 0, bins - 1);
-  const Tensor zeros = ops.zeros(Sizes{bins}, DType::Int64, nullopt, self.device());
-  return ops.as(ops.index_add(zeros, 0, places, ops.as(is_inside, DType::Int64)), self.dtype());
+  const std::pair range = histogram_range(ops, flat, min.to<double>(), max.to<double>());
+  const Tensor low = ops.number(range.first);
+  const Tensor high = ops.number(range.second);
+  Tensor counts = ops.zeros(Sizes{bins}, DType::Int64, nullopt, self.device());
+  for_each_stretch(ops, flat, [&](const auto& part) {
+    const Tensor x =
+        is_floating(self.dtype()) ? ops.widened(part(flat)) : ops.as(part(flat), DType::Float64);
+    const Tensor is_inside = ops.logical_and(ops.ge(x, low), ops.le(x, high));
+    const Tensor scaled =
+        ops.div(ops.mul(ops.sub(x, low), ops.number(bins)), ops.number(range.second - range.first));
+    const Tensor places = ops.clamp(ops.as(scaled, DType::Int64), 0, bins - 1);
+    counts = ops.index_add(counts, 0, places, ops.as(is_inside, DType::Int64));
+  });
+  return ops.as(counts, self.dtype());
 }
 
 Tensor bincount(const Ops& ops, const Tensor& self, const OptionalTensor& weights,
@@ -155,12 +170,22 @@ Tensor bincount(const Ops& ops, const Tensor& self, const OptionalTensor& weight
   }
   const int64_t length = std::max(common::plus(ops.integers_in("self", ops.amax(self))[0], 1),
                                   std::max<int64_t>(minlength, 1));
-  const Tensor places = ops.as(self, DType::Int64);
-  const Tensor terms = !weights                             ? ops.fill(ops.empty_like(places), 1)
-                       : weights->dtype() == DType::Float32 ? *weights
-                                                            : ops.as(*weights, DType::Float64);
-  const Tensor zeros = ops.zeros(Sizes{length}, terms.dtype(), nullopt, self.device());
-  return ops.index_add(zeros, 0, places, terms);
+  const DType dtype = !weights                             ? DType::Int64
+                      : weights->dtype() == DType::Float32 ? DType::Float32
+                                                           : DType::Float64;
+  Tensor counts = ops.zeros(Sizes{length}, dtype, nullopt, self.device());
+  const auto count = [&](const auto& part) {
+    const Tensor places = ops.as(part(self), DType::Int64);
+    const Tensor terms =
+        weights ? ops.as(part(*weights), dtype) : ops.fill(ops.empty_like(places), 1);
+    counts = ops.index_add(counts, 0, places, terms);
+  };
+  if (length <= kStretch) {  // each stretch copies the counts
+    for_each_stretch(ops, self, count);
+  } else {
+    count([](const Tensor& whole) { return whole; });
+  }
+  return counts;
 }
 
 Tensor count_along(const Ops& ops, const Tensor& self, IntList dims) {

@@ -36,7 +36,7 @@ Tensor median(const Ops& ops, const Tensor& self) {
   if (known_equal(self.sym_numel(), 0)) {
     return ops.as(ops.scalar_tensor(NAN, DType::Float32, nullopt, self.device()), self.dtype());
   }
-  return std::get<0>(median_along(ops, ops.flattened(self), 0, false));
+  return std::get<0>(ops.median.call<Pair>(ops.flattened(self), 0));
 }
 
 Tensor nansum(const Ops& ops, const Tensor& self, optional<IntList> dims, bool keepdim,

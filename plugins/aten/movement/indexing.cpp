@@ -2,8 +2,10 @@
 #include "common/rules/indexing.hpp"
 
 #include <tuple>
+#include <utility>
 
 #include "aten/movement/movement.hpp"
+#include "aten/stretches.hpp"
 #include "common/dtypes.hpp"
 
 namespace opyard::aten::movement {
@@ -46,13 +48,29 @@ Tensor masked_scatter(const Operators& ops, const Tensor& self, const Tensor& ma
   rules::check_dtype("source", source, self.dtype());
   const Tensor whole = ops.expand(self, sizes);
   if (!has_data(self)) return ops.clone(whole, MemoryFormat::Contiguous);
-  const Tensor places = flattened(ops, ops.nonzero(flattened(ops, ops.expand(mask, sizes))));
-  if (source.numel() < places.numel()) {
-    fail(OY_INVALID_ARGUMENT, "'mask' selects {} elements, but 'source' has only {}",
-         places.numel(), source.numel());
-  }
-  const Tensor values = ops.slice(flattened(ops, source), 0, 0, places.numel());
-  return ops.unsafe_view(ops.index_copy(flattened(ops, whole), 0, places, values), sizes);
+  const Tensor flat_mask = flattened(ops, ops.expand(mask, sizes));
+  const Tensor flat = flattened(ops, whole);
+  const Tensor values = flattened(ops, source);
+  int64_t taken = 0;
+  const auto fill = [&](const auto& part) {
+    const Tensor places = flattened(ops, ops.nonzero(part(flat_mask)));
+    const int64_t first = std::exchange(taken, taken + places.numel());
+    if (values.numel() < taken) {
+      fail(OY_INVALID_ARGUMENT, "'mask' selects {} elements, but 'source' has only {}",
+           ops.local_scalar.call<Scalar>(ops.sum(flat_mask, nullopt)), values.numel());
+    }
+    return ops.index_copy(part(flat), 0, places, ops.slice(values, 0, first, taken));
+  };
+  const bool is_long = goes_in_stretches(flat);
+  Tensor out = is_long ? ops.empty_like(flat) : Tensor();
+  for_each_stretch(ops, flat, [&](const auto& part) {
+    if (is_long) {
+      ops.copy(part(out), fill(part));
+    } else {
+      out = fill(part);
+    }
+  });
+  return ops.unsafe_view(out, sizes);
 }
 
 int64_t count_classes(const Operators& ops, const Tensor& self) {
@@ -72,8 +90,8 @@ Tensor one_hot(const Operators& ops, const Tensor& self, int64_t num_classes) {
   }
   SymDims sizes(self.sym_sizes());
   sizes.push_back(num_classes);
-  const Tensor zeros = ops.zeros(sizes, DType::Int64, nullopt, self.device());
-  return ops.scatter_value(zeros, -1, ops.unsqueeze(self, -1), 1);
+  const Tensor zero = ops.zeros(IntList(), DType::Int64, nullopt, self.device());
+  return ops.scatter_value(ops.expand(zero, sizes), -1, ops.unsqueeze(self, -1), 1);
 }
 
 Tensor embedding_backward(const Operators& ops, const Tensor& grad, const Tensor& indices,

@@ -1,6 +1,8 @@
 // What the kernels over images share.
 #pragma once
 
+#include <functional>
+
 #include "common/windows.hpp"
 #include "common/wrapping.hpp"
 #include "cpu/cpu.hpp"
@@ -64,6 +66,18 @@ void write_like(const Context& context, const Tensor& out, DType dtype, const Wr
   write(result);
   if (out.dtype() != dtype) copy_elements(context, out, result);
 }
+
+// An input, its result, and perhaps indices that lie as the result does.
+struct ImageBatch {
+  Tensor input;
+  Tensor out;
+  Tensor indices;
+};
+
+// Calls `work` on the batch, or on a few of its images or channels at a time if it is large and
+// will be copied to a wider dtype. An image has `rank` dimensions after its channels.
+void in_small_batches(const ImageBatch& batch, size_t rank,
+                      const std::function<void(const ImageBatch&)>& work);
 
 void register_convolution(const Registrar& kernels);
 void register_columns(const Registrar& kernels);

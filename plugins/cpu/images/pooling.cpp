@@ -135,25 +135,33 @@ void raise_to_lowest(const Tensor& wide, DType dtype) {
   }
 }
 
-// `indices` is null if they are not wanted.
-void pool(const Context& context, const Pooling& plan, const Tensor& out, const Tensor* indices) {
-  const Windows windows(plan);
+void pool_batch(const Context& context, const Pooling& plan, const Windows& windows,
+                const ImageBatch& batch) {
+  const Tensor& out = batch.out;
   const Planes layout = planes_of(out, plan.rank);
   const DType dtype = image_dtype(out.dtype());
-  const Tensor image = laid_out_as(context, *plan.self, dtype, layout);
+  const Tensor image = laid_out_as(context, batch.input, dtype, layout);
   write_like(context, out, dtype, [&](const Tensor& result) {
     if (plan.pool == Pool::Average) {
       fold_boxes(context, result, image, layout, windows.taps, Folding::Sum);
       return divide(context, result, result, layout, plan, windows);
     }
     fold_boxes(context, result, image, layout, windows.taps, Folding::Max);
-    if (indices != nullptr) {
+    if (batch.indices.defined()) {
       with_image_type(dtype, [&]<class T>(T) {
-        find_places<T>(context, *indices, result, image, layout, windows);
+        find_places<T>(context, batch.indices, result, image, layout, windows);
       });
     }
     raise_to_lowest(result, out.dtype());
   });
+}
+
+// `indices` is null if they are not wanted.
+void pool(const Context& context, const Pooling& plan, const Tensor& out, const Tensor* indices) {
+  const Windows windows(plan);
+  const auto work = [&](const ImageBatch& batch) { pool_batch(context, plan, windows, batch); };
+  in_small_batches({*plan.self, out, indices != nullptr ? *indices : Tensor()}, plan.rank,
+                   std::cref(work));
 }
 
 template <auto kRule>

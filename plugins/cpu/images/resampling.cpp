@@ -175,9 +175,7 @@ void sample_grid(const Context& context, const rules::GridSampling& plan, const 
   context.threads.split(out.size(0) * points, grain_for(4 * channels + 32), work);
 }
 
-}  // namespace
-
-void compute(const Context& context, const rules::Resizing& plan, const Tensor& out) {
+void resize_batch(const Context& context, const rules::Resizing& plan, const Tensor& out) {
   const bool picks = plan.filter == Filter::Nearest || plan.filter == Filter::NearestExact;
   if (out.dtype() == DType::UInt8 && !picks) return interpolate_bytes(context, plan, out);
   const bool is_wide = out.dtype() == DType::Float64;
@@ -187,6 +185,17 @@ void compute(const Context& context, const rules::Resizing& plan, const Tensor& 
     fold_boxes(context, result, laid_out_as(context, *plan.self, dtype, layout), layout,
                is_wide ? taps_for<double>(plan) : taps_for<float>(plan), Folding::Sum);
   });
+}
+
+}  // namespace
+
+void compute(const Context& context, const rules::Resizing& plan, const Tensor& out) {
+  const auto work = [&](const ImageBatch& batch) {
+    rules::Resizing part = plan;
+    part.self = &batch.input;
+    resize_batch(context, part, batch.out);
+  };
+  in_small_batches({*plan.self, out}, plan.rank, std::cref(work));
 }
 
 void compute(const Context& context, const rules::GridSampling& plan, const Tensor& out) {
