@@ -8,6 +8,7 @@
 
 #include "core/support/cancellation.hpp"
 #include "core/support/fail.hpp"
+#include "core/support/forks.hpp"
 
 namespace opyard::loader {
 namespace {
@@ -15,6 +16,7 @@ namespace {
 // Linking libzip would bring libcrypto into every process, at a cost of over a millisecond, and
 // take that library's name from a plugin that has its own.
 void* open_libzip() {
+  const core::ForkDelay mapping;
   void* library = dlopen(OPYARD_LIBZIP, RTLD_LAZY | RTLD_LOCAL | RTLD_NODELETE);
   if (library == nullptr) {
     core::fail(
@@ -115,6 +117,7 @@ struct ZipReader::Source {
 };
 
 ZipReader::ZipReader(const ArchiveFile& file) : source_(std::make_unique<Source>(file)) {
+  const core::ForkDelay reading;  // libzip converts dates, under the C library's time zone lock
   const Libzip& zip = source_->zip;
   const auto serve = [](void* self, void* data, zip_uint64_t length, zip_source_cmd_t command) {
     return static_cast<Source*>(self)->serve(data, length, command);
