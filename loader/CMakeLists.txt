@@ -2,7 +2,6 @@ add_subdirectory(system)
 add_subdirectory(manifest)
 add_subdirectory(plugin)
 add_subdirectory(program)
-target_sources(opyard_program PRIVATE program/guard_sources.cpp)
 add_subdirectory(tensor_file)
 
 add_library(opyard SHARED program_api.cpp reload_api.cpp runtime_api.cpp)

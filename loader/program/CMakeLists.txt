@@ -3,8 +3,8 @@ pkg_check_modules(LIBDEFLATE REQUIRED IMPORTED_TARGET libdeflate)
 pkg_check_modules(LIBZIP REQUIRED IMPORTED_TARGET GLOBAL libzip)
 
 add_library(opyard_program STATIC
-  archive.cpp archive_file.cpp autocast.cpp call_structure.cpp pt2_graph.cpp pt2_layout.cpp
-  pt2_program.cpp pt2_types.cpp pt2_weights.cpp shared_bytes.cpp zip_reader.cpp)
+  archive.cpp archive_file.cpp autocast.cpp call_structure.cpp guard_sources.cpp pt2_graph.cpp
+  pt2_layout.cpp pt2_program.cpp pt2_types.cpp pt2_weights.cpp shared_bytes.cpp zip_reader.cpp)
 target_link_libraries(opyard_program
   PUBLIC opyard_graph PRIVATE opyard_tensor_file PkgConfig::LIBDEFLATE ${CMAKE_DL_LIBS})
 

@@ -100,15 +100,19 @@ bool reads_base(const Term& term) {
   return term.kind == Term::Kind::Symbol && term.symbol.find("._base.") != std::string::npos;
 }
 
-bool reads_stride(const Term& term) {
-  return term.kind == Term::Kind::Symbol && term.symbol.find(".stride()[") != std::string::npos;
-}
-
 bool is_applied(const Term& term, Operation operation) {
   return term.kind == Term::Kind::Apply && term.operation == operation;
 }
 
+bool reads_stride(const Term& term) { return term.symbol.find(".stride(") != std::string::npos; }
+
 }  // namespace
+
+bool reads_layout(const core::graph::Expression& guard) {
+  return std::ranges::any_of(guard.terms, [](const Term& term) {
+    return reads_stride(term) || term.symbol.ends_with(".storage_offset()");
+  });
+}
 
 GuardSources::GuardSources(const core::graph::Program& program) : program_(program) {
   for (const Input& input : program.inputs) {
@@ -184,22 +188,45 @@ std::optional<Term> GuardSources::term_for(std::string_view symbol) const {
   return std::nullopt;
 }
 
+// For x = base[:, :n], the export writes x.stride(0) as the base's second size. That can be told
+// where just one of the input's strides is a symbol that none of its sizes has.
+std::optional<Term> GuardSources::stride_for(std::string_view size_of_base) const {
+  const size_t end = size_of_base.rfind("._base.size()[");
+  if (end == std::string_view::npos || !size_of_base.starts_with("L[") ||
+      size_of_base.ends_with("[0]")) {
+    return std::nullopt;
+  }
+  const Input* input = input_at(size_of_base.substr(1, end - 1));
+  std::optional<Term> stride;
+  for (size_t dim = 0; input != nullptr && dim < input->strides.size(); ++dim) {
+    const Term* symbol = input->strides[dim].only(Term::Kind::Symbol);
+    const auto has_it = [&](const core::graph::Expression& size) {
+      return std::ranges::count(size.terms, symbol->symbol, &Term::symbol) > 0;
+    };
+    if (symbol == nullptr || std::ranges::any_of(input->sizes, has_it)) continue;
+    if (stride) return std::nullopt;
+    stride = Term{.kind = Term::Kind::Symbol, .symbol = stride_symbol(*input, dim)};
+  }
+  return stride;
+}
+
 bool GuardSources::resolve(core::graph::Expression& guard) {
   std::vector<Term>& terms = guard.terms;
-  // So the export notes that an example had gaps and was copied, which is right for any strides.
-  if (is_applied(terms.back(), Operation::Ne) && std::ranges::any_of(terms, reads_stride)) {
-    return false;
-  }
   for (Term& term : terms) {
     if (term.kind != Term::Kind::Symbol) continue;
     if (reads_base(term)) {
       const auto known = sizes_of_bases_.find(term.symbol);
-      if (known != sizes_of_bases_.end()) term = known->second;
+      term =
+          known != sizes_of_bases_.end() ? known->second : stride_for(term.symbol).value_or(term);
     } else if (std::optional<Term> resolved = term_for(term.symbol)) {
       term = std::move(*resolved);
     } else {
       core::fail(OY_INVALID_ARGUMENT, "{} is no size of an input", term.symbol);
     }
+  }
+  // So the export notes that an example had gaps and was copied, which is right for any strides.
+  if (is_applied(terms.back(), Operation::Ne) && std::ranges::any_of(terms, reads_stride)) {
+    return false;
   }
   // Once a base's size has been found equal to an input's, later guards may use it for that.
   if (terms.size() == 3 && is_applied(terms[2], Operation::Eq) &&

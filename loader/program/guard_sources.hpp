@@ -25,10 +25,14 @@ class GuardSources {
   const Input* input_at(std::string_view source) const;
   const Input* input_named_after(std::string_view source, std::string_view argument) const;
   std::optional<core::graph::Term> term_for(std::string_view symbol) const;
+  std::optional<core::graph::Term> stride_for(std::string_view size_of_base) const;
 
   const core::graph::Program& program_;
   std::map<std::pair<std::string, std::string>, const Input*> inputs_;  // by argument and keys
   std::map<std::string, core::graph::Term> sizes_of_bases_;
 };
+
+// Whether a resolved guard reads a stride or an offset.
+bool reads_layout(const core::graph::Expression& guard);
 
 }  // namespace opyard::loader

@@ -1,6 +1,7 @@
 #include "loader/program/pt2_program.hpp"
 
 #include <algorithm>
+#include <set>
 
 #include "core/support/fail.hpp"
 #include "core/support/text.hpp"
@@ -129,7 +130,7 @@ class ProgramReader {
     program_.weights.push_back(std::move(weight));
   }
 
-  Input read_input(const JsonValue& spec, const Operand& operand) const {
+  Input read_input(const JsonValue& spec, const Operand& operand) {
     Input input{.operand = operand};
     if (operand.kind == Operand::Kind::Constant) {
       const std::optional<JsonValue> name = spec.find("name");
@@ -142,6 +143,11 @@ class ProgramReader {
       const JsonValue number = module_["graph"]["sym_int_values"][info.name];
       input.sizes = {read_size(number)};
       input.example_sizes = {read_example(number)};
+      const Term* symbol = input.sizes[0].only(Term::Kind::Symbol);
+      if (symbol != nullptr && number["as_expr"]["expr_str"].as_text() ==
+                                   fmt::format("Symbol('{}', integer=True)", symbol->symbol)) {
+        signed_symbols_.insert(symbol->symbol);
+      }
     } else if (info.tag == OY_TAG_TENSOR) {
       const JsonValue meta = reader_.meta_of(info.name);
       for (const JsonValue& size : meta["sizes"].items()) input.sizes.push_back(read_size(size));
@@ -183,6 +189,13 @@ class ProgramReader {
     if (!output.written_to) spec.refuse(fmt::format("writes to \"{}\", which is no input", name));
   }
 
+  // Export lists 0 as the bound of an int argument without having assumed it. Whatever it did
+  // assume of one is among the guards.
+  bool may_be_negative(const Expression& size) const {
+    const Term* symbol = size.only(Term::Kind::Symbol);
+    return symbol != nullptr && signed_symbols_.contains(symbol->symbol);
+  }
+
   void read_ranges() {
     const auto bound = [](const std::optional<JsonValue>& number) {
       const bool binds = number && number->wide_digits() == nullptr;
@@ -191,6 +204,7 @@ class ProgramReader {
     for (const JsonValue& entry : json_["range_constraints"].members()) {
       Range range{expression_at(entry, entry.key()), bound(entry.find("min_val")),
                   bound(entry.find("max_val"))};
+      if (range.min == 0 && may_be_negative(range.size)) range.min.reset();
       program_.ranges.push_back(std::move(range));
     }
   }
@@ -206,10 +220,8 @@ class ProgramReader {
       } catch (const Error& error) {
         text.refuse(fmt::format("cannot be checked: {}", error.what()));
       }
+      program_.guards_read_strides |= reads_layout(guard);
       program_.guards.push_back(std::move(guard));
-      for (const char* call : {".stride()", ".storage_offset()"}) {
-        program_.guards_read_strides |= text.as_text().find(call) != std::string::npos;
-      }
     }
   }
 
@@ -219,6 +231,7 @@ class ProgramReader {
   WeightFolder constants_;
   Program program_;
   GraphReader reader_;
+  std::set<std::string> signed_symbols_;
 };
 
 }  // namespace

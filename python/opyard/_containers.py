@@ -54,7 +54,7 @@ def _key(dumped: Any) -> Any:
     found: Any = sys.modules.get(module)
     for name in names.split("."):
         found = getattr(found, "__dict__", {}).get(name)
-    members = found.__members__ if isinstance(found, enum.EnumMeta) else {}
+    members: Any = found.__members__ if isinstance(found, enum.EnumMeta) else {}
     return members.get(dumped["name"], dumped["name"])
 
 
@@ -222,7 +222,8 @@ class Registered(Sequence):
 def _namedtuple_maker(name: str, fields: list[str], unset: Iterable[str] = ()) -> Make:
     kind: Any = _registered_class(name)
     if getattr(kind, "_fields", None) != tuple(fields):
-        kind = collections.namedtuple("Result", fields, rename=True)  # type: ignore[misc]
+        declare: Any = collections.namedtuple
+        kind = declare("Result", fields, rename=True)
         kind.__name__ = kind.__qualname__ = name.rpartition(".")[2]
         for field in unset:
             if not hasattr(kind, field):
@@ -252,6 +253,10 @@ def _dictionary_maker(kind: Callable[..., object], keys: list[Any], *first: obje
 
 def _are_names(dumped: object) -> bool:
     return isinstance(dumped, list) and all(isinstance(each, str) for each in dumped)
+
+
+def _is_pair_of_names(dumped: object) -> bool:
+    return isinstance(dumped, list) and len(dumped) == 2 and all(map(_are_names, dumped))
 
 
 class TreeReader:
@@ -309,12 +314,12 @@ class TreeReader:
     def _other_class(self, tree: dict[str, Any], path: str) -> Node:
         name, context, count = tree["type"], tree.get("context"), len(tree["children_spec"])
         try:
-            listed = json.loads(context) if isinstance(context, str) else None
+            listed: Any = json.loads(context) if isinstance(context, str) else None
         except ValueError:
             listed = None  # each class keeps there what it likes
         kind = _registered_class(name)
         is_dataclass = hasattr(kind, "__dataclass_fields__")
-        is_pair = isinstance(listed, list) and len(listed) == 2 and all(map(_are_names, listed))
+        is_pair = _is_pair_of_names(listed)
         stand_in: Sequence
         if is_pair and len(listed[0]) == count:  # the fields that are set, and those that are None
             if is_dataclass:

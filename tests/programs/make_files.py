@@ -91,6 +91,31 @@ class Arguments(nn.Module):
         return x * scale + count if mode == "scale" and bias is None else x
 
 
+class Keywords(nn.Module):
+    def forward(self, K: Tensor, k: Tensor) -> Tensor:
+        return K - k
+
+
+class Numbers(nn.Module):
+    """Its length goes into a tensor, into nested branches, and into ints of more than 64 bits."""
+
+    def forward(self, x: Tensor) -> tuple[Any, ...]:
+        length = x.shape[0]
+        torch._check(length <= 16)
+
+        def inner(a: Tensor) -> Any:
+            return torch.cond(a.sum() > 2, lambda b: b * length, lambda b: b + length, (a,))
+
+        return (
+            x * torch.tensor([length, 2]).sum(),
+            torch.cond(x.sum() > 0, inner, lambda a: a - length, (x,)),
+            x * (length * 2**62) / 2**63,
+            x.long() * (2**64 - 1),
+            length * 2**63 % 7,
+            length * (2**64 - 1),
+        )
+
+
 class DataDependent(nn.Module):
     def forward(self, x: Tensor, length: Tensor) -> tuple[Tensor, Tensor]:
         count = length.item()
@@ -294,6 +319,10 @@ def main() -> None:
     export("data_dependent", DataDependent(), randn(4), torch.tensor(2))
     record("data_dependent", DataDependent(), torch.tensor([1.0, 0, 3, 0]), torch.tensor(3))
     export("autocast", Autocast(), randn(2, 2))
+    save(torch.export.export(Keywords(), (), {"k": torch.ones(1), "K": torch.ones(1)}), "keywords")
+    export("numbers", Numbers(), torch.ones(2), dims=({0: Dim.DYNAMIC},))
+    with torch.device("meta"):
+        export("weightless", nn.Linear(3, 2), torch.ones(1, 3))
     export("noise", Noise())
     export("absent", Absent(), randn(2))
     export("experts", Experts(), randn(3, 2), randn(2, 2, 1), torch.tensor([1, 3]).int())

@@ -8,6 +8,7 @@
 #include "core/graph/plan.hpp"
 #include "core/pattern/dialect.hpp"
 #include "core/schema/spelling.hpp"
+#include "core/support/cancellation.hpp"
 
 namespace opyard::core::graph {
 namespace {
@@ -161,6 +162,7 @@ std::vector<Value> Catalog::example_arguments(const Graph& graph, const Node& ca
 }
 
 std::vector<Value> Catalog::try_on_meta(const Node& call, std::span<const Value> arguments) {
+  stop_if_cancelled();  // these trials take most of the time of lowering
   const Facts& known = facts(call.op);
   std::vector<oy_value> lent(arguments.size());
   std::ranges::transform(arguments, lent.begin(), &Value::get);
