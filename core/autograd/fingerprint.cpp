@@ -1,10 +1,10 @@
 #include "core/autograd/fingerprint.hpp"
 
 #include <algorithm>
-#include <array>
-#include <bit>
+#include <boost/container_hash/hash.hpp>
 #include <cstddef>
-#include <cstring>
+#include <functional>
+#include <string_view>
 #include <vector>
 
 #include "core/device/memory.hpp"
@@ -14,53 +14,17 @@
 namespace opyard::core {
 namespace {
 
-// The round of XXH64, in four lanes so that it keeps up with memory. zlib's CRC and std::hash are
-// several times slower, and each step of training reads all saved tensors twice.
-class RunningHash {
- public:
-  void add_word(uint64_t word) { lanes_[0] = mixed(lanes_[0], word); }
-
-  void add_bytes(const std::byte* bytes, size_t count) {
-    auto [a, b, c, d] = lanes_;
-    for (; count >= sizeof lanes_; bytes += sizeof lanes_, count -= sizeof lanes_) {
-      std::array<uint64_t, 4> words;
-      std::memcpy(words.data(), bytes, sizeof words);
-      a = mixed(a, words[0]);
-      b = mixed(b, words[1]);
-      c = mixed(c, words[2]);
-      d = mixed(d, words[3]);
-    }
-    lanes_ = {a, b, c, d};
-    for (size_t done = 0; done < count; done += sizeof(uint64_t)) {
-      uint64_t word = 0;
-      std::memcpy(&word, bytes + done, std::min(sizeof word, count - done));
-      add_word(word);
-    }
-  }
-
-  uint64_t value() const {
-    uint64_t all = 0;
-    for (const uint64_t lane : lanes_) all = mixed(all, lane);
-    return all;
-  }
-
- private:
-  static uint64_t mixed(uint64_t lane, uint64_t word) {
-    return std::rotl(lane + (word * 0xC2B2AE3D27D4EB4FU), 31) * 0x9E3779B185EBCA87U;
-  }
-
-  std::array<uint64_t, 4> lanes_{1, 2, 3, 4};
-};
-
 struct Repeat {
   size_t count;
   size_t step;  // in bytes
 };
 
 // The last of `repeats` is the outermost.
-void add_runs(RunningHash& hash, const std::byte* first, size_t run,
-              std::span<const Repeat> repeats) {
-  if (repeats.empty()) return hash.add_bytes(first, run);
+void add_runs(size_t& hash, const char* first, size_t run, std::span<const Repeat> repeats) {
+  if (repeats.empty()) {
+    boost::hash_combine(hash, std::hash<std::string_view>()({first, run}));
+    return;
+  }
   for (size_t i = 0; i < repeats.back().count; ++i) {
     add_runs(hash, first + (i * repeats.back().step), run, repeats.first(repeats.size() - 1));
   }
@@ -79,10 +43,9 @@ uint64_t hash_elements(const oy_tensor& tensor, const void* storage) {
   std::span<const Repeat> outer = repeats;
   for (; !outer.empty() && outer[0].step == run; outer = outer.subspan(1)) run *= outer[0].count;
 
-  RunningHash hash;
-  add_runs(hash, static_cast<const std::byte*>(storage) + (tensor.storage_offset * item), run,
-           outer);
-  return hash.value();
+  size_t hash = 0;
+  add_runs(hash, static_cast<const char*>(storage) + (tensor.storage_offset * item), run, outer);
+  return hash;
 }
 
 }  // namespace
@@ -97,11 +60,12 @@ uint64_t fingerprint(const oy_tensor* tensor) {
 }
 
 uint64_t fingerprint(std::span<const oy_value> values) {
-  RunningHash hash;
+  size_t hash = 0;
   for (const oy_value& value : values) {
-    for_each_tensor(value, [&](const oy_tensor* tensor) { hash.add_word(fingerprint(tensor)); });
+    for_each_tensor(
+        value, [&](const oy_tensor* tensor) { boost::hash_combine(hash, fingerprint(tensor)); });
   }
-  return hash.value();
+  return hash;
 }
 
 }  // namespace opyard::core
