@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <deque>
 
+#include "core/autograd/unrecorded_run.hpp"
 #include "core/graph/inputs.hpp"
 #include "core/graph/instance.hpp"
 #include "core/support/abi.hpp"
@@ -143,8 +144,10 @@ oy_error* oy_instance_run(oy_instance* instance, const oy_run_options* options,
       require_keywords_by_name(executable.program, input_count, given.input_names);
     }
     const core::Cancellation cancellation(given.should_stop, given.stop_context);
+    const core::UnrecordedRun unrecorded(executable.runtime.get(), {inputs, input_count});
     std::vector<core::Value> answers =
         instance->run({inputs, input_count}, {.input_names = given.input_names});
+    unrecorded.mark(answers);
     std::ranges::transform(answers, outputs, &core::Value::release);
   });
 }

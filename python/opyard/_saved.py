@@ -69,7 +69,8 @@ def split(nest: Any) -> tuple[list[Tensor], _Rest]:
             tensors.append(leaf)
             return _Gap(len(tensors) - 1)
         if isinstance(leaf, memoryview):
-            return memoryview(leaf.tobytes()).cast(leaf.format, leaf.shape or ())
+            copied: Any = memoryview(leaf.tobytes())
+            return copied.cast(leaf.format, leaf.shape)
         if _is_array(leaf):
             return copy.deepcopy(leaf)  # its owner may refill it, or it may be a view of a tensor
         if _arrays_within(leaf):

@@ -247,7 +247,11 @@ TEST_F(Programs, MapTheirWeightsIfAskedAndFreeValuesAfterTheirLastUse) {
 TEST_F(Programs, RecordNoGradient) {
   const Tensor x = sample({2, 4});
   require_grad(x);
-  EXPECT_FALSE(Instance(load("layers"))(x)[0].requires_grad());
+  Instance layers(load("layers"));
+  const Tensor total = runtime.op("aten::sum")(layers(x)[0]);
+  EXPECT_THAT([&] { backward(total); }, Fails(OY_GRADIENT_FAILED, "a loaded program", "Detach"));
+  const NoGrad off(runtime);
+  EXPECT_FALSE(layers(x)[0].requires_grad());
 }
 
 TEST_F(Programs, ListAllMissingOperatorsAtOnce) {

@@ -3,6 +3,7 @@
 import copy
 import functools
 import types
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -133,6 +134,16 @@ def test_a_kernel_and_a_backward_may_each_reuse_an_array(double, w):
     assert slopes(double(w) * double(w * 5), w) == [81, 121]
 
 
+@pytest.mark.parametrize("export", [Tensor.numpy, memoryview])
+def test_a_saved_array_is_a_copy(double, w, export):
+    double.impl("cpu")(lambda x: x * x)
+    double.impl_save_for_backward()(lambda inputs, output: export(inputs.x))
+    double.impl_backward()(lambda ctx, saved, grad: {"x": grad * saved * 2})
+    result = double(w)
+    w.detach().numpy()[:] = 0
+    assert slopes(result, w) == [5, 7]
+
+
 def test_a_backward_may_not_write_to_its_gradient(double, w):
     double.impl("cpu")(lambda x: x * 2)
     double.impl_save_for_backward()(lambda inputs, output: None)
@@ -174,6 +185,19 @@ def test_an_array_that_is_refilled_after_it_was_saved(w):
         early, late = opyard.tensor([5.0, 7.0]), opyard.tensor([5.0, 7.0])
         expect_refill_to_be_noticed(w, early, functools.partial(np.asarray, export(early)))
         expect_refill_to_be_noticed(w, late, functools.partial(export, late))
+
+
+def test_no_gradient_passes_a_loaded_program(rt):
+    model = opyard.load(Path(__file__).parents[1] / "programs/files/overwrite.pt2", runtime=rt)
+    w = opyard.tensor([1.0, 2.0, 3.0], requires_grad=True, runtime=rt)
+    written = w * 1
+    result = model(written)
+    assert (result.tolist(), written.tolist()) == ([3, 5, 7], [2, 4, 6])
+    for each in (result, written):
+        with pytest.raises(RuntimeError, match=r"(?s)a loaded program.*Detach its inputs"):
+            slopes(each, w)
+    with opyard.no_grad():
+        assert not model(written).requires_grad
 
 
 def test_a_pytorch_tensor_that_is_refilled_after_it_was_saved(w, torch):
