@@ -1,8 +1,8 @@
 # shellcheck shell=bash disable=SC2034
 # What ./dev needs from the system and from pip, and how it gets it.
 
-BUILD_PACKAGES=(g++ cmake ninja-build ccache pkgconf libboost-dev libcli11-dev libdeflate-dev
-  libdnnl-dev libfmt-dev libhwy-dev libspdlog-dev libssl-dev libtomlplusplus-dev
+BUILD_PACKAGES=(g++ cmake ninja-build ccache pkgconf libboost-dev libcli11-dev libdnnl-dev
+  libfmt-dev libhwy-dev libisal-dev libspdlog-dev libssl-dev libtomlplusplus-dev
   librandom123-dev libyaml-cpp-dev libzip-dev nlohmann-json3-dev)
 DEMO_PACKAGES=(libopenblas-dev)
 TEST_PACKAGES=(libgtest-dev libgmock-dev librapidcheck-dev make ocl-icd-opencl-dev libclblast-dev

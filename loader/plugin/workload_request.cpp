@@ -9,6 +9,7 @@
 #include "core/tensor/device_names.hpp"
 #include "loader/manifest/text_file.hpp"
 #include "loader/program/pt2_program.hpp"
+#include "loader/tensor_file/file_kind.hpp"
 
 namespace opyard::loader {
 namespace {
@@ -31,9 +32,13 @@ std::string text_of(const std::string& source) {
 
 bool is_program(const fs::path& path) {
   std::error_code ignored;
-  std::string start(4, '\0');
-  if (fs::is_regular_file(path, ignored)) std::ifstream(path).read(start.data(), 4);
-  return path.extension() == ".pt2" || start == "PK\3\4";
+  if (path.extension() == ".pt2") return true;
+  if (!fs::is_regular_file(path, ignored)) return false;
+  std::string start(kBytesThatTellAKind, '\0');
+  std::ifstream(path).read(start.data(), std::ssize(start));
+  const std::optional<FileKind> kind = kind_of_file(start);
+  // A list of operators may start with the letters PK too.
+  return kind && (kind->family != FileKind::Family::Zip || start.starts_with("PK\3\4"));
 }
 
 WorkloadRequest read_workload(const std::string& source, const std::string& device) {

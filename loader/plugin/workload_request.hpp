@@ -17,7 +17,7 @@ struct WorkloadRequest {
   std::string device;
 };
 
-// By its name, or by how it starts.
+// By its name, or by how it starts. A model of another kind counts, so that reading it names it.
 bool is_program(const std::filesystem::path& path);
 
 // `source` is a .pt2 file; or a text file, "-" for standard input, with an operator's name first on

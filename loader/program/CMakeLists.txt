@@ -1,12 +1,12 @@
 find_package(PkgConfig REQUIRED)
-pkg_check_modules(LIBDEFLATE REQUIRED IMPORTED_TARGET libdeflate)
+pkg_check_modules(LIBISAL REQUIRED IMPORTED_TARGET libisal)
 pkg_check_modules(LIBZIP REQUIRED IMPORTED_TARGET GLOBAL libzip)
 
 add_library(opyard_program STATIC
   archive.cpp archive_file.cpp autocast.cpp call_structure.cpp guard_sources.cpp pt2_graph.cpp
   pt2_layout.cpp pt2_program.cpp pt2_types.cpp pt2_weights.cpp shared_bytes.cpp zip_reader.cpp)
 target_link_libraries(opyard_program
-  PUBLIC opyard_graph PRIVATE opyard_tensor_file PkgConfig::LIBDEFLATE ${CMAKE_DL_LIBS})
+  PUBLIC opyard_graph PRIVATE opyard_tensor_file PkgConfig::LIBISAL ${CMAKE_DL_LIBS})
 
 # Only libzip's headers: zip_reader.cpp loads it by its soname when a program is first read.
 list(GET LIBZIP_LINK_LIBRARIES 0 libzip_link)

@@ -1,6 +1,6 @@
 #include "loader/program/archive.hpp"
 
-#include <libdeflate.h>
+#include <isa-l/crc.h>
 #include <sys/mman.h>
 
 #include <algorithm>
@@ -50,13 +50,17 @@ void drop_pages(std::string_view bytes) {
   madvise(const_cast<char*>(bytes.data()) - before, bytes.size() + before, MADV_DONTNEED);
 }
 
+uint32_t extend_checksum(uint32_t checksum, std::span<const char> bytes) {
+  return crc32_gzip_refl(checksum, reinterpret_cast<const uint8_t*>(bytes.data()), bytes.size());
+}
+
 uint32_t read_with_checksum(const ArchiveFile& file, uint64_t offset, std::span<char> into) {
   uint32_t checksum = 0;
   for (size_t done = 0; done < into.size(); done += kPieceBytes) {
     const std::span<char> piece = into.subspan(done, std::min(kPieceBytes, into.size() - done));
     core::stop_if_cancelled();
     file.read(offset + done, piece);
-    checksum = libdeflate_crc32(checksum, piece.data(), piece.size());
+    checksum = extend_checksum(checksum, piece);
   }
   return checksum;
 }
@@ -138,7 +142,7 @@ SharedBytes Archive::read(const std::string& name) const {
   if (const auto offset = member.is_compressed ? std::nullopt : zip_->locate(member.index)) {
     checksum = read_with_checksum(file_, *offset, bytes);
   } else if (zip_->unpack(member.index, bytes)) {
-    checksum = libdeflate_crc32(0, bytes.data(), bytes.size());
+    checksum = extend_checksum(0, bytes);
   } else {
     file_.refuse_as_damaged(fmt::format("{} is damaged: it does not unpack.", name));
   }

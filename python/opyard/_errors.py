@@ -27,10 +27,10 @@ for _class in (NotFoundError, ManifestError, PluginError, DataDependentError, Op
 _DEBIAN_PACKAGES = {
     "libOpenCL.so": "ocl-icd-libopencl1",
     "libclblast.so": "libclblast-dev",
-    "libdeflate.so": "libdeflate-dev",
     "libdnnl.so": "libdnnl-dev",
     "libfmt.so": "libfmt-dev",
     "libgomp.so": "libgomp1",
+    "libisal.so": "libisal-dev",
     "libspdlog.so": "libspdlog-dev",
     "libtomlplusplus.so": "libtomlplusplus-dev",
 }

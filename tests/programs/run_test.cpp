@@ -45,6 +45,13 @@ TEST_F(RunTest, SendsAnInputFileToTheOptionThatReadsIt) {
   }
 }
 
+TEST_F(RunTest, NamesAnOnnxModelWhereAProgramIsWanted) {
+  site.write("a.onnx", "\x08\x0a\x12\x07pytorch");
+  for (const std::string command : {"run", "lower", "audit --workload"}) {
+    expect_error("opyard " + command + " a.onnx", 2, "an ONNX model", "torch.export.save()");
+  }
+}
+
 TEST_F(RunTest, ReadsNoWeightThatItDoesNotNeed) {
   std::string bytes = read_file(program_file("lookup.pt2"));
   const size_t name = bytes.find("weights/weight_0");
