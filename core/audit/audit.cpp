@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <set>
 #include <span>
 #include <tuple>
 #include <utility>
@@ -42,6 +43,22 @@ bool lacks_backward(const OperatorEntry& op) {
          (op.definition->writes_arguments || std::ranges::any_of(schema.results, has_tensors)) &&
          std::ranges::any_of(op.kernels, &Kernel::is_callable) &&
          std::ranges::none_of(op.kernels, gives_gradients);
+}
+
+std::string without_overload(const std::string& name) { return name.substr(0, name.find('.')); }
+
+// The operators, with all their overloads, that fusions put into programs, which never train.
+std::set<std::string> find_replacements(std::span<const OperatorEntry* const> operators) {
+  std::set<std::string> names;
+  for (const OperatorEntry* op : operators) {
+    for (const Kernel* kernel : op->kernels) {
+      if (kernel->pattern == nullptr || !kernel->pattern->replacement) continue;
+      for (const graph::Node& call : kernel->pattern->replacement->graph.body.nodes) {
+        names.insert(without_overload(call.op));
+      }
+    }
+  }
+  return names;
 }
 
 bool covers(const Allowance& allowance, const Finding& finding) {
@@ -255,7 +272,7 @@ class Auditor {
                       has_save ? "backward for its save_for_backward"
                                : "save_for_backward for its backward"))
           .suggestion = "Register both or neither.";
-    } else if (lacks_backward(op)) {
+    } else if (lacks_backward(op) && !replacements_.contains(without_overload(op.full_name))) {
       const Definition& definition = *op.definition;
       Finding& finding =
           add(FindingKind::NoBackward, definition.origin.plugin(), definition.origin.source(),
@@ -356,6 +373,7 @@ class Auditor {
   const Registry& registry_;
   const Deployment& deployment_;
   const std::vector<const OperatorEntry*> operators_;
+  const std::set<std::string> replacements_ = find_replacements(operators_);
   std::vector<Finding> findings_;
   size_t defined_count_ = 0;
   size_t comparisons_ = 0;

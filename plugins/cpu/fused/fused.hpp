@@ -37,7 +37,7 @@ class Definer {
     };
   }
 
-  // An operator of packed weights, which are for inference and so have no gradient.
+  // An operator of packed weights, which are for inference and so have no backward.
   template <class Kernel>
   void define(const std::string& schema, const Kernel& on_cpu, const Kernel& on_meta,
               Source source) const {
@@ -46,7 +46,6 @@ class Definer {
     library_.impl(name, key::CPU, on_cpu, {.dtypes = {DType::Float32}}, source);
     library_.impl(name, key::Meta, on_meta,
                   {.dtypes = {DType::Float32}, .flags = OY_KERNEL_SYMBOLIC}, source);
-    library_.fallthrough(name, key::Autograd);
   }
 
   template <class Rule, class Compute>

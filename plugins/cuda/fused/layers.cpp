@@ -151,12 +151,11 @@ void register_layer_fusions(const Library& library, const std::shared_ptr<const 
   const Registrar on_gpu(library, context, key::CUDA, {.dtypes = dtypes});
   const Registrar on_meta(library, context, key::Meta,
                           {.dtypes = dtypes, .flags = OY_KERNEL_SYMBOLIC});
-  // They stand in programs, which record no gradient.
+  // They stand in programs, and so have no backward.
   const auto define = [&](const Text& name, const char* signature, auto function) {
     library.def(name + signature);
     on_gpu.kernel(name.c_str(), function);
     on_meta.kernel(name.c_str(), function);
-    library.fallthrough(name, key::Autograd);
   };
 
   define("cuda::fused_linear",

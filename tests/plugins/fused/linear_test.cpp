@@ -1,3 +1,5 @@
+#include <opyard/autograd.hpp>
+
 #include "tests/plugins/fused/fixture.hpp"
 
 namespace opyard::test {
@@ -29,6 +31,13 @@ TEST_P(FusedLinear, MatchesLinearAtEverySize) {
                    kActivations[i++ % kActivations.size()]);
     }
   }
+}
+
+TEST_P(FusedLinear, DoesNotDropAGradientInSilence) {
+  const auto [packed, biases] = cpu<Packed>("pack_linear", noise({3, 3}), None);
+  const Tensor x = require_grad(noise({2, 3}));
+  const Tensor loss = aten("sum", aten("add.Tensor", x, cpu("packed_linear", x, packed, biases)));
+  EXPECT_THAT([&] { backward(loss); }, Fails(OY_GRADIENT_FAILED, "cpu::packed_linear"));
 }
 
 TEST_P(FusedLinear, TakesAnyStridesAndRank) {
