@@ -64,6 +64,17 @@ size_t indexed_dim(int64_t dim, const Tensor& self);
 // `shape` with its -1 worked out, for the `count` elements of the shape `before`.
 SymDims infer_sizes(SymIntList before, SymInt count, SymIntList shape);
 
+// `tensor` if it has just the strides of that format, also where a size is 1; else a copy that has.
+Tensor in_format(const Operators& ops, const Tensor& tensor, MemoryFormat format);
+
+// A copy with the same strides and offset, in a copy of the whole storage. A decomposed program
+// counts on that, for it has as_strided read the result of a scatter as the model read its input.
+Tensor clone_with_storage(const Operators& ops, const Tensor& self);
+// The same, but a tensor with elements in one place gives a dense copy.
+Tensor clone_to_overwrite(const Operators& ops, const Tensor& self);
+// Whether the storage holds the tensor's elements, once each, and nothing else.
+bool fills_storage(const Tensor& self);
+
 // Copies `src` into the view `part`, without broadcasting.
 void replace_part(const Operators& ops, const Tensor& part, const Tensor& src);
 

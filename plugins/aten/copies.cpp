@@ -67,6 +67,36 @@ Scalar item(const Operators& ops, const Tensor& self) {
 
 }  // namespace
 
+Tensor in_format(const Operators& ops, const Tensor& tensor, MemoryFormat format) {
+  const SymDims strides = common::format_strides(tensor.sym_sizes(), format);
+  return common::known_same(tensor.sym_strides(), strides) ? tensor : ops.clone(tensor, format);
+}
+
+bool fills_storage(const Tensor& self) {
+  if (!common::is_dense<SymTensor>(self)) return false;
+  return self.is_symbolic() || self.get()->storage->bytes ==
+                                   static_cast<size_t>(self.numel()) * element_size(self.dtype());
+}
+
+Tensor clone_with_storage(const Operators& ops, const Tensor& self) {
+  if (self.is_symbolic()) {
+    return ops.empty_strided(self.sym_sizes(), self.sym_strides(), self.dtype(), nullopt,
+                             self.device());
+  }
+  const auto count = static_cast<int64_t>(self.get()->storage->bytes / element_size(self.dtype()));
+  const Tensor memory = ops.clone(self.as_strided({count}, {1}, 0));
+  return memory.as_strided(self.sizes(), self.strides(), self.storage_offset());
+}
+
+Tensor clone_to_overwrite(const Operators& ops, const Tensor& self) {
+  bool is_expanded = false;
+  for (size_t dim = 0; dim < self.sym_sizes().size(); ++dim) {
+    is_expanded |=
+        known_equal(self.sym_strides()[dim], 0) && !known_equal(self.sym_sizes()[dim], 1);
+  }
+  return is_expanded || fills_storage(self) ? ops.clone(self) : clone_with_storage(ops, self);
+}
+
 void register_copies(const Registrars& registrars) {
   registrars.explicit_autograd.kernel("_to_copy", to_copy);
   registrars.explicit_autograd.kernel("clone", clone);

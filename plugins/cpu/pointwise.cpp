@@ -93,6 +93,11 @@ class TileMapper {
 bool is_plain(const Plan& plan, const Loop& loop) {
   if (plan.dtype == DType::Bool || plan.dtype != loop.dtype) return false;
   const Tensor& first = *plan.input_slots[0];
+  // Such a result also keeps the strides of dimensions of size 1.
+  if (plan.layout == Plan::Layout::LikeFirst && std::ranges::count(first.sizes(), 1) > 0 &&
+      !common::same(first.strides(), common::contiguous_strides(first.sizes()).span())) {
+    return false;
+  }
   for (const Tensor* input : plan.inputs()) {
     if (input->dtype() != plan.dtype || !input->is_contiguous()) return false;
     if (input != &first && !common::same(input->sizes(), first.sizes())) return false;

@@ -21,7 +21,7 @@ opyard_add_test(along_test LABEL plugins
   NEEDS opyard_aten opyard_cpu opyard_meta)
 
 opyard_add_test(movement_test LABEL plugins
-  SOURCES movement_test.cpp
+  SOURCES movement_test.cpp result_strides_test.cpp
   LIBRARIES opyard_operator_fixture
   NEEDS opyard_aten opyard_cpu opyard_meta)
 

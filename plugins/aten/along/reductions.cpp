@@ -100,7 +100,8 @@ Tensor log_softmax_kernel(const Ops& ops, const Tensor& self, int64_t dim, bool 
   const IntList dims(&dim, 1);
   const Tensor x = ops.contiguous(ops.widened(self));
   const Tensor shifted = ops.sub(x, ops.amax(x, dims, true));
-  return ops.as(ops.sub(shifted, ops.log(ops.sum(ops.exp(shifted), dims, true))), dtype);
+  const Tensor result = ops.sub(shifted, ops.log(ops.sum(ops.exp(shifted), dims, true)));
+  return in_format(ops, ops.as(result, dtype), MemoryFormat::Contiguous);
 }
 
 Tensor log_softmax(const Ops& ops, const Tensor& self, int64_t dim, optional<DType> dtype) {

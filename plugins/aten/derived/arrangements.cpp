@@ -89,7 +89,7 @@ Tensor channel_shuffle(const Ops& ops, const Tensor& self, SymInt groups) {
   grouped.insert(1, groups);
   const Tensor turned = ops.transpose(ops.view(self, grouped), 1, 2);
   const Tensor out = ops.unsafe_view(ops.clone(turned, MemoryFormat::Contiguous), self.sym_sizes());
-  return ops.contiguous(out, nearest_format(self));
+  return in_format(ops, out, nearest_format(self));
 }
 
 // `order` lists the dimensions as they lie in memory, from the outermost.

@@ -35,7 +35,7 @@ Tensor take_along_dim(const Ops& ops, const Tensor& self, const Tensor& indices,
 
 Tensor diagonal_scatter(const Ops& ops, const Tensor& self, const Tensor& src, int64_t offset,
                         int64_t dim1, int64_t dim2) {
-  Tensor out = ops.clone(self);
+  Tensor out = clone_to_overwrite(ops, self);
   replace_part(ops, ops.diagonal(out, offset, dim1, dim2), src);
   return out;
 }
@@ -43,10 +43,8 @@ Tensor diagonal_scatter(const Ops& ops, const Tensor& self, const Tensor& src, i
 // The strides count in the memory of `self`, so the copy must lie as that does.
 Tensor as_strided_scatter(const Ops& ops, const Tensor& self, const Tensor& src, SymIntList size,
                           SymIntList stride, optional<SymInt> storage_offset) {
-  if (self.is_symbolic()) return ops.empty_like(self);
-  const auto count = static_cast<int64_t>(self.get()->storage->bytes / element_size(self.dtype()));
-  const Tensor memory = ops.clone(self.as_strided({count}, {1}, 0));
-  Tensor out = memory.as_strided(self.sizes(), self.strides(), self.storage_offset());
+  Tensor out = clone_with_storage(ops, self);
+  if (self.is_symbolic()) return out;
   replace_part(ops, ops.as_strided(out, size, stride, storage_offset), src);
   return out;
 }

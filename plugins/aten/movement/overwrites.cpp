@@ -18,7 +18,8 @@ Tensor fresh_copy(const Operators& ops, const Tensor& self) {
 }
 
 Tensor copy(const Operators& ops, const Tensor& self, const Tensor& src, bool non_blocking) {
-  return ops.copy(ops.empty_like(self), src, non_blocking);
+  return ops.copy(fills_storage(self) ? ops.empty_like(self) : clone_to_overwrite(ops, self), src,
+                  non_blocking);
 }
 
 Tensor filled(const Operators& ops, const Tensor& self, const Scalar& value) {
@@ -38,14 +39,14 @@ Tensor filled_from(const Operators& ops, const Tensor& self, const Tensor& value
 
 Tensor select_scatter(const Operators& ops, const Tensor& self, const Tensor& src, int64_t dim,
                       SymInt index) {
-  Tensor out = ops.clone(self);
+  Tensor out = clone_to_overwrite(ops, self);
   replace_part(ops, ops.select(out, dim, index), src);
   return out;
 }
 
 Tensor slice_scatter(const Operators& ops, const Tensor& self, const Tensor& src, int64_t dim,
                      optional<SymInt> start, optional<SymInt> end, SymInt step) {
-  Tensor out = ops.clone(self);
+  Tensor out = clone_to_overwrite(ops, self);
   replace_part(ops, ops.slice(out, dim, start, end, step), src);
   return out;
 }

@@ -138,7 +138,7 @@ Tensor shuffled(const Operators& ops, const Tensor& self, const SymDims& parts,
   for (int64_t dim = 0; dim < batch_dims; ++dim) dims.push_back(dim);
   for (const int64_t dim : order) dims.push_back(batch_dims + dim);
   const Tensor out = copied_as(ops, ops.permute(ops.reshape(self, split), dims), sizes);
-  return ops.contiguous(out, nearest_format(self));
+  return in_format(ops, out, nearest_format(self));
 }
 
 Tensor pixel_shuffle(const Operators& ops, const Tensor& self, int64_t factor) {

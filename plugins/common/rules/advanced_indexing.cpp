@@ -111,8 +111,19 @@ Gather index(const Tensor& self, const Indices& indices, const Nonzero& nonzero)
   for (const int dim : places.follows) {
     operands[0].push_back(dim == Places::kNone ? 0 : self.sym_strides()[dim]);
   }
-  for (const Lookup& lookup : places.lookups) operands.push_back(lookup.strides);
   const SymIntList sizes = places.sizes;
+  const auto first = static_cast<size_t>(std::ranges::find(places.follows, Places::kNone) -
+                                         places.follows.begin());
+  const auto end = first + static_cast<size_t>(std::ranges::count(places.follows, Places::kNone));
+  for (const Lookup& lookup : places.lookups) {
+    SymDims& strides = operands.emplace_back(lookup.strides);
+    // PyTorch reshapes an index to the result's rank, and so gives it strides where a size is 1.
+    for (size_t dim = 0; dim < sizes.size() && first != end; ++dim) {
+      if (!known_equal(sizes[dim], 1)) continue;
+      if (dim < first) strides[dim] = times(strides[first], sizes[first]);
+      if (dim >= end) strides[dim] = strides[end - 1];
+    }
+  }
   const SymDims strides = dense_strides(sizes, suggested_order(sizes, operands));
   return {&self, std::move(places), strides};
 }

@@ -54,13 +54,15 @@ void check_mask(const Tensor& mask, DType dtype, SymIntList scores, bool is_caus
 // rely on that when they join the heads with a view.
 bool follows_query(const Tensor& query, const Tensor& key, const Tensor& value,
                    const std::optional<Tensor>& mask, SymIntList sizes) {
+  const int64_t rank = query.dim();
+  if (rank != 3 && rank != 4) return false;
   const auto suits = [&](const Tensor& tensor) {
-    return tensor.dim() == 4 && known_equal(tensor.sym_stride(-1), 1) &&
+    return tensor.dim() == rank && known_equal(tensor.sym_stride(-1), 1) &&
            known_equal(tensor.sym_size(0), sizes[0]) && !has_no_elements(tensor.sym_sizes());
   };
   return suits(query) && suits(key) && suits(value) && known_same(query.sym_sizes(), sizes) &&
-         known_equal(key.sym_size(1), value.sym_size(1)) &&
-         (!mask || mask->dim() == 2 || mask->dim() == 4);
+         known_equal(key.sym_size(-3), value.sym_size(-3)) &&
+         (!mask || mask->dim() == 2 || mask->dim() == rank);
 }
 
 }  // namespace

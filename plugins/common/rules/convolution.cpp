@@ -51,6 +51,45 @@ void transpose_axes(SymAxes& axes, size_t rank, IntList output_padding) {
   }
 }
 
+// As the image of one row that PyTorch convolves in its place.
+bool is_channels_last_line(const Tensor& line) {
+  if (seems_less(line.sym_stride(2), line.sym_stride(1))) return false;
+  Dims<SymInt> sizes(line.sym_sizes());
+  Dims<SymInt> strides(line.sym_strides());
+  strides.insert(2, times(sizes[2], strides[2]));
+  sizes.insert(2, 1);
+  return is_channels_last(line.as_strided(sizes, strides, line.sym_storage_offset()));
+}
+
+// Of PyTorch's kernels for 3 dimensions only oneDNN's keeps channels last. That takes no float64,
+// and no single small volume of float32. These are its choices on several threads.
+bool keeps_volume_format(const Tensor& input, const Tensor& weight, int64_t groups) {
+  if (input.dtype() != DType::Float32) return arithmetic_dtype(input.dtype()) == DType::Float32;
+  constexpr int64_t kMostInSmall = 20480;
+  const bool has_wide_kernel =
+      known_less(3, weight.sym_size(-1)) && known_less(3, weight.sym_size(-2));
+  return groups > 1 || has_wide_kernel || !known_equal(input.sym_size(0), 1) ||
+         !known_at_most(element_count(input.sym_sizes().first(4)), SymInt(kMostInSmall));
+}
+
+// Nor does it take a transposed convolution of this kind.
+bool pads_past_stride(const SymAxes& axes, IntList output_padding) {
+  for (size_t dim = 0; dim < kMostAxes; ++dim) {
+    if (value_for("output_padding", output_padding, dim, kMostAxes, 0) >= axes[dim].stride)
+      return true;
+  }
+  return false;
+}
+
+bool gives_channels_last(const Tensor& input, const Tensor& weight, int64_t groups) {
+  // A line is made contiguous first, unless it is already.
+  if (input.dim() == 3) {
+    return is_channels_last_line(weight) || (input.is_contiguous() && is_channels_last_line(input));
+  }
+  return (is_channels_last(input) || is_channels_last(weight)) &&
+         (input.dim() == 4 || keeps_volume_format(input, weight, groups));
+}
+
 Output<SymInt> output_like(const Tensor& tensor, bool channels_last) {
   return image_output(tensor.dtype(), tensor.sym_sizes(), {}, channels_last);
 }
@@ -99,9 +138,8 @@ Convolution convolution(const Tensor& input, const Tensor& weight,
                             known_equal(input.sym_size(1), 0) ? SymInt(0) : channels};
   const auto spatial =
       sizes_along(axes, rank, transposed ? &Axis<SymInt>::input : &Axis<SymInt>::output);
-  const bool keeps_format =
-      has_images && (rank == 2 || arithmetic_dtype(input.dtype()) == DType::Float32);
-  const bool channels_last = keeps_format && (is_channels_last(input) || is_channels_last(weight));
+  const bool channels_last = has_images && gives_channels_last(input, weight, groups) &&
+                             !(transposed && rank == 3 && pads_past_stride(axes, output_padding));
   return {&input,
           &weight,
           bias ? &*bias : nullptr,

@@ -73,9 +73,11 @@ BatchNorm batch_norm_of(const Tensor& input, const Tensor* weight, const Tensor*
     fail(OY_INVALID_ARGUMENT, "'input' has shape {}, but training needs elements to measure",
          input.sym_sizes());
   }
-  const MemoryFormat format = has_format<SymTensor>(input, MemoryFormat::Contiguous)
-                                  ? MemoryFormat::Contiguous
-                                  : nearest_format(input);
+  MemoryFormat format = nearest_format(input);
+  for (const MemoryFormat exact :
+       {MemoryFormat::ChannelsLast, MemoryFormat::ChannelsLast3d, MemoryFormat::Contiguous}) {
+    if (has_format<SymTensor>(input, exact)) format = exact;
+  }
   return {{&input, weight, bias, eps,
            results_for(input, format, statistics, {training ? input.sym_size(1) : SymInt(0)})},
           running_mean,

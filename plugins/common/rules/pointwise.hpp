@@ -61,7 +61,9 @@ struct Pointwise {
   std::array<const Tensor*, kMaxInputs> input_slots;
   std::array<Scalar, element::kMaxParameters> parameters{0, 0, 0};
   const Tensor* mask = nullptr;  // an input that takes no part in promotion
-  bool is_always_contiguous = false;
+  // Some of PyTorch's operators choose their result's strides without a look at all inputs.
+  enum class Layout : uint8_t { Suggested, Contiguous, LikeFirst };
+  Layout layout = Layout::Suggested;
 
   std::span<const Tensor* const> inputs() const { return {input_slots.data(), input_count}; }
   DType result_dtype() const { return function->gives_bool ? DType::Bool : dtype; }
@@ -80,8 +82,12 @@ struct Pointwise {
       const T& input = *slot;
       output.sizes = broadcast(output.sizes.span(), input.sizes());
     }
-    if (is_always_contiguous || output.sizes.empty() ||
+    if (layout == Layout::Contiguous || output.sizes.empty() ||
         (output.sizes.size() == 1 && known_less(1, output.sizes[0]))) {
+      return output;
+    }
+    if (layout == Layout::LikeFirst && known_same(first.sizes(), output.sizes.span())) {
+      output.strides = preserved_strides(first);
       return output;
     }
     std::array<Geometry<Size>, kMaxInputs> layouts;

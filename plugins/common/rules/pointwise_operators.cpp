@@ -115,7 +115,15 @@ Pointwise bitwise_not(const Tensor& self) {
 
 Pointwise prelu(const Tensor& self, const Tensor& weight) {
   check_same_dtype("weight", weight, self);
-  return pointwise<element::Prelu>(self, weight);
+  Pointwise plan = pointwise<element::Prelu>(self, weight);
+  plan.layout = Pointwise::Layout::LikeFirst;
+  return plan;
+}
+
+Pointwise pow_by_tensor(const Tensor& self, const Tensor& exponent) {
+  Pointwise plan = pointwise<element::Pow>(self, exponent);
+  if (self.is_wrapped_number()) plan.layout = Pointwise::Layout::Contiguous;
+  return plan;
 }
 
 // The cheaper function that a power comes to, if there is one.
@@ -198,7 +206,7 @@ constexpr auto kBinaryRules = std::to_array<NamedRule<const Tensor&>>({
     {"minimum", binary<element::Minimum>},
     {"mul.Tensor", mul},
     {"ne.Tensor", binary<element::NotEqual>},
-    {"pow.Tensor_Tensor", binary<element::Pow>},
+    {"pow.Tensor_Tensor", pow_by_tensor},
     {"remainder.Tensor", binary<element::Remainder>},
 });
 
@@ -312,7 +320,7 @@ Pointwise masked_fill(const Tensor& self, const Tensor& mask, const Scalar& valu
   check_mask(mask);
   Pointwise plan = plan_in(self.dtype(), kFacts<element::MaskedFill>, self, mask);
   plan.parameters[0] = parameter("value", value, plan.dtype);
-  plan.is_always_contiguous = true;
+  plan.layout = Pointwise::Layout::Contiguous;
   return plan;
 }
 
@@ -350,6 +358,7 @@ Pointwise clamp_max(const Tensor& self, const Scalar& max) {
 Pointwise nan_to_num(const Tensor& self, std::optional<double> nan, std::optional<double> posinf,
                      std::optional<double> neginf) {
   Pointwise plan = pointwise<element::NanToNum>(self);
+  plan.layout = Pointwise::Layout::LikeFirst;
   const double highest = highest_finite(plan.dtype);
   plan.parameters = {nan.value_or(0), posinf.value_or(highest), neginf.value_or(-highest)};
   return plan;
@@ -377,6 +386,7 @@ Pointwise gelu_backward(const Tensor& grad_output, const Tensor& self,
 // Unlike clamp, it keeps an integer dtype, and cuts the limits to whole numbers.
 Pointwise hardtanh(const Tensor& self, const Scalar& min_val, const Scalar& max_val) {
   Pointwise plan = pointwise<element::ClampToNumbers>(self);
+  plan.layout = Pointwise::Layout::LikeFirst;
   const auto limit = [&](const char* name, const Scalar& given) {
     const Scalar number = is_floating(plan.dtype) ? given : parameter(name, given, DType::Int64);
     if (plan.dtype == DType::UInt8 && number.to<int64_t>() < 0) {

@@ -49,8 +49,7 @@ EdgePad pad_edges(const Tensor& self, SymIntList padding, Edge edge, int64_t pad
     size = size + padding[i] + padding[i + 1];
     if (known_less(size, 1)) refuse("nothing would be left");
   }
-  const bool has_channels = padded_dims > 1 && self.dim() == padded_dims + 2;
-  const MemoryFormat format = has_channels ? nearest_format(self) : MemoryFormat::Contiguous;
+  const MemoryFormat format = padded_dims > 1 ? nearest_format(self) : MemoryFormat::Contiguous;
   return {&self, padding, edge, {self.dtype(), sizes, format_strides(sizes.span(), format)}};
 }
 
