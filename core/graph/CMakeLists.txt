@@ -6,5 +6,6 @@ add_library(opyard_graph STATIC
   lower/aliases.cpp lower/catalog.cpp lower/constants.cpp lower/dtypes.cpp lower/functionalize.cpp
   lower/fuse.cpp lower/fusions.cpp lower/identities.cpp lower/layouts.cpp lower/lower.cpp
   lower/matcher.cpp lower/memory_plan.cpp
-  lower/normalize.cpp lower/out_variants.cpp lower/ranking.cpp lower/rewrite.cpp)
+  lower/normalize.cpp lower/out_variants.cpp lower/ranking.cpp lower/rewrite.cpp
+  input_layout.cpp staging.cpp lower/input_needs.cpp lower/scatters.cpp)
 target_link_libraries(opyard_graph PUBLIC opyard_core)

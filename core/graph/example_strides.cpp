@@ -62,6 +62,21 @@ std::vector<int64_t> dense_strides_like(const Example& example, IntList sizes) {
   return strides;
 }
 
+bool is_dense(const Example& example) {
+  if (example.strides.size() != example.sizes.size()) return false;
+  Extent inner;
+  for (const size_t dim : stepping_dims(example.sizes, example.strides)) {
+    if (example.strides[dim] != inner.dense) return false;
+    inner = extended(inner, example.sizes, example.strides, dim);
+  }
+  return !may_overlap_itself(example.sizes, example.strides);
+}
+
+bool is_row_major(const Example& example) {
+  return is_dense(example) &&
+         std::ranges::is_sorted(stepping_dims(example.sizes, example.strides), std::greater());
+}
+
 bool may_overlap_itself(IntList sizes, IntList strides) {
   for (size_t dim = 0; dim < sizes.size(); ++dim) {
     if (sizes[dim] > 1 && strides[dim] == 0) return true;

@@ -32,6 +32,14 @@ std::vector<int64_t> strides_like(const Example& example, IntList sizes,
 // The same without gaps, and without elements that lie in one place.
 std::vector<int64_t> dense_strides_like(const Example& example, IntList sizes);
 
+// Whether its elements fill one block of memory, and in which order. False for unknown strides.
+bool is_dense(const Example& example);
+bool is_row_major(const Example& example);
+// Dense, and at the start of its storage, as a new tensor is.
+inline bool looks_new(const Example& example) {
+  return example.storage_offset == 0 && is_dense(example);
+}
+
 // Errs only towards true, and only for strides that interleave.
 bool may_overlap_itself(IntList sizes, IntList strides);
 

@@ -36,7 +36,9 @@ Executable::Executable(Runtime& runtime, Program source, Device device, Dialect 
     // On meta nothing is computed, so there is nothing to gain.
     lower(catalog, program, device == Device::meta() ? Dialect::ATen : dialect);
     named(make_body_plan);
-    written = Aliases(catalog, program).written;
+    const Aliases aliases(catalog, program);
+    written = aliases.written;
+    named([&] { input_needs = find_input_needs(program, aliases); });
     if (purpose == Purpose::Run) unpacking = Unpacking(catalog, program);
   }
   DeviceRef({&kHost, &runtime}, device).info();

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "core/dispatch/runtime.hpp"
+#include "core/graph/lower/input_needs.hpp"
 #include "core/graph/plan.hpp"
 #include "core/graph/program.hpp"
 
@@ -40,9 +41,10 @@ struct Executable {
   const Operator copy;  // aten::copy_
 
   Plan plan;
-  std::vector<bool> written;           // by value
-  std::vector<Weight> shared_weights;  // and constants; on the device, and only those in use
-  std::vector<Weight> initial_state;   // those that each instance has its own copy of
+  std::vector<bool> written;            // by value
+  std::vector<InputNeeds> input_needs;  // by input
+  std::vector<Weight> shared_weights;   // and constants; on the device, and only those in use
+  std::vector<Weight> initial_state;    // those that each instance has its own copy of
   std::set<const oy_storage*> shared_storages;
   size_t answer_count = 0;
 

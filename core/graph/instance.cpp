@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <opyard/autograd.hpp>
 
+#include "core/graph/example_strides.hpp"
 #include "core/graph/inputs.hpp"
+#include "core/graph/staging.hpp"
 #include "core/graph/tensors.hpp"
 #include "core/graph/weights.hpp"
 #include "core/support/abi.hpp"
@@ -20,6 +22,32 @@ std::vector<int64_t> sizes_of(std::span<const oy_value> inputs) {
                  input.as_tensor->sizes + input.as_tensor->ndim);
   }
   return sizes;
+}
+
+// In the same order of dimensions.
+Tensor copy_of(const Executable& executable, const Tensor& tensor) {
+  const Example layout{{tensor.sizes().begin(), tensor.sizes().end()},
+                       {tensor.strides().begin(), tensor.strides().end()}};
+  const std::vector<int64_t> strides = dense_strides_like(layout, tensor.sizes());
+  return executable.copy(new_tensor_for(executable, tensor.sizes(), tensor.dtype(), strides),
+                         tensor);
+}
+
+// Decomposing drops a last copy_, even one that converts or broadcasts. An answer that is the value
+// to be copied then stands for its target, as PyTorch's loaded program takes it.
+void answer_with_target(const Executable& executable, size_t write, const Tensor& target,
+                        std::span<Value> outputs) {
+  const Tensor source = Tensor::share(outputs[write].get().as_tensor);
+  if (source.dtype() == target.dtype() && std::ranges::equal(source.sizes(), target.sizes()))
+    return;
+  const Program& program = executable.program;
+  const std::vector<Operand>& operands = program.graph.body.outputs;
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    if (!program.outputs[i].written_to && operands[i].kind == Operand::Kind::Computed &&
+        operands[i].value == operands[write].value) {
+      outputs[i] = boxed(copy_of(executable, target));
+    }
+  }
 }
 
 class Turn {
@@ -52,31 +80,6 @@ Instance::Instance(std::shared_ptr<const Executable> executable)
   replays_ = Replays::make_for(*executable_);
 }
 
-Tensor Instance::new_like(const Tensor& like, IntList strides) const {
-  oy_tensor_spec spec = Tensor::describe(like.sizes(), like.dtype(), strides);
-  spec.device = to_c(executable_->device);
-  spec.runtime = executable_->runtime.get();
-  return Tensor::create(&kHost, spec);
-}
-
-// On the program's device, and laid out as in the export.
-Tensor Instance::staged(const Input& input, const Tensor& given) const {
-  const Executable& executable = *executable_;
-  const bool needs_data = executable.device != Device::meta();
-  if (given.is_fake() || (needs_data && given.device() == Device::meta())) {
-    fail(OY_INVALID_ARGUMENT, "{}: the input \"{}\" is a {} tensor, which has no data.",
-         executable.program.name, input.name, given.is_fake() ? "fake" : "meta");
-  }
-  if (needs_data && executable.written[input.operand.value] && given.is_read_only()) {
-    fail(OY_INVALID_ARGUMENT, "{} writes to its input \"{}\", which is read-only. Pass a copy.",
-         executable.program.name, input.name);
-  }
-  const std::vector<int64_t> strides = exported_strides(input, given.sizes());
-  if (given.device() == executable.device && has_strides(given, strides)) return given;
-  const Tensor moved = new_like(given, strides);
-  return needs_data ? executable.copy(moved, given) : moved;
-}
-
 // `written` are the buffers and inputs that outputs may have to be written to.
 std::vector<Value> Instance::conclude(std::vector<Value> outputs,
                                       std::span<const Weight> written) const {
@@ -89,18 +92,20 @@ std::vector<Value> Instance::conclude(std::vector<Value> outputs,
     const auto is_shared = [&](const Weight& each) { return each.tensor.shares_storage(tensor); };
     if (executable.shared_storages.contains(tensor.get()->storage) ||
         std::ranges::any_of(written, is_shared)) {
-      output = boxed(executable.copy(new_like(tensor, {}), tensor));
+      output = boxed(copy_of(executable, tensor));
     }
+  }
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    const std::optional<ValueId> target = program.outputs[i].written_to;
+    if (!target) continue;
+    const Tensor& tensor = std::ranges::find(written, *target, &Weight::value)->tensor;
+    executable.copy(tensor, outputs[i].get());
+    answer_with_target(executable, i, tensor, outputs);
   }
   std::vector<Value> answers;
   answers.reserve(executable.answer_count);
   for (size_t i = 0; i < outputs.size(); ++i) {
-    if (const std::optional<ValueId> target = program.outputs[i].written_to) {
-      executable.copy(std::ranges::find(written, *target, &Weight::value)->tensor,
-                      outputs[i].get());
-    } else {
-      answers.push_back(std::move(outputs[i]));
-    }
+    if (!program.outputs[i].written_to) answers.push_back(std::move(outputs[i]));
   }
   return answers;
 }
@@ -157,21 +162,15 @@ std::vector<Value> Instance::run_checked(std::span<const oy_value> arranged, con
     for (const Weight& weight : *weights) values[weight.value] = boxed(weight.tensor);
   }
   std::vector<Weight> written = state_;
-  std::vector<std::pair<Tensor, Tensor>> to_copy_back;
+  StagedInputs staged = stage_inputs(executable, arranged);
   for (size_t i = 0; i < arranged.size(); ++i) {
     const Input& input = program.inputs[i];
     if (input.operand.kind != Operand::Kind::Computed) continue;
-    if (arranged[i].tag != OY_TAG_TENSOR) {
-      values[input.operand.value] = Value::adopt(arranged[i]);
-      continue;
-    }
-    const Tensor given = Tensor::share(arranged[i].as_tensor);
-    const Tensor tensor = staged(input, given);
-    values[input.operand.value] = boxed(tensor);
-    if (!executable.written[input.operand.value]) continue;
-    written.push_back({input.name, input.operand.value, tensor});
-    if (tensor.get() != given.get() && executable.device != Device::meta()) {
-      to_copy_back.emplace_back(given, tensor);
+    const Tensor tensor = std::move(staged.tensors[i]);
+    values[input.operand.value] = tensor.defined() ? boxed(tensor) : Value::adopt(arranged[i]);
+    const InputNeeds& needs = executable.input_needs[i];
+    if (needs.is_written && !needs.is_written_in_place) {
+      written.push_back({input.name, input.operand.value, tensor});
     }
   }
 
@@ -180,7 +179,7 @@ std::vector<Value> Instance::run_checked(std::span<const oy_value> arranged, con
         interpret(executable.plan, std::move(values), executable.copy, hooks, arena);
     if (arena != nullptr) arena->enter(executable.plan.next_number);
     std::vector<Value> answers = conclude(std::move(outputs), written);
-    for (const auto& [given, tensor] : to_copy_back) executable.copy(given, tensor);
+    for (const auto& [to, from] : staged.write_backs) executable.copy(to, from);
     return answers;
   } catch (const Error& error) {
     fail(error.code(), "{}\n  while running {}", error.what(), program.name);

@@ -39,8 +39,6 @@ class Instance {
   std::unique_ptr<Arena> take_arena();
   std::vector<Value> run_checked(std::span<const oy_value> arranged, const Hooks& hooks,
                                  Arena* arena) const;
-  Tensor new_like(const Tensor& like, IntList strides) const;
-  Tensor staged(const Input& input, const Tensor& given) const;
   std::vector<Value> conclude(std::vector<Value> outputs, std::span<const Weight> written) const;
 
   std::shared_ptr<const Executable> executable_;

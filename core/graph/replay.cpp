@@ -5,7 +5,8 @@
 
 #include "core/device/capture.hpp"
 #include "core/device/memory.hpp"
-#include "core/graph/inputs.hpp"
+#include "core/graph/example_strides.hpp"
+#include "core/graph/input_layout.hpp"
 #include "core/graph/tensors.hpp"
 #include "core/host/look_up.hpp"
 #include "core/support/cancellation.hpp"
@@ -63,7 +64,8 @@ class Replays::Captured {
     for (size_t i = 0; i < own.size(); ++i) {
       if (own[i].tag != OY_TAG_TENSOR) continue;
       const Tensor like = Tensor::share(own[i].as_tensor);
-      const auto strides = exported_strides(executable.program.inputs[i], like.sizes());
+      const auto strides = dense_strides_like(
+          example_of(executable.program, executable.program.inputs[i]), like.sizes());
       oy_tensor_spec spec = Tensor::describe(like.sizes(), like.dtype(), strides);
       spec.device = to_c(executable.device);
       inputs_[i] = allocate_tensor(spec, slot_);
@@ -127,6 +129,12 @@ std::unique_ptr<Replays> Replays::make_for(const Executable& executable) {
       say_why_not(executable, fmt::format("it writes to its input \"{}\".", input.name));
       return nullptr;
     }
+  }
+  for (size_t i = 0; i < program.inputs.size(); ++i) {
+    if (executable.input_needs[i].reach < InputNeeds::Reach::Gaps) continue;
+    say_why_not(executable, fmt::format("it reads the memory around its input \"{}\".",
+                                        program.inputs[i].name));
+    return nullptr;
   }
   return std::make_unique<Replays>(executable);
 }

@@ -147,6 +147,11 @@ void Aliases::spread_between_given(const Program& program) {
   follow(may_change, views_);
 }
 
+ValueId Aliases::root(ValueId value) const {
+  while (!is_fresh(value)) value = bases_[value].front();
+  return value;
+}
+
 void Aliases::spread(std::vector<bool>& marks) const {
   follow(marks, bases_);
   follow(marks, views_);

@@ -23,6 +23,8 @@ class Aliases {
 
   const std::vector<ValueId>& bases(ValueId value) const { return bases_[value]; }
   bool is_fresh(ValueId value) const { return bases_[value].empty(); }
+  // The fresh value at the end of its first bases.
+  ValueId root(ValueId value) const;
 
   // Marks also each value that may share memory with a marked one.
   void spread(std::vector<bool>& marks) const;

@@ -4,10 +4,10 @@
 #include <algorithm>
 #include <numeric>
 
+#include "core/graph/example_strides.hpp"
 #include "core/graph/lower/aliases.hpp"
 #include "core/graph/lower/layouts.hpp"
 #include "core/graph/lower/passes.hpp"
-#include "core/graph/tensors.hpp"
 
 namespace opyard::core::graph {
 namespace {
@@ -108,6 +108,15 @@ class Functionalizer {
     return after.is_particular() && catalog_.may_take(*after.owner, write.op, before);
   }
 
+  // The strides of dimensions of size 1 count too, since they can decide a memory format. A leading
+  // one's cannot, in a tensor that is row-major.
+  static bool have_same_effect(const Tensor& result, const Example& wanted) {
+    const size_t first =
+        !wanted.sizes.empty() && wanted.sizes[0] == 1 && is_row_major(wanted) ? 1 : 0;
+    return std::ranges::equal(result.strides().subspan(first),
+                              IntList(wanted.strides).subspan(first));
+  }
+
   // A write keeps its target's dtype and strides, and later nodes count on both.
   bool gives_the_same(const Node& functional, const ValueInfo& wanted) {
     try {
@@ -116,8 +125,7 @@ class Functionalizer {
       const auto result = value_as<Tensor>(made.at(0).get());
       return wanted.example && result.dtype() == wanted.dtype &&
              std::ranges::equal(result.sizes(), wanted.example->sizes) &&
-             wanted.example->strides.size() == result.sizes().size() &&
-             has_strides(result, wanted.example->strides);
+             have_same_effect(result, *wanted.example);
     } catch (const Error&) {
       return false;
     }
@@ -144,6 +152,10 @@ class Functionalizer {
     if (!keeps_its_server(node, functional) || !gives_the_same(functional, graph_.values[result])) {
       return;
     }
+    // Where a size turns out to be 1, the functional operator may forget an order that a write
+    // keeps.
+    const std::optional<Example>& example = graph_.values[result].example;
+    if (example && !example->is_static && !is_row_major(*example)) functional.to_reorder = {result};
     node = std::move(functional);
     latest_[target] = result;
     last_use_[result] = std::max(last_use_[result], std::exchange(last_use_[target], 0));

@@ -15,11 +15,11 @@ namespace {
 class BlockFuser {
  public:
   BlockFuser(Catalog& catalog, Program& program, Block& block, const Aliases& aliases,
-             const std::vector<bool>& is_read_raw, Rewriter& rewriter)
+             const LayoutMarks& layouts, Rewriter& rewriter)
       : program_(program),
         block_(block),
         aliases_(aliases),
-        is_read_raw_(is_read_raw),
+        layouts_(layouts),
         rewriter_(rewriter),
         index_(catalog, block),
         home_(block.nodes.size() + 1),
@@ -66,9 +66,10 @@ class BlockFuser {
   // A fused kernel's result is new memory, in any order.
   const char* obstacle_to_returning(ValueId value) const {
     if (has_unknown_layout(program_.graph.values[value])) return "has sizes that depend on data";
+    if (layouts_.is_decisive[value]) return "has strides that decide between a view and a copy";
     if (aliases_.is_fresh(value)) return nullptr;
     if (aliases_.may_change[value]) return "is a view that is written to";
-    return is_read_raw_[value] ? "is a view whose place in its storage counts" : nullptr;
+    return layouts_.is_read_raw[value] ? "is a view whose place in its storage counts" : nullptr;
   }
 
   // Gives why not, or nothing once it is done.
@@ -157,7 +158,7 @@ class BlockFuser {
   Program& program_;
   Block& block_;
   const Aliases& aliases_;
-  const std::vector<bool>& is_read_raw_;
+  const LayoutMarks& layouts_;
   Rewriter& rewriter_;
   BlockIndex index_;
   std::vector<size_t> home_;  // where each node now runs
@@ -170,23 +171,20 @@ class BlockFuser {
 
 void fuse(Catalog& catalog, Program& program) {
   const Aliases aliases(catalog, program);
-  const std::vector<bool> has_fixed_layout = find_fixed_layouts(program.graph, aliases);
-  const std::vector<bool> is_read_raw = find_read_raw(program.graph, aliases);
+  const LayoutMarks layouts(program.graph, aliases);
   Constants constants(catalog, program, aliases);
   const std::vector<Fusion> fusions = gather_fusions(catalog, program.remarks);
-  if (fusions.empty()) return;
-
   Rewriter rewriter(catalog, program.graph, constants);
   const std::function<void(Block&)> fuse_block = [&](Block& block) {
     for (Node& node : block.nodes) {
       for (Block& branch : node.branches) fuse_block(branch);
     }
-    BlockFuser fuser(catalog, program, block, aliases, is_read_raw, rewriter);
+    BlockFuser fuser(catalog, program, block, aliases, layouts, rewriter);
     for (const Fusion& fusion : fusions) fuser.apply(fusion);
     fuser.finish();
   };
-  fuse_block(program.graph.body);
-  keep_layouts(program.graph, aliases, has_fixed_layout);
+  if (!fusions.empty()) fuse_block(program.graph.body);
+  keep_layouts(program, aliases, layouts);
 }
 
 }  // namespace opyard::core::graph

@@ -3,11 +3,20 @@
 #include <algorithm>
 #include <opyard/cxx/operator.hpp>
 
+#include "core/graph/lower/layouts.hpp"
 #include "core/graph/lower/passes.hpp"
 #include "core/graph/plan.hpp"
 #include "core/support/abi.hpp"
 
 namespace opyard::core::graph {
+namespace {
+
+void keep_unfused_layouts(Catalog& catalog, Program& program) {
+  const Aliases aliases(catalog, program);
+  keep_layouts(program, aliases, LayoutMarks(program.graph, aliases));
+}
+
+}  // namespace
 
 void for_each_call(Block& block, const std::function<void(Node&)>& visit) {
   for (Node& node : block.nodes) {
@@ -27,7 +36,7 @@ void lower(Catalog& catalog, Program& program, Dialect target) try {
     });
   });
   program.dialect = target;
-  if (target == Dialect::ATen) return;
+  if (target == Dialect::ATen) return keep_unfused_layouts(catalog, program);
 
   // Trials on meta are no calls of the program's, so layers do not see them.
   const Traits layers = catalog.runtime.read([](const Registry& registry) {
@@ -38,7 +47,12 @@ void lower(Catalog& catalog, Program& program, Dialect target) try {
   check_dtypes(catalog, program);
   functionalize(catalog, program);
   drop_identities(catalog, program);
-  if (target >= Dialect::Backend) fuse(catalog, program);
+  narrow_scatters(catalog, program);
+  if (target >= Dialect::Backend) {
+    fuse(catalog, program);
+  } else {
+    keep_unfused_layouts(catalog, program);
+  }
   if (target >= Dialect::Execution) choose_out_variants(catalog, program);
 } catch (const Error& error) {
   fail(error.code(), "{}: {}", program.name, error.what());

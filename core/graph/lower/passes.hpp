@@ -16,6 +16,8 @@ void check_dtypes(Catalog& catalog, const Program& program);
 void functionalize(Catalog& catalog, Program& program);
 // Drops calls that only hand their argument on, such as dropout outside training.
 void drop_identities(Catalog& catalog, Program& program);
+// Spares operators such as slice_scatter the copy of a whole storage, where nothing can tell.
+void narrow_scatters(Catalog& catalog, Program& program);
 
 // ---- To the backend dialect ----
 
