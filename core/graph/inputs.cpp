@@ -292,14 +292,6 @@ std::string describe_input(const Program& program, const Input& input) {
   return fmt::format("{}: {} [{}]", input.name, to_string(info.dtype), sizes);
 }
 
-std::vector<int64_t> exported_strides(const Input& input, IntList sizes) {
-  try {
-    return strides_in_order(input.dim_order, sizes);
-  } catch (const Error&) {
-    fail(OY_INVALID_ARGUMENT, "the input \"{}\" is too large: {}.", input.name, to_string(sizes));
-  }
-}
-
 std::vector<Value> example_inputs(const Program& program) {
   std::vector<Value> examples;
   for (const Input& input : program.inputs) {
@@ -307,9 +299,8 @@ std::vector<Value> example_inputs(const Program& program) {
     if (is_baked_in(input)) continue;
     const ValueInfo& info = program.graph.values[input.operand.value];
     if (info.tag == OY_TAG_INT) example = Value::adopt(oy_value_int(input.example_sizes.at(0)));
-    if (info.tag != OY_TAG_TENSOR) continue;
-    const std::vector<int64_t> strides = exported_strides(input, input.example_sizes);
-    oy_tensor_spec spec = Tensor::describe(input.example_sizes, info.dtype, strides);
+    if (!info.example) continue;
+    oy_tensor_spec spec = Tensor::describe(info.example->sizes, info.dtype, info.example->strides);
     spec.device = to_c(Device::meta());
     example = Value::adopt(oy_value_tensor(Tensor::create(&kHost, spec).release()));
   }

@@ -29,9 +29,6 @@ void check_inputs(const Program& program, std::span<const oy_value> arranged);
 // "x: float32 [1..8, 16]".
 std::string describe_input(const Program& program, const Input& input);
 
-// The strides that the graph's views count on, for these sizes.
-std::vector<int64_t> exported_strides(const Input& input, IntList sizes);
-
 // Meta tensors and numbers like those of the export; unset where the value is baked in.
 std::vector<Value> example_inputs(const Program& program);
 
