@@ -32,7 +32,6 @@ struct Input {
   // For a tensor, one for each dimension; for a number, the one that stands for it.
   std::vector<Expression> sizes;
   std::vector<int64_t> example_sizes;  // as exported
-  std::vector<size_t> dim_order;       // of its memory as exported, outermost first
   // Of a tensor, as the graph takes them to be.
   std::vector<Expression> strides;
   Expression storage_offset = Expression::of(0);

@@ -151,9 +151,7 @@ class ProgramReader {
     } else if (info.tag == OY_TAG_TENSOR) {
       const JsonValue meta = reader_.meta_of(info.name);
       for (const JsonValue& size : meta["sizes"].items()) input.sizes.push_back(read_size(size));
-      const Example example = read_tensor_example(meta);
-      input.example_sizes = example.sizes;
-      input.dim_order = example.dim_order();
+      input.example_sizes = read_example_sizes(meta["sizes"]);
       for (const JsonValue& each : meta["strides"].items()) {
         input.strides.push_back(read_size(each));
       }

@@ -3,7 +3,7 @@ find_package(nlohmann_json REQUIRED)
 opyard_add_test(program_test LABEL loader
   SOURCES archive_test.cpp calling_test.cpp owned_weights_test.cpp
     damaged_test.cpp expression_test.cpp fixture.cpp limits_test.cpp program_test.cpp
-    reload_test.cpp safetensors_test.cpp zip_writer.cpp
+    reload_test.cpp safetensors_test.cpp staging_test.cpp zip_writer.cpp
   LIBRARIES opyard_operator_fixture opyard_program opyard_tensor_file PkgConfig::LIBZIP
   NEEDS opyard_aten opyard_cpu opyard_meta wrong_relu)
 

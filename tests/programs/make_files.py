@@ -210,6 +210,34 @@ class Strides(nn.Module):
         return written, tail.as_strided((2,), (1,), 0), x.abs()[1].as_strided((2,), (1,), 0)
 
 
+class Column(nn.Module):
+    def forward(self, x: Tensor) -> Tensor:
+        x[1:].add_(10)
+        return x.as_strided((2,), (2 * x.stride(0),), x.storage_offset() + x.stride(0)) * 1
+
+
+class Between(nn.Module):
+    def forward(self, x: Tensor) -> Tensor:
+        return x.as_strided((3,), (1,), x.storage_offset()) * 1
+
+
+class TwoWrites(nn.Module):
+    def forward(self, x: Tensor, y: Tensor) -> Tensor:
+        return x.add_(1) + y.mul_(2)
+
+
+class Pixel(nn.Module):
+    """The view works only if the code, of one pixel, does not look channels-last."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.weight = nn.Parameter(torch.ones(8, 3, 4, 4))
+
+    def forward(self, x: Tensor) -> tuple[Tensor, Tensor]:
+        code = functional.conv2d(x, self.weight)
+        return functional.conv_transpose2d(code, self.weight).view(1, -1), code
+
+
 class Sum(nn.Module):
     def forward(self, x: Tensor, y: Tensor) -> Tensor:
         return x + y
@@ -336,6 +364,10 @@ def main() -> None:
     strides, images = Strides(), (randn(3, 2, 4, 4), torch.tensor([True, False, True]))
     export("strides", strides, *images)
     record("strides", strides, *images)
+    export("column", Column(), torch.zeros(4, 2)[:, 1], core=True)
+    export("between", Between(), torch.zeros(4, 2)[:, 1])
+    export("two_writes", TwoWrites(), torch.zeros(2, 2), torch.zeros(2, 2))
+    export("pixel", Pixel(), torch.ones(1, 3, 4, 4))
     export("lookup", nn.Embedding(4, 2), torch.tensor([0, 3]))
     dims_of_sum = ({0: Dim.DYNAMIC},) * 2
     save(

@@ -146,7 +146,10 @@ def test_gaps_are_kept_at_other_sizes(loaded):
 
 
 def test_a_decomposed_program_views_a_volume_that_is_channels_last(loaded):
-    module = model(lambda self, x: functional.conv3d(x, self.weight).flatten(1) + 1, weight=torch.ones(4, 3, 2, 2, 2))
+    module = model(
+        lambda self, x: functional.conv3d(x, self.weight).flatten(1) + 1,
+        weight=torch.ones(4, 3, 2, 2, 2),
+    )
     x = channels_last(2, 3, 3, 3, 3)
     assert_like_eager(loaded(module, x), module, lambda: [x])
 
