@@ -1,7 +1,7 @@
 # pip cannot install system packages, so its build names all that are missing at once.
 set(missing "")
 foreach(need
-    boost/dll.hpp=libboost-dev CLI/CLI.hpp=libcli11-dev oneapi/dnnl/dnnl.h=libdnnl-dev
+    boost/crc.hpp=libboost-dev CLI/CLI.hpp=libcli11-dev oneapi/dnnl/dnnl.h=libdnnl-dev
     fmt/core.h=libfmt-dev hwy/highway.h=libhwy-dev spdlog/logger.h=libspdlog-dev
     openssl/evp.h=libssl-dev toml++/toml.h=libtomlplusplus-dev nlohmann/json.hpp=nlohmann-json3-dev
     yaml-cpp/yaml.h=libyaml-cpp-dev isa-l/crc.h=libisal-dev zip.h=libzip-dev)

@@ -39,7 +39,12 @@ core::Json to_json(const Inspection& inspection) {
                     {"path", plugin.path},
                     {"source", plugin.source}});
   }
-  return {{"version", core::kReportVersion}, {"plugins", list}};
+  core::Json passed_over = core::Json::array();
+  for (const loader::PassedOver& each : inspection.passed_over) {
+    passed_over.push_back(
+        {{"path", each.path.string()}, {"source", each.source}, {"reason", each.reason}});
+  }
+  return {{"version", core::kReportVersion}, {"plugins", list}, {"passed_over", passed_over}};
 }
 
 std::string remarks_on(const PluginReport& plugin, const loader::StartedDevices& started) {
@@ -59,7 +64,7 @@ std::string remarks_on(const PluginReport& plugin, const loader::StartedDevices&
   return text + fmt::format("{}: {}\n", plugin.source, core::indent_rest(started.problem, "  "));
 }
 
-std::string to_text(const Inspection& inspection) {
+std::string describe_plugins(const Inspection& inspection) {
   if (inspection.plugins.empty()) return "The manifest lists no plugins.\n";
   std::vector<std::vector<std::string>> rows = {{"PLUGIN", "STATUS", "VERSION", "DEVICES", "FILE"}};
   std::string remarks;
@@ -74,6 +79,14 @@ std::string to_text(const Inspection& inspection) {
     if (const std::string more = remarks_on(plugin, started); !more.empty()) remarks += '\n' + more;
   }
   return format_table(rows) + remarks;
+}
+
+std::string to_text(const Inspection& inspection) {
+  std::string text = describe_plugins(inspection) + (inspection.passed_over.empty() ? "" : "\n");
+  for (const loader::PassedOver& each : inspection.passed_over) {
+    text += core::printable_line(each.source + ": " + each.describe()) + '\n';
+  }
+  return text;
 }
 
 bool has_started(const Inspection& inspection, Device device) {

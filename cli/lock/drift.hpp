@@ -12,7 +12,7 @@
 
 namespace opyard::cli::lock {
 
-// Plugins, their settings, and routes.
+// The manifest's settings, plugins, their settings, and routes.
 std::vector<core::Finding> find_plugin_drift(const LockFile& file, const Snapshot& now);
 
 // Keys, schemas, winners and fusions.

@@ -19,16 +19,24 @@ inline constexpr std::string_view kStandardDTypes = "standard";
 struct LockedPlugin {
   // Each value as TOML, by its key: "version", "sha256", "options.threads".
   std::map<std::string, std::string> settings;
+  // The hash of each library that lies beside it, as TOML, by the library's name.
+  std::map<std::string, std::string> libraries;
   int32_t priority = 0;
+  bool optional = false;
 
   // Only some processors can load it, so nothing that it registers is in the lock.
   bool is_unopened() const { return settings.contains("requires_cpu"); }
 };
 
 struct Lock {
+  // The manifest's own, as TOML, by their keys. Release 1.0 recorded none, and neither a plugin's
+  // libraries nor whether it is optional.
+  std::map<std::string, std::string> settings;
   std::map<std::string, LockedPlugin> plugins;
   std::map<std::string, std::string> routes;  // from a pattern to a plugin
   core::Inventory inventory;                  // without `backends`
+
+  bool is_from_first_release() const { return settings.empty(); }
 };
 
 struct LockFile {

@@ -37,6 +37,7 @@ class PluginComparer {
   }
 
   std::vector<Finding> run() && {
+    compare_manifest_settings();
     // One that fails here counts too, since it may load where the deployment runs.
     for (const auto& [name, report] : now_.reports) {
       if (file_.lock.plugins.contains(name) || is_left_out(now_, name)) continue;
@@ -46,6 +47,9 @@ class PluginComparer {
       if (const LockedPlugin* after = find_in(now_.lock.plugins, name)) {
         compare_settings(name, before, *after);
         compare_priority(name, before, *after);
+        if (file_.lock.is_from_first_release()) continue;
+        compare_libraries(name, before, *after);
+        compare_optional(name, before, *after);
       } else {
         report_absent(name);
       }
@@ -73,6 +77,39 @@ class PluginComparer {
                                                : "is locked, but did not load: " + report->reason;
     add(!is_excused, name, file_.source_of({"plugins", name}),
         fmt::format("the plugin \"{}\" {}", name, what));
+  }
+
+  // One that the file lacks is unrecorded, and no drift.
+  void compare_manifest_settings() {
+    for (const auto& [key, old] : file_.lock.settings) {
+      const std::string* now = find_in(now_.lock.settings, key);
+      if (is_same(&old, now)) continue;
+      add(true, "", file_.source_of({"settings", key.substr(0, key.find('.'))}),
+          fmt::format("the manifest has changed: {} {}.", key, describe_change(&old, now)))
+          .key = key;
+    }
+  }
+
+  void compare_libraries(const std::string& name, const LockedPlugin& before,
+                         const LockedPlugin& after) {
+    for (const std::string& library : names_in(before.libraries, after.libraries)) {
+      const std::string* old = find_in(before.libraries, library);
+      const std::string* now = find_in(after.libraries, library);
+      if (is_same(old, now)) continue;
+      add(true, name, file_.source_of({"plugins", name, "libraries", library}),
+          fmt::format("the plugin \"{}\" has changed: the hash of its library {} {}.", name,
+                      library, describe_change(old, now)));
+    }
+  }
+
+  // Optional plugins open last, so their layers run in another order.
+  void compare_optional(const std::string& name, const LockedPlugin& before,
+                        const LockedPlugin& after) {
+    if (before.optional == after.optional) return;
+    add(after.is_unopened() || (key_adders_.contains(name) && key_adders_.size() > 1), name,
+        file_.source_of({"plugins", name, "optional"}),
+        fmt::format("the plugin \"{}\" has changed: optional was {}, and is now {}.", name,
+                    before.optional, after.optional));
   }
 
   void compare_settings(const std::string& name, const LockedPlugin& before,

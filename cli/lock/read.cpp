@@ -80,6 +80,7 @@ class Reader {
          {"plugins", each(&Reader::read_plugin)},
          {"routes", each(&Reader::read_route)},
          {"operators", each(&Reader::read_operator)},
+         {"settings", [this](const Node& table) { read_settings(table); }},
          {"end", [&](const Node& table) { checker_.read_keys(table, "[end]", {}); }}});
     checker_.finish();
     return std::move(lock_);
@@ -97,6 +98,21 @@ class Reader {
     const std::string& name = string_of(node);
     if (!lock_.plugins.contains(name)) reject("the plugin \"{}\" has no table in this file.", name);
     return name;
+  }
+
+  void read_settings(const Node& table) {
+    const auto devices = [&](const Node& array) {
+      std::vector<std::string> names;
+      checker_.read_items(array, [&](const Node& item) { names.push_back(string_of(item)); });
+      lock_.settings["devices"] = to_toml(names);
+    };
+    const auto fallback = [&](const Node& node) {
+      lock_.settings["autograd.fallback"] = to_toml(string_of(node));
+    };
+    const auto autograd = [&](const Node& node) {
+      checker_.read_keys(node, "[settings.autograd]", {{"fallback", fallback}});
+    };
+    checker_.read_keys(table, "[settings]", {{"autograd", autograd}, {"devices", devices}});
   }
 
   void read_plugin(const Node& table) {
@@ -121,11 +137,18 @@ class Reader {
     const auto priority = [&](const Node& node) {
       plugin.priority = static_cast<int32_t>(integer_of(node, INT32_MIN, INT32_MAX));
     };
+    const auto libraries = [&](const Node& node) {
+      checker_.read_entries(
+          node, [&](const Node& each) { plugin.libraries[each.key] = to_toml(string_of(each)); });
+    };
+    const auto optional = [&](const Node& node) { plugin.optional = boolean_of(node); };
     checker_.read_keys(table, "a plugin's table",
                        {{"bundled", bundled},
                         {"cpu_fallback", text},
                         {"exclude", texts},
                         {"keys", keys},
+                        {"libraries", libraries},
+                        {"optional", optional},
                         {"options", options},
                         {"priority", priority},
                         {"requires_cpu", texts},

@@ -5,8 +5,9 @@
 
 #include "loader/plugin/inspect.hpp"
 #include "loader/plugin/locations.hpp"
+#include "loader/system/linking/own_libraries.hpp"
+#include "loader/system/linking/shared_library.hpp"
 #include "loader/system/sha256.hpp"
-#include "loader/system/shared_library.hpp"
 
 namespace opyard::cli::lock {
 namespace {
@@ -34,8 +35,28 @@ std::string hash_of(const PluginEntry& entry) {
   return loader::sha256_of(open_file_of(entry));
 }
 
+// Those in other folders depend on the machine.
+std::map<std::string, std::string> hash_libraries(const PluginEntry& entry) {
+  std::map<std::string, std::string> hashes;
+  if (entry.bundled) return hashes;
+  for (const loader::LibraryFile& library : loader::with_own_libraries({entry.path, entry.path})) {
+    if (library.path == entry.path || !library.is_beside) continue;
+    hashes[as_utf8(library.path.filename())] =
+        to_toml(loader::sha256_of(loader::InputFile(library.path)));
+  }
+  return hashes;
+}
+
+std::map<std::string, std::string> lock_settings(const loader::Manifest& manifest) {
+  const oy_autograd_fallback fallback = manifest.autograd_fallback;
+  const std::string name = fallback == OY_AUTOGRAD_ERROR  ? "error"
+                           : fallback == OY_AUTOGRAD_WARN ? "warn"
+                                                          : "nothing";
+  return {{"autograd.fallback", to_toml(name)}, {"devices", to_toml(manifest.devices)}};
+}
+
 LockedPlugin lock_plugin(const PluginEntry& entry, const PluginReport& report) {
-  LockedPlugin plugin{.priority = entry.priority};
+  LockedPlugin plugin{.priority = entry.priority, .optional = entry.optional};
   const auto set_list = [&](const char* key, std::vector<std::string> texts) {
     std::ranges::sort(texts);
     if (!texts.empty()) plugin.settings[key] = to_toml(texts);
@@ -45,6 +66,7 @@ LockedPlugin lock_plugin(const PluginEntry& entry, const PluginReport& report) {
   if (const std::string hash = hash_of(entry); !hash.empty()) {
     plugin.settings["sha256"] = to_toml(hash);
   }
+  plugin.libraries = hash_libraries(entry);
   if (entry.cpu_fallback != core::CpuFallback::Warn) {
     const bool allows = entry.cpu_fallback == core::CpuFallback::Allow;
     plugin.settings["cpu_fallback"] = allows ? "\"allow\"" : "\"deny\"";
@@ -66,7 +88,8 @@ Snapshot take_snapshot(const loader::ManifestSource& source) {
   const loader::Manifest manifest = loader::read_manifest(source, loader::bundled_plugins_dir());
   loader::Inspection inspection =
       loader::inspect(source, {.take_inventory = true, .on_any_cpu = true});
-  Snapshot snapshot{.lock = {.inventory = std::move(inspection.inventory)}};
+  Snapshot snapshot{
+      .lock = {.settings = lock_settings(manifest), .inventory = std::move(inspection.inventory)}};
   for (const core::Route& route : manifest.routes) {
     snapshot.lock.routes[route.operators.text] = route.plugin;
   }

@@ -48,6 +48,8 @@ std::string plugin_table(const std::string& name, const LockedPlugin& plugin,
                          const core::Inventory& inventory) {
   std::map<std::string, std::string> lines = plugin.settings;
   lines["priority"] = std::to_string(plugin.priority);
+  if (plugin.optional) lines["optional"] = "true";
+  for (const auto& [library, hash] : plugin.libraries) lines["libraries." + key_of(library)] = hash;
   std::vector<std::string> keys;
   for (const auto& [key, owner] : inventory.added_keys) {
     if (owner == name) keys.push_back(key);
@@ -105,6 +107,8 @@ std::string write_lock(const Lock& lock) {
     text += fmt::format("{} = {}\n", to_toml(pattern), to_toml(plugin));
   }
   for (const auto& [name, op] : lock.inventory.operators) text += operator_tables(name, op);
+  text += "\n[settings]\n";
+  for (const auto& [key, value] : lock.settings) text += fmt::format("{} = {}\n", key, value);
   // A file that was cut short would otherwise pass for one with fewer operators.
   return text + "\n[end]\n";
 }

@@ -5,6 +5,7 @@
 
 #include "core/dispatch/runtime.hpp"
 #include "core/support/abi.hpp"
+#include "core/support/float_mode.hpp"
 #include "core/support/text.hpp"
 #include "core/tensor/device_names.hpp"
 
@@ -18,6 +19,7 @@ Backend::Backend(std::string name, std::string owner,
       policy_(policy) {}
 
 void Backend::start() {
+  const KeptFloatMode float_mode;  // a driver loads its libraries now
   const ForkDelay starting;
   try {
     int32_t count = 1;

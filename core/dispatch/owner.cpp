@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "core/dispatch/library.hpp"
+#include "core/support/float_mode.hpp"
 #include "core/support/forks.hpp"
 
 namespace opyard::core {
@@ -17,6 +18,7 @@ Owner::Owner(Kind kind, PluginSettings settings, std::shared_ptr<Log> log)
 
 Owner::~Owner() {
   const ForkDelay closing;
+  const KeptFloatMode float_mode;
   if (entries.close != nullptr) entries.close(state);
   code.reset();
   if (counted_in_ != nullptr) --*counted_in_;

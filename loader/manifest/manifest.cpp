@@ -62,7 +62,7 @@ class ManifestReader {
                            {"autograd", whole(&ManifestReader::read_autograd)},
                            {"audit", whole(&ManifestReader::read_audit)},
                        });
-    manifest_.plugins = plugins_.finish();
+    manifest_.plugins = plugins_.finish(manifest_.passed_over);
     checker_.finish();
     return std::move(manifest_);
   }

@@ -63,12 +63,23 @@ struct UnusedRule {
   std::string message;
 };
 
+// Something in a plugin_dirs folder that is not loaded as a plugin.
+struct PassedOver {
+  std::filesystem::path path;
+  std::string source;  // of the plugin_dirs entry
+  std::string reason;
+  bool hides_plugin = false;  // it is or holds one, which was probably meant to load
+
+  std::string describe() const { return path.string() + " is passed over: " + reason; }
+};
+
 struct Manifest {
   std::vector<PluginEntry> plugins;  // drop-ins too, sorted by name
   std::vector<DefinitionLine> definitions;
   std::vector<core::Route> routes;
   std::vector<core::Allowance> allowances;
   std::vector<UnusedRule> unused_rules;
+  std::vector<PassedOver> passed_over;
   std::vector<std::string> devices;
   double probe_timeout_seconds = 10;
   oy_autograd_fallback autograd_fallback = OY_AUTOGRAD_ERROR;

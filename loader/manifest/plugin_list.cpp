@@ -6,6 +6,7 @@
 
 #include "core/support/fail.hpp"
 #include "core/support/text.hpp"
+#include "loader/manifest/drop_in_folder.hpp"
 #include "loader/manifest/paths.hpp"
 #include "loader/manifest/plugin_table.hpp"
 #include "loader/system/input_file.hpp"
@@ -25,20 +26,6 @@ void require_few_plugins(size_t count, const Node& latest) {
 std::string plugin_name_of(const fs::path& library) {
   const std::string stem = library.stem();
   return stem.starts_with("lib") && stem.size() > 3 ? stem.substr(3) : stem;
-}
-
-// Goes by names alone, so that a broken link is listed, and fails when it is loaded.
-std::vector<fs::path> libraries_in(const fs::path& folder, std::error_code& error) {
-  std::vector<fs::path> libraries;
-  for (fs::directory_iterator entry(folder, error), end; entry != end; entry.increment(error)) {
-    const std::string name = entry->path().filename();
-    if (name.ends_with(".so") && !name.starts_with('.')) libraries.push_back(entry->path());
-  }
-  // Of libacme.so and the libacme-1.2.so that it links to, the plain name comes first.
-  std::sort(libraries.begin(), libraries.end(), [](const fs::path& a, const fs::path& b) {
-    return a.stem().native() < b.stem().native();
-  });
-  return libraries;
 }
 
 // Equal for all the names of one file. A file that is missing has only its path.
@@ -70,9 +57,11 @@ void PluginList::add_folder(const Node& item, std::vector<UnusedRule>& unused_ru
   const fs::path folder = path_of(item);
   folders_.push_back(folder);
   std::error_code error;
-  for (const fs::path& library : libraries_in(folder, error)) {
+  const FolderContents contents = list_drop_in_folder(folder, error);
+  for (const fs::path& library : contents.libraries) {
     drop_ins_.push_back({plugin_name_of(library), library, &item});
   }
+  for (const fs::path& other : contents.others) others_.push_back({"", other, &item});
   require_few_plugins(drop_ins_.size(), item);
   if (error == std::errc::no_such_file_or_directory) {
     unused_rules.push_back(
@@ -132,7 +121,7 @@ void PluginList::find_file(const Node& table, PluginEntry& plugin) const {
 std::string PluginList::explain_not_found(const std::string& name) const {
   core::NearestName nearest(name);
   std::error_code ignored;
-  for (const fs::path& library : libraries_in(bundled_dir_, ignored)) {
+  for (const fs::path& library : list_drop_in_folder(bundled_dir_, ignored).libraries) {
     nearest.consider(plugin_name_of(library));
   }
   for (const DropIn& drop_in : drop_ins_) {
@@ -172,15 +161,37 @@ bool PluginList::add_drop_in(const DropIn& drop_in) {
       holder.source);
 }
 
-std::vector<PluginEntry> PluginList::finish() {
+std::set<fs::path> PluginList::libraries_of_plugins() const {
+  std::vector<fs::path> candidates(drop_ins_.size());
+  std::ranges::transform(drop_ins_, candidates.begin(), &DropIn::path);
+  std::vector<fs::path> users;
+  for (const auto& [name, plugin] : plugins_) {
+    if (!plugin.bundled && std::ranges::count(candidates, plugin.path) == 0) {
+      users.push_back(plugin.path);
+    }
+  }
+  return find_companions(candidates, users);
+}
+
+std::vector<PluginEntry> PluginList::finish(std::vector<PassedOver>& passed_over) {
   std::set<Identity> listed;
   for (const auto& [name, plugin] : plugins_) listed.insert(identity_of(plugin.path));
+  const std::set<fs::path> companions = libraries_of_plugins();
   for (const DropIn& drop_in : drop_ins_) {
     const Identity identity = identity_of(drop_in.path);
     if (listed.contains(identity)) continue;
+    if (companions.contains(drop_in.path)) {
+      others_.push_back(drop_in);
+      continue;
+    }
     checker_.read(*drop_in.folder, [&](const Node&) {
       if (add_drop_in(drop_in)) listed.insert(identity);
     });
+  }
+  for (const std::string& folder : folders_) listed.insert(identity_of(folder));
+  for (const DropIn& other : others_) {
+    if (listed.contains(identity_of(other.path))) continue;
+    passed_over.emplace_back(explain_passing_over(other.path)).source = other.folder->source();
   }
   std::vector<PluginEntry> plugins;
   plugins.reserve(plugins_.size());

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 
 #include "loader/manifest/checker.hpp"
 #include "loader/manifest/manifest.hpp"
@@ -20,7 +21,7 @@ class PluginList {
   void add_table(const Node& table);
 
   // Adds the drop-ins that no table has claimed, and gives all plugins by name.
-  std::vector<PluginEntry> finish();
+  std::vector<PluginEntry> finish(std::vector<PassedOver>& passed_over);
 
  private:
   struct DropIn {
@@ -29,6 +30,7 @@ class PluginList {
     const Node* folder;
   };
 
+  std::set<std::filesystem::path> libraries_of_plugins() const;
   void find_file(const Node& table, PluginEntry& plugin) const;
   std::string explain_not_found(const std::string& name) const;
   const DropIn* find_drop_in(const std::string& name) const;
@@ -40,6 +42,7 @@ class PluginList {
   PluginFinder find_installed_;
   std::vector<std::string> folders_;
   std::vector<DropIn> drop_ins_;
+  std::vector<DropIn> others_;  // what else is in their folders, without names
   std::map<std::string, PluginEntry> plugins_;
 };
 

@@ -5,7 +5,7 @@ add_library(opyard_loader STATIC
   stderr_log.cpp workload_request.cpp)
 target_link_libraries(opyard_loader
   PUBLIC opyard_core opyard_manifest opyard_program
-  PRIVATE opyard_system spdlog::spdlog ${CMAKE_DL_LIBS})
+  PRIVATE opyard_linking spdlog::spdlog ${CMAKE_DL_LIBS})
 set_source_files_properties(locations.cpp PROPERTIES COMPILE_DEFINITIONS
   "OPYARD_PRIVATE_DIR=\"${OPYARD_PRIVATE_DIR}\";OPYARD_HELPER_NAME=\"opyard-helper\"")
 

@@ -70,7 +70,7 @@ core::Runtime::Handle deploy(const ManifestSource& source, core::Log::Sink sink)
       });
   load_definitions(*runtime, manifest);
   require_loaded(*runtime, plugins);
-  warn_of_stray_routes(*runtime, manifest);
+  warn_of_slips(*runtime, manifest);
   runtime->loader_state =
       std::make_shared<LiveDeployment>(*runtime, source, std::move(manifest), std::move(plugins));
   return runtime;

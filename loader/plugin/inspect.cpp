@@ -129,6 +129,17 @@ Json start_devices(const ParentChannel& parent, core::Runtime& runtime) {
   return started;
 }
 
+// With nothing loaded there is nothing else to find, and an emptied manifest would pass for sound.
+core::Finding lack_of_plugins(const ManifestSource& source, const Manifest& manifest) {
+  return {.kind = core::FindingKind::NoKernel,
+          .severity = core::Severity::Warning,
+          .source = source.name,
+          .message = fmt::format("{}, so the deployment can run no operator.",
+                                 manifest.plugins.empty() ? "the manifest lists no plugin"
+                                                          : "none of its plugins is loaded"),
+          .suggestion = "List plugins as [plugins.NAME] tables, or put them in plugin_dirs."};
+}
+
 Json answer(const ParentChannel& parent, const ManifestSource& source, const Json& request,
             const std::string& file, const std::string& workload_source, core::Runtime& runtime) {
   Manifest manifest = read_manifest(source, bundled_plugins_dir());
@@ -165,6 +176,7 @@ Json answer(const ParentChannel& parent, const ManifestSource& source, const Jso
         more);
   }
   return runtime.read([&](const core::Registry& registry) {
+    if (registry.plugins.empty()) more.push_back(lack_of_plugins(source, manifest));
     Json report = core::audit_to_json(core::audit_with(registry, more));
     report["workload"] = workload;
     report["started"] = started;
@@ -182,7 +194,8 @@ Json answer(const ParentChannel& parent, const ManifestSource& source, const Jso
 }  // namespace
 
 Inspection inspect(const ManifestSource& source, const InspectionRequest& wanted) {
-  const Seconds timeout(read_manifest(source, bundled_plugins_dir()).probe_timeout_seconds);
+  const Manifest manifest = read_manifest(source, bundled_plugins_dir());
+  const Seconds timeout(manifest.probe_timeout_seconds);
   Json request = new_request(source, "");
   if (wanted.start_devices) request["start"] = true;
   if (wanted.take_inventory) request["inventory"] = true;
@@ -197,7 +210,8 @@ Inspection inspect(const ManifestSource& source, const InspectionRequest& wanted
   std::optional<Json> report;
   while (!report)
     report = ask_helper(source, request, timeout, "", workload ? workload->source : "");
-  Inspection inspection{.findings = core::audit_from_json(*report)};
+  Inspection inspection{.findings = core::audit_from_json(*report),
+                        .passed_over = manifest.passed_over};
   inspection.workload = report->at("workload");
   if (wanted.take_inventory) {
     inspection.inventory = core::inventory_from_json(report->at("inventory"));

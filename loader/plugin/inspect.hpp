@@ -31,6 +31,7 @@ struct StartedDevices {
 struct Inspection {
   std::vector<core::PluginReport> plugins;  // in the order of their commits
   std::vector<core::Finding> findings;
+  std::vector<PassedOver> passed_over;
   std::map<std::string, StartedDevices> started;  // by plugin
   core::Json workload;                            // null unless it was asked for
   core::Inventory inventory;                      // empty unless it was asked for

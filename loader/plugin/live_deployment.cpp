@@ -10,7 +10,7 @@
 #include "loader/plugin/locations.hpp"
 #include "loader/plugin/log_sink_scope.hpp"
 #include "loader/plugin/notices.hpp"
-#include "loader/system/shared_library.hpp"
+#include "loader/system/linking/shared_library.hpp"
 
 namespace opyard::loader {
 namespace {
@@ -39,8 +39,9 @@ bool can_stay_open(const ListedPlugin& present, const PluginEntry& next) {
   const auto is_same = [](const PluginOption& a, const PluginOption& b) {
     return a.name == b.name && a.value == b.value;
   };
-  return present.is_loaded() && !reason_not_to_try(next) &&
-         file_version(next.path) == present.file && next.cpu_fallback == old.cpu_fallback &&
+  const std::shared_ptr<const SharedLibrary> code = present.code.lock();
+  return present.is_loaded() && !reason_not_to_try(next) && code != nullptr &&
+         code->is_same_as(next.path) && next.cpu_fallback == old.cpu_fallback &&
          std::ranges::equal(next.options, old.options, is_same) &&
          (next.sha256.empty() || next.sha256 == old.sha256 || keeps_its_pin(next));
 }
@@ -159,7 +160,7 @@ LiveDeployment::Planned LiveDeployment::plan_for(
   Planned planned{{entry, std::move(source)}};
   const ListedPlugin* present = find(entry.name);
   if (present != nullptr && can_stay_open(*present, entry)) {
-    planned.plugin.file = present->file;
+    planned.plugin.code = present->code;
     planned.plugin.report = {entry.name, entry.source, entry.path.string(), entry.optional};
     planned.plugin.report.version = present->report.version;
     return planned;
@@ -213,7 +214,7 @@ void LiveDeployment::reload_manifest(const std::optional<std::string>& path,
     source_ = source;
     manifest_ = std::move(manifest);
   });
-  tell_if_possible([&] { warn_of_stray_routes(runtime_, manifest_); });
+  tell_if_possible([&] { warn_of_slips(runtime_, manifest_); });
 }
 
 void LiveDeployment::carry_out(Plan plan, const Manifest& manifest,

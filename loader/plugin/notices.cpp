@@ -15,8 +15,11 @@ void warn_of_absence(const core::Runtime& runtime, const core::PluginReport& plu
   runtime.log(OY_LOG_WARNING, describe_failure(plugin) + "\n  It is optional, and left out.");
 }
 
-// Calls would otherwise stay, unnoticed, on the kernel that the route was meant to leave.
-void warn_of_stray_routes(const core::Runtime& runtime, const Manifest& manifest) {
+// Calls would otherwise stay, unnoticed, on the kernels that they were meant to leave.
+void warn_of_slips(const core::Runtime& runtime, const Manifest& manifest) {
+  for (const PassedOver& each : manifest.passed_over) {
+    if (each.hides_plugin) runtime.log(OY_LOG_WARNING, each.source + ": " + each.describe());
+  }
   for (const core::Route& route : manifest.routes) {
     if (std::ranges::count(manifest.plugins, route.plugin, &PluginEntry::name) > 0) continue;
     runtime.log(OY_LOG_WARNING,

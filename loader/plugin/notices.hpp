@@ -11,6 +11,7 @@ void log_status(const core::Runtime& runtime, const core::PluginReport& plugin);
 // For an optional plugin that has failed.
 void warn_of_absence(const core::Runtime& runtime, const core::PluginReport& plugin);
 
-void warn_of_stray_routes(const core::Runtime& runtime, const Manifest& manifest);
+// Of routes that lead nowhere, and plugins that a drop-in folder hides.
+void warn_of_slips(const core::Runtime& runtime, const Manifest& manifest);
 
 }  // namespace opyard::loader

@@ -64,7 +64,8 @@ struct ToValue {
 }  // namespace
 
 std::shared_ptr<SharedLibrary> map_plugin(const PluginEntry& entry) {
-  return std::make_shared<SharedLibrary>(entry.path, entry.sha256, "oy_plugin_query");
+  return std::make_shared<SharedLibrary>(entry.path, entry.sha256, "oy_plugin_query",
+                                         entry.bundled ? Libraries::Shared : Libraries::Own);
 }
 
 oy_plugin query_plugin(const SharedLibrary& file) {

@@ -8,7 +8,7 @@
 
 #include "core/dispatch/owner.hpp"
 #include "loader/manifest/manifest.hpp"
-#include "loader/system/shared_library.hpp"
+#include "loader/system/linking/shared_library.hpp"
 
 namespace opyard::loader {
 

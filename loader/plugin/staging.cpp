@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "core/support/abi.hpp"
+#include "core/support/float_mode.hpp"
 #include "core/support/forks.hpp"
 #include "core/support/text.hpp"
 #include "loader/plugin/plugin_file.hpp"
@@ -18,9 +19,10 @@ constexpr size_t kMaxBadLinesShown = 10;
 
 void open_plugin(core::Transaction& transaction, ListedPlugin& listed) {
   const core::ForkDelay opening;
+  const core::KeptFloatMode float_mode;
   const std::shared_ptr<SharedLibrary> code = map_plugin(listed.entry);
   const oy_plugin plugin = query_plugin(*code);
-  listed.file = code->version();
+  listed.code = code;
   listed.report.version = core::text_or_empty(plugin.version);
   if ((plugin.flags & OY_PLUGIN_MAY_UNMAP) != 0) code->allow_unmapping();
   transaction.open(plugin, settings_for(listed.entry, plugin), code);
@@ -95,6 +97,14 @@ core::Deployment deployment_for(core::Runtime& runtime, const Manifest& manifest
                                    .severity = core::Severity::Warning,
                                    .source = rule.source,
                                    .message = rule.message});
+  }
+  for (const PassedOver& each : manifest.passed_over) {
+    deployment.findings.push_back(
+        {.kind = core::FindingKind::UnusedRule,
+         .severity = each.hides_plugin ? core::Severity::Warning : core::Severity::Note,
+         .source = each.source,
+         .message = each.describe(),
+         .suggestion = each.hides_plugin ? "" : "Nothing needs to be done."});
   }
   return deployment;
 }

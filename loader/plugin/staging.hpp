@@ -8,7 +8,7 @@
 
 #include "core/dispatch/transaction.hpp"
 #include "loader/manifest/manifest.hpp"
-#include "loader/system/input_file.hpp"
+#include "loader/system/linking/shared_library.hpp"
 
 namespace opyard::loader {
 
@@ -25,7 +25,7 @@ struct ListedPlugin {
   PluginEntry entry;
   std::shared_ptr<const ManifestSource> source;  // of the entry, for a probe
   core::PluginReport report;
-  FileVersion file;  // the one that is loaded
+  std::weak_ptr<const SharedLibrary> code;
 
   bool is_loaded() const { return report.status == core::PluginStatus::Loaded; }
 };

@@ -1,10 +1,9 @@
-find_package(Boost 1.74 REQUIRED CONFIG)
 find_package(OpenSSL REQUIRED COMPONENTS Crypto)
 
 add_library(opyard_system STATIC
-  child_process.cpp cpu_features.cpp elf_check.cpp input_file.cpp open_file.cpp sha256.cpp
-  shared_library.cpp)
-target_link_libraries(opyard_system PUBLIC opyard_support PRIVATE Boost::headers ${CMAKE_DL_LIBS})
-target_compile_definitions(opyard_system PRIVATE BOOST_DLL_USE_STD_FS)
+  child_process.cpp cpu_features.cpp elf_check.cpp input_file.cpp open_file.cpp sha256.cpp)
+target_link_libraries(opyard_system PUBLIC opyard_support PRIVATE ${CMAKE_DL_LIBS})
 # Only the headers: sha256.cpp loads libcrypto when a hash is first needed.
 target_include_directories(opyard_system SYSTEM PRIVATE ${OPENSSL_INCLUDE_DIR})
+
+add_subdirectory(linking)

@@ -24,6 +24,7 @@ static_assert(sizeof(void*) == 8, "only 64-bit ELF is read");
 constexpr uint64_t kMaxTableBytes = uint64_t{256} << 20U;
 constexpr uint64_t kMaxChain = 100'000;  // linkers aim at a few symbols for each
 constexpr size_t kLongestNameCompared = 1024;
+constexpr uint64_t kLongestSearchPath = 32768;
 
 std::string read_table(const InputFile& file, uint64_t offset, uint64_t bytes) {
   file.require(offset, bytes);
@@ -165,6 +166,20 @@ class Image {
     return read_table(file_, table_offset(DT_STRTAB), required_value(DT_STRSZ));
   }
 
+  std::vector<std::string> dynamic_strings(int64_t tag) const {
+    std::vector<std::string> texts;
+    for (const Elf64_Dyn& entry : dynamic_) {
+      if (entry.d_tag == DT_NULL) break;
+      if (entry.d_tag != tag) continue;
+      const uint64_t size = required_value(DT_STRSZ);
+      if (entry.d_un.d_val >= size) fail_damaged("its dynamic section points outside its strings");
+      const std::string bytes = file_.read(table_offset(DT_STRTAB) + entry.d_un.d_val,
+                                           std::min(size - entry.d_un.d_val, kLongestSearchPath));
+      texts.push_back(bytes.substr(0, bytes.find('\0')));
+    }
+    return texts;
+  }
+
   // Views, and of a long name only the start: any number of symbols can share one.
   std::vector<std::string_view> exported_names(std::string_view strings) const {
     std::vector<std::string_view> names;
@@ -227,6 +242,19 @@ class Image {
   std::vector<Elf64_Dyn> dynamic_;
 };
 
+// The symbol itself, else a C++ name for it, else nothing.
+std::string exported_spelling(const InputFile& file, std::string_view symbol) {
+  const Image image(file);
+  const std::string strings = image.string_table();
+  const std::vector<std::string_view> names = image.exported_names(strings);
+  if (std::find(names.begin(), names.end(), symbol) != names.end()) return std::string(symbol);
+  const std::string mangled = fmt::format("{}{}", symbol.size(), symbol);
+  for (const std::string_view name : names) {
+    if (name.starts_with("_Z") && name.find(mangled) != std::string::npos) return std::string(name);
+  }
+  return "";
+}
+
 }  // namespace
 
 void check_shared_object(const InputFile& file) {
@@ -243,21 +271,43 @@ void check_shared_object(const InputFile& file) {
 }
 
 void check_exports(const InputFile& file, std::string_view symbol) {
-  const Image image(file);
-  const std::string strings = image.string_table();
-  const std::vector<std::string_view> names = image.exported_names(strings);
-  if (std::find(names.begin(), names.end(), symbol) != names.end()) return;
-  const std::string mangled = fmt::format("{}{}", symbol.size(), symbol);
-  for (const std::string_view name : names) {
-    if (!name.starts_with("_Z") || name.find(mangled) == std::string::npos) continue;
+  const std::string name = exported_spelling(file, symbol);
+  if (name == symbol) return;
+  if (!name.empty()) {
     fail(OY_PLUGIN_FAILED,
          "it does not export {}, only the C++ name {}. Declare the function extern \"C\".", symbol,
          name);
   }
   fail(OY_PLUGIN_FAILED,
        "it is not an opyard plugin: it does not export {}. If it is meant to be one, define that "
-       "function with OY_EXPORT; if a plugin needs this library, keep it out of plugin_dirs.",
+       "function with OY_EXPORT. If it is a library that no plugin links or names, move it out of "
+       "plugin_dirs.",
        symbol);
+}
+
+bool exports_name(const InputFile& file, std::string_view symbol) {
+  return !exported_spelling(file, symbol).empty();
+}
+
+bool is_for_another_processor(const std::filesystem::path& path) {
+  try {
+    const auto header = read_one<Elf64_Ehdr>(InputFile(path), 0);
+    return std::memcmp(header.e_ident, ELFMAG, SELFMAG) == 0 &&
+           describe_target(header) != describe_target(__ehdr_start);
+  } catch (const Error&) {
+    return false;
+  }
+}
+
+const Elf64_Ehdr& own_elf_header() { return __ehdr_start; }
+
+LinkInfo read_link_info(const InputFile& file) {
+  const Image image(file);
+  LinkInfo info{.needed = image.dynamic_strings(DT_NEEDED)};
+  for (std::string& text : image.dynamic_strings(DT_SONAME)) info.soname = std::move(text);
+  for (std::string& text : image.dynamic_strings(DT_RPATH)) info.rpath = std::move(text);
+  for (std::string& text : image.dynamic_strings(DT_RUNPATH)) info.runpath = std::move(text);
+  return info;
 }
 
 }  // namespace opyard::loader

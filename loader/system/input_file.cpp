@@ -14,10 +14,9 @@ namespace {
 using core::fail;
 
 FileVersion version_of(const struct stat& status) {
-  return {{status.st_dev, status.st_ino},
-          static_cast<uint64_t>(status.st_size),
-          status.st_mtim.tv_sec,
-          status.st_mtim.tv_nsec};
+  return {{status.st_dev, status.st_ino}, static_cast<uint64_t>(status.st_size),
+          status.st_mtim.tv_sec,          status.st_mtim.tv_nsec,
+          status.st_ctim.tv_sec,          status.st_ctim.tv_nsec};
 }
 
 [[noreturn]] void fail_to_open(const fs::path& path, int error) {

@@ -19,12 +19,15 @@ struct FileId {
   auto operator<=>(const FileId&) const = default;
 };
 
-// Equal for as long as nobody writes to the file.
+// Equal for as long as nobody writes to the file, or changes its links or permissions.
 struct FileVersion {
   FileId id;
   uint64_t size = 0;
   int64_t modified_seconds = 0;
   int64_t modified_nanoseconds = 0;
+  // Unlike the time above, `cp -p` cannot set this one.
+  int64_t changed_seconds = 0;
+  int64_t changed_nanoseconds = 0;
 
   bool operator==(const FileVersion&) const = default;
 };

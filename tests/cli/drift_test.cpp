@@ -1,5 +1,6 @@
 // audit --lock. A puppet's steps are among its options, so a change to them is a finding too.
 #include "tests/cli/lock_fixture.hpp"
+#include "tests/support/libraries.hpp"
 
 namespace opyard::test {
 namespace {
@@ -40,6 +41,48 @@ TEST_F(Drift, AnotherFileVersionOrOptionIsAChange) {
                           EndsWith("options.value was not set, and is now 1.5."),
                           StartsWith("error: the plugin \"base\" has changed: sha256 was \""),
                           EndsWith("version was \"2.4\", and is now \"2.5\".")));
+}
+
+TEST_F(Drift, TheManifestsOwnSettingsCountUnlessTheLockIsTooOldToHaveThem) {
+  site.add("devices = ['cpu', 'meta']\nautograd.fallback = 'warn'");
+  add_base();
+  const std::string text = lock();
+  replace_in("site.toml", "'cpu', 'meta'", "'meta', 'cpu'");
+  replace_in("site.toml", "'warn'", "'nothing'\nprobe_timeout = 99");
+  EXPECT_THAT(drift(1),
+              ElementsAre(EndsWith(R"(autograd.fallback was "warn", and is now "nothing".)"),
+                          EndsWith(R"(devices was ["cpu", "meta"], and is now ["meta", "cpu"].)")));
+  site.write("opyard.lock", text.substr(0, text.find("[settings]")) + "[end]");
+  site.add("optional = true");
+  EXPECT_THAT(drift(0), IsEmpty());
+}
+
+TEST_F(Drift, ALibraryBesideAPluginIsLockedWithIt) {
+  compile_library(site, "libdependency.so", "int from_dependency(void) { return 1; }");
+  compile_library(site, "libacme.so",
+                  read_file(source_dir() / "tests/loader/plugin/fixtures/puppet.c"),
+                  "-DNEEDS_DEPENDENCY libdependency.so");
+  site.add("[plugins.acme]\npath = 'libacme.so'");
+  const std::string text = lock();
+  EXPECT_THAT(drift(0), IsEmpty());
+  run("echo >> libdependency.so");
+  EXPECT_THAT(drift(1), ElementsAre(HasAll("error: ", "its library libdependency.so was")));
+  site.write("opyard.lock", text.substr(0, text.find("libraries.")) +
+                                text.substr(text.find("priority"),
+                                            text.find("[settings]") - text.find("priority")) +
+                                "[end]");
+  EXPECT_THAT(drift(0), IsEmpty());
+}
+
+TEST_F(Drift, BeingOptionalMattersWhereItOrdersLayers) {
+  add_base();
+  site.add_puppet("second", 2, {"device npu"});
+  site.add_puppet("first", 3, {"device xpu"});
+  lock();
+  site.add("optional = true");
+  replace_in("site.toml", "priority = 0", "priority = 0\noptional = true");
+  EXPECT_THAT(drift(1), ElementsAre(HasAll("error: ", "\"first\"", "optional was false"),
+                                    HasAll("note: ", "\"base\"", "optional was false")));
 }
 
 TEST_F(Drift, ARuleFailsOnlyIfItChangesAWinner) {

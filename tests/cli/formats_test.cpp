@@ -56,7 +56,7 @@ class RudeText : public LockTest {
 };
 
 TEST_F(Sarif, ACleanAuditHasEveryRuleAndNoResult) {
-  site.add("");
+  site.add_puppet("acme", 1, {});
   const Json run = run_of("", 0);
   EXPECT_EQ(run.at("results"), Json::array());
   const Json& rules = run.at("tool").at("driver").at("rules");

@@ -33,6 +33,10 @@ defined_by = "base"
 on.CPU = [{ native = "acme", dtypes = ["float32"] }, { native = "base" }]
 on.NPU = [{ fallback = "acme" }]
 
+[settings]
+autograd.fallback = "error"
+devices = []
+
 [end]
 )toml"));
   EXPECT_THAT(drift(0), IsEmpty());

@@ -89,6 +89,7 @@ TEST_F(Audit, LongGroupsAreCutUnlessAllIsAskedFor) {
   for (int i = 10; i < 40; ++i) schemas += fmt::format("demo::f{}() -> int\n", i);
   site.write("extra.schemas", schemas);
   site.add("definitions = ['extra.schemas']");
+  site.add_puppet("acme", 1, {});
   EXPECT_THAT(run("opyard audit --manifest site.toml").out,
               AllOf(HasAll("no-kernel (30)\n  extra.schemas:1: demo::f10", "and 25 more; --all"),
                     Not(HasSubstr("demo::f39"))));
@@ -107,7 +108,7 @@ TEST_F(Audit, APluginsTextCannotDriveTheTerminalOrBreakTheJson) {
   EXPECT_THAT(run("opyard audit --manifest site.toml").out,
               AllOf(HasSubstr("[2J"), Not(HasSubstr("\x1b"))));
   EXPECT_THAT(column(report("opyard audit --manifest site.toml", 1)["findings"], "message"),
-              ElementsAre(EndsWith("[2J \"gone\"")));
+              ElementsAre(EndsWith("[2J \"gone\""), EndsWith("can run no operator.")));
 }
 
 TEST_F(Audit, AMisspeltKernelIsTheOnlyErrorAmongAllOfPyTorchsSchemas) {

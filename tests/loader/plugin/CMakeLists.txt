@@ -29,7 +29,7 @@ opyard_add_test(plugin_test LABEL loader
   SOURCES audit_test.cpp hosting_test.cpp loading_test.cpp registration_test.cpp
   LIBRARIES opyard NEEDS plugin_fixtures dlopen_host opyard_aten opyard_meta)
 
-opyard_add_test(reload_test LABEL loader SOURCES lifetime_test.cpp reload_test.cpp
+opyard_add_test(reload_test LABEL loader SOURCES lifetime_test.cpp reload_test.cpp vendors_test.cpp
   LIBRARIES opyard NEEDS plugin_fixtures opyard_aten opyard_cpu opyard_meta)
 
 # It has one thread, so TSan would find nothing.

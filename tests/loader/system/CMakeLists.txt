@@ -29,8 +29,6 @@ set_target_properties(system_child PROPERTIES
   OUTPUT_NAME child RUNTIME_OUTPUT_DIRECTORY ${fixture_dir})
 
 opyard_add_test(system_test LABEL loader
-  SOURCES child_process_test.cpp cpu_features_test.cpp open_file_test.cpp shared_library_test.cpp
-  LIBRARIES opyard_system NEEDS system_fixtures system_child)
-set_source_files_properties(child_process_test.cpp shared_library_test.cpp PROPERTIES
-  COMPILE_DEFINITIONS
-  "FIXTURE_DIR=\"${fixture_dir}\";OBJECT_FILE=\"$<TARGET_OBJECTS:system_object>\"")
+  SOURCES child_process_test.cpp cpu_features_test.cpp open_file_test.cpp
+  LIBRARIES opyard_system NEEDS system_child)
+target_compile_definitions(system_test PRIVATE "FIXTURE_DIR=\"${fixture_dir}\"")

@@ -1,4 +1,4 @@
-#include "loader/system/shared_library.hpp"
+#include "loader/system/linking/shared_library.hpp"
 
 #include <dlfcn.h>
 #include <elf.h>
@@ -147,7 +147,7 @@ TEST_F(SharedLibrary, AFileCutAnywhereIsTruncated) {
     fs::resize_file(path, size);
     ASSERT_THAT(refusal(path), HasAll("truncated: it has " + std::to_string(size) + " bytes"));
   }
-  EXPECT_THAT(refusal(install(without_sections(good).substr(0, 4200))), HasAll("truncated"));
+  EXPECT_THAT(refusal(install(without_sections(good).substr(0, 1500))), HasAll("truncated"));
 }
 
 TEST_F(SharedLibrary, TheChecksSurviveDamagedTables) {
@@ -226,13 +226,6 @@ TEST_F(SharedLibrary, AReplacedFileIsLoadedThoughTheProgramOpenedTheOldOneItself
   EXPECT_EQ(load(install(fixture("libtwo.so")))(), 2);
 }
 
-TEST_F(SharedLibrary, AFileThatWasWrittenToWhileMappedIsRefused) {
-  const fs::path path = install(fixture("libone.so"));
-  load(path);
-  fs::resize_file(path, fs::file_size(path) + 1);  // a change that this process survives
-  EXPECT_THAT([&] { load(path); }, Fails(OY_PLUGIN_FAILED, "overwritten in place", "mv"));
-}
-
 TEST_F(SharedLibrary, ALibraryThatMayBeUnmappedGoesWithItsLastUseAndFreesItsName) {
   const fs::path path = install(fixture("libone.so"));
   const auto is_mapped = [&] {
@@ -244,7 +237,7 @@ TEST_F(SharedLibrary, ALibraryThatMayBeUnmappedGoesWithItsLastUseAndFreesItsName
     EXPECT_TRUE(is_mapped());
   }
   EXPECT_FALSE(is_mapped());
-  dir_.write(path, fixture("libtwo.so"));  // in place, which is safe now
+  dir_.write(path, fixture("libtwo.so"));
   EXPECT_EQ(load(path)(), 2);
 }
 

@@ -1,0 +1,30 @@
+// Tells the plugins in a plugin_dirs folder from what else lies there. No code of theirs runs.
+#pragma once
+
+#include <filesystem>
+#include <set>
+#include <span>
+#include <system_error>
+#include <vector>
+
+#include "loader/manifest/manifest.hpp"
+
+namespace opyard::loader {
+
+struct FolderContents {
+  // Each *.so that is not hidden, by name alone: a broken link is listed, and fails when it loads.
+  std::vector<std::filesystem::path> libraries;
+  std::vector<std::filesystem::path> others;
+};
+
+FolderContents list_drop_in_folder(const std::filesystem::path& folder, std::error_code& error);
+
+// Those of the candidates that are sound libraries without a plugin's entry, and that one of the
+// plugins or the other candidates links or names. Any other is meant as a plugin, and must fail.
+std::set<std::filesystem::path> find_companions(std::span<const std::filesystem::path> candidates,
+                                                std::span<const std::filesystem::path> plugins);
+
+// Why something that is not loaded from such a folder is not. It has no source yet.
+PassedOver explain_passing_over(const std::filesystem::path& path);
+
+}  // namespace opyard::loader

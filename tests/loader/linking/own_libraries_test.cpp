@@ -1,0 +1,140 @@
+// A plugin runs on the libraries that came with it, whatever else is loaded.
+#include <dlfcn.h>
+
+#include <cfenv>
+#include <cfloat>
+
+#include "tests/loader/linking/fixture.hpp"
+
+namespace opyard::test {
+namespace {
+
+using OwnLibraries = LinkingTest;
+using ProgramsLibrary = std::unique_ptr<void, int (*)(void*)>;
+
+TEST_F(OwnLibraries, TwoVendorsMayUseOneName) {
+  compile_helper("a", 1);
+  compile_helper("b", 2);
+  compile_helper("c", 1);
+  EXPECT_EQ(answer_of(compile_plugin("a", "help()", "libhelp.so.1"))(), 1);
+  EXPECT_EQ(answer_of(compile_plugin("b", "help()", "libhelp.so.1"))(), 2);
+  EXPECT_EQ(answer_of(compile_plugin("c", "help()", "libhelp.so.1"))(), 1);
+}
+
+TEST_F(OwnLibraries, AlsoBehindALibraryThatBothHave) {
+  compile_helper("a", 1);
+  compile_helper("b", 2);
+  const Path first = compile_indirect_plugin("a");
+  create_symlink(dir.path() / "a/libmiddle.so", dir.path() / "b/libmiddle.so");
+  EXPECT_EQ(answer_of(first)(), 1);
+  EXPECT_EQ(answer_of(dir.copy(first, "b/libplugin.so"))(), 2);
+}
+
+TEST_F(OwnLibraries, AlsoForWhatTheyOpenLater) {
+  compile_helper("a", 1);
+  compile_helper("b", 2);
+  const Function first = answer_of(compile("a/libplugin.so", kOpener));
+  const Function second = answer_of(compile("b/libplugin.so", kOpener));
+  const Function without = answer_of(compile("c/libplugin.so", kOpener));
+  EXPECT_THAT((std::array{first(), second(), first(), second(), without()}),
+              testing::ElementsAre(1, 2, 1, 2, -1));
+}
+
+TEST_F(OwnLibraries, DlerrorGivesTheLinkersReasonOnce) {
+  const Path plugin = compile("libplugin.so", R"(
+    #include <dlfcn.h>
+    #include <string.h>
+    int answer(void) {
+      if (dlopen("libabsent.so", RTLD_NOW)) return 1;
+      const char* reason = "libabsent.so: cannot open shared object file: No such file or directory";
+      if (strcmp(dlerror(), reason) != 0) return 2;
+      return dlerror() ? 3 : !dlopen("libm.so.6", RTLD_NOW) || dlerror() ? 4 : 0;
+    })");
+  EXPECT_EQ(answer_of(plugin)(), 0);
+}
+
+TEST_F(OwnLibraries, OneThatIsMissingOrDamagedIsNamed) {
+  const Path helper = compile_helper("a", 1);
+  const Path plugin = compile_plugin("a", "help()", "libhelp.so.1");
+  EXPECT_EQ(answer_of(plugin)(), 1);
+  const Path other = dir.copy(plugin, "b/libplugin.so");
+  EXPECT_THAT([&] { answer_of(other); }, Fails(OY_PLUGIN_FAILED, "libhelp.so.1: cannot open"));
+  dir.write("b/libhelp.so.1", read_file(helper).substr(0, 5000));
+  EXPECT_THAT([&] { answer_of(other); }, Fails(OY_PLUGIN_FAILED, "b/libhelp.so.1", "truncated"));
+}
+
+TEST_F(OwnLibraries, ComeBeforeTheProgramsOfThatNameOrWithThoseSymbols) {
+  compile_helper("a", 2);
+  const Path linker = compile_plugin("a", "help()", "libhelp.so.1");
+  const Path opener = compile("a/libopener.so", kOpener);
+  int round = 0;
+  for (const char* name : {"libhelp.so.1", "libother.so"}) {
+    const Path theirs = compile_helper("program", 1, name);
+    for (const int scope : {RTLD_LOCAL, RTLD_GLOBAL}) {
+      const ProgramsLibrary library(dlopen(theirs.c_str(), RTLD_NOW | scope), dlclose);
+      for (const Path& plugin : {linker, opener}) {
+        const Path folder = std::to_string(++round);
+        dir.copy(dir.path() / "a/libhelp.so.1", folder / "libhelp.so.1");
+        EXPECT_EQ(answer_of(dir.copy(plugin, folder / "libplugin.so"))(), 2) << round;
+      }
+      EXPECT_EQ(reinterpret_cast<Function>(dlsym(library.get(), "ask"))(), 1);
+    }
+  }
+}
+
+TEST_F(OwnLibraries, TheProgramKeepsItsOwnAndSharesTheSameFile) {
+  const Path theirs =
+      compile("a/libcount.so", "int help(void) { static int calls; return ++calls; }");
+  const ProgramsLibrary library(dlopen(theirs.c_str(), RTLD_NOW), dlclose);
+  EXPECT_EQ(reinterpret_cast<Function>(dlsym(library.get(), "help"))(), 1);
+  const Path plugin = compile_plugin("a", "help()", "libcount.so");
+  EXPECT_EQ(answer_of(plugin)(), 2);
+  compile_helper("b", 9, "libcount.so");
+  EXPECT_EQ(answer_of(dir.copy(plugin, "b/libplugin.so"))(), 9);
+  EXPECT_EQ(ProgramsLibrary(dlopen("libcount.so", RTLD_NOW), dlclose), library);
+}
+
+TEST_F(OwnLibraries, AnInlineVariableIsNotSharedWithAnotherVendor) {
+  for (const int number : {1, 2}) {
+    // As a C++ compiler writes it.
+    const std::string source = fmt::format(R"(
+      int inline_number = {};
+      __asm__(".type inline_number, %gnu_unique_object");
+      int answer(void) {{ return inline_number; }})",
+                                           number);
+    EXPECT_EQ(answer_of(compile(fmt::format("{}/libplugin.so", number), source))(), number);
+  }
+}
+
+TEST_F(OwnLibraries, TheRuntimesAreShared) {
+  compile_helper("a", 1, "libomp.so.5");
+  compile_helper("b", 2, "libomp.so.5");
+  EXPECT_EQ(answer_of(compile_plugin("a", "help()", "libomp.so.5"))(), 1);
+  EXPECT_EQ(answer_of(compile_plugin("b", "help()", "libomp.so.5"))(), 1);
+  const Path own_abs =
+      compile("c/libplugin.so", "int abs(int x) { return 0; } int answer(void) { return abs(-3); }",
+              "-fno-builtin");
+  EXPECT_EQ(answer_of(own_abs)(), 3);
+}
+
+TEST_F(OwnLibraries, LeaveTheFloatingPointModeAsItWas) {
+  const char* source = R"(
+    #include <fenv.h>
+    __attribute__((constructor, destructor)) static void spoil(void) { fesetround(FE_UPWARD); }
+    int ask(void) { return 1; }
+    int answer(void) { return 1; })";
+  const auto expect_unspoilt = [] {
+    volatile double smallest_normal = DBL_MIN;
+    EXPECT_NE(fmt::format("{}", smallest_normal / 4), "0");
+    EXPECT_EQ(std::fegetround(), FE_TONEAREST);
+  };
+  loader::SharedLibrary(compile("libplugin.so", source, "-Ofast -lm"), "", "answer")
+      .allow_unmapping();
+  expect_unspoilt();
+  compile("a/libhelp.so.1", source, "-Ofast -lm");
+  EXPECT_EQ(answer_of(compile("a/libplugin.so", kOpener))(), 1);
+  expect_unspoilt();
+}
+
+}  // namespace
+}  // namespace opyard::test
