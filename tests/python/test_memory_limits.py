@@ -143,3 +143,9 @@ def test_long_tensors_are_searched_and_counted_in_stretches(rt, numbers):
     assert np.array_equal(aten.masked_scatter(numbers, mask, flat), expected)
     assert np.array_equal(aten.masked_select(numbers, mask), numbers[mask])
     assert aten.median(numbers).item() == np.sort(flat)[(flat.size - 1) // 2]
+
+
+def test_a_long_tensor_that_requires_grad_can_be_scattered_into(rt):
+    aten = rt.ops.aten
+    x, mask = aten.zeros([300_000]).requires_grad_(), np.arange(300_000) % 2 == 0
+    assert aten.masked_scatter(x, mask, aten.ones([150_000])).sum().item() == 150_000

@@ -52,25 +52,18 @@ Tensor masked_scatter(const Operators& ops, const Tensor& self, const Tensor& ma
   const Tensor flat = flattened(ops, whole);
   const Tensor values = flattened(ops, source);
   int64_t taken = 0;
-  const auto fill = [&](const auto& part) {
+  Tensors filled;
+  for_each_stretch(ops, flat, [&](const auto& part) {
     const Tensor places = flattened(ops, ops.nonzero(part(flat_mask)));
     const int64_t first = std::exchange(taken, taken + places.numel());
     if (values.numel() < taken) {
       fail(OY_INVALID_ARGUMENT, "'mask' selects {} elements, but 'source' has only {}",
            ops.local_scalar.call<Scalar>(ops.sum(flat_mask, nullopt)), values.numel());
     }
-    return ops.index_copy(part(flat), 0, places, ops.slice(values, 0, first, taken));
-  };
-  const bool is_long = goes_in_stretches(flat);
-  Tensor out = is_long ? ops.empty_like(flat) : Tensor();
-  for_each_stretch(ops, flat, [&](const auto& part) {
-    if (is_long) {
-      ops.copy(part(out), fill(part));
-    } else {
-      out = fill(part);
-    }
+    filled.push_back(ops.index_copy(part(flat), 0, places, ops.slice(values, 0, first, taken)));
   });
-  return ops.unsafe_view(out, sizes);
+  // Autograd would refuse writes to the parts of one result.
+  return ops.unsafe_view(filled.size() == 1 ? filled[0] : ops.cat(filled, 0), sizes);
 }
 
 int64_t count_classes(const Operators& ops, const Tensor& self) {
