@@ -87,13 +87,26 @@ char order_for(int flags) {
   return has(PyBUF_ANY_CONTIGUOUS) ? 'A' : '\0';
 }
 
-void fill_buffer(PyObject* self, Py_buffer& buffer, int flags) {
-  // torch.asarray() asks so, and then takes the bytes for a vector of float32.
-  if ((flags & PyBUF_FORMAT) == 0) {
-    raise(PyExc_BufferError,
-          "a tensor's bytes mean nothing without its dtype and shape. Pass memoryview(tensor) for "
-          "the bytes, or use from_dlpack(tensor).");
+// torch.asarray() prefers a buffer to DLPack, and takes its bytes for a vector of float32. It asks
+// for bare writable bytes, and then for bare bytes while the first refusal is still pending. Other
+// readers of bytes, such as file.write(), ask with no error pending, and are served.
+void refuse_torch_asarray(int flags) {
+  if (flags == PyBUF_WRITABLE) {
+    raise(PyExc_BufferError, "a tensor gives no bare bytes to write to. Pass memoryview(tensor).");
   }
+  if (flags != PyBUF_SIMPLE || PyErr_Occurred() == nullptr) return;
+  constexpr const char* kAdvice =
+      "torch.asarray() and torch.frombuffer() would ignore an opyard.Tensor's dtype and shape. "
+      "Use torch.as_tensor() or torch.from_dlpack().";
+  // PyTorch puts an error of its own in the place of ours, so only a warning reaches the user.
+  PyErr_Clear();
+  const nb::object category = nb::module_::import_("opyard").attr("OpyardWarning");
+  if (PyErr_WarnEx(category.ptr(), kAdvice, 1) != 0) nb::raise_python_error();
+  raise(PyExc_BufferError, kAdvice);
+}
+
+void fill_buffer(PyObject* self, Py_buffer& buffer, int flags) {
+  refuse_torch_asarray(flags);
   auto lent = std::make_unique<LentBuffer>(LentBuffer{pin(self)});
   const Tensor& tensor = lent->tensor;
   if ((flags & PyBUF_WRITABLE) != 0 && tensor.is_read_only()) {
@@ -107,7 +120,8 @@ void fill_buffer(PyObject* self, Py_buffer& buffer, int flags) {
   buffer.buf = tensor.data() != nullptr ? tensor.data() : lent.get();  // an empty one has none
   buffer.readonly = tensor.is_read_only() ? 1 : 0;
   buffer.ndim = tensor.get()->ndim;
-  buffer.format = const_cast<char*>(format_of(tensor.get()->dtype));
+  const bool wants_format = (flags & PyBUF_FORMAT) != 0;
+  buffer.format = wants_format ? const_cast<char*>(format_of(tensor.get()->dtype)) : nullptr;
   buffer.shape = buffer.ndim > 0 ? const_cast<int64_t*>(tensor.get()->sizes) : nullptr;
   buffer.strides = lent->steps.data();
   buffer.suboffsets = nullptr;

@@ -6,6 +6,7 @@ import gc
 import io
 import operator
 import weakref
+import zlib
 
 import numpy as np
 import pytest
@@ -144,19 +145,26 @@ def test_a_mask_is_never_dropped(lib):
     assert (MASKED + t).tolist() == operator.iadd(MASKED.copy(), t).tolist() == [2, None]
 
 
-def test_nobody_gets_bare_bytes_by_accident():
-    t = opyard.tensor([1, 2], opyard.int16)
-    with pytest.raises(BufferError, match="memoryview"):
-        io.BytesIO().write(t)
-    assert io.BytesIO().write(memoryview(t)) == 4
+def test_bare_bytes_can_be_read_but_are_written_only_through_a_memoryview():
+    t, file = opyard.tensor([1, 2], opyard.int16), io.BytesIO()
+    file.write(t)
+    file.write(opyard.tensor([1.0], opyard.bfloat16))
+    assert file.getvalue() == b"\1\0\2\0\x80\x3f"
+    assert zlib.crc32(t) == zlib.crc32(b"\1\0\2\0")
+    with pytest.raises(TypeError, match="read-write"):
+        io.BytesIO(b"\7\0").readinto(t)
+    io.BytesIO(b"\7\0").readinto(memoryview(t))
+    assert t.tolist() == [7, 2]
 
 
 def test_pytorch_makes_the_right_tensor_or_none(torch):
     t = opyard.tensor([[1, 2], [3, 4]])
     for make in (torch.as_tensor, torch.tensor):
         torch.testing.assert_close(make(t), torch.tensor([[1, 2], [3, 4]]))
-    with pytest.raises(RuntimeError, match="buffer"):
-        torch.asarray(t)
+    for each in (t, opyard.tensor([1.0]), opyard.from_dlpack(bytes(4))):
+        advice = pytest.warns(opyard.OpyardWarning, match=r"Use torch\.as_tensor")
+        with advice, pytest.raises(RuntimeError, match="buffer"):
+            torch.asarray(each)
 
 
 @pytest.mark.parametrize("name", ["add", "sub", "mul", "truediv", "floordiv", "pow"])
@@ -204,8 +212,8 @@ def test_exports_that_cannot_work():
     for export in EXPORTS[1:]:
         with pytest.raises(BufferError, match="bfloat16"):
             export(aten.ones([1], dtype=opyard.bfloat16))
-    with pytest.raises(BufferError, match="not C-contiguous"):
-        io.BytesIO().write(memoryview(aten.ones([2, 2]).t()))
+    with pytest.raises(BufferError, match="not contiguous"):
+        io.BytesIO().write(aten.ones([2, 2]).t())
     with pytest.raises(BufferError, match="only to the CPU"):
         aten.ones([1]).__dlpack__(dl_device=(2, 0))
 
