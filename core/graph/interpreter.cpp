@@ -5,6 +5,7 @@
 
 #include "core/dispatch/call.hpp"
 #include "core/graph/example_strides.hpp"
+#include "core/graph/recorded_dtypes.hpp"
 #include "core/graph/tensors.hpp"
 #include "core/graph/wide_ints.hpp"
 #include "core/support/abi.hpp"
@@ -25,6 +26,7 @@ class Interpreter {
       if (arena_ != nullptr) arena_->enter(step.number);
       try {
         run(step);
+        check_result_dtypes(*plan.graph, step, values_);
         for (const ValueId value : step.node->to_reorder) reorder(plan.graph->values[value], value);
       } catch (const Error& error) {
         if (step.node->kind == Node::Kind::Fused) throw;  // a node inside has given its name

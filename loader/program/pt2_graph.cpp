@@ -224,7 +224,7 @@ void GraphReader::read_call(const JsonValue& json, Node node, std::vector<Node>&
     }
   }
   use_aten_for_stand_in(node);
-  if (autocast_) insert_autocasts(node, values_, nodes);
+  if (autocast_) insert_autocasts(node, *autocast_, values_, nodes);
   nodes.push_back(std::move(node));
 }
 
@@ -247,7 +247,7 @@ void GraphReader::read_arithmetic(const JsonValue& json, Node& node) const {
 }
 
 std::vector<Operand> GraphReader::read_subgraph(const JsonValue& argument,
-                                                std::span<const Operand> inputs, bool autocast,
+                                                std::span<const Operand> inputs, Autocast autocast,
                                                 std::vector<Node>& nodes) {
   const JsonValue graph = argument["as_graph"]["graph"];
   if (depth_ == kMaxSubgraphDepth) {
@@ -282,7 +282,7 @@ void GraphReader::read_higher_order(const JsonValue& json, Node node, std::vecto
   }
   const size_t subgraph = is_autocast ? 4 : 1;
   if (arguments.size() <= subgraph) json["inputs"].refuse("lacks the subgraph");
-  const bool casts = autocast_ || (is_autocast && arguments[2]["as_bool"].as_bool());
+  const Autocast casts = is_autocast ? autocast_within(arguments, autocast_) : autocast_;
   // No run records gradients, so the grad mode changes nothing.
   std::vector<Operand> inputs;
   for (size_t i = subgraph + 1; i < arguments.size(); ++i) {

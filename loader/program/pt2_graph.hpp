@@ -7,6 +7,7 @@
 #include <unordered_map>
 
 #include "core/graph/graph.hpp"
+#include "loader/program/autocast.hpp"
 #include "loader/tensor_file/json_tree.hpp"
 
 namespace opyard::loader {
@@ -45,7 +46,7 @@ class GraphReader {
   void read_higher_order(const JsonValue& json, Node node, std::vector<Node>& nodes);
   void read_cond(const JsonValue& json, std::span<const JsonValue> arguments, Node& node);
   std::vector<Operand> read_subgraph(const JsonValue& argument, std::span<const Operand> inputs,
-                                     bool autocast, std::vector<Node>& nodes);
+                                     Autocast autocast, std::vector<Node>& nodes);
   oy_tag tag_of(const Operand& operand) const { return core::graph::tag_of(values_, operand); }
 
   JsonValue graph_;
@@ -54,7 +55,7 @@ class GraphReader {
   std::unordered_map<std::string_view, JsonValue> numbers_;
   std::unordered_map<std::string_view, Operand> scope_;
   size_t depth_ = 0;
-  bool autocast_ = false;  // whether a region around it enables torch.autocast
+  Autocast autocast_;
 };
 
 }  // namespace opyard::loader

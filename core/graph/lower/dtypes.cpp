@@ -3,25 +3,12 @@
 
 #include "core/graph/lower/passes.hpp"
 #include "core/graph/plan.hpp"
+#include "core/graph/recorded_dtypes.hpp"
 #include "core/graph/tensors.hpp"
 #include "core/support/text.hpp"
 
 namespace opyard::core::graph {
 namespace {
-
-// Nodes that agree in this are taken or refused alike.
-std::pair<std::string, std::vector<DType>> signature_of(const Graph& graph, const Node& call) {
-  std::vector<DType> dtypes;
-  for (const auto& [name, operand] : call.arguments) {
-    for_each_value(operand, [&](ValueId value) { dtypes.push_back(graph.values[value].dtype); });
-    if (operand.kind != Operand::Kind::Constant) continue;
-    const oy_value& constant = operand.constant->get();
-    if (constant.tag == OY_TAG_DTYPE) dtypes.push_back(from_c(constant.as_dtype));
-    for_each_tensor(constant,
-                    [&](const oy_tensor* each) { dtypes.push_back(from_c(each->dtype)); });
-  }
-  return {call.op, std::move(dtypes)};
-}
 
 // Those with which, in the place of `refused`, the shape rule takes the call.
 std::vector<std::string> find_allowed(Catalog& catalog, const Node& call,
@@ -70,7 +57,7 @@ void check_by_shape_rule(Catalog& catalog, const Graph& graph, const Node& call)
 
 void check_dtypes(Catalog& catalog, const Program& program) {
   const Graph& graph = program.graph;
-  std::set<std::pair<std::string, std::vector<DType>>> checked;
+  std::set<DTypeSignature> checked;
   for_each_node(graph.body, [&](const Node& node) {
     if (node.kind != Node::Kind::Call || !checked.insert(signature_of(graph, node)).second) return;
     if (own_out_variant(catalog, graph, node) != nullptr) return;

@@ -59,7 +59,9 @@ class IdentityDropper {
     if (std::ranges::count(kAlwaysIdentities, call.op) > 0) return true;
     if (std::ranges::count(kDropouts, call.op) > 0) return is_off(call, "train");
     if (!is_off(call, "memory_format")) return false;
-    if (std::ranges::count(kConversions, call.op) > 0) return is_off(call, "copy");
+    if (std::ranges::count(kConversions, call.op) > 0) {
+      return is_off(call, "copy") && has_its_dtype(call, source);
+    }
     // The caller may write to an output, and so could tell a copy from its source.
     return call.op == "aten::clone" && !aliases_.in_outputs[result] && !is_read_raw_[result] &&
            !before.example->strides.empty() && before.example->strides == after.example->strides;
@@ -69,7 +71,7 @@ class IdentityDropper {
     if (node.kind != Node::Kind::Call || node.arguments.empty()) return false;
     const Operand& source = node.arguments[0].operand;
     if (source.kind != Operand::Kind::Computed) return false;
-    // The export has checked this, and the check of the inputs keeps it true.
+    // A run checks the dtype of each input and each result anyway.
     const bool is_check = node.op == "aten::_assert_tensor_metadata" && is_off(node, "size") &&
                           is_off(node, "stride") && has_its_dtype(node, source.value);
     const bool has_result =
@@ -82,9 +84,14 @@ class IdentityDropper {
     return true;
   }
 
-  bool has_its_dtype(const Node& check, ValueId value) const {
-    const Operand* dtype = find_argument(check, "dtype");
-    return is_off(check, "dtype") ||
+  // Whether `value` has the dtype that the call names, if any.
+  bool has_its_dtype(const Node& call, ValueId value) const {
+    if (const Operand* other = find_argument(call, "other")) {
+      return other->kind == Operand::Kind::Computed &&
+             graph_.values[other->value].dtype == graph_.values[value].dtype;
+    }
+    const Operand* dtype = find_argument(call, "dtype");
+    return is_off(call, "dtype") ||
            (dtype->kind == Operand::Kind::Constant &&
             from_c(dtype->constant->get().as_dtype) == graph_.values[value].dtype);
   }

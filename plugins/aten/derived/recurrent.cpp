@@ -16,6 +16,14 @@ struct Weights {
   OptionalTensor projection;
 };
 
+// With 16-bit weights a float32 input or state is rounded for the product, as under torch.autocast.
+Tensor weighted(const Ops& ops, const Tensor& x, const Tensor& weight,
+                const OptionalTensor& bias = nullopt) {
+  const bool rounds =
+      x.dtype() == DType::Float32 && common::arithmetic_dtype(weight.dtype()) == x.dtype();
+  return ops.linear(rounds ? ops.as(x, weight.dtype()) : x, weight, bias);
+}
+
 // From the two products and the state before a step, the state after it. Its first tensor is the
 // step's output.
 using Cell = Tensors (*)(const Ops& ops, const Tensor& from_input, const Tensor& from_hidden,
@@ -56,13 +64,13 @@ Tensors lstm_cell(const Ops& ops, const Tensor& from_input, const Tensor& from_h
 // Gives the output of every step, and leaves the last state in `state`.
 Tensor sweep(const Ops& ops, Cell cell, const Weights& weights, const Tensor& input, Tensors& state,
              bool backwards) {
-  const Tensor products = ops.linear(input, weights.input, weights.input_bias);
+  const Tensor products = weighted(ops, input, weights.input, weights.input_bias);
   const int64_t steps = input.sym_size(0).value();
   Tensors outputs;
   for (int64_t step = 0; step < steps; ++step) {
     state = cell(ops, ops.select(products, 0, backwards ? -1 - step : step),
-                 ops.linear(state[0], weights.hidden, weights.hidden_bias), state);
-    if (weights.projection) state[0] = ops.linear(state[0], *weights.projection);
+                 weighted(ops, state[0], weights.hidden, weights.hidden_bias), state);
+    if (weights.projection) state[0] = weighted(ops, state[0], *weights.projection);
     outputs.push_back(state[0]);
   }
   if (backwards) std::ranges::reverse(outputs);
@@ -161,8 +169,8 @@ Tensors one_step(const Ops& ops, Cell cell, const Weights& weights, const Tensor
            input.sym_sizes(), each.sym_sizes());
     }
   }
-  return cell(ops, ops.linear(input, weights.input, weights.input_bias),
-              ops.linear(state[0], weights.hidden, weights.hidden_bias), state);
+  return cell(ops, weighted(ops, input, weights.input, weights.input_bias),
+              weighted(ops, state[0], weights.hidden, weights.hidden_bias), state);
 }
 
 Pair lstm_step(const Ops& ops, const Tensor& input, const Tensors& hx, const Tensor& w_ih,
