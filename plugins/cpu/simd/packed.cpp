@@ -85,9 +85,13 @@ template <int kCount, int kVectors>
 HWY_INLINE void store_tile(Vector<float> (&sums)[kCount], const Destination& to) {
   if (to.resumes) add_to_tile<kCount, kVectors>(sums, to.out, to);
   if (to.norm != nullptr) {
-#pragma GCC unroll 32
-    for (int i = 0; i < kCount; ++i) {
-      sums[i] = normalized(sums[i], to.norm + i % kVectors * kLanes<float>, to.stride);
+    // Column by column, since the registers hold the terms of only one.
+#pragma GCC unroll 4
+    for (int v = 0; v < kVectors; ++v) {
+#pragma GCC unroll 8
+      for (int i = v; i < kCount; i += kVectors) {
+        sums[i] = normalized(sums[i], to.norm + v * kLanes<float>, to.stride);
+      }
     }
   }
   if (to.addend != nullptr) add_to_tile<kCount, kVectors>(sums, to.addend, to);
