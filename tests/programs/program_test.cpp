@@ -281,6 +281,8 @@ TEST_F(Programs, RoundOperandsOnlyWhereAutocastIsEnabled) {
   EXPECT_TRUE(holds(product, {65536, 0, 0, 9}));
   Unzipped file("autocast");
   file.replace(R"("as_bool": true)", R"("as_bool": false)");
+  // The product is recorded as bfloat16 twice, inside the region and outside.
+  for (int i = 0; i < 2; ++i) file.replace(R"("dtype": 13)", R"("dtype": 7)");
   EXPECT_TRUE(holds(Instance(Program(runtime, file.zip()))(x)[0], {66049, 0, 0, 9}));
 }
 

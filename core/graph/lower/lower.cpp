@@ -36,13 +36,14 @@ void lower(Catalog& catalog, Program& program, Dialect target) try {
     });
   });
   program.dialect = target;
-  if (target == Dialect::ATen) return keep_unfused_layouts(catalog, program);
 
   // Trials on meta are no calls of the program's, so layers do not see them.
   const Traits layers = catalog.runtime.read([](const Registry& registry) {
     return registry.layout().always & bits(kFirstLayerSlot, kMaxLayers);
   });
   const KeyGuard unseen(&kHost, &catalog.runtime, {.excluded = layers});
+  restore_implicit_casts(catalog, program);
+  if (target == Dialect::ATen) return keep_unfused_layouts(catalog, program);
   normalize(catalog, program);
   check_dtypes(catalog, program);
   functionalize(catalog, program);

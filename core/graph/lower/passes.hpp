@@ -1,10 +1,15 @@
-// The steps of lower(), in their order. After the first, each takes and leaves normalized calls.
+// The steps of lower(), in their order. After normalize(), each takes and leaves normalized calls.
 #pragma once
 
 #include "core/graph/lower/catalog.hpp"
 #include "core/graph/program.hpp"
 
 namespace opyard::core::graph {
+
+// ---- In every dialect ----
+
+// Adds the casts without which a call would not give its recorded dtypes. Throws if none will do.
+void restore_implicit_casts(Catalog& catalog, Program& program);
 
 // ---- To the edge dialect ----
 
