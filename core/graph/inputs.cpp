@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/graph/wide_ints.hpp"
 #include "core/support/abi.hpp"
 #include "core/support/text.hpp"
 
@@ -16,7 +17,7 @@ oy_value combine(Operation operation, const oy_value& a, const oy_value& b) {
 bool is_baked_in(const Input& input) { return input.operand.kind != Operand::Kind::Computed; }
 
 std::string constant_to_string(const oy_value& value) {
-  if (is_number(value)) return number_to_string(value);
+  if (is_number(value) || is_wide_int(value)) return number_to_string(value);
   if (value.tag != OY_TAG_STRING) return core::describe(value);
   return fmt::format("\"{}\"", std::string_view(value.as_string, value.count));
 }
@@ -58,7 +59,8 @@ class Checker {
     if (given.tag == OY_TAG_UNSET) {
       refuse(OY_INVALID_ARGUMENT, fmt::format("the input \"{}\" is missing", input.name));
     }
-    if (given.tag != info.tag || (given.tag == OY_TAG_TENSOR && given.as_tensor == nullptr)) {
+    const oy_tag tag = is_wide_int(given) ? oy_tag{OY_TAG_INT} : given.tag;
+    if (tag != info.tag || (tag == OY_TAG_TENSOR && given.as_tensor == nullptr)) {
       refuse(OY_TYPE_MISMATCH,
              fmt::format("the input \"{}\" is {}", input.name, core::describe(given)));
     }
@@ -177,13 +179,22 @@ class Checker {
                        is_own ? " for a whole n" : show_values(*size.wanted, values_)));
   }
 
+  // A symbol by itself may be an int argument of more than 64 bits.
+  std::optional<Number> number_for(const Expression& size) const {
+    const Term* symbol = size.only(Term::Kind::Symbol);
+    const auto bound = symbol != nullptr ? values_.find(symbol->symbol) : values_.end();
+    const std::optional<oy_value> value =
+        bound != values_.end() ? bound->second : size.evaluate(values_);
+    return value ? std::optional(Number::from(*value)) : std::nullopt;
+  }
+
   // Sizes that depend on data are not bound here: the graph asserts their ranges itself.
   void check_range(const Range& range) const {
-    const std::optional<oy_value> size = range.size.evaluate(values_);
+    const std::optional<Number> size = number_for(range.size);
     if (!size || size->tag != OY_TAG_INT) return;
     const std::optional<int64_t> min = lower_bound(range);
-    const bool too_small = min && size->as_int < *min;
-    if (!too_small && (!range.max || size->as_int <= *range.max)) return;
+    const bool too_small = min && size->whole < *min;
+    if (!too_small && (!range.max || size->whole <= *range.max)) return;
     const Term* symbol = range.size.only(Term::Kind::Symbol);
     const auto solved = symbol != nullptr ? solved_from_.find(symbol->symbol) : solved_from_.end();
     const std::string origin =
@@ -194,7 +205,7 @@ class Checker {
                                : too_small      ? fmt::format("at least {}", *min)
                                                 : fmt::format("at most {}", *range.max);
     refuse(OY_OUT_OF_RANGE, fmt::format("{}{} is {}, but must be {}", origin, show(range.size),
-                                        size->as_int, bounds));
+                                        size->text(), bounds));
   }
 
   void check_guard(const Expression& guard) const {

@@ -167,7 +167,7 @@ std::vector<Value> Instance::run_checked(std::span<const oy_value> arranged, con
     const Input& input = program.inputs[i];
     if (input.operand.kind != Operand::Kind::Computed) continue;
     const Tensor tensor = std::move(staged.tensors[i]);
-    values[input.operand.value] = tensor.defined() ? boxed(tensor) : Value::adopt(arranged[i]);
+    values[input.operand.value] = tensor.defined() ? boxed(tensor) : Value::copy_of(arranged[i]);
     const InputNeeds& needs = executable.input_needs[i];
     if (needs.is_written && !needs.is_written_in_place) {
       written.push_back({input.name, input.operand.value, tensor});

@@ -8,6 +8,7 @@
 #include "core/graph/example_strides.hpp"
 #include "core/graph/input_layout.hpp"
 #include "core/graph/tensors.hpp"
+#include "core/graph/wide_ints.hpp"
 #include "core/host/look_up.hpp"
 #include "core/support/cancellation.hpp"
 #include "core/support/fail.hpp"
@@ -36,11 +37,12 @@ void say_why_not(const Executable& executable, std::string_view reason) {
                                                       executable.program.name, reason));
 }
 
-// Nothing for inputs that the program will refuse.
+// Nothing for inputs that the program will refuse, and for an int that no key can hold.
 std::optional<std::vector<int64_t>> key_of(const oy_stream& stream,
                                            std::span<const oy_value> inputs) {
   std::vector<int64_t> key = {stream.number};
   for (const oy_value& input : inputs) {
+    if (is_wide_int(input)) return std::nullopt;
     if (input.tag == OY_TAG_INT) key.push_back(input.as_int);
     if (input.tag == OY_TAG_BOOL) key.push_back(static_cast<int64_t>(value_as<bool>(input)));
     if (input.tag == OY_TAG_FLOAT) key.push_back(std::bit_cast<int64_t>(value_as<double>(input)));

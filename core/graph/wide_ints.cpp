@@ -6,6 +6,12 @@
 
 namespace opyard::core::graph {
 
+bool is_wide_int(const oy_value& value) {
+  if (value.tag != OY_TAG_STRING) return false;
+  const std::optional<Number> number = Number::parse({value.as_string, value.count});
+  return number && number->is_wide();
+}
+
 oy_value wide_int_as_argument(const Number& number, const Node& call, const Argument& argument,
                               const std::vector<ValueInfo>& values) {
   bool has_floats = false;

@@ -15,7 +15,7 @@
 namespace opyard::python {
 namespace {
 
-// As oy_program_value.constant has an int that does not fit 64 bits.
+// An int that does not fit 64 bits goes as a string of its digits.
 bool read_digits(PyObject* object, oy_value& out) {
   int overflow = 0;
   if (PyLong_Check(object)) PyLong_AsLongLongAndOverflow(object, &overflow);
@@ -25,7 +25,7 @@ bool read_digits(PyObject* object, oy_value& out) {
 
 // The run refuses what is of the wrong kind, and lists what it takes.
 void read_input(const oy_program_value& input, PyObject* object, oy_value& out) {
-  if (object == Py_Ellipsis || (input.constant != nullptr && read_digits(object, out))) return;
+  if (object == Py_Ellipsis || (input.tag != OY_TAG_TENSOR && read_digits(object, out))) return;
   const Kind wanted = input.tag == OY_TAG_TENSOR                             ? Kind::Tensor
                       : input.tag == OY_TAG_INT && input.constant == nullptr ? Kind::Int
                                                                              : Kind::Scalar;
@@ -70,7 +70,7 @@ class Runner {
   // `inputs` has an object for each of the program's, or Ellipsis for one that is left out.
   nb::list run(const nb::tuple& inputs) const {
     const InUse use(session_);
-    session_.runtime();
+    oy_runtime* runtime = session_.runtime();
     const size_t count = program_->input_count;
     if (inputs.size() != count) raise(PyExc_TypeError, "expected an object for each input.");
     const Values given(count);
@@ -79,7 +79,7 @@ class Runner {
     }
     const Values outputs(program_->output_count);
     oy_run_options options{.struct_size = sizeof options, .flags = OY_RUN_IN_LISTED_ORDER};
-    SignalWatch watch(was_brief_);
+    SignalWatch watch(runtime, was_brief_);
     watch.attach(options);
     watch.run([&] {
       return oy_instance_run(instance_.get(), &options, given.data(), count, outputs.data(),
@@ -121,7 +121,7 @@ Runner load(Session& session, const nb::bytes& path, nb::handle device, bool opt
   const char* file = path.c_str();
   std::shared_ptr<const oy_program> program;
   bool is_brief = false;
-  SignalWatch watch(is_brief);
+  SignalWatch watch(runtime, is_brief);
   watch.attach(options);
   watch.run([&] {
     const oy_program* loaded = nullptr;

@@ -43,7 +43,7 @@ class Wakeups {
       if (pipe_[0] < 0 && pipe2(pipe_.data(), O_NONBLOCK | O_CLOEXEC) != 0) return false;
       const std::optional<int> owner = exchange_wakeup_fd(pipe_[1]);
       if (!owner) return false;
-      owner_ = *owner;
+      owner_ = *owner != pipe_[1] ? *owner : -1;  // a handler may have kept ours, and set it later
     }
     ++borrowers_;
     return true;
@@ -93,9 +93,12 @@ int note_main_thread(void* /*unused*/) {
 
 }  // namespace
 
-SignalWatch::SignalWatch(bool& was_brief)
-    : was_brief_(was_brief), is_on_main_thread_(pthread_equal(pthread_self(), main_thread) != 0) {
+SignalWatch::SignalWatch(oy_runtime* runtime, bool& was_brief)
+    : runtime_(runtime),
+      was_brief_(was_brief),
+      is_on_main_thread_(pthread_equal(pthread_self(), main_thread) != 0) {
   if (!is_on_main_thread_) return;
+  host->error_free(host->thread_keys(runtime, nullptr, &callers_keys_));
   start_ = time_on(CLOCK_MONOTONIC);
   next_look_ = start_ + (was_brief ? kBeforeFirstLook : kBetweenLooks);
   if (was_brief || run_handlers()) return;
@@ -123,7 +126,12 @@ int SignalWatch::should_stop(void* self) noexcept {
   watch.next_look_ = now + kBetweenLooks;
   if (watch.is_listening_ && !wakeups.drain()) return 0;
   const WithGil gil;
-  return watch.run_handlers() ? 0 : 1;
+  // A handler is the caller's code, so it has the caller's grad mode and not that of the work.
+  oy_thread_keys works_keys{};
+  host->error_free(host->thread_keys(watch.runtime_, &watch.callers_keys_, &works_keys));
+  const bool goes_on = watch.run_handlers();
+  host->error_free(host->thread_keys(watch.runtime_, &works_keys, nullptr));
+  return goes_on ? 0 : 1;
 }
 
 void prepare_signal_watches() {

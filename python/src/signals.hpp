@@ -17,7 +17,7 @@ class SignalWatch {
  public:
   // Both need the GIL. `was_brief` is read here, and set at the end. Throws what the handler of a
   // signal that has already come raises.
-  explicit SignalWatch(bool& was_brief);
+  SignalWatch(oy_runtime* runtime, bool& was_brief);
   SignalWatch(const SignalWatch&) = delete;
   ~SignalWatch();
 
@@ -45,6 +45,8 @@ class SignalWatch {
 
   bool run_handlers();
 
+  oy_runtime* runtime_;
+  oy_thread_keys callers_keys_{};
   bool& was_brief_;
   bool is_on_main_thread_;
   bool is_listening_ = false;

@@ -169,6 +169,21 @@ def test_containers_as_results(load):
     assert output == {"logits": 3, "cache": None}
 
 
+def test_an_int_argument_may_pass_64_bits(tmp_path):
+    def run(count, most=None):
+        with edited("arguments", tmp_path / "a.pt2") as model:
+            (bounds,) = model["range_constraints"].values()
+            bounds["max_val"] = most
+        return opyard.load(tmp_path / "a.pt2")(np.zeros(3, np.float32), count).tolist()
+
+    assert run(2**63) == [2.0**63] * 3
+    assert run(-(2**70)) == [-(2.0**70)] * 3
+    with pytest.raises(IndexError, match=f"count is {2**64}, but must be at most 9"):
+        run(2**64, most=9)
+    with pytest.raises(TypeError, match='"count" is'):
+        run("3")
+
+
 def test_a_damaged_tree_is_refused_at_load(load):
     with pytest.raises(OSError, match=r"a\.pt2: its description .* is damaged"):
         load({"p": node("builtins.dict", ["a"], LEAF, LEAF), "z": LEAF})

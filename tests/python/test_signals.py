@@ -64,6 +64,23 @@ def test_ctrl_c_from_another_thread_stops_the_run(slow):
     assert x.tolist() == [1, 1, 1]
 
 
+def test_a_handler_has_the_callers_grad_mode(slow, alarm):
+    x, seen = np.ones(3, np.float32), []
+    alarm(lambda: seen.append((x.tolist(), opyard.is_grad_enabled())))
+    slow(x, 1 << 18)
+    assert seen == [([1, 1, 1], True)]
+
+
+def test_a_wakeup_descriptor_that_a_handler_kept_may_be_set_again(slow, alarm):
+    kept = []
+    alarm(lambda: kept.append(signal.set_wakeup_fd(-1)))
+    slow(np.ones(3, np.float32), 1 << 18)
+    before = signal.set_wakeup_fd(*kept)
+    with pytest.raises(StopError):
+        alarm(stop), slow(np.ones(3, np.float32), 1 << 21)
+    signal.set_wakeup_fd(before)
+
+
 def test_another_handler_lets_it_go_on_and_an_event_loop_hears_of_the_signal(slow, alarm):
     reading, writing = os.pipe2(os.O_NONBLOCK)
     before = signal.set_wakeup_fd(writing)

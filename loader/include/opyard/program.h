@@ -9,8 +9,8 @@
 extern "C" {
 #endif
 
-/* One input or output of a program. An int that does not fit 64 bits, whether an output or a
- * constant, is a string of its digits. */
+/* One input or output of a program. An int that does not fit 64 bits, in either direction, is a
+ * string of its digits. */
 typedef struct oy_program_value {
   /* For an input, the argument's own name, or as in the graph if it lies inside an argument. For an
    * output, "output0", "output1", ... */
