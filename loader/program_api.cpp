@@ -144,6 +144,7 @@ oy_error* oy_instance_run(oy_instance* instance, const oy_run_options* options,
       require_keywords_by_name(executable.program, input_count, given.input_names);
     }
     const core::Cancellation cancellation(given.should_stop, given.stop_context);
+    core::stop_if_cancelled();  // a device may run all nodes at once, as a captured graph
     const core::UnrecordedRun unrecorded(executable.runtime.get(), {inputs, input_count});
     std::vector<core::Value> answers =
         instance->run({inputs, input_count}, {.input_names = given.input_names});

@@ -121,6 +121,13 @@ TEST_F(Calling, ARunIsCancelledBetweenAnyTwoNodesOfABranch) {
   EXPECT_TRUE(holds(instance(x)[1], {2, 0, 6}));
 }
 
+TEST_F(Calling, ARunThatIsCancelledBeforehandDoesNotStart) {
+  const std::atomic<bool> stop = true;
+  Instance instance(load("numbers"));
+  instance.stop_on(&stop);
+  EXPECT_THAT([&] { instance(); }, Fails(OY_CANCELLED, "cancelled"));
+}
+
 TEST_F(Calling, ALoadIsCancelledWhereverItAsks) {
   int left = 0;
   const oy_program_options options{
