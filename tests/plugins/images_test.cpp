@@ -324,6 +324,12 @@ TEST_P(ImageLoops, ResizingGivesPyTorchsValues) {
   }
 }
 
+TEST_P(ImageLoops, ALinearResizeMakesNanOfInfinityAlongASizeThatStays) {
+  const Tensor image = tensor_of({1, 1, 2, 2}, {1, kInf, 3, 4});
+  EXPECT_TRUE(holds(both("upsample_bilinear2d", image, Ints{1, 2}, false), {2, kNan}));
+  EXPECT_TRUE(holds(both("upsample_bilinear2d", image, Ints{2, 1}, false), {kNan, 3.5}));
+}
+
 TEST_F(Images, ResizingSaysWhatIsWrong) {
   const Tensor x = sample({1, 1, 2, 2});
   constexpr oy_code kInvalid = OY_INVALID_ARGUMENT;

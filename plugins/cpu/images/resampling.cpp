@@ -29,6 +29,13 @@ AllTaps taps_for(const rules::Resizing& plan) {
         axis.copies == 0 && axis.filter != Filter::Nearest && axis.filter != Filter::NearestExact;
     Taps& taps = all[dim];
     taps.input_size = axis.input;
+    // Where a size stays, PyTorch weighs each pixel by 1 and again by 0, which makes NaN of inf.
+    if (axis.filter == Filter::Linear && axis.copies == 1) {
+      taps.step = 0;
+      taps.weights = {1, 0};
+      for (int64_t index = 0; index < axis.input; ++index) taps.reaches.push_back({index, 2});
+      continue;
+    }
     for (int64_t index = 0; index < plan.axes[dim].output.value(); ++index) {
       const common::Stencil<T> stencil(axis, index);
       taps.reaches.push_back({stencil.first, stencil.count, std::ssize(taps.weights)});
