@@ -205,6 +205,16 @@ def test_a_buffer_that_is_returned_keeps_its_dtype(loaded):
     assert_like_eager(loaded(make(), counting(3)), make(), lambda: [counting(3)])
 
 
+def test_folding_leaves_a_view_that_does_not_fit_to_the_run(loaded):
+    def forward(self, x):
+        self.flags[:] = 5  # decomposed, the 5 itself stands for the buffer
+        return self.flags.view(2, 2), x * 1
+
+    for program in loaded(model(forward, flags=torch.zeros(4)), counting(2), forms=[True]):
+        with pytest.raises(ValueError, match=r"shape \[\] cannot take the shape \[2, 2\]"):
+            program(counting(2))
+
+
 PAIRS = {
     "the same strided tensor": lambda base: [base[:2, :2].t()] * 2,
     "a matrix and its transpose": lambda base: [base[:2, :2], base[:2, :2].t()],

@@ -22,6 +22,17 @@ double bytes_of(const ValueInfo& info) {
   return bytes;
 }
 
+// PyTorch can export a view that does not fit its source. That is for a run to report, as it is
+// without lowering.
+bool has_wrong_shapes(Catalog& catalog, const Graph& graph, const Node& call) {
+  try {
+    catalog.try_on_meta(call, catalog.example_arguments(graph, call));
+    return false;
+  } catch (const Error& error) {
+    return error.code() == OY_INVALID_ARGUMENT || error.code() == OY_OUT_OF_RANGE;
+  }
+}
+
 std::string key_of(const Node& call) {
   const auto number = [](ValueId value) { return "%" + std::to_string(value); };
   std::string key = call.op;
@@ -96,7 +107,8 @@ bool Constants::is_worth_folding(const Node& node, const Aliases& aliases) const
   for_each_use(node, [&](ValueId value) { growth -= bytes_of(graph.values[value]); });
   return has_results && all_stay && growth <= kMostGrowth &&
          (catalog_.server(node.op, graph, node).service != Service::Missing ||
-          own_out_variant(catalog_, graph, node) != nullptr);
+          own_out_variant(catalog_, graph, node) != nullptr) &&
+         !has_wrong_shapes(catalog_, graph, node);
 }
 
 std::vector<Operand> Constants::add(Node call) {
