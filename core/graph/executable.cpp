@@ -17,7 +17,8 @@ Executable::Executable(Runtime& runtime, Program source, Device device, Dialect 
     : runtime(runtime.shared_from_this()),
       program(std::move(source)),
       device(device),
-      copy(&operator_handle(runtime, "aten::copy_")) {
+      copy(&operator_handle(runtime, "aten::copy_")),
+      reload_watch(runtime, device) {
   const Graph& graph = program.graph;
   const auto named = [&](const auto& step) {
     try {
@@ -29,6 +30,7 @@ Executable::Executable(Runtime& runtime, Program source, Device device, Dialect 
   const auto make_body_plan = [&] {
     plan = runtime.read(
         [&](const Registry& registry) { return make_plan(registry, graph, graph.body, device); });
+    plan.reload_watch = &reload_watch;
   };
   Unpacking unpacking;
   {
@@ -36,6 +38,7 @@ Executable::Executable(Runtime& runtime, Program source, Device device, Dialect 
     // On meta nothing is computed, so there is nothing to gain.
     lower(catalog, program, device == Device::meta() ? Dialect::ATen : dialect);
     named(make_body_plan);
+    reload_watch.note_needs(program);
     const Aliases aliases(catalog, program);
     written = aliases.written;
     named([&] { input_needs = find_input_needs(program, aliases); });
@@ -92,6 +95,7 @@ void Executable::require_open() const {
   if (runtime->is_closed()) {
     fail(OY_INVALID_ARGUMENT, "{} cannot run: its runtime has been closed.", program.name);
   }
+  reload_watch.require_runnable();
 }
 
 }  // namespace opyard::core::graph

@@ -10,6 +10,7 @@
 #include "core/graph/lower/input_needs.hpp"
 #include "core/graph/plan.hpp"
 #include "core/graph/program.hpp"
+#include "core/graph/reload_watch.hpp"
 
 namespace opyard::core::graph {
 
@@ -27,7 +28,7 @@ struct Executable {
   Executable(const Executable&) = delete;
   Executable& operator=(const Executable&) = delete;
 
-  // Throws if the runtime has been closed.
+  // Throws if the runtime has been closed, or the device's plugin has.
   void require_open() const;
 
   // A device's own allocator already reuses its blocks, which may be handles that cannot be split.
@@ -39,6 +40,7 @@ struct Executable {
   Program program;
   const Device device;
   const Operator copy;  // aten::copy_
+  ReloadWatch reload_watch;
 
   Plan plan;
   std::vector<bool> written;            // by value

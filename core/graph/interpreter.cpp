@@ -6,6 +6,7 @@
 #include "core/dispatch/call.hpp"
 #include "core/graph/example_strides.hpp"
 #include "core/graph/recorded_dtypes.hpp"
+#include "core/graph/reload_watch.hpp"
 #include "core/graph/tensors.hpp"
 #include "core/graph/wide_ints.hpp"
 #include "core/support/abi.hpp"
@@ -16,9 +17,14 @@ namespace {
 
 class Interpreter {
  public:
-  Interpreter(const Graph& graph, std::vector<Value> values, const Operator& copy,
+  Interpreter(const Plan& whole, std::vector<Value> values, const Operator& copy,
               const Hooks& hooks, Arena* arena)
-      : graph_(graph), values_(std::move(values)), copy_(copy), hooks_(hooks), arena_(arena) {}
+      : graph_(*whole.graph),
+        reload_watch_(whole.reload_watch),
+        values_(std::move(values)),
+        copy_(copy),
+        hooks_(hooks),
+        arena_(arena) {}
 
   std::vector<Value> run(const Plan& plan) {
     for (const Step& step : plan.steps) {
@@ -118,21 +124,29 @@ class Interpreter {
     store_all(*step.node, outputs);
   }
 
-  // Nothing if the fusion's kernel declines, or is gone.
-  std::optional<std::vector<Value>> attempt(const Plan& fusion) {
+  bool may_fuse(const Step& step) const {
+    return reload_watch_ == nullptr || reload_watch_->may_fuse(*step.node);
+  }
+
+  // Nothing if the fusion's kernel declines, is gone, or is not the one that it was made for. A
+  // reload may come while it runs, so that is asked again afterwards.
+  std::optional<std::vector<Value>> attempt(const Step& step) {
+    if (!may_fuse(step)) return std::nullopt;
     is_hidden_ = hooks_.compare != nullptr;
     std::optional<std::vector<Value>> outputs;
     try {
-      outputs = run(fusion);
+      outputs = run(step.branches[0]);
     } catch (const Error& error) {
-      if (error.code() != OY_NOT_IMPLEMENTED && error.code() != OY_NOT_FOUND) throw;
+      const bool is_declined = error.code() == OY_NOT_IMPLEMENTED || error.code() == OY_NOT_FOUND;
+      if (!is_declined && may_fuse(step)) throw;
     }
     is_hidden_ = false;
+    if (!may_fuse(step)) outputs.reset();
     return outputs;
   }
 
   void run_fused(const Step& step) {
-    std::optional<std::vector<Value>> outputs = attempt(step.branches[0]);
+    std::optional<std::vector<Value>> outputs = attempt(step);
     if (!outputs) {
       outputs = run(step.branches[1]);
     } else if (hooks_.compare) {
@@ -155,6 +169,7 @@ class Interpreter {
   }
 
   const Graph& graph_;
+  const ReloadWatch* const reload_watch_;
   std::vector<Value> values_;
   const Operator copy_;
   const Hooks& hooks_;
@@ -178,7 +193,7 @@ void call_step(const Step& step, std::span<const oy_value> arguments, std::span<
 
 std::vector<Value> interpret(const Plan& plan, std::vector<Value> values, const Operator& copy,
                              const Hooks& hooks, Arena* arena) {
-  return Interpreter(*plan.graph, std::move(values), copy, hooks, arena).run(plan);
+  return Interpreter(plan, std::move(values), copy, hooks, arena).run(plan);
 }
 
 }  // namespace opyard::core::graph

@@ -21,6 +21,7 @@ struct Patch {
 };
 
 struct Plan;
+class ReloadWatch;
 
 struct Step {
   const Node* node = nullptr;
@@ -40,7 +41,8 @@ struct Plan {
   const Graph* graph = nullptr;
   const Block* block = nullptr;
   std::vector<Step> steps;
-  uint32_t next_number = 0;  // the first that none of its steps has
+  uint32_t next_number = 0;                   // the first that none of its steps has
+  const ReloadWatch* reload_watch = nullptr;  // of a whole body that has fusions
 };
 
 // These two need the runtime's lock. One error lists all the operators that cannot run on the

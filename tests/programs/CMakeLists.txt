@@ -5,10 +5,11 @@ opyard_add_test(program_test LABEL loader
     damaged_test.cpp expression_test.cpp fixture.cpp limits_test.cpp program_test.cpp
     reload_test.cpp safetensors_test.cpp staging_test.cpp zip_writer.cpp
   LIBRARIES opyard_operator_fixture opyard_program opyard_tensor_file PkgConfig::LIBZIP
-  NEEDS opyard_aten opyard_cpu opyard_meta wrong_relu)
+  NEEDS opyard_aten opyard_cpu opyard_meta plain_device repacking wrong_relu)
 
 opyard_add_plugin(wrong_relu wrong_relu.c)
-set_target_properties(wrong_relu PROPERTIES
+opyard_add_plugin(repacking repacking.cpp)
+set_target_properties(repacking wrong_relu PROPERTIES
   LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/fixtures)
 
 opyard_add_test(run_test LABEL cli

@@ -4,7 +4,12 @@
 namespace opyard::test {
 namespace {
 
-using ReloadedPrograms = Programs;
+class ReloadedPrograms : public Programs {
+ protected:
+  static std::string fixture_plugin(const std::string& name) {
+    return build_dir() / "tests/fixtures" / ("lib" + name + ".so");
+  }
+};
 
 TEST_F(ReloadedPrograms, KeepTheirResultsAcrossAReloadAndFailWhileABackendIsAway) {
   const Runtime own = Runtime::from_text("[plugins.aten]\n[plugins.cpu]\n[plugins.meta]");
@@ -20,6 +25,70 @@ TEST_F(ReloadedPrograms, KeepTheirResultsAcrossAReloadAndFailWhileABackendIsAway
     expect_recorded_outputs(program, name);
   }
   EXPECT_EQ(own.collect(), 0);
+}
+
+TEST_F(ReloadedPrograms, StayRightWhenCpuPacksForAnotherInstructionSet) {
+  const Runtime own = Runtime::from_text("[plugins.aten]\n[plugins.cpu]\n[plugins.meta]");
+  for (const std::string name : {"layers", "fusions"}) {
+    own.load_plugin("cpu", std::nullopt, "options.winograd = true");
+    const Program program(own, program_file(name + ".pt2"), Device::cpu());
+    for (const char* options : {"winograd = false", "max_instruction_set = 'baseline'"}) {
+      SCOPED_TRACE(name + " with " + options);
+      own.load_plugin("cpu", std::nullopt, std::string("options.") + options);
+      expect_recorded_outputs(program, name);
+    }
+  }
+}
+
+TEST_F(ReloadedPrograms, NeverGiveAPackedWeightToAnotherEdition) {
+  const Runtime own = Runtime::from_text("[plugins.aten]\n[plugins.cpu]\n[plugins.meta]");
+  own.load_plugin("repacking", fixture_plugin("repacking"), "options.scale = 2.0");
+  const Program program(own, program_file("layers.pt2"), Device::cpu());
+  int calls = 0;
+  bool reloads_midway = false;
+  const ScopedLibrary spy = own.library();
+  spy.impl("repacking::unpack", key::CPU, [&](const Tensor&, const Tensor&) -> OrDecline<Tensor> {
+    ++calls;
+    if (!std::exchange(reloads_midway, false)) return decline;
+    own.load_plugin("repacking", std::nullopt, "options.scale = 4.0");
+    return sample({8});  // as wrong as what the new edition would make of it
+  });
+  own.load_plugin("plain", fixture_plugin("plain_device"));  // which costs no fusion
+  expect_recorded_outputs(program, "layers");
+  EXPECT_EQ(calls, 1);
+
+  reloads_midway = true;
+  expect_recorded_outputs(program, "layers");
+  expect_recorded_outputs(program, "layers");
+  own.unload_plugin("repacking");
+  expect_recorded_outputs(program, "layers");
+  EXPECT_EQ(calls, 2);
+}
+
+TEST_F(ReloadedPrograms, DropAFusionWhoseOperatorComesToMeanSomethingElse) {
+  const Runtime own = Runtime::from_text("[plugins.aten]\n[plugins.cpu]\n[plugins.meta]");
+  const auto bind = [&](const std::string& op) {
+    own.load_plugin("repacking", fixture_plugin("repacking"),
+                    "options.pattern = 'aten::relu(aten::" + op + ".Tensor(a, b))'");
+  };
+  bind("add");
+  const Program program(own, program_file("layers.pt2"), Device::cpu());
+  bind("sub");
+  expect_recorded_outputs(program, "layers");
+}
+
+TEST_F(ReloadedPrograms, FailOnlyOnceTheirDevicesPluginIsOpenedAnew) {
+  const Runtime own = Runtime::from_text("[plugins.aten]\n[plugins.cpu]\n[plugins.meta]");
+  own.load_plugin("plain", fixture_plugin("plain_device"), "cpu_fallback = 'allow'");
+  const Program on_cpu(own, program_file("layers.pt2"), Device::cpu());
+  const Program on_device(own, program_file("layers.pt2"), own.device("plain"));
+  Instance instance(on_device);
+  const auto run = [&] { return instance(sample({2, 4}))[0].size(1); };
+  own.reload_plugin("cpu");
+  EXPECT_EQ(run(), 3);
+  own.reload_plugin("plain");
+  EXPECT_THAT(run, Fails(OY_CONFLICT, "layers.pt2", "plain", "opened anew", "Load it again"));
+  expect_recorded_outputs(on_cpu, "layers");
 }
 
 TEST_F(ReloadedPrograms, ReachALaterPluginUnlessTheyHaveFusedItsOperator) {

@@ -85,6 +85,21 @@ class IsolatedLoad {
     return dlopen_with_pause(files_[0].path, flags, [&] { settle_in((flags & RTLD_NOW) == 0); });
   }
 
+  std::shared_ptr<Resident> open_plugin(LibraryFile plugin) {
+    std::unique_ptr<void, int (*)(void*)> handle(open_own(std::move(plugin), RTLD_NOW), dlclose);
+    residents_.forget_unloaded();  // what was loaded for a plugin that had no use for it
+    link_map* map = nullptr;
+    dlinfo(handle.get(), RTLD_DI_LINKMAP, static_cast<void*>(&map));
+    std::shared_ptr<Resident> resident = residents_.find(map->l_ld);
+    if (resident == nullptr) {  // the program had loaded this file itself
+      const std::vector<LoadedObject> objects = loaded_objects();
+      resident = new_resident(*std::ranges::find(objects, map, &LoadedObject::map), files_[0]);
+      residents_.all.push_back(resident);
+    }
+    if (resident->handle == nullptr) resident->handle = handle.release();
+    return resident;
+  }
+
  private:
   void conceal() {
     before_ = loaded_objects();
@@ -300,20 +315,7 @@ char* dlerror_for_plugin() noexcept {
 
 std::shared_ptr<Resident> load_isolated(Residents& residents, LibraryFile plugin,
                                         Libraries libraries) {
-  const LoadedFile file{plugin.path, plugin.version};
-  std::unique_ptr<void, int (*)(void*)> handle(
-      IsolatedLoad(residents, nullptr, libraries).open_own(std::move(plugin), RTLD_NOW), dlclose);
-  link_map* map = nullptr;
-  dlinfo(handle.get(), RTLD_DI_LINKMAP, static_cast<void*>(&map));
-  std::shared_ptr<Resident> resident = residents.find(map->l_ld);
-  if (resident == nullptr) {  // the program had loaded this file itself
-    const std::vector<LoadedObject> objects = loaded_objects();
-    resident = std::make_shared<Resident>(*std::ranges::find(objects, map, &LoadedObject::map));
-    resident->files = {file};
-    residents.all.push_back(resident);
-  }
-  if (resident->handle == nullptr) resident->handle = handle.release();
-  return resident;
+  return IsolatedLoad(residents, nullptr, libraries).open_plugin(std::move(plugin));
 }
 
 }  // namespace opyard::loader

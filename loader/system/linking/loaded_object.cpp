@@ -26,12 +26,24 @@ link_map* start_of_chain() noexcept {
   return first;
 }
 
+// FNV-1a, without the slashes, which Residents::respell_path() changes.
+uint64_t hash_of_path(std::string_view path) noexcept {
+  uint64_t hash = 0xCBF29CE484222325;
+  for (const char each : path) {
+    if (each != '/') hash = (hash ^ static_cast<unsigned char>(each)) * 0x100000001B3;
+  }
+  return hash;
+}
+
 }  // namespace
+
+LoadedObject::LoadedObject(link_map* map, std::span<const Elf64_Phdr> segments)
+    : map_(map), dynamic_(map->l_ld), path_hash_(hash_of_path(map->l_name)), segments_(segments) {}
 
 bool LoadedObject::is_loaded() const noexcept {
   const link_map* each = start_of_chain();
   while (each != nullptr && each != map_) each = each->l_next;
-  return each != nullptr && each->l_ld == dynamic_;
+  return each != nullptr && each->l_ld == dynamic_ && hash_of_path(each->l_name) == path_hash_;
 }
 
 char* LoadedObject::at(uint64_t offset) const {

@@ -19,8 +19,7 @@ struct PageRange {
 // All but is_loaded() need the library to stay loaded, as it does while the linker is locked.
 class LoadedObject {
  public:
-  LoadedObject(link_map* map, std::span<const Elf64_Phdr> segments)
-      : map_(map), dynamic_(map->l_ld), segments_(segments) {}
+  LoadedObject(link_map* map, std::span<const Elf64_Phdr> segments);
 
   bool operator==(const LoadedObject& other) const {
     return map_ == other.map_ && dynamic_ == other.dynamic_;
@@ -54,6 +53,7 @@ class LoadedObject {
 
   link_map* map_;
   const Elf64_Dyn* dynamic_;
+  uint64_t path_hash_;  // a later library may get both of those addresses
   std::span<const Elf64_Phdr> segments_;
 };
 

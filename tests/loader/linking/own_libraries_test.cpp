@@ -94,6 +94,14 @@ TEST_F(OwnLibraries, TheProgramKeepsItsOwnAndSharesTheSameFile) {
   EXPECT_EQ(ProgramsLibrary(dlopen("libcount.so", RTLD_NOW), dlclose), library);
 }
 
+TEST_F(OwnLibraries, APluginThatTheProgramHasOpenedIsNotLoadedTwice) {
+  compile_helper("a", 1);
+  const Path plugin = compile_plugin("a", "help()", "libhelp.so.1");
+  const ProgramsLibrary library(dlopen(plugin.c_str(), RTLD_NOW), dlclose);
+  const auto answer = reinterpret_cast<Function>(dlsym(library.get(), "answer"));
+  EXPECT_THAT((std::array{answer_of(plugin), answer_of(plugin)}), testing::Each(answer));
+}
+
 TEST_F(OwnLibraries, AnInlineVariableIsNotSharedWithAnotherVendor) {
   for (const int number : {1, 2}) {
     // As a C++ compiler writes it.
