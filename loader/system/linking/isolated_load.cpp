@@ -6,6 +6,7 @@
 #include <array>
 #include <cstdlib>
 #include <cstring>
+#include <map>
 #include <span>
 #include <string>
 
@@ -58,11 +59,12 @@ class IsolatedLoad {
   // Whether the caller's family has a library of this name, which it then keeps even if the file
   // has changed.
   bool keeps_to_family(const std::string& name) {
-    const bool is_kept = std::ranges::any_of(residents_.all, [&](const auto& each) {
+    const auto member = std::ranges::find_if(residents_.all, [&](const auto& each) {
       return each->is_in_any(families_) && answers_to(each->object, name);
     });
-    if (is_kept) kept_names_.push_back(name);
-    return is_kept;
+    if (member == residents_.all.end()) return false;
+    kept_.emplace(name, *member);
+    return true;
   }
 
   // For a library of the system, or one that is loaded. `found` may be null.
@@ -131,7 +133,11 @@ class IsolatedLoad {
   }
 
   bool is_as_if_loaded_now(const Resident& resident, const LibraryFile& file) const {
-    return resident.is_current() &&
+    const auto is_bound_to = [&](const Resident* member) {
+      return std::ranges::count(resident.borrowed, member->object) > 0 ||
+             resident.is_made_from(member->files[0].version);
+    };
+    return resident.is_current() && std::ranges::all_of(members_for(file), is_bound_to) &&
            std::ranges::all_of(files_for(file), [&](const LoadedFile& each) {
              return resident.is_made_from(each.version);
            });
@@ -144,13 +150,14 @@ class IsolatedLoad {
       return (is_plugin || !is_shared_runtime(file.name)) &&
              (answers_to(object, file.name) || answers_to(object, file.path.native()));
     };
-    const auto has_name = [&](const std::string& name) { return answers_to(object, name); };
+    const auto has_name = [&](const auto& kept) { return answers_to(object, kept.first); };
     const auto file = std::ranges::find_if(files_, is_namesake);
     if (file == files_.end()) {
-      if (std::ranges::any_of(kept_names_, has_name)) hide(object);
+      if (std::ranges::any_of(kept_, has_name)) hide(object);
     } else if (file_id(object.path()) == file->version.id &&
                may_be_from(object, file->version.id)) {
       earlier_.push_back(object);
+      programs_.push_back(object);
     } else {
       hide(object);
     }
@@ -172,16 +179,31 @@ class IsolatedLoad {
   }
 
   // The file, and all that it needs.
-  std::vector<LoadedFile> files_for(const LibraryFile& file) const {
+  std::vector<const LibraryFile*> reached_from(const LibraryFile& file) const {
     std::vector<const LibraryFile*> reached = {&file};
-    std::vector<LoadedFile> files;
     for (size_t i = 0; i < reached.size(); ++i) {
-      files.push_back({fs::absolute(reached[i]->path), reached[i]->version});
       for (const size_t needed : reached[i]->needs) {
         if (std::ranges::count(reached, &files_[needed]) == 0) reached.push_back(&files_[needed]);
       }
     }
+    return reached;
+  }
+
+  std::vector<LoadedFile> files_for(const LibraryFile& file) const {
+    std::vector<LoadedFile> files;
+    for (const LibraryFile* each : reached_from(file)) {
+      files.push_back({fs::absolute(each->path), each->version});
+    }
     return files;
+  }
+
+  // Those of the caller's family that the file needs, directly or not.
+  std::vector<const Resident*> members_for(const LibraryFile& file) const {
+    std::vector<const Resident*> members;
+    for (const LibraryFile* each : reached_from(file)) {
+      for (const std::string& name : each->skipped) members.push_back(kept_.at(name).get());
+    }
+    return members;
   }
 
   // Null for a library of the system. The linker may have preferred a build in glibc-hwcaps/.
@@ -202,6 +224,7 @@ class IsolatedLoad {
       const LoadedFile actual{object.path(), file_version(object.path()).value_or(FileVersion())};
       resident->files.insert(resident->files.begin(), actual);
     }
+    for (const Resident* member : members_for(file)) resident->borrowed.push_back(member->object);
     resident->search_path = file.search_path;
     resident->families = families_;
     resident->libraries = libraries_;
@@ -237,7 +260,7 @@ class IsolatedLoad {
 
   void rebind(std::span<const LoadedObject> fresh, bool is_lazy) const {
     if (libraries_ == Libraries::Own && !fresh.empty()) {
-      prefer_own_symbols({fresh, earlier_, rivals_, is_lazy});
+      prefer_own_symbols({fresh, earlier_, programs_, rivals_, is_lazy});
     }
     for (const LoadedObject& object : fresh) {
       redirect_import(object, "dlopen", reinterpret_cast<void*>(&dlopen_for_plugin));
@@ -262,10 +285,11 @@ class IsolatedLoad {
   const Libraries libraries_;
   std::set<uint64_t> families_;
   std::vector<LibraryFile> files_;
-  std::vector<std::string> kept_names_;
+  std::map<std::string, std::shared_ptr<Resident>> kept_;  // by the name that was asked for
   std::vector<LoadedObject> before_;
   std::vector<std::shared_ptr<Resident>> reused_;
-  std::vector<LoadedObject> earlier_;  // those, and the files that the program has loaded too
+  std::vector<LoadedObject> programs_;  // the files that the program has loaded too
+  std::vector<LoadedObject> earlier_;   // both of those
   std::vector<LoadedObject> rivals_;
   Concealment concealment_;
 };

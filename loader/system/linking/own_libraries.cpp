@@ -119,7 +119,10 @@ std::vector<LibraryFile> with_own_libraries(LibraryFile first, const LibrarySear
     files[next].search_path = search_path_of(files[next], info, search, inherited[next]);
     if (!search.is_deep) break;
     for (const std::string& name : info.needed) {
-      if (search.skips && search.skips(name)) continue;
+      if (search.skips && search.skips(name)) {
+        files[next].skipped.push_back(name);
+        continue;
+      }
       const size_t index = std::ranges::find(files, name, &LibraryFile::name) - files.begin();
       if (index == files.size()) {
         std::optional<LibraryFile> found = find_library(name, files[next].search_path);

@@ -31,7 +31,8 @@ struct LibraryFile {
   // In the folder of the plugin or below it, or found through $ORIGIN.
   bool is_beside = true;
   SearchPath search_path;
-  std::vector<size_t> needs;  // indices of the others
+  std::vector<size_t> needs;         // indices of the others
+  std::vector<std::string> skipped;  // names that it needs too, and that the search left out
 };
 
 struct LibrarySearch {

@@ -140,6 +140,11 @@ class Rebinder {
         libraries_.is_lazy && ELF64_R_TYPE(reference.relocation.r_info) == kCallSlot;
     const void* target = is_unbound ? dlsym(program_.get(), reference.name) : reference.target();
     if (target == nullptr || is_own(target)) return false;
+    // The linker moves a variable into the program that uses it, and its library follows.
+    if (ELF64_ST_TYPE(own.symbol->st_info) == STT_OBJECT &&
+        lies_in(libraries_.programs, own.address())) {
+      return false;
+    }
     const auto defines_it = [&](const LibraryHandle& runtime) {
       return runtime != nullptr && dlsym(runtime.get(), reference.name) != nullptr;
     };

@@ -9,9 +9,10 @@
 namespace opyard::loader {
 
 struct Rebinding {
-  std::span<const LoadedObject> fresh;    // a plugin and its own libraries, just loaded
-  std::span<const LoadedObject> earlier;  // its own libraries that were loaded before
-  std::span<const LoadedObject> rivals;   // those of other plugins and editions, and namesakes
+  std::span<const LoadedObject> fresh;     // a plugin and its own libraries, just loaded
+  std::span<const LoadedObject> earlier;   // its own libraries that were loaded before
+  std::span<const LoadedObject> programs;  // those of the earlier that the program loaded
+  std::span<const LoadedObject> rivals;    // those of other plugins and editions, and namesakes
   bool is_lazy = false;
 };
 

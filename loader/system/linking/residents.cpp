@@ -35,12 +35,22 @@ void Residents::use(const std::function<void(Residents&)>& work) {
   static constinit core::TurnMutex mutex;
   const core::ForkDelay linking;
   const core::KeptFloatMode float_mode;
-  with_linker_locked([&] {
-    const std::lock_guard lock(mutex);
+  bool has_run = false;
+  const auto attempt = [&] {
+    // Its holder could not lock the linker, for want of a descriptor, and may be waiting for it.
+    const bool is_nested = mutex.is_held_by_this_thread();
+    std::unique_lock lock(mutex, std::defer_lock);
+    if (!is_nested && !lock.try_lock()) return;
+    has_run = true;
     static auto* const residents = new Residents;  // never freed, like most of the libraries
     residents->forget_unloaded();
     work(*residents);
-  });
+  };
+  for (;;) {
+    with_linker_locked(std::ref(attempt));
+    if (has_run) return;
+    const std::lock_guard wait(mutex);
+  }
 }
 
 void Residents::forget_unloaded() noexcept {

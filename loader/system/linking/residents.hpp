@@ -34,6 +34,8 @@ struct Resident {
   LoadedObject object;
   // Its own first, and then those of all the own libraries that it needs or has opened.
   std::vector<LoadedFile> files;
+  // Those that it needs and got from its family, whatever their files held by then.
+  std::vector<LoadedObject> borrowed;
   SearchPath search_path;
   // A number for each edition of a plugin that uses it. Such a family sees only its own members.
   std::set<uint64_t> families;

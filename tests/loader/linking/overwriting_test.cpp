@@ -91,6 +91,17 @@ TEST_F(Overwriting, OfALibraryThatThePluginOpensItself) {
   EXPECT_EQ(first(), 1);
 }
 
+TEST_F(Overwriting, OfALibraryRenewsThoseThatThePluginOpensAndThatLinkIt) {
+  const Path base = compile("a/libbase.so", "int base(void) { return 1; }");
+  compile("a/libhelp.so.1", "int base(void); int ask(void) { return base(); }", "libbase.so");
+  const Path plugin = compile("a/libplugin.so", kOpener, "libbase.so");
+  const Function first = answer_of(plugin);
+  EXPECT_EQ(first(), 1);
+  copy_over(compile("b/libbase.so", "int base(void) { return 2; }"), base);
+  EXPECT_EQ(answer_of(plugin)(), 2);
+  EXPECT_EQ(first(), 1);
+}
+
 TEST_F(Overwriting, OfThePluginAloneKeepsItsLibrary) {
   compile("a/libhelp.so.1", "int help(void) { static int calls; return ++calls; }");
   const Path plugin = compile_plugin("a", "10 + help()", "libhelp.so.1");

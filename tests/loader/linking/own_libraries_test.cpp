@@ -40,6 +40,13 @@ TEST_F(OwnLibraries, AlsoForWhatTheyOpenLater) {
               testing::ElementsAre(1, 2, 1, 2, -1));
 }
 
+TEST_F(OwnLibraries, TwoPluginsThatOpenOneFileShareIt) {
+  compile("libbase.so", "int base(void) { return 1; }");
+  compile("libhelp.so.1", "int ask(void) { static int calls; return ++calls; }", "libbase.so");
+  EXPECT_EQ(answer_of(compile("libfirst.so", kOpener, "libbase.so"))(), 1);
+  EXPECT_EQ(answer_of(compile("libsecond.so", kOpener, "libbase.so"))(), 2);
+}
+
 TEST_F(OwnLibraries, DlerrorGivesTheLinkersReasonOnce) {
   const Path plugin = compile("libplugin.so", R"(
     #include <dlfcn.h>
@@ -92,6 +99,18 @@ TEST_F(OwnLibraries, TheProgramKeepsItsOwnAndSharesTheSameFile) {
   compile_helper("b", 9, "libcount.so");
   EXPECT_EQ(answer_of(dir.copy(plugin, "b/libplugin.so"))(), 9);
   EXPECT_EQ(ProgramsLibrary(dlopen("libcount.so", RTLD_NOW), dlclose), library);
+}
+
+// Stands for a program with a copy relocation: the library uses the program's variable.
+TEST_F(OwnLibraries, ALibraryOfTheProgramsHasOneOfEachVariable) {
+  const Path program = compile("libprogram.so", "int setting = 5;");
+  const Path both = compile("libboth.so", "int setting = 1; int get(void) { return setting; }");
+  const ProgramsLibrary global(dlopen(program.c_str(), RTLD_NOW | RTLD_GLOBAL), dlclose);
+  const ProgramsLibrary library(dlopen(both.c_str(), RTLD_NOW), dlclose);
+  const char* source = R"(
+    extern int setting, get(void);
+    int answer(void) { return 10 * setting + get(); })";
+  EXPECT_EQ(answer_of(compile("libplugin.so", source, "libboth.so"))(), 55);
 }
 
 TEST_F(OwnLibraries, APluginThatTheProgramHasOpenedIsNotLoadedTwice) {
