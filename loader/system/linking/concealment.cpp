@@ -67,6 +67,7 @@ bool may_be_from(const LoadedObject& object, FileId file) {
 }
 
 void Concealment::overwrite(const LoadedObject& object, void* place, uintptr_t value) {
+  if (std::memcmp(place, &value, sizeof value) == 0) return;
   Edit& edit = edits_.emplace_back(Edit{object, place, 0});
   std::memcpy(&edit.before, place, sizeof value);
   std::memcpy(place, &value, sizeof value);
@@ -88,12 +89,11 @@ bool Concealment::hide_inode(const LoadedObject& object, FileId file) {
   return inode != nullptr;
 }
 
+// No place is edited twice, so the order does not matter.
 Concealment::~Concealment() {
-  const LoadedObject* checked = nullptr;
-  for (auto edit = edits_.rbegin(); edit != edits_.rend(); ++edit) {
-    if ((checked == nullptr || *checked != edit->object) && !edit->object.is_loaded()) continue;
-    checked = &edit->object;
-    std::memcpy(edit->place, &edit->before, sizeof edit->before);
+  RollCall roll;
+  for (const Edit& edit : edits_) {
+    if (roll.is_loaded(edit.object)) std::memcpy(edit.place, &edit.before, sizeof edit.before);
   }
 }
 

@@ -40,12 +40,6 @@ uint64_t hash_of_path(std::string_view path) noexcept {
 LoadedObject::LoadedObject(link_map* map, std::span<const Elf64_Phdr> segments)
     : map_(map), dynamic_(map->l_ld), path_hash_(hash_of_path(map->l_name)), segments_(segments) {}
 
-bool LoadedObject::is_loaded() const noexcept {
-  const link_map* each = start_of_chain();
-  while (each != nullptr && each != map_) each = each->l_next;
-  return each != nullptr && each->l_ld == dynamic_ && hash_of_path(each->l_name) == path_hash_;
-}
-
 char* LoadedObject::at(uint64_t offset) const {
   return reinterpret_cast<char*>(map_->l_addr + offset);  // NOLINT(performance-no-int-to-ptr)
 }
@@ -120,6 +114,18 @@ std::span<const Elf64_Rela> LoadedObject::relocations(int64_t tag, int64_t size_
   const Elf64_Dyn* size = entry(size_tag);
   if (size == nullptr || entry(tag) == nullptr) return {};
   return {table<Elf64_Rela>(tag), size->d_un.d_val / sizeof(Elf64_Rela)};
+}
+
+bool RollCall::is_loaded(const LoadedObject& object) noexcept {
+  const auto search_from = [&](const link_map* each) {
+    while (each != nullptr && each != object.map_) each = each->l_next;
+    return each;
+  };
+  const link_map* found = search_from(last_);
+  if (found == nullptr) found = search_from(start_of_chain());
+  if (found == nullptr) return false;
+  last_ = found;
+  return found->l_ld == object.dynamic_ && hash_of_path(found->l_name) == object.path_hash_;
 }
 
 std::vector<LoadedObject> loaded_objects() {

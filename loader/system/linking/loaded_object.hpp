@@ -16,7 +16,7 @@ struct PageRange {
   size_t bytes = 0;
 };
 
-// All but is_loaded() need the library to stay loaded, as it does while the linker is locked.
+// Its functions need the library to stay loaded, as it does while the linker is locked.
 class LoadedObject {
  public:
   LoadedObject(link_map* map, std::span<const Elf64_Phdr> segments);
@@ -24,7 +24,6 @@ class LoadedObject {
   bool operator==(const LoadedObject& other) const {
     return map_ == other.map_ && dynamic_ == other.dynamic_;
   }
-  bool is_loaded() const noexcept;
 
   link_map* map() const { return map_; }
   std::string_view path() const { return map_->l_name; }
@@ -47,6 +46,8 @@ class LoadedObject {
   std::span<const Elf64_Rela> relocations(int64_t tag, int64_t size_tag) const;
 
  private:
+  friend class RollCall;
+
   template <class T>
   const T* table(int64_t tag) const;
   size_t symbol_count() const;
@@ -55,6 +56,17 @@ class LoadedObject {
   const Elf64_Dyn* dynamic_;
   uint64_t path_hash_;  // a later library may get both of those addresses
   std::span<const Elf64_Phdr> segments_;
+};
+
+// Tells which libraries are still loaded. None may be unloaded while it lives. Each search goes on
+// from the last, so that asking in the order of loading takes one pass, however many editions of
+// plugins have piled up.
+class RollCall {
+ public:
+  bool is_loaded(const LoadedObject& object) noexcept;
+
+ private:
+  const link_map* last_ = nullptr;
 };
 
 // In the order of their loading.

@@ -54,9 +54,10 @@ void Residents::use(const std::function<void(Residents&)>& work) {
 }
 
 void Residents::forget_unloaded() noexcept {
+  RollCall roll;
   all.remove_if(
-      [](const auto& each) { return each->handle == nullptr && !each->object.is_loaded(); });
-  old_paths_.remove_if([](const OldPath& each) { return !each.object.is_loaded(); });
+      [&](const auto& each) { return each->handle == nullptr && !roll.is_loaded(each->object); });
+  old_paths_.remove_if([&](const OldPath& each) { return !roll.is_loaded(each.object); });
 }
 
 std::shared_ptr<Resident> Residents::find(const void* address) const {
