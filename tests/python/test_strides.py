@@ -185,6 +185,12 @@ def test_an_expanded_example_takes_any_values(loaded):
         torch.testing.assert_close(observed(program, [full.clone()]), wanted)
 
 
+def test_a_view_of_the_bits_takes_any_layout(loaded):
+    module = model(lambda _, x: x.view(torch.int32) + 1)
+    programs = list(loaded(module, counting(1, 4).expand(4, -1)))
+    assert_like_eager(programs, module, lambda: [counting(8, 4)[4:]])
+
+
 def test_weights_keep_their_strides_and_offsets(loaded):
     def forward(self, x):
         self.state[1:].add_(x[0])

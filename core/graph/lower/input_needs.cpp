@@ -76,7 +76,7 @@ class StorageFollower {
 
   void visit(const Node& node) {
     const std::optional<ValueId> self = self_of(node);
-    if (self && reads_raw(node)) {
+    if (self && reads_raw(node) && !only_changes_dtype(node, *self)) {
       for (const size_t input : inputs_in_[*self]) note_raw_read(node, *self, input);
     }
     for_each_result(node, [&](ValueId result) {
@@ -114,6 +114,15 @@ class StorageFollower {
     if (!before.example || !after.example) return false;
     if (before.dtype != after.dtype) return !reads_raw(node);
     return views_or_copies(node) && looks_new(*after.example) && !looks_new(*before.example);
+  }
+
+  // To one of the same size, which any strides and offset allow.
+  bool only_changes_dtype(const Node& node, ValueId self) const {
+    if (node.op != "aten::view.dtype") return false;
+    const auto bytes_of = [&](ValueId value) { return element_size(graph_.values[value].dtype); };
+    bool has_same_size = false;
+    for_each_result(node, [&](ValueId each) { has_same_size = bytes_of(each) == bytes_of(self); });
+    return has_same_size;
   }
 
   void note_raw_read(const Node& node, ValueId self, size_t input) {
