@@ -90,6 +90,12 @@ std::string_view LoadedObject::soname() const {
   return name != nullptr ? strings() + name->d_un.d_val : "";
 }
 
+size_t LoadedObject::thread_module() const {
+  size_t module = 0;
+  dlinfo(map_, RTLD_DI_TLS_MODID, &module);
+  return module;
+}
+
 // Only the hash tables record it.
 size_t LoadedObject::symbol_count() const {
   const auto* gnu = table<uint32_t>(DT_GNU_HASH);

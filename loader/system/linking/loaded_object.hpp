@@ -28,6 +28,7 @@ class LoadedObject {
   link_map* map() const { return map_; }
   std::string_view path() const { return map_->l_name; }
   std::string_view soname() const;  // empty if it has none
+  size_t thread_module() const;     // the number of its thread-local variables' block, or 0
   std::span<const Elf64_Phdr> segments() const { return segments_; }
 
   char* at(uint64_t offset) const;

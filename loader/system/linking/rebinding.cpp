@@ -5,6 +5,7 @@
 #include <sys/mman.h>
 
 #include <algorithm>
+#include <array>
 #include <cstring>
 #include <memory>
 #include <unordered_map>
@@ -33,6 +34,14 @@ constexpr uint32_t kPointerInData = R_RISCV_64;
 #error "Name this processor's relocations here."
 #endif
 
+// The one that stores the module of a thread-local variable, whose offset is in the next word.
+// Other processors' compilers use descriptors, which only the linker can make, or a biased offset.
+#if defined(__x86_64__)
+constexpr uint32_t kThreadModule = R_X86_64_DTPMOD64;
+#else
+constexpr uint32_t kThreadModule = UINT32_MAX;
+#endif
+
 // A place in a library that holds the address of a symbol.
 struct Reference {
   const LoadedObject& object;
@@ -42,6 +51,8 @@ struct Reference {
 
   char* place() const { return object.at(relocation.r_offset); }
 
+  bool is_thread_local() const { return ELF64_R_TYPE(relocation.r_info) == kThreadModule; }
+
   const char* target() const {
     const char* address = nullptr;
     std::memcpy(static_cast<void*>(&address), place(), sizeof address);
@@ -49,13 +60,17 @@ struct Reference {
   }
 
   void bind(const void* symbol_address) const {
+    store(static_cast<const char*>(symbol_address) + relocation.r_addend);
+  }
+
+  template <class Contents>
+  void store(const Contents& contents) const {
     const Elf64_Phdr* segment = object.segment_of(place());
     if (segment == nullptr || (segment->p_flags & PF_W) == 0) return;
     const PageRange relro = object.relro_pages();
     const bool is_protected = place() >= relro.begin && place() < relro.begin + relro.bytes;
     if (is_protected && mprotect(relro.begin, relro.bytes, PROT_READ | PROT_WRITE) != 0) return;
-    const char* address = static_cast<const char*>(symbol_address) + relocation.r_addend;
-    std::memcpy(place(), static_cast<const void*>(&address), sizeof address);
+    std::memcpy(place(), static_cast<const void*>(&contents), sizeof contents);
     if (is_protected) mprotect(relro.begin, relro.bytes, PROT_READ);
   }
 };
@@ -68,7 +83,9 @@ void for_each_reference(const LoadedObject& object, const Visit& visit) {
        {object.relocations(DT_RELA, DT_RELASZ), object.relocations(DT_JMPREL, DT_PLTRELSZ)}) {
     for (const Elf64_Rela& relocation : table) {
       const uint32_t type = ELF64_R_TYPE(relocation.r_info);
-      if (type != kCallSlot && type != kAddressSlot && type != kPointerInData) continue;
+      if (type != kCallSlot && type != kAddressSlot && type != kPointerInData &&
+          type != kThreadModule)
+        continue;
       const Elf64_Sym& symbol = symbols[ELF64_R_SYM(relocation.r_info)];
       visit(Reference{object, relocation, symbol, strings + symbol.st_name});
     }
@@ -97,7 +114,11 @@ class Rebinder {
     const auto found = definitions_.find(reference.name);
     if (found == definitions_.end()) return;
     const Definition& own = found->second;
-    if (is_interposed(reference, own)) reference.bind(own.address());
+    if (!reference.is_thread_local()) {
+      if (is_interposed(reference, own)) reference.bind(own.address());
+    } else if (is_thread_variable_interposed(reference, own)) {
+      reference.store(std::array{own.object->thread_module(), own.symbol->st_value});
+    }
   }
 
  private:
@@ -145,15 +166,34 @@ class Rebinder {
         lies_in(libraries_.programs, own.address())) {
       return false;
     }
-    const auto defines_it = [&](const LibraryHandle& runtime) {
-      return runtime != nullptr && dlsym(runtime.get(), reference.name) != nullptr;
-    };
     if (ELF64_ST_BIND(own.symbol->st_info) == STB_GLOBAL) {
       if (target != dlsym(program_.get(), reference.name)) return false;
     } else if (own.is_in_earlier || !lies_in(libraries_.rivals, target)) {
       return false;  // an inline variable must be the one that the library itself uses
     }
-    return !defines_it(c_runtime_) && !defines_it(cxx_runtime_);
+    return !is_from_runtime(reference.name);
+  }
+
+  bool is_thread_variable_interposed(const Reference& reference, const Definition& own) const {
+    size_t module = 0;
+    std::memcpy(&module, reference.place(), sizeof module);
+    const auto is_in = [&](std::span<const LoadedObject> objects) {
+      return std::ranges::count(objects, module, &LoadedObject::thread_module) > 0;
+    };
+    if (module == 0 || ELF64_ST_TYPE(own.symbol->st_info) != STT_TLS || is_in(libraries_.fresh) ||
+        is_in(libraries_.earlier) || std::ranges::count(libraries_.programs, *own.object) > 0) {
+      return false;
+    }
+    const bool is_inline = ELF64_ST_BIND(own.symbol->st_info) != STB_GLOBAL;
+    if (is_inline && (own.is_in_earlier || !is_in(libraries_.rivals))) return false;
+    return !is_from_runtime(reference.name);
+  }
+
+  bool is_from_runtime(const char* name) const {
+    const auto defines_it = [&](const LibraryHandle& runtime) {
+      return runtime != nullptr && dlsym(runtime.get(), name) != nullptr;
+    };
+    return defines_it(c_runtime_) || defines_it(cxx_runtime_);
   }
 
   const Rebinding& libraries_;

@@ -133,6 +133,24 @@ TEST_F(OwnLibraries, AnInlineVariableIsNotSharedWithAnotherVendor) {
   }
 }
 
+#ifdef __x86_64__
+TEST_F(OwnLibraries, NorIsAThreadLocalVariable) {
+  const Path theirs = compile("libprogram.so", "__thread int before = 8, per_thread = 9;");
+  const ProgramsLibrary library(dlopen(theirs.c_str(), RTLD_NOW | RTLD_GLOBAL), dlclose);
+  for (const int number : {1, 2}) {
+    const Path folder = std::to_string(number);
+    compile(folder / "libthreads.so", fmt::format("__thread int per_thread = {};", number));
+    const std::string source = fmt::format(R"(
+      extern __thread int per_thread;
+      __thread int inline_per_thread = {};
+      __asm__(".type inline_per_thread, %gnu_unique_object");
+      int answer(void) {{ return 10 * per_thread + inline_per_thread; }})",
+                                           number);
+    EXPECT_EQ(answer_of(compile(folder / "libplugin.so", source, "libthreads.so"))(), 11 * number);
+  }
+}
+#endif
+
 TEST_F(OwnLibraries, TheRuntimesAreShared) {
   compile_helper("a", 1, "libomp.so.5");
   compile_helper("b", 2, "libomp.so.5");
