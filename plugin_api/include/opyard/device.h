@@ -155,7 +155,8 @@ struct oy_device_api {
   oy_error* (*empty_cache)(oy_runtime* runtime, oy_device device);
 
   /* Copies between two contiguous tensors of as many bytes, on any two devices but meta. It returns
-   * when it is done, unless both are on one added device. */
+   * when it is done, unless both are on one added device. Since 1.1, `to` may have any strides on
+   * an added device, if `from` is on cpu with the same dtype, sizes and strides. Gaps are kept. */
   oy_error* (*copy_bytes)(const oy_tensor* to, const oy_tensor* from);
 
   /* A device has a default stream, and up to 63 others at a time. */
