@@ -244,9 +244,9 @@ void become(oy_tensor* tensor, oy_tensor* successor) noexcept {
   auto& object = *static_cast<TensorObject*>(tensor);
   const TensorObject& next = TensorObject::from(successor);
   next.shared_storage().version = object.shared_storage().version.load();
-  const uint32_t kept = tensor->flags & (kCallerFlags | OY_TENSOR_REQUIRES_GRAD);
-  *tensor = *successor;
-  tensor->flags |= kept;
+  oy_tensor fields = *successor;
+  fields.flags |= tensor->flags & (kCallerFlags | OY_TENSOR_REQUIRES_GRAD);
+  *tensor = fields;
   // A thread that finds the layout gone from the traits reads the rest without a lock.
   std::atomic_thread_fence(std::memory_order_release);
   object.traits = next.traits | (object.traits & bit(kAutogradSlot));
