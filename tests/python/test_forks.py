@@ -242,3 +242,25 @@ def test_opencl_advises_a_child_and_lets_it_free_what_it_inherited(run):
     """)
     if printed == "absent\n":
         pytest.skip("there is no OpenCL device")
+
+
+def test_children_draw_their_own_numbers_unless_the_runtime_was_seeded(run):
+    printed = run("""
+        import opyard
+        runtime = opyard.default_runtime()
+        def draw():
+            print(runtime.ops.aten.rand([4]).tolist(), flush=True)
+        def seed_and_draw():
+            runtime.seed(7)
+            draw()
+        draw()
+        in_child(draw)
+        in_child(lambda: (in_child(draw), draw()))
+        draw()
+        in_child(seed_and_draw)
+        runtime.seed(7)
+        in_child(draw)
+        draw()
+    """).splitlines()
+    assert len(set(printed[:5])) == 5
+    assert printed[5] == printed[6] == printed[7]
