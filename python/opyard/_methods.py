@@ -380,6 +380,13 @@ def __deepcopy__(self: Tensor, memo: object, /) -> Tensor:
 
 
 @_method
+def __reduce__(self: Tensor) -> tuple[Any, ...]:
+    from opyard._pickling import reduce
+
+    return reduce(self)
+
+
+@_method
 def __repr__(self: Tensor) -> str:
     from opyard._printing import show
 

@@ -46,19 +46,6 @@ void require_cpu_data(const oy_tensor& tensor) {
   }
 }
 
-// A view keeps its memory and its shape when the tensor is resized, and holds no history.
-Tensor pin(PyObject* self) {
-  require_cpu_data(*handle_of(self));
-  if (must_stay_in_graph(self)) {
-    raise(PyExc_BufferError,
-          "the tensor requires grad, and autograd cannot follow an array over it. Use opyard's "
-          "operators, or export its .detach().");
-  }
-  const Tensor tensor = Tensor::share(handle_of(self));
-  check(host->autograd->report_read(tensor.get()));
-  return tensor.as_strided(tensor.sizes(), tensor.strides(), tensor.storage_offset());
-}
-
 // PyTorch drops DLPack's read-only mark, and would write to a constant or a mapped file.
 bool is_called_by_pytorch() {
   PyObject* globals = PyEval_GetGlobals();
@@ -180,6 +167,18 @@ bool must_stay_in_graph(PyObject* tensor) {
   oy_grad_mode mode = OY_GRAD_ENABLED;
   check(host->autograd->grad_mode(session.runtime(), nullptr, &mode));
   return mode == OY_GRAD_ENABLED;
+}
+
+Tensor pin(PyObject* self) {
+  require_cpu_data(*handle_of(self));
+  if (must_stay_in_graph(self)) {
+    raise(PyExc_BufferError,
+          "the tensor requires grad, and autograd cannot follow an array over it. Use opyard's "
+          "operators, or export its .detach().");
+  }
+  const Tensor tensor = Tensor::share(usable_handle_of(self));
+  check(host->autograd->report_read(tensor.get()));
+  return tensor.as_strided(tensor.sizes(), tensor.strides(), tensor.storage_offset());
 }
 
 int export_buffer(PyObject* self, Py_buffer* buffer, int flags) {

@@ -10,6 +10,7 @@
 #include "python/src/arrays.hpp"
 #include "python/src/dlpack.hpp"
 #include "python/src/errors.hpp"
+#include "python/src/loans.hpp"
 
 namespace opyard::python {
 namespace {
@@ -58,6 +59,7 @@ struct Array {
   bool is_empty = false;
   bool is_read_only = false;
   bool is_swapped = false;
+  nb::handle lender;  // the PyTorch tensor that it is, if any
 };
 
 const char* obstacle_in(const Array& array) {
@@ -120,7 +122,11 @@ Tensor adopt(const Array& array, Owner owner, bool may_copy) {
     }
   }
   oy_tensor* tensor = nullptr;
-  check(host->tensor_wrap(&spec, &memory, &tensor));
+  if (array.lender.is_valid() && !array.is_empty) {
+    tensor = wrap_loan(spec, memory, array.lender).release();
+  } else {
+    check(host->tensor_wrap(&spec, &memory, &tensor));
+  }
   static_cast<void>(owner.release());  // NOLINT(bugprone-unused-return-value): the tensor has it
   return Tensor::adopt(tensor);
 }
@@ -182,7 +188,8 @@ const Managed* consume(PyObject* capsule, Owner& owner) {
 
 // PyTorch's fake, masked and all-zero tensors have no memory. The address of a view of one is not
 // null, but only its `storage_offset`.
-Tensor from_capsule(PyObject* capsule, bool may_copy, uintptr_t storage_offset) {
+Tensor from_capsule(PyObject* capsule, bool may_copy, uintptr_t storage_offset,
+                    nb::handle lender = {}) {
   Owner owner;
   const auto* versioned = consume<dlpack::Versioned>(capsule, owner);
   const auto* legacy = consume<dlpack::Legacy>(capsule, owner);
@@ -204,6 +211,7 @@ Tensor from_capsule(PyObject* capsule, bool may_copy, uintptr_t storage_offset) 
               {view.dtype.code, view.dtype.bits, view.dtype.lanes}, view.ndim, view.shape);
   array.set_steps(view.strides, array.item_bytes);
   array.is_read_only = versioned != nullptr && (versioned->flags & dlpack::kReadOnly) != 0;
+  array.lender = lender;
   const uintptr_t skipped = storage_offset * static_cast<uintptr_t>(array.item_bytes);
   if (reinterpret_cast<uintptr_t>(array.data) <= skipped && !array.is_empty) {
     raise(PyExc_BufferError, "the array has no data. Pass a plain, dense tensor.");
@@ -269,7 +277,10 @@ Tensor import_array(PyObject* object, bool may_copy) {
     refusal.emplace();
   }
   const nb::object capsule = capsule_of(object);
-  if (capsule.is_valid()) return from_capsule(capsule.ptr(), may_copy, storage_offset_of(object));
+  if (capsule.is_valid()) {
+    PyObject* lender = is_instance_of(object, "torch._C.TensorBase") ? object : nullptr;
+    return from_capsule(capsule.ptr(), may_copy, storage_offset_of(object), lender);
+  }
   if (refusal) throw std::move(*refusal);
   return {};
 }

@@ -22,6 +22,10 @@ Tensor copy_of(const oy_tensor& tensor);
 // Whether a gradient would be lost unseen if this opyard.Tensor were read outside the operators.
 bool must_stay_in_graph(PyObject* tensor);
 
+// A view of this opyard.Tensor for reading outside the operators, or an error that says why not. It
+// keeps its memory and its shape when the tensor is resized, and holds no history.
+Tensor pin(PyObject* self);
+
 // The slots and methods of opyard.Tensor.
 int export_buffer(PyObject* self, Py_buffer* buffer, int flags);
 void release_buffer(PyObject* self, Py_buffer* buffer);

@@ -15,7 +15,7 @@ oy_tensor* tensor_in(nb::handle object) {
     raise(PyExc_TypeError,
           "expected an opyard.Tensor, but got " + describe_type(object.ptr()) + '.');
   }
-  return handle_of(object.ptr());
+  return usable_handle_of(object.ptr());
 }
 
 oy_tensor* tensor_or_null_in(nb::handle object) {

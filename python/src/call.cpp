@@ -8,6 +8,7 @@
 
 #include "python/src/tensor.hpp"
 #include "python/src/values.hpp"
+#include "python/src/written_arrays.hpp"
 
 namespace opyard::python {
 namespace {
@@ -51,6 +52,7 @@ class Arguments {
   const oy_value* data() const { return values_.data(); }
   std::span<const oy_value> all() const { return {data(), count_}; }
   const Mismatch& mismatch() const { return mismatch_; }
+  const WrittenArrays& written() const { return written_; }
 
   [[gnu::always_inline]] bool bind(const Given& given, bool is_lenient) {
     using enum Mismatch::Reason;
@@ -74,7 +76,8 @@ class Arguments {
   }
 
   [[gnu::always_inline]] bool take(size_t index, PyObject* object, bool is_lenient) {
-    if (is_tensor(object) && signature_.arguments[index].type.kind == Kind::Tensor) [[likely]] {
+    if (is_tensor(object) && !as_tensor(object).is_borrower &&
+        signature_.arguments[index].type.kind == Kind::Tensor) [[likely]] {
       values_[index] = oy_value_tensor(handle_of(object));
       return true;
     }
@@ -91,8 +94,9 @@ class Arguments {
   bool convert(size_t index, PyObject* object, bool is_lenient) {
     const Parameter& parameter = signature_.arguments[index];
     const bool is_written = (parameter.described->flags & OY_PARAMETER_WRITTEN) != 0;
+    const Destination destination{parameter.described->name, written_};
     const Leeway leeway{is_lenient, signature_.takes_numbers_as_tensors && !is_written,
-                        !parameter.is_aliased};
+                        !parameter.is_aliased, false, is_written ? &destination : nullptr};
     try {
       if (!to_value(object, parameter.type, leeway, values_[index])) {
         return refuse({Mismatch::Reason::WrongType, index, object});
@@ -130,6 +134,7 @@ class Arguments {
   Buffer<oy_value*> owned_;
   size_t owned_count_ = 0;
   Mismatch mismatch_;
+  WrittenArrays written_;
 };
 
 // How many elements a value stands for, up to just above kTinyWork.
@@ -191,6 +196,10 @@ PyObject* argument_that_is(const oy_tensor* result, const Given& given) {
     errand.finish(enter());
   } else {
     run_released(enter);
+  }
+  if (!arguments.written().is_empty()) [[unlikely]] {
+    arguments.written().tell_lenders();
+    arguments.written().require_complete();
   }
   if (result_count == 0) return nb::none();
   if (result_count > 1 || results[0].tag != OY_TAG_TENSOR) {

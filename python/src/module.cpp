@@ -4,6 +4,7 @@
 #include "python/src/library.hpp"
 #include "python/src/ops.hpp"
 #include "python/src/patterns.hpp"
+#include "python/src/pickling.hpp"
 #include "python/src/plugins.hpp"
 #include "python/src/program.hpp"
 #include "python/src/symbols.hpp"
@@ -19,6 +20,7 @@ NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param): nano
   bind_session(module);
   bind_plugins(module);
   bind_tensor(module);
+  bind_pickling(module);
   bind_ops(module);
   bind_library(module);
   bind_symbols(module);

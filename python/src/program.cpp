@@ -11,6 +11,7 @@
 #include "python/src/session.hpp"
 #include "python/src/signals.hpp"
 #include "python/src/values.hpp"
+#include "python/src/written_arrays.hpp"
 
 namespace opyard::python {
 namespace {
@@ -24,12 +25,15 @@ bool read_digits(PyObject* object, oy_value& out) {
 }
 
 // The run refuses what is of the wrong kind, and lists what it takes.
-void read_input(const oy_program_value& input, PyObject* object, oy_value& out) {
+void read_input(const oy_program_value& input, PyObject* object, WrittenArrays& written,
+                oy_value& out) {
   if (object == Py_Ellipsis || (input.tag != OY_TAG_TENSOR && read_digits(object, out))) return;
   const Kind wanted = input.tag == OY_TAG_TENSOR                             ? Kind::Tensor
                       : input.tag == OY_TAG_INT && input.constant == nullptr ? Kind::Int
                                                                              : Kind::Scalar;
-  const Leeway leeway{.may_copy = (input.flags & OY_PARAMETER_WRITTEN) == 0};
+  const bool is_written = (input.flags & OY_PARAMETER_WRITTEN) != 0;
+  const Destination destination{input.path, written};
+  const Leeway leeway{.may_copy = !is_written, .destination = is_written ? &destination : nullptr};
   for (const Kind kind : {wanted, Kind::None, Kind::String, Kind::Scalar, Kind::Tensor}) {
     if (to_value(object, Type{kind}, leeway, out)) return;
   }
@@ -74,9 +78,11 @@ class Runner {
     const size_t count = program_->input_count;
     if (inputs.size() != count) raise(PyExc_TypeError, "expected an object for each input.");
     const Values given(count);
+    WrittenArrays written;
     for (size_t i = 0; i < count; ++i) {
-      read_input(*program_->inputs[i], PyTuple_GET_ITEM(inputs.ptr(), i), given[i]);
+      read_input(*program_->inputs[i], PyTuple_GET_ITEM(inputs.ptr(), i), written, given[i]);
     }
+    written.tell_lenders();  // a run that fails may have written too
     const Values outputs(program_->output_count);
     oy_run_options options{.struct_size = sizeof options, .flags = OY_RUN_IN_LISTED_ORDER};
     SignalWatch watch(runtime, was_brief_);
@@ -85,6 +91,7 @@ class Runner {
       return oy_instance_run(instance_.get(), &options, given.data(), count, outputs.data(),
                              program_->output_count);
     });
+    written.require_complete();
     nb::list results;
     for (size_t i = 0; i < program_->output_count; ++i) {
       const nb::object result = to_python(outputs[i], nullptr, &session_);

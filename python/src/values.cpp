@@ -11,6 +11,7 @@
 #include "python/src/errors.hpp"
 #include "python/src/symbols.hpp"
 #include "python/src/tensor.hpp"
+#include "python/src/written_arrays.hpp"
 
 namespace opyard::python {
 namespace {
@@ -80,7 +81,13 @@ bool to_number(PyObject* object, Kind kind, bool is_lenient, oy_value& out) {
 }
 
 bool to_tensor(PyObject* object, Leeway leeway, oy_value& out) {
-  if (is_tensor(object)) return copy_into(out, oy_value_tensor(handle_of(object)));
+  const Destination* destination = leeway.destination;
+  if (is_tensor(object)) {
+    if (destination != nullptr && as_tensor(object).is_borrower) {
+      destination->arrays.add_borrower(*handle_of(object));
+    }
+    return copy_into(out, oy_value_tensor(usable_handle_of(object)));
+  }
   const oy_tag tag = number_tag(object);
   Tensor tensor;
   if (tag == OY_TAG_UNSET) {
@@ -96,6 +103,7 @@ bool to_tensor(PyObject* object, Leeway leeway, oy_value& out) {
     if (scalar.defined()) tensor = copy_of(*scalar.get());
   }
   if (!tensor.defined()) return false;
+  if (destination != nullptr) destination->arrays.add_array(*tensor.get(), destination->argument);
   out = oy_value_tensor(tensor.release());
   return true;
 }

@@ -11,6 +11,7 @@
 namespace opyard::python {
 
 class Session;
+class WrittenArrays;
 
 // A short array that lies on the stack if it can. Its items are not initialised.
 template <class T>
@@ -54,6 +55,12 @@ class Values : public Buffer<oy_value> {
   size_t size_;
 };
 
+// An argument that the call writes to, and where to list the arrays in it.
+struct Destination {
+  const char* argument;
+  WrittenArrays& arrays;
+};
+
 struct Leeway {
   // Whether an int serves for a float, a bool or an int[2], a bool for an int, and a name for a
   // dtype. Choosing an overload first does without.
@@ -61,6 +68,7 @@ struct Leeway {
   bool numbers_as_tensors = false;
   bool may_copy = true;    // an array that no tensor can lie over, such as a reversed one
   bool must_copy = false;  // every array
+  const Destination* destination = nullptr;
 };
 
 // Gives an owned value, or false if the object is of another type. Throws if it is of the right

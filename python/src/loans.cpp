@@ -1,0 +1,95 @@
+#include "python/src/loans.hpp"
+
+#include <atomic>
+#include <cstdint>
+#include <memory>
+#include <unordered_map>
+
+#include "python/src/errors.hpp"
+
+namespace opyard::python {
+namespace {
+
+struct Loan;
+
+// The GIL guards it. Never destroyed, as tensors may outlive the static objects.
+auto& loans = *new std::unordered_map<const oy_storage*, Loan*>;
+
+struct Loan : Litter {
+  void release() override {
+    const auto found = loans.find(storage);
+    if (found != loans.end() && found->second == this) loans.erase(found);
+    loan_count = loans.size();
+    discard(capsule);
+    lenders_storage.reset();
+    lender.reset();
+  }
+
+  void* capsule = nullptr;
+  const oy_storage* storage = nullptr;
+  nb::object lender;
+  nb::object lenders_storage;        // null until it is watched
+  std::atomic<bool> is_over{false};  // until the sweep, another storage may have the same address
+};
+
+void end_loan(void* context) noexcept {
+  auto* loan = static_cast<Loan*>(context);
+  loan->is_over = true;
+  discard(static_cast<Litter*>(loan));
+}
+
+Loan* loan_of(const oy_tensor& tensor) {
+  const auto found = loans.find(tensor.storage);
+  return found != loans.end() && !found->second->is_over ? found->second : nullptr;
+}
+
+nb::object call_method(nb::handle object, const char* name) {
+  return call_python(nb::getattr(object, name), nullptr, 0);
+}
+
+}  // namespace
+
+Tensor wrap_loan(const oy_tensor_spec& spec, oy_memory memory, nb::handle lender) {
+  auto loan = std::make_unique<Loan>();
+  loan->capsule = memory.context;
+  loan->lender = nb::borrow(lender);
+  memory.release = end_loan;
+  memory.context = loan.get();
+  oy_tensor* tensor = nullptr;
+  check(host->tensor_wrap(&spec, &memory, &tensor));
+  loan->storage = tensor->storage;
+  loans[tensor->storage] = loan.release();
+  loan_count = loans.size();
+  return Tensor::adopt(tensor);
+}
+
+bool watch_loan(const oy_tensor& tensor) {
+  Loan* loan = loan_of(tensor);
+  if (loan == nullptr) return false;
+  if (!loan->lenders_storage.is_valid()) {
+    loan->lenders_storage = call_method(loan->lender, "untyped_storage");
+  }
+  return true;
+}
+
+void require_loan(const oy_tensor& tensor) {
+  const Loan* loan = loan_of(tensor);
+  if (loan == nullptr) return;  // it has been resized into memory of its own
+  const auto first = nb::cast<uintptr_t>(call_method(loan->lenders_storage, "data_ptr"));
+  const auto bytes = nb::cast<size_t>(call_method(loan->lenders_storage, "nbytes"));
+  const uintptr_t offset = reinterpret_cast<uintptr_t>(tensor.storage->base) - first;
+  if (offset <= bytes && tensor.storage->bytes <= bytes - offset) return;
+  raise(PyExc_BufferError,
+        "the tensor lay in a PyTorch tensor's memory, which PyTorch has since moved, as "
+        "share_memory_(), resize_() and a multiprocessing queue do. Call .clone() before that, or "
+        "make the tensor afterwards.");
+}
+
+void tell_lender_of_write(const oy_tensor& tensor) {
+  const Loan* loan = loan_of(tensor);
+  if (loan == nullptr) return;
+  PyObject* const arguments[] = {loan->lender.ptr()};
+  call_python(helper("torch.autograd.graph", "increment_version"), arguments, 1);
+}
+
+}  // namespace opyard::python

@@ -1,0 +1,62 @@
+"""A tensor in a PyTorch tensor's memory does not read it once PyTorch has freed it."""
+
+import pickle
+import weakref
+from pathlib import Path
+
+import pytest
+
+import opyard
+
+aten = opyard.ops.aten
+FILES = Path(__file__).parents[1] / "programs/files"
+USES = [
+    lambda t: t.sum(),
+    lambda t: t + 1,
+    lambda t: aten.cat([t, t]),
+    lambda t: t.copy_(0),
+    lambda t: t.tolist(),
+    lambda t: t.numpy(),
+    lambda t: t.__dlpack__(),
+    lambda t: opyard.load(FILES / "cache.pt2")(t),
+    pickle.dumps,
+]
+
+
+@pytest.mark.parametrize(
+    "borrow", [opyard.from_dlpack, lambda x: aten.view(x, [-1])[:], lambda x: aten.split(x, 3)[0]]
+)
+@pytest.mark.parametrize(
+    "move",
+    [
+        lambda x: x.share_memory_(),
+        lambda x: x.resize_(1000),
+        lambda x: x.untyped_storage().resize_(0),
+    ],
+)
+def test_moved_memory_is_an_error(torch, borrow, move):
+    x = torch.ones(3)
+    view = borrow(x)
+    copy = view.clone()
+    move(x)
+    for use in USES:
+        with pytest.raises(BufferError, match="PyTorch has since moved"):
+            use(view)
+    assert copy.tolist() == [1, 1, 1]
+
+
+def test_the_memory_outlasts_its_tensors_change_of_storage(torch):
+    x = torch.ones(1 << 20)
+    view = aten.view(x, [-1])
+    x.data = torch.zeros(1)
+    assert view.sum().item() == 1 << 20
+
+
+def test_memory_that_stays_is_shared_until_its_last_view_goes(torch):
+    x = torch.ones(4).share_memory_()
+    view = opyard.from_dlpack(x[1:])
+    x.resize_(2).mul_(2)
+    assert view.tolist() == [2, 1, 1]
+    storage = weakref.ref(x.untyped_storage())
+    del x, view
+    assert storage() is None
