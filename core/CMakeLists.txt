@@ -99,6 +99,7 @@ add_library(opyard_core STATIC
   pattern/parse.cpp
   tensor/arena.cpp
   tensor/device_names.cpp
+  tensor/generator.cpp
   tensor/geometry.cpp
   tensor/large_blocks.cpp
   tensor/placement.cpp

@@ -1,23 +1,13 @@
 #include "core/dispatch/runtime.hpp"
 
 #include <new>
-#include <random>
 
 #include "core/dispatch/library.hpp"
 
 namespace opyard::core {
-namespace {
-
-uint64_t random_seed() {
-  std::random_device device;
-  return uint64_t{device()} << 32U | device();
-}
-
-}  // namespace
 
 Runtime::Runtime(Log::Sink sink, Barrier barrier)
     : threads(barrier),
-      generator(random_seed()),
       registry_(*this),
       log_(std::make_shared<Log>(std::move(sink))),
       program_(add_owner(Owner::Kind::Program, {})),

@@ -1,12 +1,6 @@
 // The oy_host table. No entry lets an exception out, and those that can fail check their pointers,
 // but for the calls.
-#include <pthread.h>
-#include <unistd.h>
-
 #include <algorithm>
-#include <atomic>
-#include <map>
-#include <mutex>
 
 #include "core/abstract/fake_tensor.hpp"
 #include "core/autograd/kernel_watch.hpp"
@@ -19,7 +13,6 @@
 #include "core/dispatch/runtime.hpp"
 #include "core/host/look_up.hpp"
 #include "core/support/abi.hpp"
-#include "core/support/forks.hpp"
 #include "core/tensor/device_names.hpp"
 #include "core/tensor/tensor.hpp"
 #include "core/tensor/value.hpp"
@@ -31,38 +24,6 @@ Runtime& runtime_at(oy_runtime* handle) { return Runtime::from(required(handle, 
 
 RandomState& given_or_own(oy_runtime* runtime, oy_generator* generator) {
   return generator != nullptr ? RandomState::from(generator) : runtime_at(runtime).generator;
-}
-
-// In a forked child, this changes the seed of each runtime that the program has not seeded.
-constinit std::atomic<uint64_t> fork_salt{0};
-
-[[gnu::constructor]] void salt_seeds_in_children() {
-  pthread_atfork(nullptr, nullptr, [] {
-    uint64_t salt = 0;
-    if (getentropy(&salt, sizeof salt) != 0) salt = static_cast<uint64_t>(getpid());
-    fork_salt = salt;
-  });
-}
-
-// An entry may outlast its runtime, since a later one at that address has another, random seed.
-auto& chosen_seeds = *new std::map<const oy_runtime*, uint64_t>;
-constinit Mutex chosen_seeds_mutex;
-
-void seed_generator(oy_runtime* runtime, oy_generator* generator, uint64_t seed) {
-  RandomState& state = given_or_own(runtime, generator);
-  const std::lock_guard lock(chosen_seeds_mutex);
-  if (generator == nullptr) chosen_seeds[runtime] = seed;
-  state.reseed(seed);
-}
-
-oy_random_place take_places(oy_runtime* runtime, oy_generator* generator, uint64_t count) {
-  RandomState& state = given_or_own(runtime, generator);
-  if (generator != nullptr || fork_salt == 0) return state.take(count);
-  const std::lock_guard lock(chosen_seeds_mutex);
-  oy_random_place place = state.take(count);
-  const auto chosen = chosen_seeds.find(runtime);
-  if (chosen == chosen_seeds.end() || chosen->second != place.seed) place.seed ^= fork_salt;
-  return place;
 }
 
 template <class Descriptor>
@@ -279,11 +240,11 @@ constinit const oy_host kHost = {
         },
     .generator_seed =
         [](oy_runtime* runtime, oy_generator* generator, uint64_t seed) {
-          return guarded([&] { seed_generator(runtime, generator, seed); });
+          return guarded([&] { given_or_own(runtime, generator).reseed(seed); });
         },
     .generator_take =
         [](oy_runtime* runtime, oy_generator* generator, uint64_t count, oy_random_place* out) {
-          return produce(out, [&] { return take_places(runtime, generator, count); });
+          return produce(out, [&] { return given_or_own(runtime, generator).take(count); });
         },
 };
 

@@ -2,10 +2,10 @@
 #pragma once
 
 #include <opyard/plugin.h>
+#include <sys/types.h>
 
 #include <atomic>
 #include <cstdint>
-#include <mutex>
 
 #include "core/support/abi.hpp"
 #include "core/support/forks.hpp"
@@ -14,21 +14,14 @@ namespace opyard::core {
 
 class RandomState : public oy_generator {
  public:
-  explicit RandomState(uint64_t seed) : oy_generator{&kHost}, next_{seed, 0} {}
+  // Until it is seeded, it draws a seed in each process, so that forked children differ.
+  RandomState() : oy_generator{&kHost} {}
+  explicit RandomState(uint64_t seed) : RandomState() { reseed(seed); }
 
   static RandomState& from(oy_generator* handle) { return *static_cast<RandomState*>(handle); }
 
-  void reseed(uint64_t seed) {
-    const std::lock_guard lock(mutex_);
-    next_ = {seed, 0};
-  }
-
-  oy_random_place take(uint64_t count) {
-    const std::lock_guard lock(mutex_);
-    const oy_random_place first = next_;
-    next_.offset += count;
-    return first;
-  }
+  void reseed(uint64_t seed);
+  oy_random_place take(uint64_t count);
 
   void retain() noexcept { references_.fetch_add(1, std::memory_order_relaxed); }
   void release() noexcept {
@@ -38,7 +31,9 @@ class RandomState : public oy_generator {
  private:
   std::atomic<uint32_t> references_{1};
   Mutex mutex_;
-  oy_random_place next_;
+  oy_random_place next_{};
+  bool is_seeded_ = false;
+  pid_t drawn_in_ = 0;
 };
 
 }  // namespace opyard::core

@@ -190,6 +190,8 @@ std::vector<PluginEntry> PluginList::finish(std::vector<PassedOver>& passed_over
   }
   for (const std::string& folder : folders_) listed.insert(identity_of(folder));
   for (const DropIn& other : others_) {
+    const SourceFile& manifest = *other.folder->file;
+    listed.insert(identity_of(manifest.folder / fs::path(manifest.name).filename()));
     if (listed.contains(identity_of(other.path))) continue;
     passed_over.emplace_back(explain_passing_over(other.path)).source = other.folder->source();
   }

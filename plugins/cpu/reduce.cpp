@@ -146,7 +146,9 @@ class Folder {
     fold_columns_(&totals, parts, count, strip.width, kStripBytes / bytes_of(dtype_));
   }
 
-  void fold(const Strip& strip, int64_t begin, int64_t end, Totals& totals) const {
+  // Inlined into itself, it would take 128 KB of stack for the shortest sum.
+  [[gnu::noinline]] void fold(const Strip& strip, int64_t begin, int64_t end,
+                              Totals& totals) const {
     if (end - begin == 1) return fold_leaf(strip, begin, totals);
     std::array<Totals, 2> halves;
     const int64_t middle = begin + (end - begin) / 2;
