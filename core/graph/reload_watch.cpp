@@ -20,6 +20,7 @@ const OperatorEntry* find_defined(const Registry& registry, const std::string& o
 
 std::vector<std::string> argument_names_of(const OperatorEntry& op) {
   std::vector<std::string> names;
+  names.reserve(op.definition->schema.arguments.size());
   for (const Parameter& each : op.definition->schema.arguments) names.push_back(each.name);
   return names;
 }

@@ -27,11 +27,14 @@ void append_utf8(std::string& text, uint32_t code) {
 std::string unquoted(std::string_view literal) {
   std::string text;
   for (size_t i = 1; i + 1 < literal.size(); ++i) {
-    const bool is_escape = literal[i] == '\\';
-    const char c = literal[is_escape ? ++i : i];
+    if (literal[i] != '\\') {
+      text += literal[i];
+      continue;
+    }
+    const char c = literal[++i];
     const size_t digits = c == 'x' ? 2 : c == 'u' ? 4 : c == 'U' ? 8 : 0;
-    if (!is_escape || digits == 0) {
-      text += !is_escape ? c : c == 'n' ? '\n' : c == 't' ? '\t' : c == 'r' ? '\r' : c;
+    if (digits == 0) {
+      text += c == 'n' ? '\n' : c == 't' ? '\t' : c == 'r' ? '\r' : c;
       continue;
     }
     const std::string hex(literal.substr(i + 1, digits));

@@ -37,9 +37,11 @@ void* find_in_libzip(void* library, const char* name) {
 
 struct Libzip {
   void* library = open_libzip();
+// NOLINTBEGIN(bugprone-macro-parentheses): it declares a member
 #define OPYARD_ZIP(name)       \
   decltype(zip_##name)* name = \
       reinterpret_cast<decltype(name)>(find_in_libzip(library, "zip_" #name))
+  // NOLINTEND(bugprone-macro-parentheses)
   OPYARD_ZIP(compression_method_supported);
   OPYARD_ZIP(discard);
   OPYARD_ZIP(error_fini);

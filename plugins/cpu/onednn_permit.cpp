@@ -32,7 +32,8 @@ Permit::Permit(int threads, size_t bytes) : threads_(was_interrupted_by_fork ? 0
   if (!is_memory_limited()) return;
   for (; threads_ > 0; threads_ /= 2) {
     promised_ = bytes + kBytesForCode + kBytesForThread * static_cast<size_t>(threads_);
-    if (has_room_for(promised_bytes += promised_)) return;
+    const size_t all_promised = promised_bytes += promised_;
+    if (has_room_for(all_promised)) return;
     promised_bytes -= std::exchange(promised_, 0);
   }
 }

@@ -50,7 +50,8 @@ class Wakeups {
   }
 
   void give_back() {
-    if (borrowers_ == 0 || --borrowers_ > 0) return;
+    if (borrowers_ == 0) return;
+    if (--borrowers_ > 0) return;
     const std::optional<int> replaced = exchange_wakeup_fd(owner_);
     // The owner may have closed its own, and a handler may have set another.
     if (replaced != pipe_[1]) exchange_wakeup_fd(replaced.value_or(-1));

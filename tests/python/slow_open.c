@@ -1,6 +1,7 @@
 /* A plugin whose open() says on the descriptor $OPENING that it has begun, and then holds a lock of
  * its own for a while. With $FORK_IN_OPEN it forks there, and both processes go on. */
 #include <opyard/plugin.h>
+#include <poll.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -11,7 +12,7 @@ static oy_error* open_plugin(const oy_host* host, oy_library* library, void** st
   (void)state;
   pthread_mutex_lock(&own_lock);
   const char* opening = getenv("OPENING");
-  if (opening && write(atoi(opening), "x", 1) == 1) usleep(300000);
+  if (opening && write((int)strtol(opening, NULL, 10), "x", 1) == 1) poll(NULL, 0, 300);
   pthread_mutex_unlock(&own_lock);
   if (getenv("FORK_IN_OPEN") && fork() == 0) alarm(60);
   return host->define(library, OY_DESCRIBE(oy_definition, .schema = "slow::f() -> int"), NULL);

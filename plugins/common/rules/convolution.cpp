@@ -139,7 +139,7 @@ Convolution convolution(const Tensor& input, const Tensor& weight,
   const auto spatial =
       sizes_along(axes, rank, transposed ? &Axis<SymInt>::input : &Axis<SymInt>::output);
   const bool channels_last = has_images && gives_channels_last(input, weight, groups) &&
-                             !(transposed && rank == 3 && pads_past_stride(axes, output_padding));
+                             (!transposed || rank != 3 || !pads_past_stride(axes, output_padding));
   return {&input,
           &weight,
           bias ? &*bias : nullptr,

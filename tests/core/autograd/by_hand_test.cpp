@@ -102,7 +102,7 @@ TEST_F(ByHand, AResultThatNeedsNoGradientHasNone) {
 }
 
 TEST_F(ByHand, ConstantsKeepTheGradient) {
-  const Tensor captured = vector({5, 7});
+  Tensor captured = vector({5, 7});
   const auto slopes_with = [&](const Body& factor) {
     return slopes_of(through([&](const Tensor& in) { return mul(in, factor(in)); }));
   };

@@ -53,7 +53,8 @@ TEST_F(OwnLibraries, DlerrorGivesTheLinkersReasonOnce) {
     #include <string.h>
     int answer(void) {
       if (dlopen("libabsent.so", RTLD_NOW)) return 1;
-      const char* reason = "libabsent.so: cannot open shared object file: No such file or directory";
+      const char* reason =
+          "libabsent.so: cannot open shared object file: No such file or directory";
       if (strcmp(dlerror(), reason) != 0) return 2;
       return dlerror() ? 3 : !dlopen("libm.so.6", RTLD_NOW) || dlerror() ? 4 : 0;
     })");
