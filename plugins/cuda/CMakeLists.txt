@@ -82,6 +82,9 @@ if(NOT CMAKE_CUDA20_STANDARD_COMPILE_OPTION)
   set(CMAKE_CUDA20_STANDARD_COMPILE_OPTION -std=c++20)
   set(CMAKE_CUDA20_EXTENSION_COMPILE_OPTION -std=c++20)
 endif()
+# Every start copies the plugin to private memory, with or without a GPU, so it had better be small.
+target_compile_options(opyard_cuda_objects PRIVATE
+  $<$<COMPILE_LANGUAGE:CUDA>:-Xfatbin=-compress-all>)
 if(OPYARD_WERROR)
   target_compile_options(opyard_cuda_objects PRIVATE
     $<$<COMPILE_LANGUAGE:CUDA>:--Werror=all-warnings>)
