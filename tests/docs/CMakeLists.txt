@@ -33,13 +33,13 @@ opyard_add_test(docs_test LABEL docs
 target_compile_definitions(docs_test PRIVATE
   ACME_PLUGIN="$<TARGET_FILE:docs_acme>" TWICE_PLUGIN="$<TARGET_FILE:docs_twice>")
 
-opyard_run_example(Embedding_c embedding.md embed.c "4[.]5\n")
-opyard_run_example(Embedding_cpp embedding.md embed.cpp "4[.]5\n4[.]5\n")
-opyard_run_example(Embedding_upgrade embedding.md upgrade.cpp "still 2\n")
+opyard_run_example(Embedding_c embedder_guide.md embed.c "4[.]5\n")
+opyard_run_example(Embedding_cpp embedder_guide.md embed.cpp "4[.]5\n4[.]5\n")
+opyard_run_example(Embedding_upgrade embedder_guide.md upgrade.cpp "still 2\n")
 opyard_run_example(AbstractImpls_c abstract_impls.md shapes.c "u0\n")
 opyard_run_example(AbstractImpls_cpp abstract_impls.md shapes.cpp
   ".u0 [+] u1, width.\nat most 200 rows\n")
 opyard_run_example(CustomOps custom_ops.md cube.cpp "12\n")
 opyard_run_example(Autograd autograd.md descend.cpp "12\n")
-opyard_run_example(Programs programs.md run.cpp ".5, 3.\n"
+opyard_run_example(Programs embedder_guide.md run.cpp ".5, 3.\n"
   ${PROJECT_SOURCE_DIR}/tests/programs/files/layers.pt2)

@@ -137,7 +137,11 @@ TEST_F(Guide, ThePlatformEngineersStepsWork) {
 }
 
 TEST_F(Guide, TheEmbeddersStepsWork) {
-  const std::vector<Block> blocks = code_blocks(read_file(source_dir() / "docs/embedder_guide.md"));
+  // The tutorial ends where the reference starts, whose examples tests/docs builds and runs.
+  const std::string page = read_file(source_dir() / "docs/embedder_guide.md");
+  const size_t reference = page.find("\n## API reference\n");
+  ASSERT_NE(reference, std::string::npos);
+  const std::vector<Block> blocks = code_blocks(page.substr(0, reference));
   ASSERT_GT(blocks.size(), 5);
   fs::create_directory_symlink(source_dir() / "tests", folder.path() / "tests");
   follow(blocks);

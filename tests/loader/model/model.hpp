@@ -1,5 +1,5 @@
-// The rules of docs/architecture.md, manifest.md and embedding.md, with no code of the dispatcher.
-// It holds only what is registered now, and works out each answer from that.
+// The rules of docs/architecture.md, manifest.md and embedder_guide.md, with no code of the
+// dispatcher. It holds only what is registered now, and works out each answer from that.
 #pragma once
 
 #include <opyard/plugin.h>
