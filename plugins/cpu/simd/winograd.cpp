@@ -115,6 +115,19 @@ void to_points(float* points, int64_t stride, const float* const* pixels, int64_
   }
 }
 
+// The batch norm of some channels, or else their bias.
+struct Normalization {
+  Vector<float> centre;
+  Vector<float> scale;
+  Vector<float> shift;
+};
+
+HWY_INLINE Normalization normalization_at(const Destination& to, int64_t channel) {
+  if (to.norm == nullptr) return {splat(0.0F), splat(1.0F), load(to.bias + channel)};
+  const float* norm = to.norm + channel;
+  return {load(norm), load(norm + to.stride), load(norm + 2 * to.stride)};
+}
+
 template <size_t kSide, size_t kSpan = kSide + 2>
 bool to_pixels(const Destination& given, int64_t line_stride, int64_t height, int64_t width,
                const float* points, int64_t channels) {
@@ -131,10 +144,7 @@ bool to_pixels(const Destination& given, int64_t line_stride, int64_t height, in
       }
       columns[x] = Transform<kSide>::to_pixels(line);
     }
-    const float* norm = to.norm != nullptr ? to.norm + channel : nullptr;
-    const Vector<float> centre = norm != nullptr ? load(norm) : splat(0.0F);
-    const Vector<float> scale = norm != nullptr ? load(norm + to.stride) : splat(1.0F);
-    const Vector<float> shift = load(norm != nullptr ? norm + 2 * to.stride : to.bias + channel);
+    const auto [centre, scale, shift] = normalization_at(to, channel);
     for (int64_t y = 0; y < height; ++y) {
 #pragma GCC unroll 6
       for (size_t x = 0; x < kSpan; ++x) line[x] = columns[x][y];
