@@ -1,5 +1,6 @@
 find_package(GTest REQUIRED)
 include(GoogleTest)
+include(support/ThreadedTests.cmake)
 
 if(OPYARD_SANITIZE MATCHES "address")
   opyard_compile_as_release() # ASan is for what the tests call; TSan must see their threads too
@@ -17,7 +18,8 @@ add_library(opyard_operator_fixture OBJECT plugins/fixture.cpp)
 target_link_libraries(opyard_operator_fixture PUBLIC opyard opyard_test_support)
 
 # opyard_add_test(<name> LABEL <folder> SOURCES ... [LIBRARIES ...] [NEEDS <target>...])
-# The target tests_<folder> builds all that `ctest -L <folder>` runs.
+# The target tests_<folder> builds all that `ctest -L <folder>` runs. A test on one thread shows
+# TSan nothing, so a TSan build has only those that start threads, under the label `threads`.
 function(opyard_add_test name)
   cmake_parse_arguments(PARSE_ARGV 1 test "" LABEL "SOURCES;LIBRARIES;NEEDS")
   add_executable(${name} ${test_SOURCES})
@@ -25,12 +27,20 @@ function(opyard_add_test name)
   if(test_NEEDS)
     add_dependencies(${name} ${test_NEEDS})
   endif()
+  set(filter "*")
+  if(OPYARD_SANITIZE STREQUAL "thread")
+    set(test_LABEL threads)
+    opyard_find_threaded_tests(filter ${test_SOURCES})
+    if(NOT filter)
+      return()
+    endif()
+  endif()
   if(NOT TARGET tests_${test_LABEL})
     add_custom_target(tests_${test_LABEL})
   endif()
   add_dependencies(tests_${test_LABEL} ${name})
   gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES
-    PROPERTIES LABELS ${test_LABEL} TIMEOUT 900)
+    TEST_FILTER ${filter} PROPERTIES LABELS ${test_LABEL} TIMEOUT 900)
 endfunction()
 
 # Runs the tests that match a GoogleTest filter once more, on the real cuda plugin.

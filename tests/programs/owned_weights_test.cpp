@@ -60,6 +60,21 @@ TEST_F(OwnedWeights, AreTestedAgainstTheirChecksumsUnlessMappedOrOnMeta) {
   EXPECT_NO_THROW(Program(runtime, path, Device::meta()));
 }
 
+TEST_F(OwnedWeights, LargeOnesAreReadAndCheckedInParallel) {
+  // The loader starts threads for storages of this size. The weights are at their beginnings.
+  const std::string padding(size_t{9} << 20U, 'p');
+  Unzipped file("layers");
+  file.member("weight_0") += padding;
+  file.member("weight_1") += padding;
+  const std::filesystem::path path = file.zip();
+  expect_recorded_outputs(Program(runtime, path), "layers");
+
+  std::string bytes = read_file(path);
+  bytes[bytes.rfind("pppppppp")] ^= 1;
+  EXPECT_THAT([&] { Program(runtime, scratch.write("model.pt2", bytes)); },
+              Fails(OY_IO_ERROR, "weight_", "checksum"));
+}
+
 TEST_F(OwnedWeights, AWriteDuringTheLoadIsAnError) {
   for (const size_t size : {size_t{0}, size_t{100'000}}) {
     const core::graph::Program program = loader::read_pt2(copy_of("layers"));

@@ -32,8 +32,5 @@ opyard_add_test(plugin_test LABEL loader
 opyard_add_test(reload_test LABEL loader SOURCES lifetime_test.cpp reload_test.cpp vendors_test.cpp
   LIBRARIES opyard NEEDS plugin_fixtures opyard_aten opyard_cpu opyard_meta)
 
-# It has one thread, so TSan would find nothing.
-if(NOT OPYARD_SANITIZE STREQUAL "thread")
-  opyard_add_test(faults_test LABEL loader SOURCES failing_allocator.cpp faults_test.cpp
-    LIBRARIES opyard NEEDS plugin_fixtures)
-endif()
+opyard_add_test(faults_test LABEL loader SOURCES failing_allocator.cpp faults_test.cpp
+  LIBRARIES opyard NEEDS plugin_fixtures)
