@@ -18,7 +18,7 @@ endif()
 foreach(language C CXX)
   set(CMAKE_${language}_FLAGS_RELEASE "-O2 -DNDEBUG")
   set(CMAKE_${language}_FLAGS_DAILY "-O0 -g1")
-  set(CMAKE_${language}_FLAGS_SANITIZE "-O1 -g1 -fno-omit-frame-pointer")
+  set(CMAKE_${language}_FLAGS_SANITIZE "-Og -g1 -fno-omit-frame-pointer")
 endforeach()
 
 # The build tree is laid out like an installed one, so both find their plugins the same way.
@@ -51,7 +51,7 @@ if(OPYARD_SANITIZE)
   add_compile_definitions(_GLIBCXX_ASSERTIONS)
   add_link_options(-fsanitize=${OPYARD_SANITIZE})
   if(OPYARD_SANITIZE STREQUAL "thread")
-    string(REPLACE -O1 -O0 CMAKE_CXX_FLAGS_SANITIZE ${CMAKE_CXX_FLAGS_SANITIZE}) # it builds sooner
+    string(REPLACE -Og -O0 CMAKE_CXX_FLAGS_SANITIZE ${CMAKE_CXX_FLAGS_SANITIZE}) # it builds sooner
   endif()
   if(OPYARD_SANITIZE STREQUAL "thread" AND CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
     add_compile_options(-Wno-tsan) # it does not model fences, and warns about each
