@@ -8,6 +8,7 @@ import signal
 import statistics
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Sequence
 from pathlib import Path
@@ -23,16 +24,25 @@ MODELS = Path(__file__).with_name("models.py")
 SIDES = Path(__file__).with_name("model_sides.py")
 
 
-def cost_of(command: Sequence[str | Path]) -> tuple[float, float]:
-    """The nanoseconds from a process's start to its end, and the most megabytes that it held."""
+def run_silently(command: Sequence[str | Path]) -> None:
     discard = [(os.POSIX_SPAWN_OPEN, 1, os.devnull, os.O_WRONLY, 0)]
     environment = os.environ | {"OPYARD_MANIFEST": ""}
-    start = time.perf_counter_ns()
-    child = os.posix_spawn(command[0], tuple(command), environment, file_actions=discard)
-    _, status, usage = os.wait4(child, 0)
-    if status != 0:
+    child = os.posix_spawnp(command[0], tuple(command), environment, file_actions=discard)
+    if os.waitpid(child, 0)[1] != 0:
         sys.exit(f"{' '.join(map(str, command))} failed.")
-    return time.perf_counter_ns() - start, usage.ru_maxrss * 1024 / 1e6
+
+
+def nanoseconds_of(command: Sequence[str | Path]) -> float:
+    start = time.perf_counter_ns()
+    run_silently(command)
+    return time.perf_counter_ns() - start
+
+
+def peak_megabytes_of(command: Sequence[str | Path]) -> float:
+    """Through GNU time, which is small: Linux starts a child's peak at that of its parent."""
+    with tempfile.NamedTemporaryFile("r") as kibibytes:
+        run_silently(["time", "--format=%M", f"--output={kibibytes.name}", *command])
+        return int(kibibytes.read()) * 1024 / 1e6
 
 
 class Peer:
@@ -113,15 +123,15 @@ class Model:
         ]
         start = Comparison(
             f"{name}/start",
-            lambda: cost_of(self.command("--outputs", "-"))[0],
-            lambda: cost_of([sys.executable, SIDES, "pytorch_once", self.folder])[0],
+            lambda: nanoseconds_of(self.command("--outputs", "-")),
+            lambda: nanoseconds_of([sys.executable, SIDES, "pytorch_once", self.folder]),
             "PyTorch, from its start",
             0.1,
             rounds=5,
         )
         memory = Comparison(
             f"{name}/memory",
-            lambda: cost_of(self.command("--outputs", "-", "--repeat", "3"))[1],
+            lambda: peak_megabytes_of(self.command("--outputs", "-", "--repeat", "3")),
             self.allowance,
             f"weights, activations and {SPARE_MEGABYTES} MB",
             1,

@@ -7,7 +7,7 @@ BUILD_PACKAGES=(g++ cmake ninja-build ccache pkgconf libboost-dev libcli11-dev l
 DEMO_PACKAGES=(libopenblas-dev)
 TEST_PACKAGES=(libgtest-dev libgmock-dev librapidcheck-dev make ocl-icd-opencl-dev libclblast-dev
   pocl-opencl-icd libzstd-dev clang rustc)
-BENCH_PACKAGES=(libbenchmark-dev valgrind)
+BENCH_PACKAGES=(libbenchmark-dev time valgrind)
 FUZZ_PACKAGES=(clang-22 libclang-rt-22-dev libomp-22-dev llvm-22)
 LINT_PACKAGES=(git clang-format-19 clang-tidy-22 libomp-22-dev shellcheck)
 PYTHON_LINTERS=(ruff==0.17.8 mypy==2.5.0)
