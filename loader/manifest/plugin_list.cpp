@@ -164,11 +164,10 @@ bool PluginList::add_drop_in(const DropIn& drop_in) {
 std::set<fs::path> PluginList::libraries_of_plugins() const {
   std::vector<fs::path> candidates(drop_ins_.size());
   std::ranges::transform(drop_ins_, candidates.begin(), &DropIn::path);
+  const std::set<fs::path> dropped_in(candidates.begin(), candidates.end());
   std::vector<fs::path> users;
   for (const auto& [name, plugin] : plugins_) {
-    if (!plugin.bundled && std::ranges::count(candidates, plugin.path) == 0) {
-      users.push_back(plugin.path);
-    }
+    if (!plugin.bundled && !dropped_in.contains(plugin.path)) users.push_back(plugin.path);
   }
   return find_companions(candidates, users);
 }

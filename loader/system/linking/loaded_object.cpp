@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <functional>
 
 namespace opyard::loader {
 namespace {
@@ -26,13 +27,13 @@ link_map* start_of_chain() noexcept {
   return first;
 }
 
-// FNV-1a, without the slashes, which Residents::respell_path() changes.
+// Without the slashes before the file's name, which Residents::respell_path() adds to.
 uint64_t hash_of_path(std::string_view path) noexcept {
-  uint64_t hash = 0xCBF29CE484222325;
-  for (const char each : path) {
-    if (each != '/') hash = (hash ^ static_cast<unsigned char>(each)) * 0x100000001B3;
-  }
-  return hash;
+  const std::string_view name = path.substr(path.rfind('/') + 1);
+  path.remove_suffix(name.size());
+  const std::string_view folder = path.substr(0, path.find_last_not_of('/') + 1);
+  const std::hash<std::string_view> hash;
+  return (hash(folder) * 31) + hash(name);
 }
 
 }  // namespace
