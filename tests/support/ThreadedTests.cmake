@@ -5,6 +5,7 @@ function(opyard_find_threaded_tests filter)
   set(starts_threads "std::j?thread[^:]|std::async|pthread_create|starts threads")
   set(patterns "")
   foreach(source IN LISTS ARGN)
+    cmake_path(ABSOLUTE_PATH source NORMALIZE)
     set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${source})
     file(READ ${source} text)
     string(REGEX REPLACE "[][;\\]" "" text "${text}") # these would split or join a list's items
