@@ -1,4 +1,6 @@
-if(OPYARD_SANITIZE)
+if(OPYARD_SANITIZE STREQUAL "thread")
+  opyard_compile_as_release() # it starts no threads
+elseif(OPYARD_SANITIZE)
   add_compile_options(-O0) # it compiles in half the time
 endif()
 
