@@ -111,6 +111,9 @@ TEST_F(Threads, SeveralCallersShareOneRuntime) {
 }
 
 TEST_F(Threads, AForkedChildDoesNotWaitForItsParentsThreads) {
+#ifdef __SANITIZE_THREAD__
+  GTEST_SKIP() << "TSan cannot start threads after a fork with threads";
+#endif
   const Tensor x = aten("ones", Ints{512, 512});
   const auto is_right = [&] { return values_of(aten("sum", aten("mm", x, x)))[0] == 0x1p27; };
   ASSERT_TRUE(is_right());

@@ -18,11 +18,7 @@ void showValue(const Outcome& outcome, std::ostream& out) {
 
 namespace {
 
-#ifdef __SANITIZE_THREAD__
-constexpr const char* kDefaultParameters = "seed=1 max_success=20";  // there is only one thread
-#else
 constexpr const char* kDefaultParameters = "seed=1 max_success=200";
-#endif
 
 // RapidCheck reads the variable when it runs its first property.
 [[maybe_unused]] const int kIsSeeded = setenv("RC_PARAMS", kDefaultParameters, /*overwrite=*/0);
