@@ -65,7 +65,9 @@ void Saved::fill(AutogradCall call, const oy_value* arguments, const oy_value* r
 
 const oy_saved& Saved::checked(const oy_operator& op) const {
   for (const Watched& each : watched_) {
-    const uint64_t now = storage_of(each.tensor).version.load(std::memory_order_relaxed);
+    const Storage& storage = storage_of(each.tensor);
+    if (storage.check_lender != nullptr) check(storage.check_lender(storage.context));
+    const uint64_t now = storage.version.load(std::memory_order_relaxed);
     if (now == each.version && fingerprint(each.tensor) == each.fingerprint) continue;
     const Shape shape(each.tensor);
     const std::string how =

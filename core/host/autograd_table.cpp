@@ -7,6 +7,7 @@
 #include "core/autograd/leaf.hpp"
 #include "core/dispatch/runtime.hpp"
 #include "core/support/abi.hpp"
+#include "core/tensor/tensor.hpp"
 
 namespace opyard::core {
 namespace {
@@ -93,6 +94,10 @@ constinit const oy_autograd_api kAutogradApi = {
             required(tensor, "the tensor");
             if (KernelWatch* watch = KernelWatch::current()) watch->on_read(tensor);
           });
+        },
+    .guard_saved_memory =
+        [](const oy_tensor* tensor, oy_error* (*check)(void* context)) {
+          TensorObject::from(tensor).shared_storage().check_lender = check;
         },
 };
 

@@ -53,6 +53,7 @@ struct Storage : oy_storage {
   std::atomic<uint64_t> version{0};
   std::atomic<uint32_t> saved_views{0};  // how many of its references autograd keeps for itself
   void (*release)(void* context) = nullptr;
+  oy_error* (*check_lender)(void* context) = nullptr;  // fails if it has taken the memory back
   void* context = nullptr;
   std::shared_ptr<const DeviceSlot> device;  // null on cpu and meta
   std::unique_ptr<Lease> lease;

@@ -1,5 +1,7 @@
 #include "python/src/loans.hpp"
 
+#include <opyard/autograd.h>
+
 #include <atomic>
 #include <cstdint>
 #include <memory>
@@ -47,6 +49,38 @@ nb::object call_method(nb::handle object, const char* name) {
   return call_python(nb::getattr(object, name), nullptr, 0);
 }
 
+void watch(Loan& loan) {
+  if (!loan.lenders_storage.is_valid()) {
+    loan.lenders_storage = call_method(loan.lender, "untyped_storage");
+  }
+}
+
+void require_in_place(const Loan& loan) {
+  const auto first = nb::cast<uintptr_t>(call_method(loan.lenders_storage, "data_ptr"));
+  const auto bytes = nb::cast<size_t>(call_method(loan.lenders_storage, "nbytes"));
+  const uintptr_t offset = reinterpret_cast<uintptr_t>(loan.storage->base) - first;
+  if (offset <= bytes && loan.storage->bytes <= bytes - offset) return;
+  raise(PyExc_BufferError,
+        "the tensor lay in a PyTorch tensor's memory, which PyTorch has since moved, as "
+        "share_memory_(), resize_() and a multiprocessing queue do. Call .clone() before that, or "
+        "make the tensor afterwards.");
+}
+
+oy_error* check_saved_loan(void* context) {
+  const WithGil gil;
+  if (!gil) return host->error_new(OY_GRADIENT_FAILED, "Python is exiting.");
+  try {
+    Loan& loan = *static_cast<Loan*>(context);
+    watch(loan);
+    require_in_place(loan);
+    return nullptr;
+  } catch (abi::__forced_unwind&) {
+    sleep_for_ever();
+  } catch (...) {
+    return caught_in_kernel();
+  }
+}
+
 }  // namespace
 
 Tensor wrap_loan(const oy_tensor_spec& spec, oy_memory memory, nb::handle lender) {
@@ -57,6 +91,7 @@ Tensor wrap_loan(const oy_tensor_spec& spec, oy_memory memory, nb::handle lender
   memory.context = loan.get();
   oy_tensor* tensor = nullptr;
   check(host->tensor_wrap(&spec, &memory, &tensor));
+  host->autograd->guard_saved_memory(tensor, check_saved_loan);
   loan->storage = tensor->storage;
   loans[tensor->storage] = loan.release();
   loan_count = loans.size();
@@ -65,24 +100,13 @@ Tensor wrap_loan(const oy_tensor_spec& spec, oy_memory memory, nb::handle lender
 
 bool watch_loan(const oy_tensor& tensor) {
   Loan* loan = loan_of(tensor);
-  if (loan == nullptr) return false;
-  if (!loan->lenders_storage.is_valid()) {
-    loan->lenders_storage = call_method(loan->lender, "untyped_storage");
-  }
-  return true;
+  if (loan != nullptr) watch(*loan);
+  return loan != nullptr;
 }
 
 void require_loan(const oy_tensor& tensor) {
-  const Loan* loan = loan_of(tensor);
-  if (loan == nullptr) return;  // it has been resized into memory of its own
-  const auto first = nb::cast<uintptr_t>(call_method(loan->lenders_storage, "data_ptr"));
-  const auto bytes = nb::cast<size_t>(call_method(loan->lenders_storage, "nbytes"));
-  const uintptr_t offset = reinterpret_cast<uintptr_t>(tensor.storage->base) - first;
-  if (offset <= bytes && tensor.storage->bytes <= bytes - offset) return;
-  raise(PyExc_BufferError,
-        "the tensor lay in a PyTorch tensor's memory, which PyTorch has since moved, as "
-        "share_memory_(), resize_() and a multiprocessing queue do. Call .clone() before that, or "
-        "make the tensor afterwards.");
+  // Without one, it has been resized into memory of its own.
+  if (const Loan* loan = loan_of(tensor)) require_in_place(*loan);
 }
 
 void tell_lender_of_write(const oy_tensor& tensor) {

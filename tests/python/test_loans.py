@@ -21,19 +21,17 @@ USES = [
     lambda t: opyard.load(FILES / "cache.pt2")(t),
     pickle.dumps,
 ]
+MOVES = [
+    lambda x: x.share_memory_(),
+    lambda x: x.resize_(1000),
+    lambda x: x.untyped_storage().resize_(0),
+]
 
 
 @pytest.mark.parametrize(
     "borrow", [opyard.from_dlpack, lambda x: aten.view(x, [-1])[:], lambda x: aten.split(x, 3)[0]]
 )
-@pytest.mark.parametrize(
-    "move",
-    [
-        lambda x: x.share_memory_(),
-        lambda x: x.resize_(1000),
-        lambda x: x.untyped_storage().resize_(0),
-    ],
-)
+@pytest.mark.parametrize("move", MOVES)
 def test_moved_memory_is_an_error(torch, borrow, move):
     x = torch.ones(3)
     view = borrow(x)
@@ -43,6 +41,19 @@ def test_moved_memory_is_an_error(torch, borrow, move):
         with pytest.raises(BufferError, match="PyTorch has since moved"):
             use(view)
     assert copy.tolist() == [1, 1, 1]
+
+
+@pytest.mark.parametrize("borrow", [lambda x: x, lambda x: x[1:], opyard.from_dlpack])
+@pytest.mark.parametrize("move", MOVES)
+def test_a_backward_does_not_read_moved_memory(torch, borrow, move):
+    x = torch.full([3], 2.0)
+    w = opyard.tensor([1.0], requires_grad=True)
+    loss = aten.mean(aten.mul(w, borrow(x)))
+    loss.backward(retain_graph=True)
+    assert w.grad.tolist() == pytest.approx([2])
+    move(x)
+    with pytest.raises(BufferError, match="PyTorch has since moved"):
+        loss.backward()
 
 
 def test_the_memory_outlasts_its_tensors_change_of_storage(torch):

@@ -116,6 +116,11 @@ struct oy_autograd_api {
    * tensor that one of them makes by hand then counts as a constant, unless a read came before. */
   void (*will_report_reads)(void);
   oy_error* (*report_read)(const oy_tensor* tensor);
+
+  /* Since 1.1, for a tensor fresh from tensor_wrap whose lender may free the memory early. Before a
+   * backward reads that memory, it calls `check` with the oy_memory's context, and fails if that
+   * does. `check` may run on any thread. */
+  void (*guard_saved_memory)(const oy_tensor* tensor, oy_error* (*check)(void* context));
 };
 
 #ifdef __cplusplus
