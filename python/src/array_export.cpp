@@ -10,6 +10,7 @@
 #include "python/src/dlpack.hpp"
 #include "python/src/errors.hpp"
 #include "python/src/kernel.hpp"
+#include "python/src/loans.hpp"
 #include "python/src/tensor.hpp"
 
 namespace opyard::python {
@@ -53,6 +54,10 @@ bool is_called_by_pytorch() {
   return module != nullptr && to_text(module).starts_with("torch.");
 }
 
+Tensor pin_for_export(PyObject* self) {
+  return as_tensor(self).is_borrower ? secure_loan(pin(self)) : pin(self);
+}
+
 struct LentBuffer {
   Tensor tensor;
   std::vector<Py_ssize_t> steps;
@@ -94,7 +99,7 @@ void refuse_torch_asarray(int flags) {
 
 void fill_buffer(PyObject* self, Py_buffer& buffer, int flags) {
   refuse_torch_asarray(flags);
-  auto lent = std::make_unique<LentBuffer>(LentBuffer{pin(self)});
+  auto lent = std::make_unique<LentBuffer>(LentBuffer{pin_for_export(self)});
   const Tensor& tensor = lent->tensor;
   if ((flags & PyBUF_WRITABLE) != 0 && tensor.is_read_only()) {
     raise(PyExc_BufferError, "the tensor is read-only.");
@@ -191,6 +196,7 @@ int export_buffer(PyObject* self, Py_buffer* buffer, int flags) {
 
 void release_buffer(PyObject* /*self*/, Py_buffer* buffer) {
   delete static_cast<LentBuffer*>(buffer->internal);
+  sweep();
 }
 
 PyObject* export_dlpack(PyObject* self, PyObject* arguments, PyObject* keywords) {
@@ -208,7 +214,7 @@ PyObject* export_dlpack(PyObject* self, PyObject* arguments, PyObject* keywords)
         (version != Py_None && PyArg_Parse(version, "(ii)", &major, &minor) == 0)) {
       nb::raise_python_error();
     }
-    Tensor tensor = pin(self);
+    Tensor tensor = pin_for_export(self);
     if (stream != Py_None) raise(PyExc_ValueError, "a tensor on cpu takes no stream.");
     if (device != Py_None && !nb::handle(device).equal(nb::make_tuple(dlpack::kCpu, 0))) {
       raise(PyExc_BufferError, "a tensor can be exported only to the CPU.");

@@ -6,7 +6,9 @@
 #include <cstdint>
 #include <memory>
 #include <unordered_map>
+#include <utility>
 
+#include "python/src/custody.hpp"
 #include "python/src/errors.hpp"
 
 namespace opyard::python {
@@ -107,6 +109,11 @@ bool watch_loan(const oy_tensor& tensor) {
 void require_loan(const oy_tensor& tensor) {
   // Without one, it has been resized into memory of its own.
   if (const Loan* loan = loan_of(tensor)) require_in_place(*loan);
+}
+
+Tensor secure_loan(Tensor view) {
+  const Loan* loan = loan_of(*view.get());
+  return loan != nullptr ? in_custody(std::move(view), loan->lenders_storage) : view;
 }
 
 void tell_lender_of_write(const oy_tensor& tensor) {

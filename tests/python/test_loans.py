@@ -1,9 +1,11 @@
 """A tensor in a PyTorch tensor's memory does not read it once PyTorch has freed it."""
 
+import gc
 import pickle
 import weakref
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import opyard
@@ -25,6 +27,11 @@ MOVES = [
     lambda x: x.share_memory_(),
     lambda x: x.resize_(1000),
     lambda x: x.untyped_storage().resize_(0),
+]
+EXPORTS = [
+    lambda torch, t: t.numpy(),
+    lambda torch, t: np.from_dlpack(t),
+    lambda torch, t: torch.from_dlpack(t),
 ]
 
 
@@ -71,3 +78,40 @@ def test_memory_that_stays_is_shared_until_its_last_view_goes(torch):
     storage = weakref.ref(x.untyped_storage())
     del x, view
     assert storage() is None
+
+
+@pytest.mark.parametrize("export", EXPORTS)
+def test_an_exported_array_outlasts_a_move(torch, export):
+    x = torch.ones(1 << 22)  # large enough for free() to unmap it
+    first, second = (export(torch, opyard.from_dlpack(part)) for part in (x, x[1:]))
+    x[1] = 2
+    del first
+    x.share_memory_()
+    assert x.is_shared()
+    later = export(torch, opyard.from_dlpack(x))
+    assert second.sum() == 1 << 22
+    del second
+    assert later.sum() == x.sum() == (1 << 22) + 1
+
+
+def test_an_array_that_a_kernel_keeps_outlasts_a_move(torch):
+    kept = []
+    with opyard.Library("loans") as library:
+        library.define("keep(Tensor x) -> ()")
+        library.impl("keep", lambda x: kept.append(x.numpy()), "CPU")
+        x = torch.ones(1 << 22)
+        opyard.ops.loans.keep(x)
+    x.share_memory_()
+    assert kept[0].sum() == 1 << 22
+
+
+@pytest.mark.parametrize("export", EXPORTS)
+def test_pytorch_cannot_resize_the_memory_until_the_last_array_goes(torch, export):
+    x = torch.ones(3)
+    array = export(torch, opyard.from_dlpack(x))
+    array[0] = 5
+    with pytest.raises(RuntimeError, match="not resizable"):
+        x.untyped_storage().resize_(0)
+    del array
+    gc.collect()  # PyTorch lets go without the GIL, and the rest follows a moment later
+    assert x.resize_(1000)[:3].tolist() == [5, 1, 1]
