@@ -48,6 +48,7 @@ add_library(opyard_core STATIC
   autograd/stand_in.cpp
   autograd/traced_kernel.cpp
   autograd/unrecorded_run.cpp
+  autograd/worker_reads.cpp
   custom_op/custom_op.cpp
   custom_op/definition_rules.cpp
   custom_op/kernel_rules.cpp

@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "core/autograd/node.hpp"
+#include "core/autograd/worker_reads.hpp"
 #include "core/dispatch/runtime.hpp"
 #include "core/tensor/traits.hpp"
 
@@ -37,6 +39,13 @@ KernelWatch::KernelWatch(oy_runtime* runtime)
 KernelWatch::~KernelWatch() { live_watches.fetch_sub(1, std::memory_order_relaxed); }
 
 KernelWatch* KernelWatch::innermost() noexcept { return innermost_watch; }
+
+void KernelWatch::note_access(const oy_tensor* tensor, oy_access access) noexcept {
+  if (live_watches.load(std::memory_order_relaxed) == 0) return;
+  if (tensor != nullptr && !requires_grad(tensor)) return;
+  if (innermost_watch != nullptr) return innermost_watch->on_access();
+  if (tensor != nullptr && access == OY_ACCESS_ELEMENTS) WorkerReads::note(tensor);
+}
 
 oy_error* KernelWatch::unwatched(const std::function<oy_error*()>& run) const {
   const Switch off(thread_, nullptr);

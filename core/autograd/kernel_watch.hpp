@@ -1,8 +1,9 @@
 // Lets autograd see what a running kernel does: the operators that it calls, the tensors that it
-// makes itself, and the reads that a language binding reports. It does not see what those operators
-// do in turn. A kernel is watched only in a call that needs a gradient.
+// makes itself, and the reads that it reports. It does not see what those operators do in turn.
+// A kernel is watched only in a call that needs a gradient.
 #pragma once
 
+#include <opyard/autograd.h>
 #include <opyard/plugin.h>
 
 #include <atomic>
@@ -37,9 +38,13 @@ class KernelWatch {
     return live_watches.load(std::memory_order_relaxed) != 0 ? innermost() : nullptr;
   }
 
+  // As in <opyard/autograd.h>.
+  static void note_access(const oy_tensor* tensor, oy_access access) noexcept;
+
   // The kernel calls an operator, which `run` does.
   virtual oy_error* on_call(const WatchedCall& call, const std::function<oy_error*()>& run) = 0;
   virtual void on_read(const oy_tensor* tensor) = 0;
+  virtual void on_access() noexcept {}
   virtual void on_new_tensor(const oy_tensor* /*tensor*/) {}
   virtual void expect_reports_of_reads() noexcept {}
 

@@ -31,6 +31,8 @@ class Provenance {
   // The kernel has said that it means these values as constants.
   void note_detached(const oy_tensor* tensor);
 
+  bool has(const oy_storage* storage) const { return blocks_.contains(storage); }
+
   // Nothing for memory that comes from elsewhere.
   std::optional<Doubt> doubt_of(const oy_tensor* tensor) const;
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <optional>
 #include <span>
 #include <string_view>
 #include <utility>
@@ -12,6 +13,7 @@
 #include "core/autograd/no_backward.hpp"
 #include "core/autograd/provenance.hpp"
 #include "core/autograd/recording.hpp"
+#include "core/autograd/worker_reads.hpp"
 #include "core/dispatch/frame.hpp"
 #include "core/support/abi.hpp"
 
@@ -21,7 +23,9 @@ namespace {
 constexpr Excuse kLeftTheOperators = {
     "its kernel computed a result outside the operators, where autograd cannot follow",
     "Use operators throughout, or give the kernel a backend's key, such as CPU, and register a "
-    "backward with impl_backward. Pass a tensor that is meant as a constant through aten::detach."};
+    "backward with impl_backward. Pass a tensor that is meant as a constant through aten::detach, "
+    "and in C make such a number with oy_value_constant(). Rebuild a plugin that was built for ABI "
+    "1.0."};
 
 // Whether a written argument's old values play no part in its new ones.
 bool is_overwritten(const Table& table, const Parameter& parameter) {
@@ -43,9 +47,13 @@ bool has_opted_out(const Table& table) {
 
 template <class Visit>
 void for_each_float(const oy_value& value, const Visit& visit) {
-  if (value.tag == OY_TAG_FLOAT) visit(value.as_float);
+  if (value.tag == OY_TAG_FLOAT) visit(value);
   if (value.tag != OY_TAG_LIST) return;
   for (const oy_value& item : items_of(value)) for_each_float(item, visit);
+}
+
+bool is_constant(const oy_value& number) {
+  return number.count == oy_value_constant(number.as_float).count;
 }
 
 template <class Step>
@@ -58,23 +66,35 @@ void releasing_on_failure(std::span<oy_value> results, const Step& step) {
   }
 }
 
-// Nobody sees native code read elements, so each tensor that it makes or changes by hand is in
-// doubt. A binding reports its reads, and then only what enters the operators after one is.
+// What a kernel brings to the operators after it has read elements is in doubt: its numbers, and
+// the tensors that it kept from before. A kernel that does not report its reads is taken to have
+// read everything. What native code makes or changes by hand is in doubt in any case.
 class KernelTrace final : public KernelWatch {
  public:
-  KernelTrace(const Table& table, bool is_layer, const oy_value* arguments)
+  KernelTrace(const Table& table, const Kernel& kernel, bool is_layer, const oy_value* arguments)
       : KernelWatch(table.op->runtime),
         table_(table),
         is_layer_(is_layer),
         arguments_(arguments, table.argument_count),
         inputs_(histories_in(arguments_)) {
+    if ((kernel.flags & OY_KERNEL_NOTES_ACCESS) != 0) {
+      workers_.emplace(table.op->runtime);
+    } else if (kernel.pattern == nullptr) {
+      read_ = Doubt::Live;
+    }
     for (const oy_value& argument : arguments_) {
       for_each_tensor(argument, [&](const oy_tensor* tensor) { known_.add_argument(tensor); });
-      for_each_float(argument, [&](double number) { own_numbers_.push_back(number); });
+      for_each_float(argument, [&](const oy_value& own) { own_numbers_.push_back(own.as_float); });
     }
   }
 
-  void expect_reports_of_reads() noexcept override { reports_reads_ = true; }
+  void expect_reports_of_reads() noexcept override {
+    if (!std::exchange(reports_reads_, true) && !workers_) read_ = Doubt::None;
+  }
+
+  void on_access() noexcept override {
+    if (workers_ && is_recording()) read_ = Doubt::Live;
+  }
 
   void on_new_tensor(const oy_tensor* tensor) override {
     if (!reports_reads_ && !is_number(tensor)) known_.add_handmade(tensor);
@@ -88,9 +108,11 @@ class KernelTrace final : public KernelWatch {
   }
 
   oy_error* on_call(const WatchedCall& call, const std::function<oy_error*()>& run) override {
+    hear_workers();
     const bool detaches = std::string_view(call.table.op->name) == "aten::detach";
     const Doubt doubt = detaches ? Doubt::None : doubt_in_arguments(call);
     oy_error* outcome = unwatched(run);
+    if (workers_) workers_->forget();  // those were the operator's
     if (outcome != nullptr) return outcome;
     releasing_on_failure({call.results, call.table.result_count}, [&] {
       if (detaches) return known_.note_detached(call.arguments[0].as_tensor);
@@ -101,6 +123,7 @@ class KernelTrace final : public KernelWatch {
   }
 
   void mark_doubtful(std::span<oy_value> results) {
+    hear_workers();
     note_changes(known_.changes_by_hand());
     const auto is_doubtful = [&](const oy_tensor* tensor) {
       const Doubt doubt = std::max(doubt_of(tensor), doubt_of_all_);
@@ -118,6 +141,10 @@ class KernelTrace final : public KernelWatch {
  private:
   static bool is_number(const oy_tensor* tensor) {
     return (tensor->flags & OY_TENSOR_WRAPPED_NUMBER) != 0;
+  }
+
+  void hear_workers() {
+    if (workers_ && workers_->take(known_)) on_access();
   }
 
   // Nothing below an Autograd key records the call itself.
@@ -145,8 +172,8 @@ class KernelTrace final : public KernelWatch {
         if (parameters[i].is_written()) note_changes(known_.changes_by_hand(tensor));
         if (!is_overwritten(call.table, parameters[i])) doubt = std::max(doubt, doubt_of(tensor));
       });
-      for_each_float(call.arguments[i], [&](double number) {
-        if (std::ranges::count(own_numbers_, number) > 0) return;
+      for_each_float(call.arguments[i], [&](const oy_value& number) {
+        if (is_constant(number) || std::ranges::count(own_numbers_, number.as_float) > 0) return;
         doubt = std::max(doubt, doubt_of_numbers());
       });
     }
@@ -176,10 +203,13 @@ class KernelTrace final : public KernelWatch {
       for_each_tensor(result, [&](const oy_tensor* tensor) {
         const bool is_cut_off = skips_autograd(call) && !requires_grad(tensor);
         known_.note_result(tensor, is_cut_off ? Doubt::Live : doubt);
+        if (is_cut_off) on_access();  // its reads go unnoted, since it does not require grad
       });
       // As that of aten::item, such a number is an element that has left the graph.
-      for_each_float(result, [&](double /*number*/) {
-        read_ = std::max(read_, needs_gradient && is_recording() ? Doubt::Live : doubt);
+      for_each_float(result, [&](const oy_value& number) {
+        const Doubt left = needs_gradient && is_recording() ? Doubt::Live : doubt;
+        if (left == Doubt::None) own_numbers_.push_back(number.as_float);
+        read_ = std::max(read_, left);
       });
     }
   }
@@ -190,6 +220,7 @@ class KernelTrace final : public KernelWatch {
   std::vector<Edge> inputs_;
   std::vector<double> own_numbers_;
   Provenance known_;
+  std::optional<WorkerReads> workers_;  // if it has OY_KERNEL_NOTES_ACCESS
   bool reports_reads_ = false;
   Doubt read_ = Doubt::None;  // what the kernel has read, and so the doubt of what it brings in
   Doubt doubt_of_all_ = Doubt::None;
@@ -203,9 +234,10 @@ bool must_be_traced(const Table& table, const Kernel& kernel, const oy_value* ar
          fallback_mode_of(table) != OY_AUTOGRAD_NOTHING && !has_opted_out(table);
 }
 
-oy_error* run_traced(const Table& table, Traits keys, const oy_value* arguments, oy_value* results,
+oy_error* run_traced(const Table& table, const Kernel& kernel, Traits keys,
+                     const oy_value* arguments, oy_value* results,
                      const std::function<oy_error*()>& run) {
-  KernelTrace trace(table, next_stop(table, keys).key > bit(kAutogradSlot), arguments);
+  KernelTrace trace(table, kernel, next_stop(table, keys).key > bit(kAutogradSlot), arguments);
   if (oy_error* outcome = run()) return outcome;
   const std::span made(results, table.result_count);
   releasing_on_failure(made, [&] { trace.mark_doubtful(made); });

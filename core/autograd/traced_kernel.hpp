@@ -15,7 +15,8 @@ namespace opyard::core {
 bool must_be_traced(const Table& table, const Kernel& kernel, const oy_value* arguments);
 
 // `run` runs the kernel, and checks its results.
-oy_error* run_traced(const Table& table, Traits keys, const oy_value* arguments, oy_value* results,
+oy_error* run_traced(const Table& table, const Kernel& kernel, Traits keys,
+                     const oy_value* arguments, oy_value* results,
                      const std::function<oy_error*()>& run);
 
 }  // namespace opyard::core

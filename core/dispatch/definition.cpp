@@ -108,7 +108,7 @@ Value from_literal(const Literal& literal, const Type& declared) {
     return Value::adopt(from_number(*number, type.kind));
   }
   if (const auto* number = std::get_if<double>(&literal.value)) {
-    return Value::adopt(oy_value_float(*number));
+    return Value::adopt(oy_value_constant(*number));
   }
   if (const auto* text = std::get_if<std::string>(&literal.value)) {
     if (type.kind == TypeKind::Device) {

@@ -231,7 +231,7 @@ oy_error* run_kernel(const Table& table, const Kernel& kernel, Traits keys,
     return run_and_conclude(table, kernel, keys, arguments, results, stream);
   };
   if ((keys & bit(kAutogradSlot)) != 0 && must_be_traced(table, kernel, arguments)) [[unlikely]] {
-    return run_traced(table, keys, arguments, results, run);
+    return run_traced(table, kernel, keys, arguments, results, run);
   }
   return run();
 }

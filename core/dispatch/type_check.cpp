@@ -128,7 +128,7 @@ Value convert(const oy_value& value, const Type& type) {
   }
   if (value.tag != OY_TAG_INT && value.tag != OY_TAG_SYM_INT) return {};
   if (value.tag == OY_TAG_INT && type.kind == TypeKind::Float) {
-    return Value::adopt(oy_value_float(static_cast<double>(value.as_int)));
+    return Value::adopt(oy_value_constant(static_cast<double>(value.as_int)));
   }
   if (!is_int_list(type) || !type.length) return {};
   return convert_items(std::vector<oy_value>(*type.length, value), type);

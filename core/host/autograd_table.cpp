@@ -95,6 +95,7 @@ constinit const oy_autograd_api kAutogradApi = {
             if (KernelWatch* watch = KernelWatch::current()) watch->on_read(tensor);
           });
         },
+    .note_access = KernelWatch::note_access,
     .guard_saved_memory =
         [](const oy_tensor* tensor, oy_error* (*check)(void* context)) {
           TensorObject::from(tensor).shared_storage().check_lender = check;

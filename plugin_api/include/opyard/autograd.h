@@ -35,6 +35,12 @@ enum {
   OY_PASS_CREATE_GRAPH = 4  /* asks for second derivatives, and gets OY_NOT_IMPLEMENTED */
 };
 
+typedef int32_t oy_access;
+enum {
+  OY_ACCESS_ELEMENTS = 0, /* counts also on a thread that the kernel has set to work */
+  OY_ACCESS_HANDLE = 1    /* the oy_tensor goes to code that could read them, on this thread */
+};
+
 /* Where a backward pass starts. */
 typedef struct oy_backward_pass {
   size_t struct_size;
@@ -116,6 +122,10 @@ struct oy_autograd_api {
    * tensor that one of them makes by hand then counts as a constant, unless a read came before. */
   void (*will_report_reads)(void);
   oy_error* (*report_read)(const oy_tensor* tensor);
+
+  /* Since 1.1, for a kernel with OY_KERNEL_NOTES_ACCESS: it is about to reach into this tensor, or
+   * into any if that is NULL. Typed C++ kernels do this by themselves. */
+  void (*note_access)(const oy_tensor* tensor, oy_access access);
 
   /* Since 1.1, for a tensor fresh from tensor_wrap whose lender may free the memory early. Before a
    * backward reads that memory, it calls `check` with the oy_memory's context, and fails if that

@@ -21,7 +21,7 @@ inline Tensor require_grad(Tensor tensor, bool requires_grad = true) {
 
 // What a leaf has collected. It is not defined() before the first backward pass.
 inline Tensor grad_of(const Tensor& leaf) {
-  return Tensor::adopt(leaf.host()->autograd->get_grad(leaf.get()));
+  return Tensor::adopt(leaf.host()->autograd->get_grad(unnoted_handle(leaf)));
 }
 
 // With no `gradient`, it clears what the leaf has collected.
@@ -31,7 +31,7 @@ inline void set_grad(const Tensor& leaf, const Tensor& gradient = {}) {
 
 // The operator whose result this is; empty for a leaf, and for a tensor that does not require grad.
 inline std::string_view made_by(const Tensor& tensor) {
-  const char* name = tensor.host()->autograd->made_by(tensor.get());
+  const char* name = tensor.host()->autograd->made_by(unnoted_handle(tensor));
   return name != nullptr ? name : "";
 }
 

@@ -290,6 +290,20 @@ static inline oy_value oy_value_float(double number) {
   return value;
 }
 
+/* The same, for a number that was not computed from the elements of a tensor that requires grad.
+ * `count` vouches for these very bits, so a later change to `as_float` voids the promise. */
+static inline oy_value oy_value_constant(double number) {
+  oy_value value = oy_value_float(number);
+  value.count = (uint32_t)(value.as_int ^ (value.as_int >> 32)) | 1U;
+  return value;
+}
+
+/* A literal needs no such promise. */
+#ifndef __cplusplus
+#define oy_value_float(...) \
+  (__builtin_constant_p(__VA_ARGS__) ? oy_value_constant : oy_value_float)(__VA_ARGS__)
+#endif
+
 static inline oy_value oy_value_dtype(oy_dtype dtype) {
   oy_value value = oy_value_tagged(OY_TAG_DTYPE, 0);
   value.as_dtype = dtype;
@@ -439,7 +453,10 @@ enum {
   OY_KERNEL_HOST_SCALARS = 8,   /* 0-dimensional CPU tensors come as they are, in any dtype */
   OY_KERNEL_MIXED_DEVICES = 16, /* so do all tensors of other devices, as for aten::copy_ */
   OY_KERNEL_OWN_LAYOUTS = 32,   /* so do tensors in the plugin's own layouts; on cpu too */
-  OY_KERNEL_SYMBOLIC = 64       /* it takes symbolic tensors and values, which no other sees */
+  OY_KERNEL_SYMBOLIC = 64,      /* it takes symbolic tensors and values, which no other sees */
+  /* Since 1.1: it reads no tensor that requires grad without note_access() of <opyard/autograd.h>.
+   * Autograd then takes its numbers and the tensors that it keeps for constants, until it does. */
+  OY_KERNEL_NOTES_ACCESS = 128
 };
 
 typedef struct oy_kernel {

@@ -1,5 +1,6 @@
 // Code that reads or writes elements itself gives the right gradient or an error.
 #include <array>
+#include <thread>
 
 #include "tests/core/autograd/fixture.hpp"
 
@@ -81,6 +82,62 @@ TEST_F(ByHand, AKernelThatMakesAViewOrANumberItself) {
   expect_error(through([](const Tensor& in) { return in.as_strided({1}, {}, 1); }));
   expect_error(through(
       [&](const Tensor& in) { return times(in, aten<Scalar>("item", sum(in)).to<double>()); }));
+}
+
+TEST_F(ByHand, AKernelThatPassesAnElementOnAsANumber) {
+  const auto first_of = [](const void* data) { return *static_cast<const double*>(data); };
+  const std::vector<std::function<double(const Tensor&)>> reads = {
+      [](const Tensor& in) { return in.values<double>()[0]; },
+      [&](const Tensor& in) { return first_of(in.get()->data); },
+      [&](const Tensor& in) { return first_of(in.as_strided({1}, {}, 0).data()); },
+      [&](const Tensor& in) { return first_of(sum(in).data()) - 3; },
+      [&](const Tensor& in) {
+        double first = 0;
+        std::thread([&] { first = first_of(in.data()); }).join();
+        return first;
+      },
+  };
+  for (const auto& read : reads) {
+    const Tensor y = through([&](const Tensor& in) { return times(in, read(in)); });
+    EXPECT_THAT(values_of(y), ElementsAre(4, 6));
+    expect_error(y);
+    expect_error(
+        through([&](const Tensor& in) { return mul(in, wrap_number(in.host(), read(in))); }));
+  }
+  library.impl("demo::f", key::Autograd, [&](const Call& call, const Tensor& in) {
+    return times(in, first_of(call.arguments()[0].as_tensor->data));
+  });
+  expect_error(f(x));
+}
+
+TEST_F(ByHand, AKernelThatRefillsATensorThatItKeeps) {
+  const Tensor scratch = vector({0, 0});
+  expect_error(through([&](const Tensor& in) {
+    std::ranges::copy(in.values<double>(), scratch.mutable_values<double>().begin());
+    return mul(in, scratch);
+  }));
+}
+
+TEST_F(ByHand, NumbersThatComeFromNoLiveElementKeepTheGradient) {
+  const auto slopes_with = [&](const std::function<Scalar(const Tensor&)>& factor) {
+    return slopes_of(through([&](const Tensor& in) { return aten("mul.Scalar", in, factor(in)); }));
+  };
+  EXPECT_THAT(
+      slopes_with([&](const Tensor& in) { return 1.0 / static_cast<double>(sum(in).numel()); }),
+      ElementsAre(1, 1));
+  EXPECT_THAT(slopes_with([&](const Tensor& in) { return values_of(aten("detach", in))[1]; }),
+              ElementsAre(3, 3));
+  EXPECT_THAT(
+      slopes_with([](const Tensor& in) { return Scalar(oy_value_constant(values_of(in)[1])); }),
+      ElementsAre(3, 3));
+}
+
+TEST_F(ByHand, CallsOnOtherThreadsAreNotTheKernelsReads) {
+  const Tensor y = through([&](const Tensor& in) {
+    std::thread([&] { backward(sum(mul(in, in))); }).join();
+    return times(in, 0.5);
+  });
+  EXPECT_THAT(slopes_of(y), ElementsAre(0.5, 0.5));
 }
 
 TEST_F(ByHand, AKernelThatOverwritesItsArgument) {
@@ -173,6 +230,22 @@ TEST_F(ByHand, EachSavedElementIsWatchedAndNoGapIs) {
       EXPECT_THAT([&] { backward(y); }, Fails(OY_GRADIENT_FAILED, "refilled")) << i;
     }
     memory.mutable_values<double>()[i] = 1;
+  }
+}
+
+TEST_F(ByHand, ANumberInCMustBeKnownForAConstant) {
+  const Runtime with_c = load(&warnings, "[plugins.c]\npath = '" OPYARD_C_COMPOSITES "'\n");
+  const auto slopes_of = [&](const std::string& way) {
+    const Tensor y = with_c.op("c::scale")(x, way, 0.25);
+    return values_of(grad({with_c.op("aten::sum")(y)}, {x})[0]);
+  };
+  EXPECT_THAT(slopes_of("literal"), ElementsAre(0.5, 0.5));
+  EXPECT_THAT(slopes_of("argument"), ElementsAre(0.25, 0.25));
+  EXPECT_THAT(slopes_of("promised"), ElementsAre(0.5, 0.5));
+  EXPECT_THAT(slopes_of("default"), ElementsAre(1, 1));
+  for (const char* way : {"element", "changed"}) {
+    EXPECT_THAT([&] { slopes_of(way); },
+                Fails(OY_GRADIENT_FAILED, "c::scale", "oy_value_constant"));
   }
 }
 

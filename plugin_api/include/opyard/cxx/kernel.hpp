@@ -39,13 +39,14 @@ struct OrDecline {
 // by taking `const Call&` as its first parameter.
 class Call {
  public:
-  Call(const oy_call* call, const oy_value* arguments) noexcept
-      : call_(call), arguments_(arguments) {}
+  Call(const oy_call* call, const oy_value* arguments, bool notes_access = false) noexcept
+      : call_(call), arguments_(arguments), notes_access_(notes_access) {}
 
   const oy_host* host() const noexcept { return call_->host; }
   RuntimeRef runtime() const noexcept { return {host(), call_->op->runtime}; }
   Operator op() const noexcept { return Operator(call_->op); }
   std::span<const oy_value> arguments() const noexcept {
+    if (notes_access_) detail::note_access(host(), nullptr, OY_ACCESS_HANDLE);
     return {arguments_, call_->argument_count};
   }
   void* stream() const noexcept { return call_->stream; }
@@ -91,6 +92,7 @@ class Call {
 
   const oy_call* call_;
   const oy_value* arguments_;
+  bool notes_access_;
 };
 
 namespace detail {
@@ -225,7 +227,7 @@ struct Adapter {
   static oy_error* unbox(const F& function, const oy_call* call, const oy_value* arguments,
                          oy_value* results, std::index_sequence<kIndex...>) {
     if constexpr (kTakesCall) {
-      return invoke(function, call, results, Call(call, arguments),
+      return invoke(function, call, results, Call(call, arguments, true),
                     Passed<Parameters>(arguments[kIndex]).get()...);
     } else {
       return invoke(function, call, results, Passed<Parameters>(arguments[kIndex]).get()...);

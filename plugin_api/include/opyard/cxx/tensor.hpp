@@ -1,6 +1,7 @@
 // An owning handle to an oy_tensor.
 #pragma once
 
+#include <opyard/autograd.h>
 #include <opyard/plugin.h>
 
 #include <concepts>
@@ -30,6 +31,15 @@ struct Sizes : IntList {
   bool is_symbolic = false;  // whether any of the numbers stands for a symbol
 };
 
+namespace detail {
+
+[[gnu::cold, gnu::noinline]] inline void note_access(const oy_host* host, const oy_tensor* tensor,
+                                                     oy_access access) noexcept {
+  if (host->abi_minor >= 1) host->autograd->note_access(tensor, access);
+}
+
+}  // namespace detail
+
 // Copies share one tensor, and `const` protects the handle, not the elements. Every member but
 // defined() needs a handle that is neither default-constructed nor moved from.
 class Tensor {
@@ -58,7 +68,10 @@ class Tensor {
   }
   // Hands the reference to the caller.
   oy_tensor* release() noexcept { return std::exchange(handle_, nullptr); }
-  oy_tensor* get() const noexcept { return handle_; }
+  oy_tensor* get() const noexcept {
+    if (defined()) note(OY_ACCESS_HANDLE);
+    return handle_;
+  }
   bool defined() const noexcept { return handle_ != nullptr; }
 
   const oy_host* host() const noexcept { return handle_->host; }
@@ -102,7 +115,10 @@ class Tensor {
   SymInt sym_stride(int64_t dimension) const { return sym_strides()[wrap(dimension)]; }
 
   // The first element, unchecked.
-  void* data() const noexcept { return handle_->data; }
+  void* data() const noexcept {
+    note(OY_ACCESS_ELEMENTS);
+    return handle_->data;
+  }
 
   // All elements of a contiguous CPU tensor whose dtype is T's.
   template <class T>
@@ -131,6 +147,7 @@ class Tensor {
     oy_tensor_spec spec = describe(sizes, dtype(), strides);
     spec.storage_offset = storage_offset.get();
     if (storage_offset.is_symbolic()) spec.flags |= OY_TENSOR_SYMBOLIC;
+    note(OY_ACCESS_ELEMENTS);  // the view has no history, so its own reads would go unnoted
     oy_tensor* view = nullptr;
     check(host()->tensor_view(handle_, &spec, &view));
     return adopt(view);
@@ -165,7 +182,16 @@ class Tensor {
   }
 
  private:
+  // For these headers' own calls of the host, which read no element.
+  friend oy_tensor* unnoted_handle(const Tensor& tensor) noexcept { return tensor.handle_; }
+
   bool has(uint32_t flag) const noexcept { return (handle_->flags & flag) != 0; }
+
+  void note(oy_access access) const noexcept {
+    if (requires_grad()) [[unlikely]] {
+      detail::note_access(host(), handle_, access);
+    }
+  }
 
   const oy_tensor& plain() const {
     if (is_symbolic()) [[unlikely]] {

@@ -137,7 +137,7 @@ template <>
 struct Convert<Tensor> : Tagged<OY_TAG_TENSOR> {
   static std::string type() { return "Tensor"; }
   static Tensor read(const oy_value& value) { return Tensor::share(value.as_tensor); }
-  static oy_value lend(const Tensor& x, Scratch&) { return oy_value_tensor(x.get()); }
+  static oy_value lend(const Tensor& x, Scratch&) { return oy_value_tensor(unnoted_handle(x)); }
 };
 
 template <class T>

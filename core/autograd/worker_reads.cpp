@@ -1,0 +1,63 @@
+#include "core/autograd/worker_reads.hpp"
+
+#include <algorithm>
+#include <mutex>
+#include <new>
+#include <utility>
+
+#include "core/autograd/provenance.hpp"
+#include "core/dispatch/runtime.hpp"
+#include "core/support/forks.hpp"
+
+namespace opyard::core {
+namespace {
+
+constinit Mutex listeners_mutex;
+
+}  // namespace
+
+// Never destroyed, as threads may outlive the static objects.
+std::list<WorkerReads::Listener>& WorkerReads::listeners() {
+  static auto& all = *new std::list<Listener>;
+  return all;
+}
+
+WorkerReads::WorkerReads(oy_runtime* runtime) {
+  Listener listener{Runtime::from(runtime).weak_from_this()};
+  const std::lock_guard lock(listeners_mutex);
+  own_ = listeners().insert(listeners().end(), std::move(listener));
+}
+
+WorkerReads::~WorkerReads() {
+  const std::lock_guard lock(listeners_mutex);
+  listeners().erase(own_);
+}
+
+void WorkerReads::note(const oy_tensor* tensor) noexcept {
+  const std::lock_guard lock(listeners_mutex);
+  for (Listener& listener : listeners()) {
+    try {
+      const std::shared_ptr<Runtime> runtime = listener.runtime.lock();
+      if (runtime == nullptr || runtime->this_thread().is_in_call()) continue;
+      listener.storages.insert(tensor->storage);
+    } catch (const std::bad_alloc&) {
+      listener.has_missed_one = true;
+    }
+  }
+}
+
+bool WorkerReads::take(const Provenance& known) {
+  const std::lock_guard lock(listeners_mutex);
+  const auto is_known = [&](const oy_storage* storage) { return known.has(storage); };
+  const bool was_read = own_->has_missed_one || std::ranges::any_of(own_->storages, is_known);
+  forget();
+  return was_read;
+}
+
+void WorkerReads::forget() {
+  const std::lock_guard lock(listeners_mutex);
+  own_->storages.clear();
+  own_->has_missed_one = false;
+}
+
+}  // namespace opyard::core

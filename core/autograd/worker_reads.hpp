@@ -1,0 +1,42 @@
+// The tensors that other threads read while one kernel runs. Any of those threads may be working
+// for the kernel, unless it is in a call of its own.
+#pragma once
+
+#include <opyard/plugin.h>
+
+#include <list>
+#include <memory>
+#include <unordered_set>
+
+namespace opyard::core {
+
+class Provenance;
+class Runtime;
+
+class WorkerReads {
+ public:
+  explicit WorkerReads(oy_runtime* runtime);
+  WorkerReads(const WorkerReads&) = delete;
+  WorkerReads& operator=(const WorkerReads&) = delete;
+  ~WorkerReads();
+
+  static void note(const oy_tensor* tensor) noexcept;
+
+  // Whether any of these was read since the last call of either function.
+  bool take(const Provenance& known);
+  void forget();
+
+ private:
+  // It is not on a thread's stack, which a forked child would use again.
+  struct Listener {
+    std::weak_ptr<Runtime> runtime;
+    std::unordered_set<const oy_storage*> storages{};
+    bool has_missed_one = false;  // for lack of memory
+  };
+
+  static std::list<Listener>& listeners();
+
+  std::list<Listener>::iterator own_;
+};
+
+}  // namespace opyard::core
