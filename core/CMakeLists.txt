@@ -58,6 +58,7 @@ add_library(opyard_core STATIC
   device/copy.cpp
   device/cpu_fallback.cpp
   device/device_call.cpp
+  device/failures.cpp
   device/driver.cpp
   device/memory.cpp
   device/mirror.cpp

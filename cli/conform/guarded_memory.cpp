@@ -56,7 +56,9 @@ Tensor allocate_guarded(const oy_tensor_spec& spec,
   fill(core::view_bytes(block.get(), 0, reach), kPoison);
   fill(canary, kCanary);
   // Views and resizes must find no more room than they would without the canary.
-  core::TensorObject::from(block.get()).shared_storage().bytes = reach;
+  core::Storage& storage = core::TensorObject::from(block.get()).shared_storage();
+  storage.bytes = reach;
+  storage.hosts_views = 1;
   Tensor tensor = Tensor::adopt(core::view_tensor(block.get(), spec));
 
   const std::lock_guard lock(guards().mutex);

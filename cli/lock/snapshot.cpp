@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <opyard/cxx/error.hpp>
 
+#include "loader/manifest/drop_in_folder.hpp"
 #include "loader/plugin/inspect.hpp"
 #include "loader/plugin/locations.hpp"
 #include "loader/system/linking/own_libraries.hpp"
@@ -39,10 +40,14 @@ std::string hash_of(const PluginEntry& entry) {
 std::map<std::string, std::string> hash_libraries(const PluginEntry& entry) {
   std::map<std::string, std::string> hashes;
   if (entry.bundled) return hashes;
+  std::vector<std::filesystem::path> paths;
   for (const loader::LibraryFile& library : loader::with_own_libraries({entry.path, entry.path})) {
-    if (library.path == entry.path || !library.is_beside) continue;
-    hashes[as_utf8(library.path.filename())] =
-        to_toml(loader::sha256_of(loader::InputFile(library.path)));
+    if (library.path != entry.path && library.is_beside) paths.push_back(library.path);
+  }
+  std::ranges::copy(loader::find_named_libraries(entry.path), std::back_inserter(paths));
+  for (const std::filesystem::path& path : paths) {
+    std::string& hash = hashes[as_utf8(path.filename())];
+    if (hash.empty()) hash = to_toml(loader::sha256_of(loader::InputFile(path)));
   }
   return hashes;
 }

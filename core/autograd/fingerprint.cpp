@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "core/device/memory.hpp"
+#include "core/tensor/geometry.hpp"
 #include "core/tensor/tensor.hpp"
 #include "core/tensor/value.hpp"
 
@@ -31,7 +32,7 @@ void add_runs(size_t& hash, const char* first, size_t run, std::span<const Repea
 }
 
 // In the order of memory, whatever the order of the dimensions.
-uint64_t hash_elements(const oy_tensor& tensor, const void* storage) {
+uint64_t hash_elements(const oy_tensor& tensor, const void* first) {
   const size_t item = element_size(from_c(tensor.dtype));
   std::vector<Repeat> repeats;
   for (int32_t i = 0; i < tensor.ndim; ++i) {
@@ -44,19 +45,26 @@ uint64_t hash_elements(const oy_tensor& tensor, const void* storage) {
   for (; !outer.empty() && outer[0].step == run; outer = outer.subspan(1)) run *= outer[0].count;
 
   size_t hash = 0;
-  add_runs(hash, static_cast<const char*>(storage) + (tensor.storage_offset * item), run, outer);
+  add_runs(hash, static_cast<const char*>(first), run, outer);
   return hash;
 }
 
 }  // namespace
 
-uint64_t fingerprint(const oy_tensor* tensor) {
+uint64_t fingerprint(const oy_tensor* tensor, Hashing hashing) {
   if (tensor->fake_mode != nullptr || tensor->layout != nullptr || tensor->numel == 0) return 0;
   const Storage& storage = TensorObject::from(tensor).shared_storage();
-  if (tensor->device.type == OY_DEVICE_CPU) return hash_elements(*tensor, storage.base);
-  const bool is_wrapped = storage.release != nullptr;
-  if (!is_wrapped || storage.device == nullptr || storage.device->backend == nullptr) return 0;
-  return hash_elements(*tensor, copy_storage(tensor, to_c(Device::cpu()), nullptr).data());
+  if (tensor->device.type == OY_DEVICE_CPU) return hash_elements(*tensor, tensor->data);
+  // Without a lease it is on meta, or its device has no driver.
+  if (hashing == Hashing::OnCpu || storage.lease == nullptr) return 0;
+  const bool is_by_hand =
+      storage.is_lent || (!storage.lease->is_from_kernel && storage.version == 0);
+  if (!is_by_hand && hashing == Hashing::WhereFilledByHand) return 0;
+  const size_t skipped = tensor->storage_offset * element_size(from_c(tensor->dtype));
+  const size_t bytes = measure(spec_of(tensor)).reach - skipped;
+  const Tensor copy = allocate_bytes(bytes, to_c(Device::cpu()), nullptr);
+  copy_bytes(copy.get(), view_bytes(tensor, skipped, bytes).get());
+  return hash_elements(*tensor, copy.data());
 }
 
 uint64_t fingerprint(std::span<const oy_value> values) {

@@ -85,7 +85,7 @@ Tensor GradientMath::owned(Tensor gradient) {
   const Storage& storage = object.shared_storage();
   const bool is_ours = object.references.load(std::memory_order_acquire) == 1 &&
                        storage.references.load(std::memory_order_acquire) == 1 &&
-                       storage.release == nullptr && object.history == nullptr;
+                       !storage.is_lent && object.history == nullptr;
   if (is_ours && gradient.get()->flags == OY_TENSOR_CONTIGUOUS) return gradient;
   return aten("clone")(gradient, MemoryFormat::Contiguous);
 }

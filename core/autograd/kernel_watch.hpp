@@ -46,7 +46,6 @@ class KernelWatch {
   virtual void on_read(const oy_tensor* tensor) = 0;
   virtual void on_access() noexcept {}
   virtual void on_new_tensor(const oy_tensor* /*tensor*/) {}
-  virtual void expect_reports_of_reads() noexcept {}
 
  protected:
   oy_error* unwatched(const std::function<oy_error*()>& run) const;

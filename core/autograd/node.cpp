@@ -54,13 +54,4 @@ Tensor detach(const oy_tensor* tensor) {
   return Tensor::adopt(view);
 }
 
-bool is_alone_on_storage(const oy_tensor* tensor) {
-  const TensorObject& object = TensorObject::from(tensor);
-  const Storage& storage = object.shared_storage();
-  // A tensor that was resized within its storage holds that twice.
-  const uint32_t own = object.successor != nullptr && object.first_storage == &storage ? 2 : 1;
-  return storage.references.load(std::memory_order_acquire) <=
-         own + storage.saved_views.load(std::memory_order_relaxed);
-}
-
 }  // namespace opyard::core

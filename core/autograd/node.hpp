@@ -103,7 +103,4 @@ void set_history(oy_tensor* tensor, Edge history, bool requires_grad = true) noe
 // The same elements in a tensor of its own, without a history.
 Tensor detach(const oy_tensor* tensor);
 
-// Whether a write through it would show in no other tensor, but for those saved for a backward.
-bool is_alone_on_storage(const oy_tensor* tensor);
-
 }  // namespace opyard::core

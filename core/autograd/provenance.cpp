@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "core/autograd/fingerprint.hpp"
 #include "core/autograd/node.hpp"
 #include "core/autograd/recording.hpp"
 #include "core/tensor/tensor.hpp"
@@ -10,18 +9,18 @@
 namespace opyard::core {
 
 Provenance::Part::Part(const oy_tensor* tensor) : view(detach(tensor)) {
-  ++TensorObject::from(view.get()).shared_storage().saved_views;
+  ++TensorObject::from(view.get()).shared_storage().hosts_views;
 }
 
-Provenance::Part::~Part() { --TensorObject::from(view.get()).shared_storage().saved_views; }
+Provenance::Part::~Part() { --TensorObject::from(view.get()).shared_storage().hosts_views; }
 
-void Provenance::Block::remember_content() {
-  for (Part& part : parts) part.content = fingerprint(part.view.get());
+void Provenance::Block::remember_content(Hashing hashing) {
+  for (Part& part : parts) part.content = fingerprint(part.view.get(), hashing);
 }
 
-Provenance::Changes Provenance::Block::changes() const {
-  const auto has_changed = [](const Part& part) {
-    return part.content && *part.content != fingerprint(part.view.get());
+Provenance::Changes Provenance::Block::changes(Hashing hashing) const {
+  const auto has_changed = [&](const Part& part) {
+    return part.content && *part.content != fingerprint(part.view.get(), hashing);
   };
   if (std::ranges::none_of(parts, has_changed)) return Changes::None;
   return has_history ? Changes::ToHistory : Changes::ToPlainTensor;
@@ -43,7 +42,7 @@ void Provenance::add_argument(const oy_tensor* tensor) {
   // Two arguments may be different parts of one storage.
   Part& part =
       block->parts.back().content ? block->parts.emplace_back(tensor) : block->parts.back();
-  part.content = fingerprint(tensor);
+  part.content = fingerprint(tensor, hashing_);
 }
 
 void Provenance::add_handmade(const oy_tensor* tensor) {
@@ -55,7 +54,7 @@ void Provenance::note_result(const oy_tensor* tensor, Doubt doubt) {
   Block* block = block_for(tensor);
   if (block == nullptr) return;
   block->doubt = std::max(block->doubt, doubt);
-  if (is_new) block->remember_content();
+  if (is_new) block->remember_content(hashing_);
 }
 
 void Provenance::note_written(const oy_tensor* tensor, Doubt doubt, bool is_overwritten) {
@@ -64,14 +63,20 @@ void Provenance::note_written(const oy_tensor* tensor, Doubt doubt, bool is_over
   const bool is_whole = tensor->numel == block->parts.front().view.get()->numel;
   block->doubt = is_overwritten && is_whole ? doubt : std::max(block->doubt, doubt);
   if (doubt != Doubt::None) block->is_detached = false;
-  block->remember_content();
+  block->remember_content(hashing_);
 }
 
 void Provenance::note_detached(const oy_tensor* tensor) {
   Block* block = block_for(tensor);
   if (block == nullptr) return;
   block->is_detached = true;
-  if (!block->has_history || !block->parts.front().content) block->remember_content();
+  if (!block->has_history || !block->parts.front().content) block->remember_content(hashing_);
+}
+
+bool Provenance::has_device_memory() const {
+  return std::ranges::any_of(blocks_, [](const auto& each) {
+    return static_cast<const Storage*>(each.first)->device != nullptr;
+  });
 }
 
 std::optional<Doubt> Provenance::doubt_of(const oy_tensor* tensor) const {
@@ -84,12 +89,12 @@ std::optional<Doubt> Provenance::doubt_of(const oy_tensor* tensor) const {
 
 Provenance::Changes Provenance::changes_by_hand(const oy_tensor* tensor) const {
   const auto found = blocks_.find(tensor->storage);
-  return found != blocks_.end() ? found->second.changes() : Changes::None;
+  return found != blocks_.end() ? found->second.changes(hashing_) : Changes::None;
 }
 
 Provenance::Changes Provenance::changes_by_hand() const {
   Changes changes = Changes::None;
-  for (const auto& [storage, block] : blocks_) changes = std::max(changes, block.changes());
+  for (const auto& [storage, block] : blocks_) changes = std::max(changes, block.changes(hashing_));
   return changes;
 }
 

@@ -9,6 +9,8 @@
 #include <opyard/cxx/tensor.hpp>
 #include <unordered_map>
 
+#include "core/autograd/fingerprint.hpp"
+
 namespace opyard::core {
 
 // What values may have been computed from, outside the operators.
@@ -22,6 +24,8 @@ class Provenance {
  public:
   enum class Changes : uint8_t { None, ToPlainTensor, ToHistory };
 
+  explicit Provenance(Hashing hashing) : hashing_(hashing) {}
+
   void add_argument(const oy_tensor* tensor);
   void add_handmade(const oy_tensor* tensor);
 
@@ -32,6 +36,7 @@ class Provenance {
   void note_detached(const oy_tensor* tensor);
 
   bool has(const oy_storage* storage) const { return blocks_.contains(storage); }
+  bool has_device_memory() const;
 
   // Nothing for memory that comes from elsewhere.
   std::optional<Doubt> doubt_of(const oy_tensor* tensor) const;
@@ -53,8 +58,8 @@ class Provenance {
   };
 
   struct Block {
-    void remember_content();
-    Changes changes() const;
+    void remember_content(Hashing hashing);
+    Changes changes(Hashing hashing) const;
 
     std::list<Part> parts;
     Doubt doubt = Doubt::None;
@@ -65,6 +70,7 @@ class Provenance {
 
   Block* block_for(const oy_tensor* tensor);
 
+  const Hashing hashing_;
   std::unordered_map<const oy_storage*, Block> blocks_;
 };
 

@@ -27,7 +27,7 @@ const char* argument_name(const oy_schema& schema, const oy_value* arguments,
 }  // namespace
 
 Saved::~Saved() {
-  for (const Watched& each : watched_) --storage_of(each.tensor).saved_views;
+  for (const Watched& each : watched_) --storage_of(each.tensor).hosts_views;
   release_value(&saved_.value);
   if (saved_.destroy_extra != nullptr) saved_.destroy_extra(saved_.extra);
 }
@@ -60,7 +60,7 @@ void Saved::fill(AutogradCall call, const oy_value* arguments, const oy_value* r
   release_value(&saved_.value);
   saved_.value = kept.release();
   watched_ = std::move(watched);
-  for (const Watched& each : watched_) ++storage_of(each.tensor).saved_views;
+  for (const Watched& each : watched_) ++storage_of(each.tensor).hosts_views;
 }
 
 const oy_saved& Saved::checked(const oy_operator& op) const {

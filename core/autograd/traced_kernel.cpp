@@ -24,7 +24,7 @@ constexpr Excuse kLeftTheOperators = {
     "its kernel computed a result outside the operators, where autograd cannot follow",
     "Use operators throughout, or give the kernel a backend's key, such as CPU, and register a "
     "backward with impl_backward. Pass a tensor that is meant as a constant through aten::detach, "
-    "and in C make such a number with oy_value_constant(). Rebuild a plugin that was built for ABI "
+    "and make such a number with oy_value_constant(). Rebuild a plugin that was built for ABI "
     "1.0."};
 
 // Whether a written argument's old values play no part in its new ones.
@@ -52,6 +52,12 @@ void for_each_float(const oy_value& value, const Visit& visit) {
   for (const oy_value& item : items_of(value)) for_each_float(item, visit);
 }
 
+// A pattern only calls operators.
+bool hides_reads(const Kernel& kernel) {
+  return (kernel.flags & (OY_KERNEL_NOTES_ACCESS | OY_KERNEL_REPORTS_READS)) == 0 &&
+         kernel.pattern == nullptr;
+}
+
 bool is_constant(const oy_value& number) {
   return number.count == oy_value_constant(number.as_float).count;
 }
@@ -76,24 +82,21 @@ class KernelTrace final : public KernelWatch {
         table_(table),
         is_layer_(is_layer),
         arguments_(arguments, table.argument_count),
-        inputs_(histories_in(arguments_)) {
-    if ((kernel.flags & OY_KERNEL_NOTES_ACCESS) != 0) {
-      workers_.emplace(table.op->runtime);
-    } else if (kernel.pattern == nullptr) {
-      read_ = Doubt::Live;
-    }
+        inputs_(histories_in(arguments_)),
+        reports_reads_((kernel.flags & OY_KERNEL_REPORTS_READS) != 0),
+        known_(hides_reads(kernel) ? Hashing::Everywhere : Hashing::OnCpu),
+        read_(hides_reads(kernel) ? Doubt::Live : Doubt::None) {
     for (const oy_value& argument : arguments_) {
       for_each_tensor(argument, [&](const oy_tensor* tensor) { known_.add_argument(tensor); });
       for_each_float(argument, [&](const oy_value& own) { own_numbers_.push_back(own.as_float); });
     }
-  }
-
-  void expect_reports_of_reads() noexcept override {
-    if (!std::exchange(reports_reads_, true) && !workers_) read_ = Doubt::None;
+    if ((kernel.flags & OY_KERNEL_NOTES_ACCESS) != 0) workers_.emplace(table.op->runtime);
   }
 
   void on_access() noexcept override {
-    if (workers_ && is_recording()) read_ = Doubt::Live;
+    if (!workers_ || !is_recording()) return;
+    read_ = Doubt::Live;
+    has_accessed_ = true;
   }
 
   void on_new_tensor(const oy_tensor* tensor) override {
@@ -112,19 +115,22 @@ class KernelTrace final : public KernelWatch {
     const bool detaches = std::string_view(call.table.op->name) == "aten::detach";
     const Doubt doubt = detaches ? Doubt::None : doubt_in_arguments(call);
     oy_error* outcome = unwatched(run);
-    if (workers_) workers_->forget();  // those were the operator's
-    if (outcome != nullptr) return outcome;
-    releasing_on_failure({call.results, call.table.result_count}, [&] {
+    const auto note_outcome = [&] {
       if (detaches) return known_.note_detached(call.arguments[0].as_tensor);
       note_writes(call, skips_autograd(call) ? Doubt::Live : doubt);
       note_results(call, doubt);
-    });
-    return nullptr;
+    };
+    if (outcome == nullptr)
+      releasing_on_failure({call.results, call.table.result_count}, note_outcome);
+    if (workers_) workers_->forget();  // those were the operator's
+    return outcome;
   }
 
   void mark_doubtful(std::span<oy_value> results) {
     hear_workers();
     note_changes(known_.changes_by_hand());
+    // Its writes there would go unseen.
+    if (has_accessed_ && known_.has_device_memory()) doubt_of_all_ = Doubt::Live;
     const auto is_doubtful = [&](const oy_tensor* tensor) {
       const Doubt doubt = std::max(doubt_of(tensor), doubt_of_all_);
       return doubt == Doubt::Live || (doubt == Doubt::Detached && !requires_grad(tensor));
@@ -153,6 +159,8 @@ class KernelTrace final : public KernelWatch {
            first_requiring_grad(call.table, call.arguments) != nullptr;
   }
 
+  bool is_own(double number) const { return std::ranges::count(own_numbers_, number) > 0; }
+
   Doubt doubt_of_numbers() const { return read_ == Doubt::Live ? Doubt::Live : Doubt::None; }
 
   // Integers and bools have no gradient to lose.
@@ -160,7 +168,11 @@ class KernelTrace final : public KernelWatch {
     if (!is_continuous(tensor)) return Doubt::None;
     if (const auto doubt = known_.doubt_of(tensor)) return *doubt;
     if (requires_grad(tensor)) return Doubt::None;
-    return is_number(tensor) ? doubt_of_numbers() : read_;
+    if (!is_number(tensor)) return read_;
+    const bool is_readable = tensor->device.type == OY_DEVICE_CPU && tensor->data != nullptr &&
+                             from_c(tensor->dtype) == DType::Float64;
+    return is_readable && is_own(*static_cast<const double*>(tensor->data)) ? Doubt::None
+                                                                            : doubt_of_numbers();
   }
 
   Doubt doubt_in_arguments(const WatchedCall& call) {
@@ -173,7 +185,7 @@ class KernelTrace final : public KernelWatch {
         if (!is_overwritten(call.table, parameters[i])) doubt = std::max(doubt, doubt_of(tensor));
       });
       for_each_float(call.arguments[i], [&](const oy_value& number) {
-        if (is_constant(number) || std::ranges::count(own_numbers_, number.as_float) > 0) return;
+        if (is_constant(number) || is_own(number.as_float)) return;
         doubt = std::max(doubt, doubt_of_numbers());
       });
     }
@@ -203,7 +215,7 @@ class KernelTrace final : public KernelWatch {
       for_each_tensor(result, [&](const oy_tensor* tensor) {
         const bool is_cut_off = skips_autograd(call) && !requires_grad(tensor);
         known_.note_result(tensor, is_cut_off ? Doubt::Live : doubt);
-        if (is_cut_off) on_access();  // its reads go unnoted, since it does not require grad
+        if (is_cut_off && workers_) read_ = Doubt::Live;  // no access to it would be noted
       });
       // As that of aten::item, such a number is an element that has left the graph.
       for_each_float(result, [&](const oy_value& number) {
@@ -219,10 +231,11 @@ class KernelTrace final : public KernelWatch {
   const std::span<const oy_value> arguments_;
   std::vector<Edge> inputs_;
   std::vector<double> own_numbers_;
+  const bool reports_reads_;
   Provenance known_;
+  Doubt read_;  // what the kernel has read, and so the doubt of what it brings in
   std::optional<WorkerReads> workers_;  // if it has OY_KERNEL_NOTES_ACCESS
-  bool reports_reads_ = false;
-  Doubt read_ = Doubt::None;  // what the kernel has read, and so the doubt of what it brings in
+  bool has_accessed_ = false;
   Doubt doubt_of_all_ = Doubt::None;
 };
 

@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "core/device/failures.hpp"
 #include "core/dispatch/operator_entry.hpp"
 #include "core/support/fail.hpp"
 
@@ -58,6 +59,11 @@ void DeviceGraph::capture(const std::function<void()>& enqueue) {
   in_capture_ = nullptr;
   if (!refusal_.empty()) refuse(refusal_);
   device_.driver.end_capture(graph_);
+}
+
+void DeviceGraph::launch() const {
+  note_work(*slot_, stream_);
+  device_.driver.launch_graph(graph_);
 }
 
 // The device's own plugin answers for its kernels. Patterns and aten's composites only make further

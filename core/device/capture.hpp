@@ -43,7 +43,7 @@ class DeviceGraph {
 
   // Only once. It throws what `enqueue` throws, or the reason why its work cannot be captured.
   void capture(const std::function<void()>& enqueue);
-  void launch() const { device_.driver.launch_graph(graph_); }
+  void launch() const;
 
   // The one that this thread is capturing, or null.
   static DeviceGraph* in_capture() { return in_capture_; }

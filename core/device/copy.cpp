@@ -7,6 +7,7 @@
 
 #include "core/device/backend.hpp"
 #include "core/device/capture.hpp"
+#include "core/device/failures.hpp"
 #include "core/device/memory.hpp"
 #include "core/support/abi.hpp"
 #include "core/tensor/geometry.hpp"
@@ -100,7 +101,7 @@ void copy_with_driver(const Side& side, uint32_t kind, const Side& to, const Sid
   DeviceGraph* graph = DeviceGraph::in_capture();
   if (graph != nullptr && waits) graph->refuse("it copies to or from the host");
   void* native = graph != nullptr ? graph->stream_on(device) : stream.native;
-  const uint64_t failures = stream.failures;
+  note_work(*side.slot, stream);
   try {
     runs.for_each([&](size_t start) {
       device.driver.copy({.kind = kind,
@@ -116,13 +117,8 @@ void copy_with_driver(const Side& side, uint32_t kind, const Side& to, const Sid
     throw;
   }
   if (!waits) return;
-  device.streams.synchronize(only(stream));
-  if (stream.failures != failures) {
-    fail(OY_KERNEL_FAILED,
-         "work on {} failed during a copy. Another thread on the same stream got "
-         "the reason.",
-         device.driver.name());
-  }
+  Lease* read = TensorObject::from(from.tensor).shared_storage().lease.get();
+  wait_for(*side.slot, device.streams, only(stream), read);
 }
 
 // What the device has in the span of `to`, with the elements of `from` laid over it.

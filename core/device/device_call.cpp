@@ -9,6 +9,7 @@
 #include "core/autograd/stand_in.hpp"
 #include "core/device/backend.hpp"
 #include "core/device/capture.hpp"
+#include "core/device/failures.hpp"
 #include "core/device/memory.hpp"
 #include "core/support/abi.hpp"
 #include "core/support/forks.hpp"
@@ -24,7 +25,8 @@ void finish_work_on(const oy_tensor* tensor) {
   const DeviceSlot* slot = TensorObject::from(tensor).shared_storage().device.get();
   if (slot == nullptr || slot->backend == nullptr) return;
   DeviceContext& device = slot->backend->device(tensor->device.index);
-  device.streams.synchronize(only(current_stream(*slot, device)));
+  wait_for(*slot, device.streams, only(current_stream(*slot, device)),
+           TensorObject::from(tensor).shared_storage().lease.get());
 }
 
 // Threads that only read a tensor may share it, and yet a view converts it for all of them.
@@ -187,6 +189,7 @@ DeviceCall::DeviceCall(const Table& table, const Kernel& kernel, Traits key,
       }
     });
   }
+  note_work(slot, stream);
   slot_ = &shared_slot;
   enclosing_ = std::exchange(innermost_call, this);
 }

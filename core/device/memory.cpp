@@ -11,6 +11,8 @@
 #include "core/abstract/shape.hpp"
 #include "core/device/backend.hpp"
 #include "core/device/capture.hpp"
+#include "core/device/device_call.hpp"
+#include "core/device/failures.hpp"
 #include "core/dispatch/library.hpp"
 #include "core/support/abi.hpp"
 #include "core/tensor/geometry.hpp"
@@ -34,7 +36,10 @@ class CachedBlock : public BlockLease {
 // Its owner may free the memory as soon as it hears that the tensor is gone.
 class ForeignBlock : public Lease {
  public:
-  explicit ForeignBlock(Streams& all) : all_(all) { is_shared = true; }
+  explicit ForeignBlock(Streams& all) : all_(all) {
+    is_shared = true;
+    known_failures = all.failure_count();
+  }
   ~ForeignBlock() override { all_.drain(streams); }
 
  private:
@@ -50,6 +55,18 @@ bool has_geometry(const oy_tensor* tensor, const oy_tensor_spec& wanted) {
          same(own.sizes, wanted.sizes) &&
          (wanted.strides != nullptr ? same(own.strides, wanted.strides)
                                     : (tensor->flags & OY_TENSOR_CONTIGUOUS) != 0);
+}
+
+// A storage cannot grow, so the tensor would move, and leave behind all who share its memory.
+void require_movable(const oy_tensor* tensor, size_t needed) {
+  const Storage& storage = TensorObject::from(tensor).shared_storage();
+  if (storage.bytes == 0 || tensor->device.type == OY_DEVICE_META) return;
+  if (!storage.is_lent && is_alone_on_storage(tensor)) return;
+  fail(OY_INVALID_ARGUMENT,
+       "cannot resize a tensor to reach {} bytes: its storage has {}, and cannot grow because {}. "
+       "Pass a tensor of the result's shape, or a new one.",
+       needed, storage.bytes,
+       storage.is_lent ? "it is an array's or other borrowed memory" : "views or arrays share it");
 }
 
 }  // namespace
@@ -72,10 +89,12 @@ Tensor allocate_tensor(const oy_tensor_spec& spec, const std::shared_ptr<const D
     std::unique_ptr<BlockLease> block;
     if (memory.bytes > 0) {
       DeviceGraph* graph = DeviceGraph::in_capture();
+      const oy_stream& stream = current_stream(*slot, device);
       block = graph != nullptr
                   ? graph->allocate_on(device, memory.bytes)
-                  : std::make_unique<CachedBlock>(device.allocator, memory.bytes,
-                                                  current_stream(*slot, device).number);
+                  : std::make_unique<CachedBlock>(device.allocator, memory.bytes, stream.number);
+      block->known_failures = note_work(*slot, stream);
+      block->is_from_kernel = DeviceCall::running_on(slot->runtime.get(), slot->type) != nullptr;
       memory.base = block->memory();
     }
     tensor = wrap_tensor(spec, memory, {slot, std::move(block), backend.has_opaque_blocks()});
@@ -94,9 +113,9 @@ Tensor wrap_memory(const oy_tensor_spec& spec, const oy_memory& memory,
   }
   if (memory.bytes > 0 && !where.opaque) required(memory.base, "oy_memory.base");
   oy_tensor* tensor = wrap_tensor(spec, memory, std::move(where));
-  if (memory.owner != nullptr) {
-    TensorObject::from(tensor).shared_storage().owner = Library::from(memory.owner).shared_owner();
-  }
+  Storage& storage = TensorObject::from(tensor).shared_storage();
+  storage.is_lent = true;
+  if (memory.owner != nullptr) storage.owner = Library::from(memory.owner).shared_owner();
   return Tensor::adopt(tensor);
 }
 
@@ -150,6 +169,7 @@ void resize_tensor(oy_tensor* tensor, oy_tensor_spec spec) {
   require_real(spec, "resize a real tensor");
   const size_t needed = measure(spec).reach;
   const Storage& storage = TensorObject::from(tensor).shared_storage();
+  if (needed > storage.bytes) require_movable(tensor, needed);
   Tensor room = view_bytes(tensor, 0, storage.bytes);
   if (needed > storage.bytes) {
     const Tensor old = std::exchange(room, allocate_bytes(needed, tensor->device, storage.device));
@@ -171,6 +191,7 @@ Tensor to_strided(const oy_tensor* tensor) {
   if (slot != nullptr) {
     const oy_stream& stream = current_stream(*slot, slot->backend->device(tensor->device.index));
     note_use(tensor, stream);
+    note_work(*slot, stream);
     native = stream.native;
   }
   const oy_layout& layout = *tensor->layout;

@@ -58,6 +58,7 @@ Mirror::Mirror(const Schema& schema, std::span<const oy_value> arguments, Fallba
   for (auto& [storage, window] : windows_) {
     const size_t bytes = window.end - window.first;
     window.on_cpu = allocate_bytes(bytes, to_c(Device::cpu()), nullptr);
+    TensorObject::from(window.on_cpu.get()).shared_storage().hosts_views = 1;  // a twin may grow
     copy_bytes(window.on_cpu.get(), view_bytes(window.tensor, window.first, bytes).get());
     counts_.bytes_to_host += bytes;
   }

@@ -14,7 +14,9 @@ Streams::~Streams() {
 }
 
 void Streams::create_next() {
+  static constinit std::atomic<uint64_t> last_id{0};
   oy_stream& stream = streams_.at(created_);
+  stream.id = ++last_id;
   stream.native = driver_.new_stream();
   stream.all = this;
   stream.number = created_++;
@@ -49,20 +51,10 @@ void Streams::drain(StreamSet which) noexcept {
     try {
       driver_.synchronize(stream.native);
     } catch (const Error& error) {
-      ++stream.failures;
       const std::lock_guard keeping(mutex_);
-      if (!stream.unreported) stream.unreported = error;
+      stream.failure_number = ++failure_count_;
+      if (std::exchange(stream.is_reported, false)) stream.failure = error;
     }
-  }
-}
-
-void Streams::synchronize(StreamSet which) {
-  drain(which);
-  const std::lock_guard lock(mutex_);
-  for (int i = 0; i < created_; ++i) {
-    oy_stream& stream = streams_.at(i);
-    if ((which & only(stream)) == 0 || !stream.unreported) continue;
-    throw Error(*std::exchange(stream.unreported, std::nullopt));
   }
 }
 

@@ -11,6 +11,7 @@
 #include <mutex>
 #include <optional>
 #include <opyard/cxx/error.hpp>
+#include <span>
 
 #include "core/device/driver.hpp"
 #include "core/support/forks.hpp"
@@ -25,8 +26,11 @@ struct oy_stream {
   void* native = nullptr;
   std::shared_ptr<const void> device_type;  // held while a caller has this stream
   opyard::core::TurnMutex waiting;          // a thread that waits after another has seen its error
-  std::optional<opyard::Error> unreported;  // met by a wait that could not throw
-  std::atomic<uint64_t> failures{0};
+  uint64_t id = 0;                          // never used again in the process
+  // The first failure that nobody has heard of, or else the latest. Its Streams' lock guards these.
+  std::optional<opyard::Error> failure;
+  uint64_t failure_number = 0;  // of the latest, among those of the device
+  bool is_reported = true;
 };
 
 namespace opyard::core {
@@ -51,10 +55,17 @@ class Streams {
   // Returns what kept the device type alive, which may be the end of this object.
   std::shared_ptr<const void> give_back(oy_stream& stream);
 
-  // Waits for them all, and then throws the first error that any has met and not yet reported.
-  void synchronize(StreamSet which);
-  // Waits, and keeps any error for the next synchronize().
+  // Waits, and keeps any error for wait_for().
   void drain(StreamSet which) noexcept;
+  uint64_t failure_count() const { return failure_count_; }
+
+  template <class Visit>
+  void for_each(StreamSet which, const Visit& visit) {
+    const std::lock_guard lock(mutex_);
+    for (oy_stream& stream : std::span(streams_).first(created_)) {
+      if ((which & only(stream)) != 0) visit(stream);
+    }
+  }
 
  private:
   static constexpr int kMaxStreams = 64;
@@ -65,6 +76,7 @@ class Streams {
   Mutex mutex_;
   std::array<oy_stream, kMaxStreams> streams_;
   int created_ = 0;
+  std::atomic<uint64_t> failure_count_{0};
 };
 
 }  // namespace opyard::core

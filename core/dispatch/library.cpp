@@ -141,7 +141,7 @@ std::unique_ptr<Kernel> Library::adopt_kernel(const oy_kernel& descriptor) const
 }
 
 void Library::describe_kernel(const oy_kernel& descriptor, Kernel& kernel) const {
-  require_known(descriptor.flags, OY_KERNEL_NOTES_ACCESS, "oy_kernel.flags");
+  require_known(descriptor.flags, OY_KERNEL_REPORTS_READS, "oy_kernel.flags");
   kernel.flags = descriptor.flags;
   if (kernel.is_fallthrough()) return;
   kernel.function = required(descriptor.function, "oy_kernel.function");

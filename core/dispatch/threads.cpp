@@ -153,6 +153,7 @@ void Threads::leave(ThreadState& state) {
   state.keys = {};
   state.in_inference_mode = false;
   state.streams.clear();
+  state.stream_accounts.clear();
   state.fake_mode = nullptr;
   state.thread.store(0, std::memory_order_relaxed);
   homeless_.remove_if([&](const ThreadState& other) { return &other == &state; });

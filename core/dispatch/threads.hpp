@@ -22,6 +22,15 @@ namespace opyard::core {
 
 using Epoch = uint64_t;
 
+// Which of a stream's failures concern one thread. Both numbers count those of the whole device.
+struct StreamAccount {
+  static constexpr uint64_t kIdle = UINT64_MAX;
+
+  uint64_t stream = 0;
+  uint64_t working_since = kIdle;  // when it first enqueued work after its last wait
+  uint64_t heard = 0;
+};
+
 struct alignas(64) ThreadState {
   static constexpr Epoch kIdle = 0;
 
@@ -38,6 +47,7 @@ struct alignas(64) ThreadState {
   bool in_inference_mode = false;     // it counts only while the Autograd key is excluded
   std::vector<oy_stream*> streams;    // those selected, at most one for each device
   oy_fake_mode* fake_mode = nullptr;  // it holds a reference
+  std::vector<StreamAccount> stream_accounts;
 };
 
 enum class Barrier { BestAvailable, FenceInEachCall };

@@ -85,6 +85,9 @@ struct Node {
   bool calls_out_variant = false;   // else that is only `op` with a destination, so `op` is called
   bool may_decline = false;         // it makes a constant for a fusion, which can be undone
   std::vector<ValueId> to_reorder;  // results that must be laid out as their examples are
+  bool unpacks = false;             // it restores a weight that only the fusion had kept
+  // Of a fusion: the plugin that had to outrank those who serve the calls that it replaced.
+  std::string taker;
 };
 
 struct Block {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <opyard/autograd.hpp>
+#include <utility>
 
 #include "core/graph/example_strides.hpp"
 #include "core/graph/inputs.hpp"
@@ -53,21 +54,33 @@ void answer_with_target(const Executable& executable, size_t write, const Tensor
 class Turn {
  public:
   // `running` is null where runs may overlap.
-  Turn(TurnMutex* running, const std::string& program) : running_(running) {
-    if (running == nullptr || running->try_lock()) return;
+  Turn(TurnMutex* running, bool& is_in_run, const std::string& program)
+      : running_(running), is_in_run_(is_in_run) {
+    if (running == nullptr) return;
+    if (!running->try_lock()) {
+      fail(OY_CONFLICT,
+           "this instance of {} is already running, and it writes to its buffers. Give each thread "
+           "an instance of its own.",
+           program);
+    }
+    if (!std::exchange(is_in_run, true)) return;
+    running->unlock();
     fail(OY_CONFLICT,
-         "this instance of {} is already running, and it writes to its buffers. Give each thread "
-         "an instance of its own.",
+         "another thread was running this instance of {} when the process forked, so its buffers "
+         "may be half written. Make a new instance, or fork between runs.",
          program);
   }
   Turn(const Turn&) = delete;
   Turn& operator=(const Turn&) = delete;
   ~Turn() {
-    if (running_ != nullptr) running_->unlock();
+    if (running_ == nullptr) return;
+    is_in_run_ = false;
+    running_->unlock();
   }
 
  private:
   TurnMutex* running_;
+  bool& is_in_run_;
 };
 
 }  // namespace
@@ -117,7 +130,7 @@ std::vector<Value> Instance::run(std::span<const oy_value> inputs, const RunOpti
   const std::vector<oy_value> arranged = arrange_inputs(program, inputs, options.input_names);
   check_inputs(program, arranged);
 
-  const Turn turn(state_.empty() ? nullptr : &running_, program.name);
+  const Turn turn(state_.empty() ? nullptr : &running_, is_in_run_, program.name);
   const NoGrad no_grad({&kHost, executable.runtime.get()});
   if (replays_ != nullptr && !options.hooks.call && !options.hooks.compare) {
     auto answers = replays_->run(

@@ -45,6 +45,7 @@ class Instance {
   std::vector<Weight> state_;
   std::unique_ptr<Replays> replays_;  // may be null
   TurnMutex running_;
+  bool is_in_run_ = false;  // a forked child takes the lock over, but finds this still set
   mutable Mutex mutex_;
   std::vector<std::unique_ptr<Arena>> idle_arenas_;  // each run has one to itself
 };

@@ -1,10 +1,16 @@
 #include "core/graph/reload_watch.hpp"
 
 #include <algorithm>
+#include <boost/container_hash/hash.hpp>
 #include <functional>
+#include <mutex>
+#include <tuple>
+#include <utility>
 
+#include "core/graph/lower/passes.hpp"
 #include "core/pattern/pattern.hpp"
 #include "core/support/abi.hpp"
+#include "core/support/cancellation.hpp"
 #include "core/support/text.hpp"
 
 namespace opyard::core::graph {
@@ -81,19 +87,57 @@ void for_each_unfused(const Block& block, const std::function<void(const Node&)>
   }
 }
 
+// Covers all that decides who serves a call. The tables' version would not do, since ranking itself
+// changes that by adding a layer for a while.
+size_t hash_standings(const Registry& registry) {
+  size_t hash = 0;
+  for (const Route& route : registry.deployment.routes) {
+    boost::hash_combine(hash, std::pair(route.operators.text, route.plugin));
+  }
+  for (const auto& plugin : registry.plugins) {
+    boost::hash_combine(hash, std::pair(plugin->settings.name, plugin->settings.priority));
+    for (const OperatorPattern& each : plugin->settings.exclude) {
+      boost::hash_combine(hash, each.text);
+    }
+  }
+  registry.for_each_defined([&](const OperatorEntry& op) {
+    for (const Kernel* kernel : op.kernels) {
+      boost::hash_combine(hash, std::tuple(&op, kernel->key, kernel->origin.owner.get()));
+    }
+  });
+  return hash;
+}
+
+// Whether lowering would now refuse the node's plugin the work that the node replaced.
+bool is_outranked(Catalog& catalog, const Graph& graph, const Node& fused) {
+  const auto taker = catalog.runtime.read([&](const Registry& registry) {
+    const auto is_taker = [&](const auto& plugin) { return plugin->settings.name == fused.taker; };
+    const auto found = std::ranges::find_if(registry.plugins, is_taker);
+    return found != registry.plugins.end() ? *found : nullptr;
+  });
+  if (taker == nullptr) return false;
+  bool found = false;
+  for_each_unfused(fused.branches[1], [&](const Node& replaced) {
+    if (found || replaced.kind != Node::Kind::Call || replaced.unpacks) return;
+    found = !objection_to_fusing(catalog, *taker, graph, replaced).empty();
+  });
+  return found;
+}
+
 }  // namespace
 
 ReloadWatch::ReloadWatch(Runtime& runtime, Device device) : runtime_(runtime), device_(device) {
   runtime.read([&](const Registry& registry) {
     registry_ = &registry;
     seen_version_ = registry.table_version();
+    seen_standings_ = ranked_standings_ = hash_standings(registry);
     slot_ = registry.layout().find_device(to_c(device).type);
     for (const auto& plugin : registry.plugins) plugins_[plugin->settings.name] = plugin;
   });
 }
 
 void ReloadWatch::note_needs(const Program& program) {
-  program_ = program.name;
+  program_ = &program;
   const auto packers = find_packers(program.constants);
   const auto note_call_in = [&](FusionNeeds& fusion, const Node& call) {
     if (!is_from_aten(call.op)) fusion.operators.insert(call.op);
@@ -163,23 +207,56 @@ void ReloadWatch::look_again() const {
     }
     has_stale_fusion_ = has_stale;
     has_obstacle_ = !find_obstacle().empty();
+    seen_standings_ = hash_standings(registry);
     seen_version_ = registry.table_version();
   });
+  warn_of(lost);
+}
+
+void ReloadWatch::rank_again() const {
+  const std::lock_guard lock(ranking_);
+  const size_t standings = seen_standings_;
+  if (standings == ranked_standings_) return;  // another thread was first
+  const Cancellation none(nullptr, nullptr);   // a cancelled trace would pass for an objection
+  std::set<std::string> outranked;
+  {
+    Catalog catalog(runtime_, device_);
+    for_each_unfused(program_->graph.body, [&](const Node& node) {
+      if (node.kind != Node::Kind::Fused || outranked.contains(node.op)) return;
+      if (fusions_.at(node.op).is_stale || is_outranked(catalog, program_->graph, node)) {
+        outranked.insert(node.op);
+      }
+    });
+  }
+  std::vector<std::string> lost;
+  for (const auto& [op, fusion] : fusions_) {
+    const bool is_out = outranked.contains(op);
+    if (!fusion.is_outranked.exchange(is_out) && is_out && !fusion.is_stale) lost.push_back(op);
+  }
+  has_outranked_fusion_ = !outranked.empty();
+  ranked_standings_ = standings;
+  warn_of(lost);
+}
+
+void ReloadWatch::warn_of(const std::vector<std::string>& lost) const {
   if (lost.empty()) return;
   runtime_.log(
       OY_LOG_WARNING,
       fmt::format("{} runs without {} from now on, since a plugin has changed. Its answers "
                   "are right, but slower. Load it again to fuse it anew.",
-                  program_, list_in_words(lost)));
+                  program_->name, list_in_words(lost)));
 }
 
 void ReloadWatch::require_runnable() const {
   catch_up();
-  if (!has_obstacle_.load()) return;
-  const std::string obstacle = runtime_.read([&](const Registry&) { return find_obstacle(); });
-  if (obstacle.empty()) return;
-  fail(OY_CONFLICT, "{} cannot run: {} since the program was loaded. Load it again.", program_,
-       obstacle);
+  if (has_obstacle_.load()) {
+    const std::string obstacle = runtime_.read([&](const Registry&) { return find_obstacle(); });
+    if (!obstacle.empty()) {
+      fail(OY_CONFLICT, "{} cannot run: {} since the program was loaded. Load it again.",
+           program_->name, obstacle);
+    }
+  }
+  if (seen_standings_ != ranked_standings_) rank_again();
 }
 
 }  // namespace opyard::core::graph

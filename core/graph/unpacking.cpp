@@ -89,7 +89,8 @@ class CallChain {
     calls_.push_back({.name = name,
                       .op = op,
                       .arguments = std::move(arguments),
-                      .results = {Operand::of(last_)}});
+                      .results = {Operand::of(last_)},
+                      .unpacks = true});
   }
 
   // The last call defines the target, which gets the strides that it had.

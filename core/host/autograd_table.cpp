@@ -84,10 +84,6 @@ constinit const oy_autograd_api kAutogradApi = {
         },
     .grad_mode = grad_mode,
     .fallback_mode = fallback_mode,
-    .will_report_reads =
-        [] {
-          if (KernelWatch* watch = KernelWatch::current()) watch->expect_reports_of_reads();
-        },
     .report_read =
         [](const oy_tensor* tensor) {
           return guarded([&] {

@@ -8,6 +8,7 @@
 
 #include "core/device/backend.hpp"
 #include "core/device/cpu_fallback.hpp"
+#include "core/device/failures.hpp"
 #include "core/device/memory.hpp"
 #include "core/host/look_up.hpp"
 #include "core/support/abi.hpp"
@@ -136,7 +137,8 @@ oy_error* event_wait(oy_runtime* runtime, oy_device device, const oy_event* even
     const Named named(runtime, device);
     if (required(event, "the event")->device == nullptr) return;
     if (event->device != named.context) {
-      event->device->streams.synchronize(event->stream);  // only the host can wait across devices
+      // Only the host can wait across devices.
+      wait_for(*event->slot, event->device->streams, event->stream);
     } else if (named.context->driver.has_streams()) {
       named.context->driver.hold_back(current_stream(*named.slot, *named.context).native,
                                       event->native);
@@ -179,7 +181,8 @@ constinit const oy_device_api kDeviceApi = {
         [](oy_runtime* runtime, oy_device device) {
           return guarded([&] {
             const Named named(runtime, device);
-            if (named.context != nullptr) named.context->streams.synchronize(kAllStreams);
+            if (named.context != nullptr)
+              wait_for(*named.slot, named.context->streams, kAllStreams);
           });
         },
 

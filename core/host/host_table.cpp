@@ -98,11 +98,10 @@ oy_error* tensor_wrap(const oy_tensor_spec* theirs, const oy_memory* given, oy_t
     require_real(spec, "wrap memory");
     oy_memory memory = read_struct(given, "oy_memory");
     // Until nothing can fail, the memory stays the caller's.
-    const auto release = std::exchange(memory.release, [](void* /*context*/) {});
+    const auto release = std::exchange(memory.release, nullptr);
     Tensor tensor = wrap_memory(spec, memory, find_device(spec.runtime, spec.device));
     note_new_tensor(tensor.get());
-    // Autograd knows by this function, even an empty one, that others can write to the memory.
-    if (release != nullptr) TensorObject::from(tensor.get()).shared_storage().release = release;
+    TensorObject::from(tensor.get()).shared_storage().release = release;
     return tensor.release();
   });
 }

@@ -256,6 +256,15 @@ void become(oy_tensor* tensor, oy_tensor* successor) noexcept {
   if (first.references.load(std::memory_order_acquire) == 1) first.lease.reset();
 }
 
+bool is_alone_on_storage(const oy_tensor* tensor) {
+  const TensorObject& object = TensorObject::from(tensor);
+  const Storage& storage = object.shared_storage();
+  // A tensor that was resized within its storage holds that twice.
+  const uint32_t own = object.successor != nullptr && object.first_storage == &storage ? 2 : 1;
+  return storage.references.load(std::memory_order_acquire) <=
+         own + storage.hosts_views.load(std::memory_order_relaxed);
+}
+
 int64_t count_storages() noexcept {
   counting_storages.store(true, std::memory_order_relaxed);
   return storage_count.load(std::memory_order_relaxed);

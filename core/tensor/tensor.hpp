@@ -36,8 +36,10 @@ struct Lease {
 
   std::atomic<uint64_t> streams{0};                           // one bit for each that has used it
   const std::thread::id thread = std::this_thread::get_id();  // that made it
-  std::atomic<bool> is_shared{false};  // with another thread, or with its owner outside opyard
-  TurnMutex rewriting_gaps;            // it does not become shared meanwhile
+  std::atomic<bool> is_shared{false};       // with another thread, or with its owner outside opyard
+  TurnMutex rewriting_gaps;                 // it does not become shared meanwhile
+  std::atomic<uint64_t> known_failures{0};  // of its device, that its next reader need not hear of
+  bool is_from_kernel = false;              // a kernel of the device has allocated it
 };
 
 // All null for memory on cpu.
@@ -49,9 +51,10 @@ struct DeviceMemory {
 
 struct Storage : oy_storage {
   std::atomic<uint32_t> references{1};
-  bool opaque = false;  // `base` is a handle, not an address
+  bool opaque = false;   // `base` is a handle, not an address
+  bool is_lent = false;  // someone else has allocated the memory, and may look at it
   std::atomic<uint64_t> version{0};
-  std::atomic<uint32_t> saved_views{0};  // how many of its references autograd keeps for itself
+  std::atomic<uint32_t> hosts_views{0};  // how many of its references the host keeps for itself
   void (*release)(void* context) = nullptr;
   oy_error* (*check_lender)(void* context) = nullptr;  // fails if it has taken the memory back
   void* context = nullptr;
@@ -92,6 +95,9 @@ oy_tensor* second_handle(const oy_tensor* tensor);
 
 // Gives `tensor` the storage and the shape of `successor`, whose reference it takes over.
 void become(oy_tensor* tensor, oy_tensor* successor) noexcept;
+
+// Whether no other tensor shares its storage, apart from those that the host keeps for itself.
+bool is_alone_on_storage(const oy_tensor* tensor);
 
 // For finding leaks: the storages made less those freed, since the first call of this function.
 // Until then nothing is counted.

@@ -123,6 +123,23 @@ std::set<fs::path> find_companions(std::span<const fs::path> candidates,
   return {users.begin() + plugin_count, users.end()};
 }
 
+std::vector<fs::path> find_named_libraries(const fs::path& plugin) {
+  const fs::path folder = fs::absolute(plugin).parent_path();
+  if (is_system_folder(folder)) return {};
+  std::vector<Candidate> unclaimed;
+  std::error_code ignored;  // what cannot be listed cannot be hashed
+  for (fs::directory_iterator entry(folder, ignored), end; entry != end; entry.increment(ignored)) {
+    const std::string name = entry->path().filename();
+    if (name.find(".so") == name.npos || kind_of_library(*entry) != LibraryKind::Plain) continue;
+    unclaimed.push_back({.path = *entry, .names = {name}});  // a link or a backup has another name
+  }
+  std::vector<fs::path> users = {plugin};
+  for (size_t i = 0; i < users.size() && !unclaimed.empty(); ++i) {
+    claim_libraries_of(fs::path(users[i]), unclaimed, users);
+  }
+  return {users.begin() + 1, users.end()};
+}
+
 PassedOver explain_passing_over(const fs::path& path) {
   const auto because = [&](bool hides_plugin, const char* reason) {
     return PassedOver{.path = path, .reason = reason, .hides_plugin = hides_plugin};

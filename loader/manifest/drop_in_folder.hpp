@@ -24,6 +24,9 @@ FolderContents list_drop_in_folder(const std::filesystem::path& folder, std::err
 std::set<std::filesystem::path> find_companions(std::span<const std::filesystem::path> candidates,
                                                 std::span<const std::filesystem::path> plugins);
 
+// The libraries in a plugin's folder that it or one of them links or names, as for dlopen.
+std::vector<std::filesystem::path> find_named_libraries(const std::filesystem::path& plugin);
+
 // Why something that is not loaded from such a folder is not. It has no source yet.
 PassedOver explain_passing_over(const std::filesystem::path& path);
 

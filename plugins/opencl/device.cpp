@@ -101,6 +101,19 @@ void check_allocation(cl_int status, std::string_view function) {
   check_status(status == CL_OUT_OF_RESOURCES ? CL_MEM_OBJECT_ALLOCATION_FAILURE : status, function);
 }
 
+// CLBlast's cache keeps each context alive that it has seen, so all runtimes share one.
+cl_context lasting_context(cl_device_id device) {
+  static std::mutex mutex;
+  static auto& contexts = *new std::map<cl_device_id, cl_context>;
+  const std::lock_guard lock(mutex);
+  cl_context& context = contexts[device];
+  if (context != nullptr) return context;
+  cl_int status = CL_SUCCESS;
+  context = clCreateContext(nullptr, 1, &device, nullptr, nullptr, &status);
+  check_status(status, "clCreateContext");
+  return context;
+}
+
 }  // namespace
 
 cl_int state_of(cl_event event) noexcept {
@@ -134,13 +147,9 @@ bool ComputeDevice::computes_in(DType dtype) const {
 
 cl_context ComputeDevice::context() {
   const std::lock_guard lock(context_mutex_);
-  if (context_ == nullptr) {
-    cl_int status = CL_SUCCESS;
-    context_.reset(clCreateContext(nullptr, 1, &id_, nullptr, nullptr, &status));
-    check_status(status, "clCreateContext");
-  }
-  if (own_queue_ == nullptr) own_queue_ = new_queue(context_.get(), id_);
-  return context_.get();
+  if (context_ == nullptr) context_ = lasting_context(id_);
+  if (own_queue_ == nullptr) own_queue_ = new_queue(context_, id_);
+  return context_;
 }
 
 // Most drivers take a buffer's memory only at its first use, when it is too late for the host to

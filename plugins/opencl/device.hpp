@@ -65,7 +65,7 @@ class ComputeDevice {
   bool can_round_division_;
 
   std::mutex context_mutex_;
-  Owned<cl_context> context_{nullptr, clReleaseContext};
+  cl_context context_ = nullptr;
   // For allocate(), which must not wait behind the work of a stream.
   Owned<cl_command_queue> own_queue_{nullptr, clReleaseCommandQueue};
   std::mutex programs_mutex_;

@@ -293,12 +293,13 @@ def elements_of(self: Tensor) -> memoryview:
     if self.is_fake or self.device.type == "meta":
         raise BufferError("a fake or meta tensor has no data.")
     is_half = self.dtype in (_core.float16, _core.bfloat16)
-    is_readable = not is_half and self.device.type == "cpu"
+    # An export of PyTorch's memory would keep PyTorch from resizing it.
+    is_readable = not is_half and self.device.type == "cpu" and not self._is_borrower
     if is_readable and not self._requires_grad:
         return memoryview(self)
     with _autograd.no_grad():
         wide = _core.float32 if is_half else None
-        return memoryview(self if is_readable else self.to("cpu", wide))
+        return memoryview(self if is_readable else self.to("cpu", wide, copy=True))
 
 
 @_method

@@ -55,7 +55,9 @@ bool is_called_by_pytorch() {
 }
 
 Tensor pin_for_export(PyObject* self) {
-  return as_tensor(self).is_borrower ? secure_loan(pin(self)) : pin(self);
+  Tensor view = pin(self);
+  if (as_tensor(self).is_borrower) secure_loan(*view.get());
+  return view;
 }
 
 struct LentBuffer {
@@ -196,7 +198,6 @@ int export_buffer(PyObject* self, Py_buffer* buffer, int flags) {
 
 void release_buffer(PyObject* /*self*/, Py_buffer* buffer) {
   delete static_cast<LentBuffer*>(buffer->internal);
-  sweep();
 }
 
 PyObject* export_dlpack(PyObject* self, PyObject* arguments, PyObject* keywords) {

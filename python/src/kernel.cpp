@@ -237,6 +237,15 @@ void Callback::drop_all_functions() {
   }
 }
 
+int Callback::traverse(const Session& session, visitproc visit, void* arg) {
+  for (const Callback* callback : live_callbacks()) {
+    if (&callback->session != &session) continue;
+    Py_VISIT(callback->object);
+    Py_VISIT(session.object);
+  }
+  return 0;
+}
+
 void Callback::release() {
   live_callbacks().erase(this);
   HeldObject::release();
@@ -258,7 +267,6 @@ const Frame* Frame::current() { return innermost; }
 oy_error* run_kernel(const oy_call* call, const oy_value* arguments, oy_value* results) {
   Callback& callback = callback_in(call->state);
   return in_python(callback, call, arguments, [&]() -> oy_error* {
-    host->autograd->will_report_reads();
     const oy_schema* schema = nullptr;
     check(host->operator_schema(call->op, call, &schema));
     const Signature& signature = signature_for(callback, *schema);

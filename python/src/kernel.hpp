@@ -21,6 +21,9 @@ struct Callback : HeldObject {
   // A function holds its module's globals, whose files would otherwise never be flushed at exit.
   static void drop_all_functions();
 
+  // Shows the garbage collector what the session's callbacks refer to, the session among it.
+  static int traverse(const Session& session, visitproc visit, void* arg);
+
   Session& session;
   Kind kind;
   const Signature* latest = nullptr;

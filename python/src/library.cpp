@@ -92,7 +92,8 @@ class Registrar {
                      : how == "impl_factory" ? host->custom_ops->impl_factory
                                              : host->custom_ops->impl_abstract;
     oy_kernel kernel{sizeof kernel, place.file.c_str(), place.line, 0, if_given(op), if_given(key)};
-    kernel.flags = function.is_none() ? OY_KERNEL_FALLTHROUGH : OY_KERNEL_SYMBOLIC;
+    kernel.flags =
+        function.is_none() ? OY_KERNEL_FALLTHROUGH : OY_KERNEL_SYMBOLIC | OY_KERNEL_REPORTS_READS;
     if (!may_override) kernel.flags |= OY_KERNEL_NO_OVERRIDE;
     kernel.function = run_kernel;
     using enum Callback::Kind;

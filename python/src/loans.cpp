@@ -6,9 +6,7 @@
 #include <cstdint>
 #include <memory>
 #include <unordered_map>
-#include <utility>
 
-#include "python/src/custody.hpp"
 #include "python/src/errors.hpp"
 
 namespace opyard::python {
@@ -25,6 +23,7 @@ struct Loan : Litter {
     if (found != loans.end() && found->second == this) loans.erase(found);
     loan_count = loans.size();
     discard(capsule);
+    memorys_owner.reset();
     lenders_storage.reset();
     lender.reset();
   }
@@ -33,6 +32,7 @@ struct Loan : Litter {
   const oy_storage* storage = nullptr;
   nb::object lender;
   nb::object lenders_storage;        // null until it is watched
+  nb::object memorys_owner;          // null until it is exported
   std::atomic<bool> is_over{false};  // until the sweep, another storage may have the same address
 };
 
@@ -111,9 +111,11 @@ void require_loan(const oy_tensor& tensor) {
   if (const Loan* loan = loan_of(tensor)) require_in_place(*loan);
 }
 
-Tensor secure_loan(Tensor view) {
-  const Loan* loan = loan_of(*view.get());
-  return loan != nullptr ? in_custody(std::move(view), loan->lenders_storage) : view;
+void secure_loan(const oy_tensor& tensor) {
+  Loan* loan = loan_of(tensor);
+  if (loan == nullptr || loan->memorys_owner.is_valid()) return;
+  PyObject* const arguments[] = {loan->lenders_storage.ptr()};
+  loan->memorys_owner = call_python(helper("opyard._custody", "owner_of"), arguments, 1);
 }
 
 void tell_lender_of_write(const oy_tensor& tensor) {

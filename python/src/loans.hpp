@@ -20,8 +20,8 @@ bool watch_loan(const oy_tensor& tensor);
 // Throws if PyTorch has freed the memory of a watched tensor.
 void require_loan(const oy_tensor& tensor);
 
-// For a view of a watched tensor that is to be exported. Its memory outlasts PyTorch's moves.
-Tensor secure_loan(Tensor view);
+// For a watched tensor that is to be exported: its memory now outlasts PyTorch's moves.
+void secure_loan(const oy_tensor& tensor);
 
 // Advances the version of the PyTorch tensor, if any, whose memory this is. A backward of PyTorch's
 // that has saved it then fails, as after a write of its own.

@@ -13,7 +13,7 @@
 namespace opyard::python {
 namespace {
 
-// References only lead down the tree and to the session, so there are no cycles to collect.
+// References lead down the tree and to the session, whose kernels may lead back.
 struct Node {
   PyObject ob_base;
   vectorcallfunc vectorcall;
@@ -64,11 +64,20 @@ Node& attached(PyObject* self) {
 void destroy_node(PyObject* self) {
   const Node& node = as_node(self);
   PyTypeObject* type = Py_TYPE(self);
+  PyObject_GC_UnTrack(self);
   if (node.name != nullptr && node.name->node == self) node.name->node = nullptr;
   Py_XDECREF(node.children);
   if (node.session != nullptr) Py_DECREF(node.session->object);
-  PyObject_Free(self);
+  PyObject_GC_Del(self);
   Py_DECREF(type);
+}
+
+int traverse_node(PyObject* self, visitproc visit, void* arg) {
+  const Node& node = as_node(self);
+  Py_VISIT(Py_TYPE(self));
+  Py_VISIT(node.children);
+  if (node.session != nullptr) Py_VISIT(node.session->object);
+  return 0;
 }
 
 nb::object find_child(PyObject* self, PyObject* attribute) {
@@ -201,29 +210,38 @@ nb::object node_for(Session& session, const std::string& path) {
 }
 
 void bind_ops(nb::module_& module) {
+  const PyType_Slot destroy = slot(Py_tp_dealloc, destroy_node);
+  const PyType_Slot traverse = slot(Py_tp_traverse, traverse_node);
+  const PyType_Slot children = slot(Py_tp_getattro, get_attribute);
+  const PyType_Slot fields = slot(Py_tp_getset, tree_fields);
+  const PyType_Slot callable = slot(Py_tp_call, PyVectorcall_Call);
+  const PyType_Slot members = slot(Py_tp_members, node_members);
   PyType_Slot space[] = {doc_slot("Holds namespaces or operators, as attributes."),
-                         slot(Py_tp_dealloc, destroy_node),
-                         slot(Py_tp_getattro, get_attribute),
-                         slot(Py_tp_getset, tree_fields),
+                         destroy,
+                         traverse,
+                         children,
+                         fields,
                          {}};
   PyType_Slot group[] = {doc_slot("An operator's overloads. A call chooses one by its arguments."),
-                         space[1],
-                         space[2],
-                         space[3],
-                         slot(Py_tp_call, PyVectorcall_Call),
-                         slot(Py_tp_members, node_members),
+                         destroy,
+                         traverse,
+                         children,
+                         fields,
+                         callable,
+                         members,
                          {}};
   PyType_Slot single[] = {doc_slot("One overload of an operator."),
-                          space[1],
-                          group[4],
-                          group[5],
+                          destroy,
+                          traverse,
+                          callable,
+                          members,
                           slot(Py_tp_getset, operator_fields),
                           slot(Py_tp_methods, operator_methods),
                           {}};
-  types = {
-      add_type(module, "opyard.Namespace", sizeof(Node), 0, space),
-      add_type(module, "opyard.OperatorGroup", sizeof(Node), Py_TPFLAGS_HAVE_VECTORCALL, group),
-      add_type(module, "opyard.Operator", sizeof(Node), Py_TPFLAGS_HAVE_VECTORCALL, single)};
+  constexpr unsigned kCallable = Py_TPFLAGS_HAVE_GC | Py_TPFLAGS_HAVE_VECTORCALL;
+  types = {add_type(module, "opyard.Namespace", sizeof(Node), Py_TPFLAGS_HAVE_GC, space),
+           add_type(module, "opyard.OperatorGroup", sizeof(Node), kCallable, group),
+           add_type(module, "opyard.Operator", sizeof(Node), kCallable, single)};
   module.attr("ops") = new_node(Name::Level::Namespace);
   module.def("node_for", node_for);
 }

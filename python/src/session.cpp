@@ -9,6 +9,7 @@
 #include <span>
 #include <utility>
 
+#include "python/src/kernel.hpp"
 #include "python/src/plugins.hpp"
 #include "python/src/values.hpp"
 
@@ -65,6 +66,19 @@ nb::str explain(const Session& session, const char* op) {
   Values text(1);
   check(oy_runtime_explain(session.runtime(), op, text.data()));
   return to_str({text[0].as_string, text[0].count});
+}
+
+// A session that nothing but its own Python kernels refer to is garbage.
+int traverse_session(PyObject* self, visitproc visit, void* arg) {
+  Py_VISIT(Py_TYPE(self));
+  return nb::inst_ready(self) ? Callback::traverse(*nb::inst_ptr<Session>(self), visit, arg) : 0;
+}
+
+int clear_session(PyObject* self) {
+  return or_else(-1, [&] {
+    if (nb::inst_ready(self)) nb::inst_ptr<Session>(self)->close();
+    return 0;
+  });
 }
 
 }  // namespace
@@ -184,7 +198,10 @@ const Signature& Session::signature_of(const oy_schema& schema) {
 }
 
 void bind_session(nb::module_& module) {
-  nb::class_<Session>(module, "Session")
+  static const PyType_Slot slots[] = {{Py_tp_traverse, reinterpret_cast<void*>(traverse_session)},
+                                      {Py_tp_clear, reinterpret_cast<void*>(clear_session)},
+                                      {0, nullptr}};
+  nb::class_<Session>(module, "Session", nb::type_slots(slots))
       .def_prop_ro("is_open", &Session::is_open)
       .def("close",
            [](Session& session) {

@@ -96,6 +96,8 @@ PyGetSetDef fields[] = {
      }},
     {"_is_contiguous", get_flag<OY_TENSOR_CONTIGUOUS>},
     {"_requires_grad", get_flag<OY_TENSOR_REQUIRES_GRAD>},
+    {"_is_borrower",
+     [](PyObject* self, void*) { return PyBool_FromLong(as_tensor(self).is_borrower ? 1 : 0); }},
     {"_must_stay_in_graph",
      [](PyObject* self, void*) {
        return or_null([&] { return nb::object(nb::bool_(must_stay_in_graph(self))); });

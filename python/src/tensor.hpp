@@ -8,7 +8,7 @@
 
 namespace opyard::python {
 
-// It refers to nothing that the garbage collector could follow, and so is not tracked.
+// For speed, the garbage collector does not track it.
 struct TensorObject {
   PyObject ob_base;
   oy_tensor* handle;

@@ -74,6 +74,21 @@ TEST_F(Drift, ALibraryBesideAPluginIsLockedWithIt) {
   EXPECT_THAT(drift(0), IsEmpty());
 }
 
+TEST_F(Drift, SoIsOneThatItNamesForDlopen) {
+  for (const char* name : {"libkernels.so.2", "libunrelated.so"}) {
+    compile_library(site, name, "int kernel(void) { return 1; }");
+  }
+  compile_library(site, "libacme.so",
+                  read_file(source_dir() / "tests/loader/plugin/fixtures/puppet.c") +
+                      "const char* opened_later = \"libkernels.so.2\";");
+  site.add("[plugins.acme]\npath = 'libacme.so'");
+  lock();
+  run("echo >> libunrelated.so && ln -s libkernels.so.2 libkernels.so");
+  EXPECT_THAT(drift(0), IsEmpty());
+  run("echo >> libkernels.so.2");
+  EXPECT_THAT(drift(1), ElementsAre(HasAll("error: ", "its library libkernels.so.2 was")));
+}
+
 TEST_F(Drift, BeingOptionalMattersWhereItOrdersLayers) {
   add_base();
   site.add_puppet("second", 2, {"device npu"});

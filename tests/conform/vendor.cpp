@@ -126,7 +126,8 @@ struct Vendor {
     }
     const int64_t count = std::ssize(found);
     const Tensor values = x.new_empty({count}, x.dtype());
-    const Tensor halves = x.new_empty({2 * count}, x.dtype());
+    const Tensor halves = x.new_empty({count}, x.dtype());
+    halves.resize({2 * count});  // a canary must not pass for a view that keeps it from growing
     for (int64_t i = 0; i < count; ++i) put(values, i, found[i]);
     for (int64_t i = 0; i < 2 * count; ++i) put(halves, i, found[i / 2] / 2);
     return {values, halves};

@@ -95,6 +95,24 @@ TEST_F(Variants, OnlyOutIsResized) {
   EXPECT_THAT([&] { aten("neg.out", row, meta_twin(row)); }, Fails(OY_INVALID_ARGUMENT, "on meta"));
 }
 
+TEST_F(Variants, AResizeLeavesNoViewAndNoLenderBehind) {
+  const Tensor x = vector_of({1, 2, 3});
+  const Tensor base = vector_of({0, 0, 0, 0});
+  EXPECT_THAT([&] { aten("neg.out", x, base.as_strided({2}, {}, 2)); },
+              Fails(OY_INVALID_ARGUMENT, "cannot grow", "views"));
+  aten("neg.out", x, base.as_strided({0}, {}, 1));
+  EXPECT_TRUE(holds(base, {0, -1, -2, -3}));
+  EXPECT_EQ(aten("resize_", base, Ints{100}).numel(), 100);
+
+  float lent = 7;
+  const oy_memory memory{sizeof memory, &lent, sizeof lent};
+  const oy_tensor_spec spec = Tensor::describe({}, DType::Float32);
+  oy_tensor* wrapped = nullptr;
+  check(runtime.host()->tensor_wrap(&spec, &memory, &wrapped));
+  const Tensor out = Tensor::adopt(wrapped);
+  EXPECT_THAT([&] { aten("neg.out", x, out); }, Fails(OY_INVALID_ARGUMENT, "borrowed"));
+}
+
 TEST_F(Variants, OverlapIsRefusedOrHarmless) {
   const Tensor x = tensor_of({2, 2}, {1, 2, 3, 4});
   const Tensor repeated = x.as_strided({2, 2}, {0, 1}, 0);

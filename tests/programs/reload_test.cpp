@@ -91,7 +91,7 @@ TEST_F(ReloadedPrograms, FailOnlyOnceTheirDevicesPluginIsOpenedAnew) {
   expect_recorded_outputs(on_cpu, "layers");
 }
 
-TEST_F(ReloadedPrograms, ReachALaterPluginUnlessTheyHaveFusedItsOperator) {
+TEST_F(ReloadedPrograms, ReachALaterPluginEvenIfTheyHaveFusedItsOperator) {
   const Runtime own = Runtime::from_text("[plugins.aten]\n[plugins.cpu]\n[plugins.meta]");
   const auto run = [x = sample({2, 2, 7, 8})](const Program& program) {
     return values_of(Instance(program)(x)[0]);
@@ -103,10 +103,19 @@ TEST_F(ReloadedPrograms, ReachALaterPluginUnlessTheyHaveFusedItsOperator) {
 
   own.load_plugin("wrong_relu", build_dir() / "tests/fixtures/libwrong_relu.so");
   EXPECT_NE(run(plain), before);
-  EXPECT_EQ(run(fused), fused_before);
-  EXPECT_NE(run(Program(own, program_file("fusions.pt2"), Device::cpu())), fused_before);
+  EXPECT_NE(run(fused), fused_before);
   own.unload_plugin("wrong_relu");
   EXPECT_EQ(run(plain), before);
+  EXPECT_EQ(run(fused), fused_before);
+}
+
+TEST_F(ReloadedPrograms, DoNotRunAnExcludedKernelAsPartOfAFusion) {
+  const Runtime own = Runtime::from_text("[plugins.aten]\n[plugins.cpu]\n[plugins.meta]");
+  const Program program(own, program_file("fusions.pt2"), Device::cpu());
+  expect_recorded_outputs(program, "fusions");
+  own.reload_text("[plugins.aten]\n[plugins.meta]\n[plugins.cpu]\nexclude = ['aten::convolution']");
+  EXPECT_THAT([&] { expect_recorded_outputs(program, "fusions"); },
+              testing::ThrowsMessage<Error>(HasAll("aten::convolution", "exclude")));
 }
 
 }  // namespace

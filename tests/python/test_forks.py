@@ -159,9 +159,9 @@ def test_a_fork_while_another_thread_imports(run, tmp_path):
     """)
 
 
-def test_a_child_takes_over_an_instance_that_another_thread_is_running(run):
+def test_a_child_refuses_an_instance_that_another_thread_was_running(run):
     run("""
-        import opyard
+        import opyard, pytest
         parent, has_begun, may_end = os.getpid(), threading.Event(), threading.Event()
         runtime = opyard.Runtime(text=BUNDLED)
         instance = opyard.load(FILES + "/cache.pt2", runtime=runtime, optimize=False)
@@ -171,10 +171,13 @@ def test_a_child_takes_over_an_instance_that_another_thread_is_running(run):
             return runtime.ops.aten.addcmul(runtime.ops.aten.zeros_like(a), a, b)
         library = opyard.Library("aten", "IMPL", runtime=runtime)
         library.impl("mul.Tensor", multiply, "CPU")
-        def run_instance():
+        def run_instance(instance=instance):
             assert instance(runtime.ops.aten.ones([3]))[0].tolist() == [11, 22, 33]
         def child():
-            run_instance()
+            for _ in range(2):
+                with pytest.raises(RuntimeError, match="half written"):
+                    run_instance()
+            run_instance(opyard.load(FILES + "/cache.pt2", runtime=runtime, optimize=False))
             runtime.close()
         thread = threading.Thread(target=run_instance, daemon=True)
         thread.start()

@@ -111,6 +111,26 @@ def test_a_runtime_closes_with_its_last_user(run_python, native_manifest):
     assert run_python(script, NATIVE_REPORTS_CLOSING=1) == "before\nclosed\nafter\n"
 
 
+def test_its_own_kernels_do_not_keep_a_runtime_open(run_python, native_manifest):
+    script = f"""
+        import ctypes, gc, opyard
+        def make():
+            runtime = opyard.Runtime("{native_manifest}")
+            library = opyard.Library("demo", runtime=runtime)
+            library.define("twice(Tensor x) -> Tensor")
+            library.impl("twice", lambda x: runtime.ops.aten.add(x, x))
+            return runtime.ops.aten.ones([1]), runtime.ops.demo.twice
+        x, twice = make()
+        gc.collect()
+        print(twice(x).tolist(), flush=True)
+        del x, twice
+        gc.collect()
+        ctypes.CDLL(None).fflush(None)
+        print("after")
+    """
+    assert run_python(script, NATIVE_REPORTS_CLOSING=1) == "[2.0]\nclosed\nafter\n"
+
+
 def test_exiting_with_everything_alive(run_python, native_manifest):
     script = """
         import atexit

@@ -106,12 +106,22 @@ def test_an_array_that_a_kernel_keeps_outlasts_a_move(torch):
 
 
 @pytest.mark.parametrize("export", EXPORTS)
-def test_pytorch_cannot_resize_the_memory_until_the_last_array_goes(torch, export):
-    x = torch.ones(3)
-    array = export(torch, opyard.from_dlpack(x))
-    array[0] = 5
-    with pytest.raises(RuntimeError, match="not resizable"):
-        x.untyped_storage().resize_(0)
-    del array
+def test_exported_memory_cannot_be_resized_and_goes_with_its_last_user(torch, export):
+    source = np.ones(3, "f")
+    alive = weakref.ref(source)
+    for x in (torch.ones(3), torch.from_numpy(source)):
+        array = export(torch, opyard.from_dlpack(x))
+        array[0] = 5
+        assert x.tolist() == [5, 1, 1]
+        with pytest.raises(RuntimeError, match="not resizable"):
+            x.untyped_storage().resize_(0)
+    del source, x, array
     gc.collect()  # PyTorch lets go without the GIL, and the rest follows a moment later
+    assert alive() is None
+
+
+def test_reading_the_values_is_no_export(torch):
+    x = torch.tensor([5.0, 1, 1])
+    view = opyard.from_dlpack(x)
+    assert (view.tolist(), "5." in repr(view)) == ([5, 1, 1], True)
     assert x.resize_(1000)[:3].tolist() == [5, 1, 1]

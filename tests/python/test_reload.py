@@ -118,3 +118,19 @@ def test_threads_call_through_reloads(rt, install):
         for caller in callers:
             caller.join()
     assert seen and seen <= {1000, 2000}
+
+
+def test_a_program_drops_only_the_fusions_that_a_change_concerns(torch, rt, lib, tmp_path):
+    layers = torch.nn.Sequential(torch.nn.Linear(256, 256), torch.nn.ReLU())
+    x = torch.randn(2, 256)
+    torch.export.save(torch.export.export(layers, (x,)), tmp_path / "layers.pt2")
+    program = opyard.load(tmp_path / "layers.pt2", runtime=rt)
+    lib.impl(lib.define("f(Tensor x) -> Tensor"), lambda x: x + 1, "CPU")
+    rt.reload(text="[plugins.aten]\n[plugins.meta]\n[plugins.cpu]\nexclude = ['aten::cumsum']")
+    torch.testing.assert_close(torch.from_dlpack(program(x)), layers(x).detach())
+
+    with opyard.Library("aten", "IMPL", runtime=rt) as overrides:
+        with pytest.warns(opyard.OpyardWarning, match="overrides"):
+            overrides.impl("relu", lambda x: x * 0 - 1, "CPU")
+        with pytest.warns(opyard.OpyardWarning, match="runs without cpu::linear_relu"):
+            assert program(x).numpy().max() == -1

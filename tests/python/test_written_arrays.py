@@ -30,7 +30,8 @@ def test_an_array_takes_values_that_have_no_gradient_to_lose():
 
 @pytest.mark.parametrize("shape", [0, 2, 6, (2, 2)])
 def test_an_out_array_of_another_shape_is_an_error(shape):
-    with pytest.raises(ValueError, match=r'"out" has shape .* anew as \[4\]'):
+    reason = "borrowed memory" if shape == 2 else r'"out" has shape .* anew as \[4\]'
+    with pytest.raises(ValueError, match=reason):
         aten.add(np.ones(4, "f"), 1, out=np.zeros(shape, "f"))
 
 
@@ -53,7 +54,7 @@ def test_an_array_in_a_list_is_not_resized(lib):
     op([array, tensor])
     assert array.tolist() == tensor.tolist() == [2, 2, 2]
     with pytest.raises(ValueError, match='"all" has shape'):
-        op([array, np.zeros(1, "f")])
+        op([array, np.zeros(5, "f")])
 
 
 def test_an_empty_pytorch_tensor_is_not_resized(torch):

@@ -40,5 +40,8 @@ void for_each_call(Block& block, const std::function<void(Node&)>& visit);
 
 // The node's out-variant if a kernel of that, and not of the node's operator, would run; or null.
 const Facts* own_out_variant(Catalog& catalog, const Graph& graph, const Node& node);
+// Why `taker` may not do the work of this call in a fusion, or nothing.
+std::string objection_to_fusing(Catalog& catalog, const Owner& taker, const Graph& graph,
+                                const Node& call);
 
 }  // namespace opyard::core::graph

@@ -99,8 +99,19 @@ std::vector<Node> Rewriter::replacement_for(const Fusion& fusion, const Graph& r
   return calls;
 }
 
-void Rewriter::require_right(const Fusion& fusion, std::span<const Node> calls,
-                             std::span<const Node> replaced) {
+std::string objection_to_fusing(Catalog& catalog, const Owner& taker, const Graph& graph,
+                                const Node& call) {
+  std::string why = catalog.objection(taker, graph, call);
+  // A backend may serve an operator by its out-variant alone.
+  const Facts* out = why.empty() ? own_out_variant(catalog, graph, call) : nullptr;
+  if (out == nullptr) return why;
+  const bool may_take =
+      catalog.may_take(taker, out->name(), catalog.server(out->name(), graph, call));
+  return may_take ? "" : fmt::format("{} comes first", out->name());
+}
+
+std::string Rewriter::require_right(const Fusion& fusion, std::span<const Node> calls,
+                                    std::span<const Node> replaced) {
   std::shared_ptr<const Owner> taker = fusion.owner;
   for (const Node& call : calls) {
     const Server server = catalog_.server(call.op, graph_, call);
@@ -108,20 +119,14 @@ void Rewriter::require_right(const Fusion& fusion, std::span<const Node> calls,
                              (server.is_pattern && catalog_.facts(call.op).has_backend_kernels);
     if (is_unserved) fail(OY_NOT_IMPLEMENTED, "no kernel of {} takes the dtypes there", call.op);
     if (fusion.replacement) continue;
-    if (server.is_pattern) return;  // which makes the same calls as before
+    if (server.is_pattern) return "";  // which makes the same calls as before
     taker = server.owner;
   }
   for (const Node& node : replaced) {
-    std::string why = catalog_.objection(*taker, graph_, node);
-    // A backend may serve an operator by its out-variant alone.
-    if (const Facts* out = why.empty() ? own_out_variant(catalog_, graph_, node) : nullptr) {
-      const Server server = catalog_.server(out->name(), graph_, node);
-      if (!catalog_.may_take(*taker, out->name(), server)) {
-        why = fmt::format("{} comes first", out->name());
-      }
-    }
+    const std::string why = objection_to_fusing(catalog_, *taker, graph_, node);
     if (!why.empty()) throw Error(OY_CONFLICT, why);
   }
+  return taker->settings.name;
 }
 
 // What a Meta kernel declines at the shapes of the export would most likely be declined in each
@@ -181,9 +186,10 @@ Node Rewriter::rewrite(const Fusion& fusion, const Match& match, std::vector<Nod
   const Node call = fused_call(fusion, match, replaced);
   const size_t value_count = graph_.values.size();
   std::vector<Node> calls = {call};
+  std::string taker;
   try {
     if (fusion.replacement) calls = replacement_for(fusion, *fusion.replacement, call);
-    require_right(fusion, calls, replaced);
+    taker = require_right(fusion, calls, replaced);
     const auto has_rule = [&](const Node& each) { return catalog_.facts(each.op).has_shape_rule; };
     if (std::ranges::any_of(calls, has_rule)) require_no_decline(calls);
   } catch (const Error&) {
@@ -191,6 +197,7 @@ Node Rewriter::rewrite(const Fusion& fusion, const Match& match, std::vector<Nod
     throw;
   }
   Node fused{.kind = Node::Kind::Fused, .name = call.name, .op = call.op, .results = call.results};
+  fused.taker = std::move(taker);
   fused.branches.push_back({without_constants(std::move(calls), value_count), call.results});
   fused.branches.push_back({std::move(replaced), call.results});
   return fused;

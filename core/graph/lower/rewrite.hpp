@@ -24,8 +24,9 @@ class Rewriter {
   Node fused_call(const Fusion& fusion, const Match& match, std::span<const Node> replaced);
   std::vector<Node> replacement_for(const Fusion& fusion, const Graph& replacement,
                                     const Node& call);
-  void require_right(const Fusion& fusion, std::span<const Node> calls,
-                     std::span<const Node> replaced);
+  // Gives the plugin that takes the work, if any had to be judged.
+  std::string require_right(const Fusion& fusion, std::span<const Node> calls,
+                            std::span<const Node> replaced);
   void require_no_decline(std::span<const Node> calls);
   std::vector<Node> without_constants(std::vector<Node> calls, size_t first_inner_value);
 

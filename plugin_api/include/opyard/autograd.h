@@ -118,9 +118,8 @@ struct oy_autograd_api {
                              oy_autograd_fallback* before);
 
   /* Since 1.1, for a binding of a language in which each read of a tensor's elements passes through
-   * the binding. Its kernels call the first as they begin, and the second before each such read. A
-   * tensor that one of them makes by hand then counts as a constant, unless a read came before. */
-  void (*will_report_reads)(void);
+   * the binding. It calls this before each, and gives its kernels OY_KERNEL_REPORTS_READS. A tensor
+   * that one of them makes by hand then counts as a constant, unless a read came before. */
   oy_error* (*report_read)(const oy_tensor* tensor);
 
   /* Since 1.1, for a kernel with OY_KERNEL_NOTES_ACCESS: it is about to reach into this tensor, or

@@ -456,7 +456,8 @@ enum {
   OY_KERNEL_SYMBOLIC = 64,      /* it takes symbolic tensors and values, which no other sees */
   /* Since 1.1: it reads no tensor that requires grad without note_access() of <opyard/autograd.h>.
    * Autograd then takes its numbers and the tensors that it keeps for constants, until it does. */
-  OY_KERNEL_NOTES_ACCESS = 128
+  OY_KERNEL_NOTES_ACCESS = 128,
+  OY_KERNEL_REPORTS_READS = 256 /* since 1.1, for language bindings: see report_read() there */
 };
 
 typedef struct oy_kernel {
@@ -583,7 +584,8 @@ struct oy_host {
   /* Another shape over base's storage, checked against its size. spec->device is not read. */
   oy_error* (*tensor_view)(const oy_tensor* base, const oy_tensor_spec* spec, oy_tensor** out);
   /* For an argument marked `!`: gives the tensor itself the spec's sizes, strides and offset. If
-   * its storage is too small, it moves with its content to a new one, and other views stay. */
+   * its storage is too small, it moves with its content to a new one. That fails if anything
+   * would be left behind: another view, or memory from tensor_wrap(). */
   oy_error* (*tensor_resize)(oy_tensor* tensor, const oy_tensor_spec* spec);
   void (*tensor_retain)(oy_tensor* tensor);  /* gives the caller one more reference */
   void (*tensor_release)(oy_tensor* tensor); /* gives one back; takes NULL too */

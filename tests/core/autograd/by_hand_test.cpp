@@ -208,6 +208,12 @@ TEST_F(ByHand, AFallthroughSaysThatThereIsNoGradient) {
   EXPECT_FALSE(through(doubling("loop")).requires_grad());
 }
 
+TEST_F(ByHand, ReadingAGradientThatIsNotThereIsAnError) {
+  EXPECT_THAT([&] { grad_of(x).values<double>(); }, Fails(OY_INVALID_ARGUMENT, "undefined"));
+  EXPECT_THAT([&] { return grad_of(x).sizes(); }, Fails(OY_INVALID_ARGUMENT, "undefined"));
+  EXPECT_THAT([&] { return grad_of(x).size(0); }, Fails(OY_INVALID_ARGUMENT, "undefined"));
+}
+
 TEST_F(ByHand, SavedMemoryMustNotBeRefilled) {
   std::array<double, 2> batch = {5, 7};
   for (const Tensor& factor : {over(runtime.host(), batch), vector({5, 7})}) {

@@ -252,6 +252,49 @@ TEST_F(Streams, ADeferredErrorSurfacesOnceAtTheNextSynchronisation) {
   EXPECT_EQ(read(x), Floats{1});
 }
 
+class SharedStream : public DeviceTest {
+ protected:
+  SharedStream() {
+    library.def("test::fault(Tensor x) -> Tensor");
+    library.impl("test::fault", "lazy", [this](const Call& call, const Tensor& in) {
+      sloth.enqueue(call.stream(), [] { throw std::runtime_error("bad index"); });
+      return empty_like(in);
+    });
+  }
+
+  Tensor fault() const { return runtime.op("test::fault")(x); }
+
+  void let_another_thread_hear() const {
+    std::thread([&] {
+      EXPECT_THAT([&] { make(lazy, {1}, {2}); }, Fails(OY_KERNEL_FAILED, "bad index"));
+    }).join();
+  }
+
+  const Tensor x = make(lazy, {1}, {1});
+};
+
+TEST_F(SharedStream, AThreadHearsOfItsFailureThoughAnotherWaitedFirst) {
+  fault();
+  let_another_thread_hear();
+  EXPECT_THAT([&] { device.synchronize(); }, Fails(OY_KERNEL_FAILED, "bad index", "Another"));
+  EXPECT_EQ(read(x), Floats{1});
+}
+
+TEST_F(SharedStream, SoDoesOneThatIsHandedTheResult) {
+  const Tensor spoilt = fault();
+  let_another_thread_hear();
+  const Tensor later = aten("view", spoilt, Sizes{1, 1});
+  std::thread([&] {
+    EXPECT_THAT([&] { read(later); }, Fails(OY_KERNEL_FAILED, "bad index"));
+  }).join();
+}
+
+TEST_F(SharedStream, WorkThatBeginsAfterwardsIsSpared) {
+  fault();
+  let_another_thread_hear();
+  std::thread([&] { EXPECT_EQ(read(make(lazy, {1}, {3})), Floats{3}); }).join();
+}
+
 TEST_F(Streams, EachThreadHasItsOwn) {
   const Tensor shared = make(lazy, {2, 2}, {-1, 2, -3, 4});
   std::vector<std::thread> threads(4);

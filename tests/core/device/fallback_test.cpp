@@ -112,15 +112,16 @@ TEST_F(Fallback, AnOutputThatIsResizedInsideACompositeGrows) {
 TEST_F(Fallback, AnOutputThatIsResizedStaysInItsStorageIfItFits) {
   const Operator iota = iota_out();
   for (const Device where : {cpu, lazy}) {
-    const Tensor base = aten("full", Sizes{40}, 9.0, nullopt, nullopt, where);
+    Tensor base = aten("full", Sizes{40}, 9.0, nullopt, nullopt, where);
     const Tensor out = base.as_strided({1}, {}, 35);
     iota(3, out);
     EXPECT_TRUE(out.shares_storage(base));
     EXPECT_EQ(read(base.as_strided({5}, {}, 34)), (Floats{9, 0, 1, 2, 9}));
     iota(1, out);
     EXPECT_EQ(read(out), Floats{0});
+    EXPECT_THAT([&] { iota(6, out); }, Fails(OY_INVALID_ARGUMENT, "cannot grow", "views"));
+    base = {};
     iota(6, out);
-    EXPECT_FALSE(out.shares_storage(base));
     EXPECT_EQ(read(out), (Floats{0, 1, 2, 3, 4, 5}));
   }
 }

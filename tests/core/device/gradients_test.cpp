@@ -17,6 +17,12 @@ class DeviceGradients : public DeviceTest {
                  [this](const Tensor& a, const Tensor& b) { return aten("mul.Tensor", a, b); });
   }
 
+  // As the vendor's own API would, unknown to the host.
+  void write_by_hand(const Tensor& tensor, float value) {
+    device.synchronize();
+    *sloth.locate(tensor)() = value;
+  }
+
   const Operator f = runtime.handle("demo::f");
   const Tensor a = require_grad(make(lazy, {1}, {3}));
 };
@@ -51,6 +57,42 @@ TEST_F(DeviceGradients, FailIfWrappedMemoryWasRefilled) {
   EXPECT_THAT(read(grad_of(a)), ElementsAre(5));
   aten("copy_", owner, make(cpu, {1}, {9}));
   EXPECT_THAT([&] { backward(y); }, Fails(OY_GRADIENT_FAILED, "refilled"));
+}
+
+TEST_F(DeviceGradients, FailIfMemoryThatWasFilledByHandIsRefilled) {
+  for (const Tensor& batch : {runtime.empty({1}, DType::Float32, lazy), aten("empty_like", a)}) {
+    write_by_hand(batch, 5);
+    const Tensor y = aten("mul.Tensor", a, batch);
+    EXPECT_THAT(read(grad({y}, {a}, {.retain_graph = true})[0]), ElementsAre(5));
+    write_by_hand(batch, 9);
+    EXPECT_THAT([&] { backward(y); }, Fails(OY_GRADIENT_FAILED, "refilled"));
+  }
+}
+
+TEST_F(DeviceGradients, PassThroughAnEmptyTensorThatAnOperatorFills) {
+  library.impl("demo::f", key::CompositeImplicitAutograd, [&](const Tensor& first, const Tensor&) {
+    return aten("copy_", aten("empty_like", first), first);
+  });
+  backward(f(a, a));
+  EXPECT_THAT(read(grad_of(a)), ElementsAre(1));
+}
+
+TEST_F(DeviceGradients, FailIfAKernelWithoutAKeyWritesThereByHand) {
+  const auto by_hand = [&](const Tensor& first, const Tensor&) {
+    Tensor result = aten("clone", first);
+    write_by_hand(result, 9);
+    return result;
+  };
+  const auto backward_through_f = [&] { backward(f(a, a)); };
+  library.impl("demo::f", key::CompositeImplicitAutograd, by_hand);
+  EXPECT_THAT(backward_through_f, Fails(OY_GRADIENT_FAILED, "outside the operators"));
+  // A boxed kernel notes no access, like one in C.
+  library.impl("demo::f", key::CompositeImplicitAutograd,
+               [&](const Call&, oy_value* results) -> oy_error* {
+                 results[0] = oy_value_tensor(by_hand(a, a).release());
+                 return nullptr;
+               });
+  EXPECT_THAT(backward_through_f, Fails(OY_GRADIENT_FAILED, "outside the operators"));
 }
 
 TEST_F(DeviceGradients, ADevicesFallbackLeavesCompositesAndAtenAlone) {

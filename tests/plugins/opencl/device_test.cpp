@@ -1,3 +1,5 @@
+#include <CL/cl.h>
+
 #include <filesystem>
 #include <thread>
 
@@ -41,6 +43,20 @@ TEST_F(OpenCl, EachDeviceComputesOnItsOwnTensors) {
   EXPECT_TRUE(holds(down(aten("add.Tensor", second, second)), {2, 4}));
   EXPECT_THAT([&] { aten("add.Tensor", first, second); },
               Fails(OY_INVALID_ARGUMENT, "opencl:0", "opencl:1"));
+}
+
+TEST_F(OpenCl, RuntimesShareOneContextSinceClblastKeepsItAlive) {
+  const auto context_in = [](const Runtime& own) {
+    const Tensor tensor = own.empty({1}, DType::Float32, own.device("opencl"));
+    cl_context context = nullptr;
+    // NOLINTNEXTLINE(bugprone-sizeof-expression): the answer is a pointer
+    EXPECT_EQ(clGetMemObjectInfo(static_cast<cl_mem>(tensor.get()->storage->base), CL_MEM_CONTEXT,
+                                 sizeof context, static_cast<void*>(&context), nullptr),
+              CL_SUCCESS);
+    return context;
+  };
+  cl_context first = context_in(runtime);
+  EXPECT_EQ(context_in(Runtime::from_text("[plugins.opencl]")), first);
 }
 
 TEST_F(OpenCl, ATensorTooLargeForOneBufferIsOutOfMemory) {

@@ -40,8 +40,9 @@ namespace detail {
 
 }  // namespace detail
 
-// Copies share one tensor, and `const` protects the handle, not the elements. Every member but
-// defined() needs a handle that is neither default-constructed nor moved from.
+// Copies share one tensor, and `const` protects the handle, not the elements. A default-constructed
+// or moved-from handle is not defined(). Its elements and its plain shape throw, and the other
+// members but get() need a defined one.
 class Tensor {
  public:
   Tensor() noexcept = default;
@@ -147,7 +148,7 @@ class Tensor {
     oy_tensor_spec spec = describe(sizes, dtype(), strides);
     spec.storage_offset = storage_offset.get();
     if (storage_offset.is_symbolic()) spec.flags |= OY_TENSOR_SYMBOLIC;
-    note(OY_ACCESS_ELEMENTS);  // the view has no history, so its own reads would go unnoted
+    note(OY_ACCESS_HANDLE);  // the view has no history, so its own reads would go unnoted
     oy_tensor* view = nullptr;
     check(host()->tensor_view(handle_, &spec, &view));
     return adopt(view);
@@ -193,7 +194,14 @@ class Tensor {
     }
   }
 
+  void require_defined() const {
+    if (!defined()) [[unlikely]] {
+      refuse_undefined();
+    }
+  }
+
   const oy_tensor& plain() const {
+    require_defined();
     if (is_symbolic()) [[unlikely]] {
       refuse_symbolic();
     }
@@ -201,6 +209,7 @@ class Tensor {
   }
 
   int64_t wrap(int64_t dimension) const {
+    require_defined();
     if (dimension < -dim() || dimension >= dim()) [[unlikely]] {
       refuse_dimension(dimension);
     }
@@ -208,12 +217,18 @@ class Tensor {
   }
 
   void require_values(DType wanted) const {
+    require_defined();
     const bool has_data = device().type == OY_DEVICE_CPU && !is_fake();
     if (dtype() != wanted || !is_contiguous() || !has_data) [[unlikely]] {
       refuse_values(wanted);
     }
   }
 
+  [[noreturn, gnu::cold, gnu::noinline]] static void refuse_undefined() {
+    throw Error(OY_INVALID_ARGUMENT,
+                "the tensor is undefined, as a gradient is before a backward pass has reached its "
+                "leaf. Test defined() first");
+  }
   [[noreturn, gnu::cold, gnu::noinline]] void refuse_symbolic() const {
     throw Error(OY_DATA_DEPENDENT, "the tensor of shape " + to_string(sym_sizes()) +
                                        " is symbolic. Use sym_sizes(), sym_numel() and the like");

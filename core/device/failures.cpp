@@ -1,0 +1,55 @@
+#include "core/device/failures.hpp"
+
+#include <algorithm>
+#include <utility>
+#include <vector>
+
+#include "core/dispatch/runtime.hpp"
+#include "core/support/fail.hpp"
+
+namespace opyard::core {
+namespace {
+
+std::vector<StreamAccount>& accounts_of_this_thread(const DeviceSlot& slot) {
+  return Runtime::from(slot.runtime.get()).this_thread().stream_accounts;
+}
+
+StreamAccount& account_for(std::vector<StreamAccount>& accounts, const oy_stream& stream) {
+  const auto found = std::ranges::find(accounts, stream.id, &StreamAccount::stream);
+  return found != accounts.end() ? *found : accounts.emplace_back(StreamAccount{stream.id});
+}
+
+}  // namespace
+
+uint64_t note_work(const DeviceSlot& slot, const oy_stream& stream) {
+  uint64_t& since = account_for(accounts_of_this_thread(slot), stream).working_since;
+  since = std::min(since, stream.all->failure_count());
+  return since;
+}
+
+void wait_for(const DeviceSlot& slot, Streams& streams, StreamSet which, Lease* read) {
+  std::vector<StreamAccount>& accounts = accounts_of_this_thread(slot);
+  streams.drain(which);
+  const uint64_t read_since = read != nullptr
+                                  ? read->known_failures.exchange(streams.failure_count())
+                                  : StreamAccount::kIdle;
+  streams.for_each(which, [&](oy_stream& stream) {
+    StreamAccount& account = account_for(accounts, stream);
+    const uint64_t since = std::exchange(account.working_since, StreamAccount::kIdle);
+    const uint64_t heard = std::exchange(account.heard, stream.failure_number);
+    if (!stream.failure) {
+      std::erase_if(accounts, [&](const StreamAccount& each) { return each.stream == stream.id; });
+    } else if (!std::exchange(stream.is_reported, true)) {
+      throw Error(*stream.failure);
+    } else if (stream.failure_number > std::max(heard, std::min(since, read_since))) {
+      fail(stream.failure->code(),
+           "{}\n  Another thread on the same stream was told too, and the work may have been its "
+           "own. Give each thread a stream to keep their errors apart.",
+           stream.failure->what());
+    } else {
+      account.heard = heard;
+    }
+  });
+}
+
+}  // namespace opyard::core
