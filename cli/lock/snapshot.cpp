@@ -40,14 +40,19 @@ std::string hash_of(const PluginEntry& entry) {
 std::map<std::string, std::string> hash_libraries(const PluginEntry& entry) {
   std::map<std::string, std::string> hashes;
   if (entry.bundled) return hashes;
-  std::vector<std::filesystem::path> paths;
+  std::set<std::filesystem::path> linked;
+  const auto add = [&](const std::filesystem::path& name, const std::filesystem::path& path) {
+    hashes[as_utf8(name)] = to_toml(loader::sha256_of(loader::InputFile(path)));
+  };
   for (const loader::LibraryFile& library : loader::with_own_libraries({entry.path, entry.path})) {
-    if (library.path != entry.path && library.is_beside) paths.push_back(library.path);
+    if (library.path == entry.path || !library.is_beside) continue;
+    add(library.path.filename(), library.path);
+    linked.insert(std::filesystem::canonical(library.path));
   }
-  std::ranges::copy(loader::find_named_libraries(entry.path), std::back_inserter(paths));
-  for (const std::filesystem::path& path : paths) {
-    std::string& hash = hashes[as_utf8(path.filename())];
-    if (hash.empty()) hash = to_toml(loader::sha256_of(loader::InputFile(path)));
+  const auto home =
+      std::filesystem::weakly_canonical(std::filesystem::absolute(entry.path).parent_path());
+  for (const std::filesystem::path& path : loader::find_openable_libraries(entry.path)) {
+    if (!linked.contains(path)) add(path.lexically_relative(home), path);
   }
   return hashes;
 }

@@ -24,8 +24,14 @@ constexpr Excuse kLeftTheOperators = {
     "its kernel computed a result outside the operators, where autograd cannot follow",
     "Use operators throughout, or give the kernel a backend's key, such as CPU, and register a "
     "backward with impl_backward. Pass a tensor that is meant as a constant through aten::detach, "
-    "and make such a number with oy_value_constant(). Rebuild a plugin that was built for ABI "
-    "1.0."};
+    "and make such a number with oy_value_constant()."};
+
+constexpr Excuse kUsedAnUnknownNumber = {
+    "its kernel passed a floating-point number to an operator, and autograd cannot see whether it "
+    "computed that from a tensor, outside the operators",
+    "Make a constant with oy_value_constant(), or register a kernel that reads no tensor with "
+    "OY_KERNEL_NOTES_ACCESS. For C++ that was built for ABI 1.0, a rebuild is enough. Otherwise, "
+    "use operators throughout, or register a backward with impl_backward."};
 
 // Whether a written argument's old values play no part in its new ones.
 bool is_overwritten(const Table& table, const Parameter& parameter) {
@@ -84,8 +90,9 @@ class KernelTrace final : public KernelWatch {
         arguments_(arguments, table.argument_count),
         inputs_(histories_in(arguments_)),
         reports_reads_((kernel.flags & OY_KERNEL_REPORTS_READS) != 0),
-        known_(hides_reads(kernel) ? Hashing::Everywhere : Hashing::OnCpu),
-        read_(hides_reads(kernel) ? Doubt::Live : Doubt::None) {
+        hides_reads_(hides_reads(kernel)),
+        known_(hides_reads_ ? Hashing::Everywhere : Hashing::OnCpu),
+        read_(hides_reads_ ? Doubt::Live : Doubt::None) {
     for (const oy_value& argument : arguments_) {
       for_each_tensor(argument, [&](const oy_tensor* tensor) { known_.add_argument(tensor); });
       for_each_float(argument, [&](const oy_value& own) { own_numbers_.push_back(own.as_float); });
@@ -139,7 +146,7 @@ class KernelTrace final : public KernelWatch {
     if (std::ranges::any_of(written, is_doubtful)) {
       require_recordable_writes(table_, arguments_.data());
     }
-    mark_outputs({table_.op->runtime, table_.op, kLeftTheOperators,
+    mark_outputs({table_.op->runtime, table_.op, excuse_,
                   fallback_mode_of(table_) == OY_AUTOGRAD_ERROR, std::move(inputs_)},
                  written, results, is_doubtful);
   }
@@ -187,6 +194,7 @@ class KernelTrace final : public KernelWatch {
       for_each_float(call.arguments[i], [&](const oy_value& number) {
         if (is_constant(number) || is_own(number.as_float)) return;
         doubt = std::max(doubt, doubt_of_numbers());
+        if (hides_reads_) excuse_ = kUsedAnUnknownNumber;
       });
     }
     return doubt;
@@ -232,10 +240,12 @@ class KernelTrace final : public KernelWatch {
   std::vector<Edge> inputs_;
   std::vector<double> own_numbers_;
   const bool reports_reads_;
+  const bool hides_reads_;
   Provenance known_;
   Doubt read_;  // what the kernel has read, and so the doubt of what it brings in
   std::optional<WorkerReads> workers_;  // if it has OY_KERNEL_NOTES_ACCESS
   bool has_accessed_ = false;
+  Excuse excuse_ = kLeftTheOperators;
   Doubt doubt_of_all_ = Doubt::None;
 };
 

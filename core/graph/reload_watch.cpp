@@ -116,7 +116,10 @@ bool is_outranked(Catalog& catalog, const Graph& graph, const Node& fused) {
     return found != registry.plugins.end() ? *found : nullptr;
   });
   if (taker == nullptr) return false;
-  bool found = false;
+  bool found = catalog.is_excluded(*taker, fused.op);
+  for (const Node& call : fused.branches[0].nodes) {
+    found = found || (!is_from_aten(call.op) && catalog.is_excluded(*taker, call.op));
+  }
   for_each_unfused(fused.branches[1], [&](const Node& replaced) {
     if (found || replaced.kind != Node::Kind::Call || replaced.unpacks) return;
     found = !objection_to_fusing(catalog, *taker, graph, replaced).empty();

@@ -123,21 +123,32 @@ std::set<fs::path> find_companions(std::span<const fs::path> candidates,
   return {users.begin() + plugin_count, users.end()};
 }
 
-std::vector<fs::path> find_named_libraries(const fs::path& plugin) {
-  const fs::path folder = fs::absolute(plugin).parent_path();
-  if (is_system_folder(folder)) return {};
-  std::vector<Candidate> unclaimed;
+std::vector<fs::path> find_openable_libraries(const fs::path& plugin) {
+  const fs::path home = fs::absolute(plugin).parent_path();
+  std::set<fs::path> folders;
+  for (const LibraryFile& library : with_own_libraries({plugin, plugin})) {
+    if (!library.is_beside || !may_import(InputFile(library.path), "dlopen")) continue;
+    folders.insert(home);
+    for (const SearchFolder& folder : library.search_path.folders) {
+      if (folder.is_from_origin) folders.insert(folder.path);
+    }
+  }
+  if (folders.empty() || is_system_folder(home)) return {};
   std::error_code ignored;  // what cannot be listed cannot be hashed
-  for (fs::directory_iterator entry(folder, ignored), end; entry != end; entry.increment(ignored)) {
-    const std::string name = entry->path().filename();
-    if (name.find(".so") == name.npos || kind_of_library(*entry) != LibraryKind::Plain) continue;
-    unclaimed.push_back({.path = *entry, .names = {name}});  // a link or a backup has another name
+  for (const fs::path& inner : list_drop_in_folder(home, ignored).others) {
+    if (fs::is_directory(inner, ignored)) folders.insert(inner);
   }
-  std::vector<fs::path> users = {plugin};
-  for (size_t i = 0; i < users.size() && !unclaimed.empty(); ++i) {
-    claim_libraries_of(fs::path(users[i]), unclaimed, users);
+  std::set<fs::path> files;  // a link stands for the file that it leads to
+  for (const fs::path& folder : folders) {
+    if (is_system_folder(folder)) continue;
+    for (fs::directory_iterator entry(folder, ignored), end; entry != end;
+         entry.increment(ignored)) {
+      const bool may_be_one = entry->path().filename().native().find(".so") != std::string::npos;
+      if (may_be_one && kind_of_library(*entry) == LibraryKind::Plain)
+        files.insert(fs::canonical(*entry));
+    }
   }
-  return {users.begin() + 1, users.end()};
+  return {files.begin(), files.end()};
 }
 
 PassedOver explain_passing_over(const fs::path& path) {

@@ -24,8 +24,10 @@ FolderContents list_drop_in_folder(const std::filesystem::path& folder, std::err
 std::set<std::filesystem::path> find_companions(std::span<const std::filesystem::path> candidates,
                                                 std::span<const std::filesystem::path> plugins);
 
-// The libraries in a plugin's folder that it or one of them links or names, as for dlopen.
-std::vector<std::filesystem::path> find_named_libraries(const std::filesystem::path& plugin);
+// What a plugin could open with dlopen, if it or one of its own libraries calls that: each library
+// in its folder, in the folders directly inside that, and in those that it reaches through $ORIGIN.
+// A name may be put together at run time, so none is ruled out. Other plugins are.
+std::vector<std::filesystem::path> find_openable_libraries(const std::filesystem::path& plugin);
 
 // Why something that is not loaded from such a folder is not. It has no source yet.
 PassedOver explain_passing_over(const std::filesystem::path& path);

@@ -289,6 +289,10 @@ bool exports_name(const InputFile& file, std::string_view symbol) {
   return !exported_spelling(file, symbol).empty();
 }
 
+bool may_import(const InputFile& file, std::string_view symbol) {
+  return Image(file).string_table().find(std::string(symbol) + '\0') != std::string::npos;
+}
+
 bool is_for_another_processor(const std::filesystem::path& path) {
   try {
     const auto header = read_one<Elf64_Ehdr>(InputFile(path), 0);

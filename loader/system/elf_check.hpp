@@ -23,6 +23,9 @@ void check_exports(const InputFile& file, std::string_view symbol);
 // Whether it exports that symbol, or a C++ function of that name.
 bool exports_name(const InputFile& file, std::string_view symbol);
 
+// Whether one of its dynamic symbols ends in that name. The linker may store several as one.
+bool may_import(const InputFile& file, std::string_view symbol);
+
 // The dynamic linker passes over such a library when it searches a folder.
 bool is_for_another_processor(const std::filesystem::path& path);
 

@@ -9,7 +9,7 @@ _owners: weakref.WeakValueDictionary[tuple[int, int], Any] = weakref.WeakValueDi
 
 
 def owner_of(storage: Any) -> object:
-    """An object that owns the memory of a torch.UntypedStorage, which from now on only refers to it.
+    """The new owner of the memory of a torch.UntypedStorage, which then only refers to it.
 
     As after PyTorch's own numpy(), the storage can no longer be resized.
     """

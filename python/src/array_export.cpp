@@ -54,14 +54,17 @@ bool is_called_by_pytorch() {
   return module != nullptr && to_text(module).starts_with("torch.");
 }
 
-Tensor pin_for_export(PyObject* self) {
-  Tensor view = pin(self);
-  if (as_tensor(self).is_borrower) secure_loan(*view.get());
-  return view;
+// It lives exactly as long as the array.
+using Exported = std::shared_ptr<const Tensor>;
+
+Exported hand_out(PyObject* self, Tensor pinned) {
+  auto exported = std::make_shared<const Tensor>(std::move(pinned));
+  if (as_tensor(self).is_borrower) secure_loan(exported);
+  return exported;
 }
 
 struct LentBuffer {
-  Tensor tensor;
+  Exported tensor;
   std::vector<Py_ssize_t> steps;
 };
 
@@ -101,8 +104,8 @@ void refuse_torch_asarray(int flags) {
 
 void fill_buffer(PyObject* self, Py_buffer& buffer, int flags) {
   refuse_torch_asarray(flags);
-  auto lent = std::make_unique<LentBuffer>(LentBuffer{pin_for_export(self)});
-  const Tensor& tensor = lent->tensor;
+  auto lent = std::make_unique<LentBuffer>(LentBuffer{hand_out(self, pin(self))});
+  const Tensor& tensor = *lent->tensor;
   if ((flags & PyBUF_WRITABLE) != 0 && tensor.is_read_only()) {
     raise(PyExc_BufferError, "the tensor is read-only.");
   }
@@ -135,7 +138,7 @@ void fill_buffer(PyObject* self, Py_buffer& buffer, int flags) {
 // Runs on any thread, with or without the GIL.
 template <class Managed>
 void delete_managed(Managed* managed) {
-  host->tensor_release(static_cast<oy_tensor*>(managed->context));
+  delete static_cast<Exported*>(managed->context);
   delete managed;
   sweep_if_holding_gil();
 }
@@ -147,9 +150,10 @@ void delete_if_unused(PyObject* capsule) {
 }
 
 template <class Managed>
-nb::object to_capsule(Tensor tensor, Managed header) {
+nb::object to_capsule(const Exported& tensor, Managed header) {
+  auto context = std::make_unique<Exported>(tensor);
   auto managed = std::make_unique<Managed>(header);
-  const oy_tensor& handle = *tensor.get();
+  const oy_tensor& handle = *tensor->get();
   managed->view = {handle.data,
                    {dlpack::kCpu, 0},
                    handle.ndim,
@@ -159,7 +163,7 @@ nb::object to_capsule(Tensor tensor, Managed header) {
   managed->deleter = delete_managed<Managed>;
   nb::object capsule =
       checked(PyCapsule_New(managed.get(), Managed::kName, delete_if_unused<Managed>));
-  managed.release()->context = tensor.release();
+  managed.release()->context = context.release();
   return capsule;
 }
 
@@ -215,7 +219,7 @@ PyObject* export_dlpack(PyObject* self, PyObject* arguments, PyObject* keywords)
         (version != Py_None && PyArg_Parse(version, "(ii)", &major, &minor) == 0)) {
       nb::raise_python_error();
     }
-    Tensor tensor = pin_for_export(self);
+    Tensor tensor = pin(self);
     if (stream != Py_None) raise(PyExc_ValueError, "a tensor on cpu takes no stream.");
     if (device != Py_None && !nb::handle(device).equal(nb::make_tuple(dlpack::kCpu, 0))) {
       raise(PyExc_BufferError, "a tensor can be exported only to the CPU.");
@@ -231,10 +235,10 @@ PyObject* export_dlpack(PyObject* self, PyObject* arguments, PyObject* keywords)
       raise(PyExc_BufferError,
             "the tensor is read-only, which DLPack before 1.0 cannot say. Pass a .clone().");
     }
-    if (major < 1) return to_capsule(std::move(tensor), dlpack::Legacy{});
+    if (major < 1) return to_capsule(hand_out(self, std::move(tensor)), dlpack::Legacy{});
     const uint64_t flags =
         (tensor.is_read_only() ? dlpack::kReadOnly : 0) | (copies ? dlpack::kCopied : 0);
-    return to_capsule(std::move(tensor),
+    return to_capsule(hand_out(self, std::move(tensor)),
                       dlpack::Versioned{dlpack::kMajor, dlpack::kMinor, nullptr, nullptr, flags});
   });
 }

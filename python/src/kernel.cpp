@@ -3,10 +3,12 @@
 #include <algorithm>
 #include <span>
 #include <string>
+#include <string_view>
 #include <unordered_set>
 #include <utility>
 
 #include "python/src/arrays.hpp"
+#include "python/src/loans.hpp"
 #include "python/src/ops.hpp"
 #include "python/src/tensor.hpp"
 #include "python/src/values.hpp"
@@ -135,10 +137,17 @@ void reveal_alias(oy_tensor*& handle, const Tensor& origin, bool is_declared) {
                              " is needed.\n  Its schema is " + signature.schema.text);
 }
 
+// Whether the one reference that we hold is the only way to its elements.
+bool is_ours_alone(PyObject* object) {
+  return Py_REFCNT(object) == 1 && std::string_view(Py_TYPE(object)->tp_name) == "numpy.ndarray" &&
+         nb::cast<bool>(nb::handle(object).attr("flags").attr("owndata"));
+}
+
 void take_results(PyObject* returned, const Signature& signature, const oy_value* arguments,
                   oy_value* results) {
   const size_t count = signature.results.size();
   if (count == 0 && returned != Py_None) refuse_result(signature, returned, "None");
+  const bool is_kept = Py_REFCNT(returned) > 1;
   PyObject* const* objects = &returned;
   nb::object items;
   if (count > 1) {
@@ -150,9 +159,9 @@ void take_results(PyObject* returned, const Signature& signature, const oy_value
   }
   for (size_t i = 0; i < count; ++i) {
     const Parameter& result = signature.results[i];
-    // A kernel that keeps an array could refill it while the graph still builds on it.
+    // A kernel that keeps an array could refill it while the caller still uses the result.
     const Leeway leeway{.may_copy = !result.is_aliased,
-                        .must_copy = !result.is_aliased && innermost->needs_gradient};
+                        .must_copy = !result.is_aliased && (is_kept || !is_ours_alone(objects[i]))};
     if (!to_value(objects[i], result.type, leeway, results[i])) {
       refuse_result(signature, objects[i], result.described->type);
     }
@@ -270,6 +279,7 @@ oy_error* run_kernel(const oy_call* call, const oy_value* arguments, oy_value* r
     const oy_schema* schema = nullptr;
     check(host->operator_schema(call->op, call, &schema));
     const Signature& signature = signature_for(callback, *schema);
+    const KernelExports exports;  // it ends after the objects, which may hold the arrays
     Objects objects(call->argument_count + 2);
     const bool is_fallback = callback.kind == Callback::Kind::Fallback;
     if (is_fallback) objects.add(node_for(callback.session, path_of(call->op)));

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <memory>
 #include <unordered_map>
+#include <utility>
 
 #include "python/src/errors.hpp"
 
@@ -13,6 +14,8 @@ namespace opyard::python {
 namespace {
 
 struct Loan;
+
+constinit thread_local const KernelExports* innermost_exports = nullptr;
 
 // The GIL guards it. Never destroyed, as tensors may outlive the static objects.
 auto& loans = *new std::unordered_map<const oy_storage*, Loan*>;
@@ -68,6 +71,13 @@ void require_in_place(const Loan& loan) {
         "make the tensor afterwards.");
 }
 
+void secure(const oy_tensor& tensor) {
+  Loan* loan = loan_of(tensor);
+  if (loan == nullptr || loan->memorys_owner.is_valid()) return;
+  PyObject* const arguments[] = {loan->lenders_storage.ptr()};
+  loan->memorys_owner = call_python(helper("opyard._custody", "owner_of"), arguments, 1);
+}
+
 oy_error* check_saved_loan(void* context) {
   const WithGil gil;
   if (!gil) return host->error_new(OY_GRADIENT_FAILED, "Python is exiting.");
@@ -111,11 +121,23 @@ void require_loan(const oy_tensor& tensor) {
   if (const Loan* loan = loan_of(tensor)) require_in_place(*loan);
 }
 
-void secure_loan(const oy_tensor& tensor) {
-  Loan* loan = loan_of(tensor);
-  if (loan == nullptr || loan->memorys_owner.is_valid()) return;
-  PyObject* const arguments[] = {loan->lenders_storage.ptr()};
-  loan->memorys_owner = call_python(helper("opyard._custody", "owner_of"), arguments, 1);
+void secure_loan(const std::shared_ptr<const Tensor>& exported) {
+  if (innermost_exports == nullptr) return secure(*exported->get());
+  std::erase_if(innermost_exports->exports_, [](const auto& each) { return each.expired(); });
+  innermost_exports->exports_.push_back(exported);
+}
+
+KernelExports::KernelExports() : outer_(std::exchange(innermost_exports, this)) {}
+
+KernelExports::~KernelExports() {
+  innermost_exports = outer_;
+  for (const std::weak_ptr<const Tensor>& each : exports_) {
+    try {
+      if (const auto kept = each.lock()) secure_loan(kept);
+    } catch (nb::python_error& error) {
+      error.discard_as_unraisable("an array that a kernel has kept");
+    }
+  }
 }
 
 void tell_lender_of_write(const oy_tensor& tensor) {

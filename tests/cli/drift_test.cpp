@@ -74,19 +74,24 @@ TEST_F(Drift, ALibraryBesideAPluginIsLockedWithIt) {
   EXPECT_THAT(drift(0), IsEmpty());
 }
 
-TEST_F(Drift, SoIsOneThatItNamesForDlopen) {
-  for (const char* name : {"libkernels.so.2", "libunrelated.so"}) {
+TEST_F(Drift, SoIsEachThatAPluginCouldOpen) {
+  const std::string puppet = read_file(source_dir() / "tests/loader/plugin/fixtures/puppet.c");
+  for (const char* name : {"libkernels.so.2", "lib/libavx2.so"}) {
     compile_library(site, name, "int kernel(void) { return 1; }");
   }
-  compile_library(site, "libacme.so",
-                  read_file(source_dir() / "tests/loader/plugin/fixtures/puppet.c") +
-                      "const char* opened_later = \"libkernels.so.2\";");
+  compile_library(site, "libacme.so", puppet);
   site.add("[plugins.acme]\npath = 'libacme.so'");
+  EXPECT_THAT(lock(), Not(HasSubstr("libkernels")));
+
+  compile_library(
+      site, "libacme.so",
+      puppet + "#include <dlfcn.h>\nvoid* later(char* name) { return dlopen(name, 2); }");
   lock();
-  run("echo >> libunrelated.so && ln -s libkernels.so.2 libkernels.so");
+  run("ln -s libkernels.so.2 libkernels.so");
   EXPECT_THAT(drift(0), IsEmpty());
-  run("echo >> libkernels.so.2");
-  EXPECT_THAT(drift(1), ElementsAre(HasAll("error: ", "its library libkernels.so.2 was")));
+  run("echo >> libkernels.so.2 && echo >> lib/libavx2.so");
+  EXPECT_THAT(drift(1), ElementsAre(HasAll("error: ", "its library lib/libavx2.so was"),
+                                    HasAll("error: ", "its library libkernels.so.2 was")));
 }
 
 TEST_F(Drift, BeingOptionalMattersWhereItOrdersLayers) {

@@ -291,3 +291,14 @@ def test_a_registration_whose_warning_raises_is_undone(rt):
     with pytest.raises(opyard.OpyardWarning):
         opyard.Library("aten", runtime=rt).impl("relu", np.negative, "CPU")
     assert rt.ops.aten.relu(np.ones(1)).tolist() == [1]
+
+
+@pytest.mark.parametrize("give", [lambda a: a, lambda a: a[:], memoryview])
+def test_a_kernel_may_refill_the_array_that_it_returned(lib, give):
+    kept = [np.zeros(2, "f")]
+    one, two = lib.define("one(Tensor x) -> Tensor"), lib.define("two(Tensor x) -> (Tensor, int)")
+    pair = [np.zeros(2, "f"), 0]
+    lib.impl(one, lambda x: give(np.multiply(x.numpy(), 2, out=kept[0])), "CPU")
+    lib.impl(two, lambda x: np.multiply(x.numpy(), 3, out=pair[0]).size and pair, "CPU")
+    results = [(one(x), two(x)[0]) for x in (np.ones(2, "f"), np.zeros(2, "f"))]
+    assert [each.tolist() for each in results[0]] == [[2, 2], [3, 3]]

@@ -125,3 +125,12 @@ def test_reading_the_values_is_no_export(torch):
     view = opyard.from_dlpack(x)
     assert (view.tolist(), "5." in repr(view)) == ([5, 1, 1], True)
     assert x.resize_(1000)[:3].tolist() == [5, 1, 1]
+
+
+@pytest.mark.parametrize("export", EXPORTS)
+def test_an_array_that_a_kernel_drops_leaves_the_tensor_resizable(torch, lib, export):
+    op = lib.define("square(Tensor x) -> Tensor")
+    lib.impl(op, lambda x: export(torch, x) ** 2, "CPU")
+    x = torch.full([1], 3.0)
+    assert op(x).tolist() == [9]
+    assert x.resize_(1000)[0] == 3

@@ -134,3 +134,14 @@ def test_a_program_drops_only_the_fusions_that_a_change_concerns(torch, rt, lib,
             overrides.impl("relu", lambda x: x * 0 - 1, "CPU")
         with pytest.warns(opyard.OpyardWarning, match="runs without cpu::linear_relu"):
             assert program(x).numpy().max() == -1
+
+
+@pytest.mark.parametrize("excluded", ["cpu::linear_relu", "cpu::packed_linear"])
+def test_a_program_drops_a_fusion_that_is_excluded(torch, rt, tmp_path, excluded):
+    layers = torch.nn.Sequential(torch.nn.Linear(256, 256), torch.nn.ReLU())
+    x = torch.randn(2, 256)
+    torch.export.save(torch.export.export(layers, (x,)), tmp_path / "layers.pt2")
+    program = opyard.load(tmp_path / "layers.pt2", runtime=rt)
+    rt.reload(text=f"[plugins.aten]\n[plugins.meta]\n[plugins.cpu]\nexclude = ['{excluded}']")
+    with pytest.warns(opyard.OpyardWarning, match="runs without cpu::linear_relu"):
+        torch.testing.assert_close(torch.from_dlpack(program(x)), layers(x).detach())

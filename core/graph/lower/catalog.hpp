@@ -62,6 +62,7 @@ class Catalog {
   // For `op` with the arguments of the node.
   Server server(const std::string& op, const Graph& graph, const Node& node) const;
 
+  bool is_excluded(const Owner& plugin, const std::string& op) const;
   // Whether `taker` may do the work of an operator that `winner` serves.
   bool may_take(const Owner& taker, const std::string& op, const Server& winner) const;
   // The same for a normalized call, and all that it calls if it is a composite: why not, or

@@ -15,6 +15,10 @@ bool excludes(const Owner& owner, const std::string& op) {
 
 }  // namespace
 
+bool Catalog::is_excluded(const Owner& plugin, const std::string& op) const {
+  return runtime.read([&](const Registry&) { return excludes(plugin, op); });
+}
+
 bool Catalog::may_take(const Owner& taker, const std::string& op, const Server& winner) const {
   return runtime.read([&](const Registry& registry) {
     if (excludes(taker, op)) return false;
@@ -52,7 +56,7 @@ std::string Catalog::objection(const Owner& taker, const Graph& graph, const Nod
   std::string found;
   const auto consider = [&](const std::string& op, const Server& winner) {
     if (!found.empty() || may_take(taker, op, winner)) return;
-    found = runtime.read([&](const Registry&) { return excludes(taker, op); })
+    found = is_excluded(taker, op)
                 ? fmt::format("the manifest excludes {} for {}", op, taker.describe())
                 : fmt::format("{} belongs to {}", op, winner.owner->describe());
   };
