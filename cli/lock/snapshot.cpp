@@ -44,14 +44,15 @@ std::map<std::string, std::string> hash_libraries(const PluginEntry& entry) {
   const auto add = [&](const std::filesystem::path& name, const std::filesystem::path& path) {
     hashes[as_utf8(name)] = to_toml(loader::sha256_of(loader::InputFile(path)));
   };
-  for (const loader::LibraryFile& library : loader::with_own_libraries({entry.path, entry.path})) {
+  const auto own = loader::with_own_libraries({entry.path, entry.path});
+  for (const loader::LibraryFile& library : own) {
     if (library.path == entry.path || !library.is_beside) continue;
     add(library.path.filename(), library.path);
     linked.insert(std::filesystem::canonical(library.path));
   }
   const auto home =
       std::filesystem::weakly_canonical(std::filesystem::absolute(entry.path).parent_path());
-  for (const std::filesystem::path& path : loader::find_openable_libraries(entry.path)) {
+  for (const std::filesystem::path& path : loader::find_openable_libraries(own)) {
     if (!linked.contains(path)) add(path.lexically_relative(home), path);
   }
   return hashes;

@@ -8,7 +8,6 @@
 #include <vector>
 
 #include "core/device/memory.hpp"
-#include "core/tensor/geometry.hpp"
 #include "core/tensor/tensor.hpp"
 #include "core/tensor/value.hpp"
 
@@ -60,10 +59,9 @@ uint64_t fingerprint(const oy_tensor* tensor, Hashing hashing) {
   const bool is_by_hand =
       storage.is_lent || (!storage.lease->is_from_kernel && storage.version == 0);
   if (!is_by_hand && hashing == Hashing::WhereFilledByHand) return 0;
-  const size_t skipped = tensor->storage_offset * element_size(from_c(tensor->dtype));
-  const size_t bytes = measure(spec_of(tensor)).reach - skipped;
-  const Tensor copy = allocate_bytes(bytes, to_c(Device::cpu()), nullptr);
-  copy_bytes(copy.get(), view_bytes(tensor, skipped, bytes).get());
+  const Tensor span = view_span(tensor);
+  const Tensor copy = allocate_bytes(span.numel(), to_c(Device::cpu()), nullptr);
+  copy_bytes(copy.get(), span.get());
   return hash_elements(*tensor, copy.data());
 }
 

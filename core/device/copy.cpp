@@ -10,7 +10,6 @@
 #include "core/device/failures.hpp"
 #include "core/device/memory.hpp"
 #include "core/support/abi.hpp"
-#include "core/tensor/geometry.hpp"
 
 namespace opyard::core {
 namespace {
@@ -79,11 +78,6 @@ struct Side {
   bool is_contiguous() const { return (tensor->flags & OY_TENSOR_CONTIGUOUS) != 0; }
   DeviceContext& device() const { return backend_of(*slot).device(tensor->device.index); }
 
-  // From its first element to its last, gaps too.
-  Tensor span() const {
-    return view_bytes(tensor, offset, measure(spec_of(tensor)).reach - offset);
-  }
-
   const oy_tensor* tensor;
   const DeviceSlot* slot;
   size_t offset;
@@ -123,7 +117,7 @@ void copy_with_driver(const Side& side, uint32_t kind, const Side& to, const Sid
 
 // What the device has in the span of `to`, with the elements of `from` laid over it.
 Tensor merged_span(const Side& to, const Side& from, const Runs& runs) {
-  const Tensor span = to.span();
+  const Tensor span = view_span(to.tensor);
   Tensor merged = allocate_bytes(span.numel(), to_c(Device::cpu()), nullptr);
   copy_bytes(merged.get(), span.get());
   runs.for_each([&](size_t start) {
@@ -137,7 +131,7 @@ Tensor merged_span(const Side& to, const Side& from, const Runs& runs) {
 // in the gaps since they were read.
 size_t write_elements(const Side& to, const Side& from, bool has_gaps_too) {
   const Runs runs(to.tensor);
-  const Tensor span = to.span();
+  const Tensor span = view_span(to.tensor);
   const auto spanned = static_cast<size_t>(span.numel());
   Lease* lease = TensorObject::from(to.tensor).shared_storage().lease.get();
   if (lease != nullptr && runs.count() > std::max<size_t>(1, spanned / kBytesWorthACopy)) {
@@ -145,7 +139,8 @@ size_t write_elements(const Side& to, const Side& from, bool has_gaps_too) {
     note_use(to.tensor, stream);
     const std::lock_guard lock(lease->rewriting_gaps);
     if (!lease->is_shared && lease->streams == only(stream)) {
-      copy_bytes(span.get(), (has_gaps_too ? from.span() : merged_span(to, from, runs)).get());
+      copy_bytes(span.get(),
+                 (has_gaps_too ? view_span(from.tensor) : merged_span(to, from, runs)).get());
       return spanned;
     }
   }

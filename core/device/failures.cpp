@@ -36,19 +36,19 @@ void wait_for(const DeviceSlot& slot, Streams& streams, StreamSet which, Lease* 
   streams.for_each(which, [&](oy_stream& stream) {
     StreamAccount& account = account_for(accounts, stream);
     const uint64_t since = std::exchange(account.working_since, StreamAccount::kIdle);
-    const uint64_t heard = std::exchange(account.heard, stream.failure_number);
     if (!stream.failure) {
       std::erase_if(accounts, [&](const StreamAccount& each) { return each.stream == stream.id; });
-    } else if (!std::exchange(stream.is_reported, true)) {
-      throw Error(*stream.failure);
-    } else if (stream.failure_number > std::max(heard, std::min(since, read_since))) {
-      fail(stream.failure->code(),
-           "{}\n  Another thread on the same stream was told too, and the work may have been its "
-           "own. Give each thread a stream to keep their errors apart.",
-           stream.failure->what());
-    } else {
-      account.heard = heard;
+      return;
     }
+    const bool is_first = !std::exchange(stream.is_reported, true);
+    const uint64_t known = std::max(account.heard, std::min(since, read_since));
+    if (!is_first && stream.failure_number <= known) return;
+    account.heard = stream.failure_number;
+    if (is_first) throw Error(*stream.failure);
+    fail(stream.failure->code(),
+         "{}\n  Another thread on the same stream was told too, and the work may have been its "
+         "own. Give each thread a stream to keep their errors apart.",
+         stream.failure->what());
   });
 }
 

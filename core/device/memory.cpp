@@ -134,6 +134,11 @@ Tensor view_bytes(const oy_tensor* tensor, size_t first, size_t count) {
   return Tensor::adopt(view_tensor(tensor, spec));
 }
 
+Tensor view_span(const oy_tensor* tensor) {
+  const size_t first = tensor->storage_offset * element_size(from_c(tensor->dtype));
+  return view_bytes(tensor, first, measure(spec_of(tensor)).reach - first);
+}
+
 oy_tensor_spec spec_of(const oy_tensor* tensor) {
   oy_tensor_spec spec = shape_spec(tensor);
   spec.device = tensor->device;

@@ -28,6 +28,9 @@ Tensor allocate_bytes(size_t count, oy_device device,
 // A range of a tensor's storage, as a uint8 tensor.
 Tensor view_bytes(const oy_tensor* tensor, size_t first, size_t count);
 
+// The range from its first element to its last, gaps too.
+Tensor view_span(const oy_tensor* tensor);
+
 // Borrows the tensor's sizes and strides.
 oy_tensor_spec spec_of(const oy_tensor* tensor);
 

@@ -6,7 +6,6 @@
 #include <string>
 
 #include "loader/system/elf_check.hpp"
-#include "loader/system/linking/own_libraries.hpp"
 
 namespace opyard::loader {
 namespace fs = std::filesystem;
@@ -123,10 +122,10 @@ std::set<fs::path> find_companions(std::span<const fs::path> candidates,
   return {users.begin() + plugin_count, users.end()};
 }
 
-std::vector<fs::path> find_openable_libraries(const fs::path& plugin) {
-  const fs::path home = fs::absolute(plugin).parent_path();
+std::vector<fs::path> find_openable_libraries(std::span<const LibraryFile> own) {
+  const fs::path home = fs::absolute(own.front().path).parent_path();
   std::set<fs::path> folders;
-  for (const LibraryFile& library : with_own_libraries({plugin, plugin})) {
+  for (const LibraryFile& library : own) {
     if (!library.is_beside || !may_import(InputFile(library.path), "dlopen")) continue;
     folders.insert(home);
     for (const SearchFolder& folder : library.search_path.folders) {

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "loader/manifest/manifest.hpp"
+#include "loader/system/linking/own_libraries.hpp"
 
 namespace opyard::loader {
 
@@ -26,8 +27,9 @@ std::set<std::filesystem::path> find_companions(std::span<const std::filesystem:
 
 // What a plugin could open with dlopen, if it or one of its own libraries calls that: each library
 // in its folder, in the folders directly inside that, and in those that it reaches through $ORIGIN.
-// A name may be put together at run time, so none is ruled out. Other plugins are.
-std::vector<std::filesystem::path> find_openable_libraries(const std::filesystem::path& plugin);
+// A name may be put together at run time, so none is ruled out. Other plugins are. `own` is what
+// with_own_libraries() gives.
+std::vector<std::filesystem::path> find_openable_libraries(std::span<const LibraryFile> own);
 
 // Why something that is not loaded from such a folder is not. It has no source yet.
 PassedOver explain_passing_over(const std::filesystem::path& path);

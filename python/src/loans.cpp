@@ -117,7 +117,6 @@ bool watch_loan(const oy_tensor& tensor) {
 }
 
 void require_loan(const oy_tensor& tensor) {
-  // Without one, it has been resized into memory of its own.
   if (const Loan* loan = loan_of(tensor)) require_in_place(*loan);
 }
 
