@@ -4,6 +4,7 @@
 
 #include "core/autograd/fingerprint.hpp"
 #include "core/autograd/node.hpp"
+#include "core/device/memory.hpp"
 #include "core/dispatch/frame.hpp"
 #include "core/support/abi.hpp"
 #include "core/tensor/tensor.hpp"
@@ -24,10 +25,23 @@ const char* argument_name(const oy_schema& schema, const oy_value* arguments,
   return name;
 }
 
+// What the backward gets. Where no hash could show a write by hand, that is a copy on the device,
+// which needs no wait.
+Tensor kept_form(const Tensor& view, bool is_hashed) {
+  const Storage& storage = storage_of(view.get());
+  if (is_hashed || storage.lease == nullptr || view.is_fake() || view.numel() == 0) return view;
+  const Tensor span = view_span(view.get());
+  const Tensor copy = allocate_bytes(span.numel(), view.get()->device, storage.device);
+  copy_bytes(copy.get(), span.get());
+  oy_tensor_spec spec = spec_of(view.get());
+  spec.storage_offset = 0;
+  return Tensor::adopt(view_tensor(copy.get(), spec));
+}
+
 }  // namespace
 
 Saved::~Saved() {
-  for (const Watched& each : watched_) --storage_of(each.tensor).hosts_views;
+  for (const Watched& each : watched_) --storage_of(each.view.get()).hosts_views;
   release_value(&saved_.value);
   if (saved_.destroy_extra != nullptr) saved_.destroy_extra(saved_.extra);
 }
@@ -51,25 +65,26 @@ void Saved::fill(AutogradCall call, const oy_value* arguments, const oy_value* r
   // With its history, a saved result would hold the node that holds it.
   std::vector<Watched> watched;
   Value kept = map_tensors(saved_.value, [&](const oy_tensor* tensor) {
-    Tensor view = detach(required(tensor, "a saved tensor"));
-    static_cast<TensorObject*>(view.get())->is_saved = true;
-    watched.push_back({view.get(), view.version(), fingerprint(view.get()),
-                       argument_name(*call.schema, arguments, tensor)});
-    return view.release();
+    const Tensor view = detach(required(tensor, "a saved tensor"));
+    const uint64_t hash = fingerprint(view.get());
+    watched.push_back({view, view.version(), hash, argument_name(*call.schema, arguments, tensor)});
+    Tensor form = kept_form(view, hash != 0);
+    static_cast<TensorObject*>(form.get())->is_saved = true;
+    return form.release();
   });
   release_value(&saved_.value);
   saved_.value = kept.release();
   watched_ = std::move(watched);
-  for (const Watched& each : watched_) ++storage_of(each.tensor).hosts_views;
+  for (const Watched& each : watched_) ++storage_of(each.view.get()).hosts_views;
 }
 
 const oy_saved& Saved::checked(const oy_operator& op) const {
   for (const Watched& each : watched_) {
-    const Storage& storage = storage_of(each.tensor);
+    const Storage& storage = storage_of(each.view.get());
     if (storage.check_lender != nullptr) check(storage.check_lender(storage.context));
     const uint64_t now = storage.version.load(std::memory_order_relaxed);
-    if (now == each.version && fingerprint(each.tensor) == each.fingerprint) continue;
-    const Shape shape(each.tensor);
+    if (now == each.version && fingerprint(each.view.get()) == each.fingerprint) continue;
+    const Shape shape(each.view.get());
     const std::string how =
         now != each.version
             ? fmt::format("its version is {}, and was {}.\n  Write to a clone", now, each.version)

@@ -4,6 +4,7 @@
 #include <opyard/autograd.h>
 
 #include <cstdint>
+#include <opyard/cxx/tensor.hpp>
 #include <vector>
 
 #include "core/autograd/formula.hpp"
@@ -27,7 +28,7 @@ class Saved {
 
  private:
   struct Watched {
-    const oy_tensor* tensor;
+    Tensor view;
     uint64_t version;
     uint64_t fingerprint;
     const char* argument;  // null if it was not one

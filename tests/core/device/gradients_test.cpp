@@ -69,6 +69,15 @@ TEST_F(DeviceGradients, FailIfMemoryThatWasFilledByHandIsRefilled) {
   }
 }
 
+TEST_F(DeviceGradients, StayRightIfWhatAnOperatorFilledIsRefilledByHand) {
+  const Tensor batch = make(lazy, {2}, {4, 5});
+  const Tensor y = aten("mul.Tensor", a, batch.as_strided({1}, {}, 1));
+  write_by_hand(batch.as_strided({1}, {}, 1), 9);
+  EXPECT_THAT(read(batch), ElementsAre(4, 9));
+  backward(y);
+  EXPECT_THAT(read(grad_of(a)), ElementsAre(5));
+}
+
 TEST_F(DeviceGradients, PassThroughAnEmptyTensorThatAnOperatorFills) {
   library.impl("demo::f", key::CompositeImplicitAutograd, [&](const Tensor& first, const Tensor&) {
     return aten("copy_", aten("empty_like", first), first);
