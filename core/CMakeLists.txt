@@ -1,3 +1,5 @@
+add_compile_definitions(OY_NO_ACCESS_NOTES) # the host's reads are no kernel's
+
 find_package(fmt REQUIRED)
 
 # What every private source needs. They include each other by their path from the project's root.

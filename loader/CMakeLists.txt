@@ -1,3 +1,5 @@
+add_compile_definitions(OY_NO_ACCESS_NOTES) # the host's reads are no kernel's
+
 add_subdirectory(system)
 add_subdirectory(manifest)
 add_subdirectory(plugin)

@@ -2,6 +2,8 @@ if(OPYARD_SANITIZE STREQUAL "thread")
   opyard_compile_as_release() # TSan is for core and loader
 endif()
 
+get_directory_property(outer_definitions COMPILE_DEFINITIONS)
+add_compile_definitions(OY_NO_ACCESS_NOTES) # autograd traces none of the bundled kernels
 add_subdirectory(common)
 add_subdirectory(cpu)
 add_subdirectory(cuda)
@@ -12,4 +14,6 @@ endif()
 add_subdirectory(aten)
 add_subdirectory(meta)
 add_subdirectory(opencl)
+
+set_property(DIRECTORY PROPERTY COMPILE_DEFINITIONS ${outer_definitions})
 add_subdirectory(examples)

@@ -1,3 +1,5 @@
+add_compile_definitions(OY_NO_ACCESS_NOTES) # it reports its kernels' reads itself
+
 find_package(Python 3.11 COMPONENTS Interpreter Development.Module)
 if(NOT Python_FOUND)
   message(FATAL_ERROR "The Python package needs Python 3.11 or later, with its headers. "

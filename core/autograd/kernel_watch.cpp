@@ -40,11 +40,11 @@ KernelWatch::~KernelWatch() { live_watches.fetch_sub(1, std::memory_order_relaxe
 
 KernelWatch* KernelWatch::innermost() noexcept { return innermost_watch; }
 
-void KernelWatch::note_access(const oy_tensor* tensor, oy_access access) noexcept {
+void KernelWatch::note_access(const oy_tensor* tensor) noexcept {
   if (live_watches.load(std::memory_order_relaxed) == 0) return;
   if (tensor != nullptr && !requires_grad(tensor)) return;
   if (innermost_watch != nullptr) return innermost_watch->on_access();
-  if (tensor != nullptr && access == OY_ACCESS_ELEMENTS) WorkerReads::note(tensor);
+  WorkerReads::note(tensor);
 }
 
 oy_error* KernelWatch::unwatched(const std::function<oy_error*()>& run) const {

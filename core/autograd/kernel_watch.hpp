@@ -3,7 +3,6 @@
 // A kernel is watched only in a call that needs a gradient.
 #pragma once
 
-#include <opyard/autograd.h>
 #include <opyard/plugin.h>
 
 #include <atomic>
@@ -39,7 +38,7 @@ class KernelWatch {
   }
 
   // As in <opyard/autograd.h>.
-  static void note_access(const oy_tensor* tensor, oy_access access) noexcept;
+  static void note_access(const oy_tensor* tensor) noexcept;
 
   // The kernel calls an operator, which `run` does.
   virtual oy_error* on_call(const WatchedCall& call, const std::function<oy_error*()>& run) = 0;

@@ -122,15 +122,13 @@ class KernelTrace final : public KernelWatch {
     const bool detaches = std::string_view(call.table.op->name) == "aten::detach";
     const Doubt doubt = detaches ? Doubt::None : doubt_in_arguments(call);
     oy_error* outcome = unwatched(run);
-    const auto note_outcome = [&] {
+    if (outcome != nullptr) return outcome;
+    releasing_on_failure({call.results, call.table.result_count}, [&] {
       if (detaches) return known_.note_detached(call.arguments[0].as_tensor);
       note_writes(call, skips_autograd(call) ? Doubt::Live : doubt);
       note_results(call, doubt);
-    };
-    if (outcome == nullptr)
-      releasing_on_failure({call.results, call.table.result_count}, note_outcome);
-    if (workers_) workers_->forget();  // those were the operator's
-    return outcome;
+    });
+    return nullptr;
   }
 
   void mark_doubtful(std::span<oy_value> results) {
@@ -157,7 +155,7 @@ class KernelTrace final : public KernelWatch {
   }
 
   void hear_workers() {
-    if (workers_ && workers_->take(known_)) on_access();
+    if (workers_ && workers_->include_any(known_)) on_access();
   }
 
   // Nothing below an Autograd key records the call itself.

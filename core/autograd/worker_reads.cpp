@@ -39,25 +39,19 @@ void WorkerReads::note(const oy_tensor* tensor) noexcept {
     try {
       const std::shared_ptr<Runtime> runtime = listener.runtime.lock();
       if (runtime == nullptr || runtime->this_thread().is_in_call()) continue;
-      listener.storages.insert(tensor->storage);
+      listener.storages.insert(tensor != nullptr ? tensor->storage : nullptr);
     } catch (const std::bad_alloc&) {
       listener.has_missed_one = true;
     }
   }
 }
 
-bool WorkerReads::take(const Provenance& known) {
+bool WorkerReads::include_any(const Provenance& known) const {
   const std::lock_guard lock(listeners_mutex);
-  const auto is_known = [&](const oy_storage* storage) { return known.has(storage); };
-  const bool was_read = own_->has_missed_one || std::ranges::any_of(own_->storages, is_known);
-  forget();
-  return was_read;
-}
-
-void WorkerReads::forget() {
-  const std::lock_guard lock(listeners_mutex);
-  own_->storages.clear();
-  own_->has_missed_one = false;
+  return own_->has_missed_one ||
+         std::ranges::any_of(own_->storages, [&](const oy_storage* storage) {
+           return storage == nullptr || known.has(storage);
+         });
 }
 
 }  // namespace opyard::core

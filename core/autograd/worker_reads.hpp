@@ -22,16 +22,14 @@ class WorkerReads {
 
   static void note(const oy_tensor* tensor) noexcept;
 
-  // Whether any of these was read since the last call of either function.
-  bool take(const Provenance& known);
-  void forget();
+  bool include_any(const Provenance& known) const;
 
  private:
   // It is not on a thread's stack, which a forked child would use again.
   struct Listener {
     std::weak_ptr<Runtime> runtime;
-    std::unordered_set<const oy_storage*> storages{};
-    bool has_missed_one = false;  // for lack of memory
+    std::unordered_set<const oy_storage*> storages{};  // null stands for any
+    bool has_missed_one = false;                       // for lack of memory
   };
 
   static std::list<Listener>& listeners();

@@ -35,12 +35,6 @@ enum {
   OY_PASS_CREATE_GRAPH = 4  /* asks for second derivatives, and gets OY_NOT_IMPLEMENTED */
 };
 
-typedef int32_t oy_access;
-enum {
-  OY_ACCESS_ELEMENTS = 0, /* counts also on a thread that the kernel has set to work */
-  OY_ACCESS_HANDLE = 1    /* the oy_tensor goes to code that could read them, on this thread */
-};
-
 /* Where a backward pass starts. */
 typedef struct oy_backward_pass {
   size_t struct_size;
@@ -123,8 +117,9 @@ struct oy_autograd_api {
   oy_error* (*report_read)(const oy_tensor* tensor);
 
   /* Since 1.1, for a kernel with OY_KERNEL_NOTES_ACCESS: it is about to reach into this tensor, or
-   * into any if that is NULL. Typed C++ kernels do this by themselves. */
-  void (*note_access)(const oy_tensor* tensor, oy_access access);
+   * into any if that is NULL. A thread that works for the kernel calls it too. Typed C++ kernels do
+   * this by themselves. */
+  void (*note_access)(const oy_tensor* tensor);
 
   /* Since 1.1, for a tensor fresh from tensor_wrap whose lender may free the memory early. Before a
    * backward reads that memory, it calls `check` with the oy_memory's context, and fails if that

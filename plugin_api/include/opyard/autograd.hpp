@@ -15,7 +15,7 @@ namespace opyard {
 
 // Makes a floating-point tensor a leaf that collects gradients, and returns it.
 inline Tensor require_grad(Tensor tensor, bool requires_grad = true) {
-  check(tensor.host()->autograd->set_requires_grad(tensor.get(), requires_grad ? 1 : 0));
+  check(tensor.host()->autograd->set_requires_grad(unnoted_handle(tensor), requires_grad ? 1 : 0));
   return tensor;
 }
 
@@ -26,7 +26,7 @@ inline Tensor grad_of(const Tensor& leaf) {
 
 // With no `gradient`, it clears what the leaf has collected.
 inline void set_grad(const Tensor& leaf, const Tensor& gradient = {}) {
-  check(leaf.host()->autograd->set_grad(leaf.get(), gradient.get()));
+  check(leaf.host()->autograd->set_grad(unnoted_handle(leaf), gradient.get()));
 }
 
 // The operator whose result this is; empty for a leaf, and for a tensor that does not require grad.
@@ -47,7 +47,7 @@ namespace detail {
 
 inline std::vector<oy_tensor*> handles_of(const std::vector<Tensor>& tensors) {
   std::vector<oy_tensor*> handles(tensors.size());
-  for (size_t i = 0; i < tensors.size(); ++i) handles[i] = tensors[i].get();
+  for (size_t i = 0; i < tensors.size(); ++i) handles[i] = unnoted_handle(tensors[i]);
   return handles;
 }
 

@@ -96,6 +96,11 @@ TEST_F(ByHand, AKernelThatPassesAnElementOnAsANumber) {
         std::thread([&] { first = first_of(in.data()); }).join();
         return first;
       },
+      [&](const Tensor& in) {
+        double first = 0;
+        std::thread([&] { first = first_of(in.get()->data); }).join();
+        return first;
+      },
   };
   for (const auto& read : reads) {
     const Tensor y = through([&](const Tensor& in) { return times(in, read(in)); });
@@ -108,6 +113,19 @@ TEST_F(ByHand, AKernelThatPassesAnElementOnAsANumber) {
     return times(in, first_of(call.arguments()[0].as_tensor->data));
   });
   expect_error(f(x));
+}
+
+TEST_F(ByHand, AWorkerThatReadsWhileTheKernelIsInACall) {
+  std::function<void()> meanwhile;
+  library.def("demo::wait() -> ()");
+  library.impl("demo::wait", key::CompositeExplicitAutograd,
+               [&] { std::thread(meanwhile).join(); });
+  expect_error(through([&](const Tensor& in) {
+    double first = 0;
+    meanwhile = [&] { first = in.values<double>()[0]; };
+    runtime.op("demo::wait").call<void>();
+    return times(in, first);
+  }));
 }
 
 TEST_F(ByHand, AKernelThatRefillsATensorThatItKeeps) {

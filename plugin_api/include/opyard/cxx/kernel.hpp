@@ -46,7 +46,7 @@ class Call {
   RuntimeRef runtime() const noexcept { return {host(), call_->op->runtime}; }
   Operator op() const noexcept { return Operator(call_->op); }
   std::span<const oy_value> arguments() const noexcept {
-    if (notes_access_) detail::note_access(host(), nullptr, OY_ACCESS_HANDLE);
+    if (notes_access_) detail::note_access(host(), nullptr);
     return {arguments_, call_->argument_count};
   }
   void* stream() const noexcept { return call_->stream; }
@@ -227,7 +227,7 @@ struct Adapter {
   static oy_error* unbox(const F& function, const oy_call* call, const oy_value* arguments,
                          oy_value* results, std::index_sequence<kIndex...>) {
     if constexpr (kTakesCall) {
-      return invoke(function, call, results, Call(call, arguments, true),
+      return invoke(function, call, results, Call(call, arguments, kNotesAccess),
                     Passed<Parameters>(arguments[kIndex]).get()...);
     } else {
       return invoke(function, call, results, Passed<Parameters>(arguments[kIndex]).get()...);

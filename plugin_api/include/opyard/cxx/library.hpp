@@ -107,7 +107,9 @@ inline oy_registration submit_kernel(Entry<oy_kernel> entry, oy_library* library
   for (const DType dtype : options.dtypes) dtypes.push_back(to_c(dtype));
   kernel.flags |= options.flags;
   const bool is_typed = kernel.signature != nullptr;
-  if (is_typed && library->host->abi_minor >= 1) kernel.flags |= OY_KERNEL_NOTES_ACCESS;
+  if (kNotesAccess && is_typed && library->host->abi_minor >= 1) {
+    kernel.flags |= OY_KERNEL_NOTES_ACCESS;
+  }
   kernel.schema = options.schema.c_str();
   kernel.dtypes = dtypes.data();
   kernel.dtype_count = dtypes.size();

@@ -33,9 +33,17 @@ struct Sizes : IntList {
 
 namespace detail {
 
-[[gnu::cold, gnu::noinline]] inline void note_access(const oy_host* host, const oy_tensor* tensor,
-                                                     oy_access access) noexcept {
-  if (host->abi_minor >= 1) host->autograd->note_access(tensor, access);
+// Code that has only backends' kernels can define this, so that its threads' reads are not taken
+// for those of a composite that has called it.
+#ifdef OY_NO_ACCESS_NOTES
+constexpr bool kNotesAccess = false;
+#else
+constexpr bool kNotesAccess = true;
+#endif
+
+[[gnu::cold, gnu::noinline]] inline void note_access(const oy_host* host,
+                                                     const oy_tensor* tensor) noexcept {
+  if (host->abi_minor >= 1) host->autograd->note_access(tensor);
 }
 
 }  // namespace detail
@@ -70,7 +78,7 @@ class Tensor {
   // Hands the reference to the caller.
   oy_tensor* release() noexcept { return std::exchange(handle_, nullptr); }
   oy_tensor* get() const noexcept {
-    if (defined()) note(OY_ACCESS_HANDLE);
+    if (defined()) note();
     return handle_;
   }
   bool defined() const noexcept { return handle_ != nullptr; }
@@ -117,7 +125,7 @@ class Tensor {
 
   // The first element, unchecked.
   void* data() const noexcept {
-    note(OY_ACCESS_ELEMENTS);
+    note();
     return handle_->data;
   }
 
@@ -148,7 +156,7 @@ class Tensor {
     oy_tensor_spec spec = describe(sizes, dtype(), strides);
     spec.storage_offset = storage_offset.get();
     if (storage_offset.is_symbolic()) spec.flags |= OY_TENSOR_SYMBOLIC;
-    note(OY_ACCESS_HANDLE);  // the view has no history, so its own reads would go unnoted
+    note();  // the view has no history, so its own reads would go unnoted
     oy_tensor* view = nullptr;
     check(host()->tensor_view(handle_, &spec, &view));
     return adopt(view);
@@ -188,9 +196,9 @@ class Tensor {
 
   bool has(uint32_t flag) const noexcept { return (handle_->flags & flag) != 0; }
 
-  void note(oy_access access) const noexcept {
-    if (requires_grad()) [[unlikely]] {
-      detail::note_access(host(), handle_, access);
+  void note() const noexcept {
+    if (detail::kNotesAccess && requires_grad()) [[unlikely]] {
+      detail::note_access(host(), handle_);
     }
   }
 
