@@ -39,10 +39,13 @@ def _switch(session: _core.Session, mode: int) -> int:
     return before
 
 
-def bring_into_mode(session: _core.Session) -> None:
+def _bring_into_mode(session: _core.Session) -> None:
     """Makes the blocks that this thread is in hold for a new runtime too."""
     for mode, replaced in _blocks.stack:
         replaced[session] = _switch(session, mode)
+
+
+_runtime.on_open.append(_bring_into_mode)
 
 
 class _GradMode:

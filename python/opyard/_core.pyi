@@ -1,6 +1,6 @@
 import builtins
 from collections.abc import Callable, Sequence
-from typing import Any, Self, TypeAlias, final, type_check_only
+from typing import Any, Protocol, Self, TypeAlias, final, type_check_only
 
 from opyard import _methods
 
@@ -173,6 +173,16 @@ class _Node:
     def _opyard_path(self) -> str: ...
     @property
     def _opyard_session(self) -> Session: ...
+
+# An Operator, an OperatorGroup or a CustomOp.
+@type_check_only
+class _Named(Protocol):
+    @property
+    def _opyard_path(self) -> str: ...
+    @property
+    def _opyard_session(self) -> Session: ...
+
+_Op: TypeAlias = str | _Named
 
 @final
 class Namespace(_Node):

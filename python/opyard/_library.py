@@ -11,11 +11,10 @@ if TYPE_CHECKING:
     from collections.abc import Callable, Iterable
     from typing import Any, Literal, Self
 
-    from opyard._custom_op import CustomOp
     from opyard._runtime import Runtime
 
     Function = Callable[..., Any]
-    Op = str | _core.Operator | _core.OperatorGroup | CustomOp
+    Op = _core._Op
 
 _KINDS = ("FRAGMENT", "DEF", "IMPL")  # as <opyard/plugin.h> numbers them
 

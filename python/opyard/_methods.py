@@ -391,7 +391,7 @@ def __reduce__(self: Tensor) -> tuple[Any, ...]:
 def __repr__(self: Tensor) -> str:
     from opyard._printing import show
 
-    return show(self)
+    return show(self, elements_of)
 
 
 # Gradients

@@ -6,7 +6,6 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from opyard import _core
-from opyard._methods import elements_of
 
 _MOST_ELEMENTS = 1000  # of a larger tensor, only the edges are shown
 _EDGE = 3
@@ -38,8 +37,7 @@ def _nest(cells: dict[tuple[int, ...], str], shown: list[list[int]], at: tuple[i
     return "[" + f",\n{indent}".join(lines) + "]"
 
 
-def _values(tensor: _core.Tensor) -> str:
-    elements: Any = elements_of(tensor)
+def _values(tensor: _core.Tensor, elements: Any) -> str:
     if tensor.numel() == 0:
         return "[]"
     is_cut = tensor.numel() > _MOST_ELEMENTS
@@ -55,9 +53,9 @@ def _values(tensor: _core.Tensor) -> str:
     return _nest({at: write(value).rjust(width) for at, value in values.items()}, shown, ())
 
 
-def show(tensor: _core.Tensor) -> str:
+def show(tensor: _core.Tensor, elements_of: Callable[[_core.Tensor], memoryview]) -> str:
     try:
-        values = _values(tensor)
+        values = _values(tensor, elements_of(tensor))
     except (BufferError, RuntimeError, ValueError):
         values = "..."  # it has no data, or none that Python can read
     parts = [values]

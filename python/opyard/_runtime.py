@@ -5,15 +5,16 @@ from __future__ import annotations
 import _thread
 import os
 
-from opyard import _autograd, _core, dialects
+from opyard import _core, dialects
 from opyard._errors import PluginError, advise_on_system_package
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Sequence
+    from collections.abc import Callable, Sequence
     from typing import Self
 
-    from opyard._library import Op
+# Each is called with the session of every new runtime, on the thread that opened it.
+on_open: list[Callable[[_core.Session], None]] = []
 
 
 class Finding:
@@ -87,7 +88,8 @@ class Runtime:
         except PluginError as error:
             advise_on_system_package(error)
             raise
-        _autograd.bring_into_mode(self._session)
+        for prepare in on_open:
+            prepare(self._session)
         self.ops: _core.Namespace = _core.node_for(self._session, "")
         self.dialects = dialects.Dialects(self.ops)
 
@@ -144,7 +146,7 @@ class Runtime:
         """What is wrong with the runtime as it stands, the gravest first."""
         return [Finding(fields) for fields in self._session.audit()]
 
-    def explain(self, op: Op) -> str:
+    def explain(self, op: _core._Op) -> str:
         """Who serves each dispatch key of an operator, or of all its overloads, and why."""
         path = op if isinstance(op, str) else op._opyard_path
         overloads = [each for each in self._session.operators(path) if each.split(".")[0] == path]
