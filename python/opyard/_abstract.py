@@ -74,14 +74,6 @@ class AbstractContext:
         """A size that only the data could tell. The bounds are inclusive."""
         return _core.new_dynamic_size(min, _UNBOUNDED if max is None else max)
 
-    def create_unbacked_symint(self, *, min: int = 2, max: int | None = None) -> Size:
-        """Deprecated: new_dynamic_size(), with another default."""
-        import warnings
-
-        message = "create_unbacked_symint() is deprecated. Use new_dynamic_size(min=2)."
-        warnings.warn(message, DeprecationWarning, stacklevel=2)
-        return self.new_dynamic_size(min=min, max=max)
-
 
 def get_ctx() -> AbstractContext | None:
     """The context of the running abstract impl, or None outside one. It needs fake tensors."""

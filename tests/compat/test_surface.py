@@ -3,13 +3,22 @@
 import hashlib
 import re
 
-from surface import facts
+from surface import ROOT, facts
+
+# What a later release has taken away, with an upgrade step in the changelog.
+REMOVED = ["create_unbacked_symint"]
 
 
 def test_every_name_flag_and_field_is_still_there(release, site):
     recorded = set((release / "surface.txt").read_text().splitlines())
     assert {each.split()[0] for each in recorded} == {"flag", "json", "python"}
-    assert sorted(recorded - facts(site)) == []
+    promised = {each for each in recorded if each.split()[1].split(".")[-1] not in REMOVED}
+    assert sorted(promised - facts(site)) == []
+
+
+def test_the_changelog_names_what_was_removed():
+    changelog = (ROOT / "CHANGELOG.md").read_text()
+    assert [name for name in REMOVED if f"`{name}`" not in changelog] == []
 
 
 def test_its_manifest_means_what_it_meant(site):

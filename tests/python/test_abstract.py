@@ -95,10 +95,9 @@ def test_refused_dynamic_sizes(rt, op, abstract, shapes, error):
         call_fake(rt, op, abstract, shapes)
 
 
-def test_the_deprecated_form(rt, op):
-    with pytest.warns(DeprecationWarning, match="new_dynamic_size") as seen:
-        fake = call_fake(rt, op, lambda x: x.new_empty(opyard.get_ctx().create_unbacked_symint()))
-    assert fake.shape[0].min == 2 and seen[0].filename == __file__
+def test_a_minimum_alone(rt, op):
+    (size,) = call_fake(rt, op, dynamic(min=2)).shape
+    assert (size.min, size.max) == (2, None)
 
 
 def test_symbols_flow_through_operators(rt, lib):

@@ -100,11 +100,6 @@ class AbstractContext {
     return SymInt::from_c(size);
   }
 
-  [[deprecated("use new_dynamic_size(), whose minimum is 0 and not 2")]] SymInt
-  create_unbacked_symint(SymInt min = 2, SymInt max = OY_UNBOUNDED) const {
-    return new_dynamic_size(min, max);
-  }
-
  private:
   const oy_call* call_;
   oy_fake_mode* mode_ = nullptr;

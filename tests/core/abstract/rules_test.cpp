@@ -119,14 +119,10 @@ TEST_F(Rules, dynamic_size_symbolic_bound) {
 
 using DynamicSizes = AbstractTest;
 
-TEST_F(DynamicSizes, TheDeprecatedFormStartsAtTwo) {
+TEST_F(DynamicSizes, AMinimumAloneLeavesTheSizeUnbounded) {
   const CustomOp f = custom_op(library, "demo::f", "(Tensor x) -> SymInt");
-  f.impl_abstract([](const Call& call, const Tensor& /*x*/) {
-#pragma GCC diagnostic push
-#pragma GCC diagnostic ignored "-Wdeprecated-declarations"
-    return get_ctx(call).create_unbacked_symint();
-#pragma GCC diagnostic pop
-  });
+  f.impl_abstract(
+      [](const Call& call, const Tensor& /*x*/) { return get_ctx(call).new_dynamic_size(2); });
   const auto size = f.call<SymInt>(fake({4}));
   EXPECT_EQ(Range(size.min(), size.max()), Range(2, OY_UNBOUNDED));
 }
