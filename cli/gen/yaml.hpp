@@ -12,10 +12,6 @@
 
 #include "cli/gen/place.hpp"
 
-namespace YAML {
-class Node;
-}
-
 namespace opyard::cli::gen {
 
 bool has_yaml_name(std::string_view file);
@@ -24,7 +20,8 @@ class Yaml {
  public:
   struct Field;
 
-  // `text` is decoded, and holds one document. With none, the value is null.
+  // `text` is decoded, and holds one document. With none, the value is null. Refuses a text that is
+  // too deep, or too large once its aliases are written out.
   static Yaml parse(const std::string& text, const std::string& file);
 
   const Place& place() const { return place_; }
@@ -44,12 +41,15 @@ class Yaml {
   std::vector<Yaml> one_or_more() const;
 
  private:
-  Yaml(const YAML::Node& node, const Place& around);
+  struct Node;
+  class Builder;
+
+  Yaml(std::shared_ptr<const Node> node, const Place& around);
 
   void merge_into(std::vector<Field>& fields, std::set<std::string>& names) const;
   [[noreturn]] void refuse_kind(std::string_view wanted) const;
 
-  std::shared_ptr<const YAML::Node> node_;
+  std::shared_ptr<const Node> node_;
   Place place_;
 };
 
