@@ -10,5 +10,5 @@ target_sources(opyard_plugin_common PRIVATE rules/pooling.cpp rules/resampling.c
 target_sources(opyard_plugin_common PRIVATE patterns/attention.cpp patterns/layers.cpp)
 target_include_directories(opyard_plugin_common PUBLIC ${CMAKE_CURRENT_SOURCE_DIR}/..)
 target_link_libraries(opyard_plugin_common PUBLIC opyard::plugin_api)
-target_sources(opyard_plugin_common PRIVATE rules/pointwise_operators.cpp)
+target_sources(opyard_plugin_common PRIVATE pointwise/rules.cpp)
 target_compile_options(opyard_plugin_common PRIVATE -ffunction-sections -fdata-sections)

@@ -14,8 +14,11 @@ struct TypeList {
   static constexpr size_t kSize = sizeof...(Ts);
 
   template <class T>
+  static constexpr bool kHas = (std::is_same_v<T, Ts> || ...);
+
+  template <class T>
   static constexpr size_t index_of() {
-    static_assert((std::is_same_v<T, Ts> || ...), "add this type to the list");
+    static_assert(kHas<T>, "add this type to the list");
     size_t index = 0;
     (void)((!std::is_same_v<T, Ts> && ++index != 0) && ...);
     return index;

@@ -38,7 +38,8 @@ class Registrar {
   // `evaluate(const State&, const Call&, const Plan&)` in the namespace of either, which gives a
   // Tensor, or a std::tuple of them.
   template <class Plan, class... Args>
-  void planned(const char* name, Plan (*rule)(Args...), Source source = Source()) const {
+  [[gnu::noinline]] void planned(const char* name, Plan (*rule)(Args...),
+                                 Source source = Source()) const {
     const auto bound = [state = state_, rule](const Call& call, Unwrapped<Args>... args) {
       return evaluate(*state, call, rule(args...));
     };

@@ -1,4 +1,4 @@
-#include "common/rules/pointwise_operators.hpp"
+#include "common/pointwise/rules.hpp"
 #include "cpu/cpu.hpp"
 #include "cpu/tiles.hpp"
 
@@ -162,6 +162,6 @@ Tensor evaluate(const Context& context, const Call& call, const Plan& plan) {
   return out;
 }
 
-void register_pointwise(const Registrar& kernels) { rules::register_pointwise_rules(kernels); }
+void register_pointwise(const Registrar& kernels) { rules::plan_pointwise(kernels); }
 
 }  // namespace opyard::cpu

@@ -1,6 +1,6 @@
 #include "common/rules/range.hpp"
 
-#include "common/elements/arithmetic.hpp"
+#include "common/pointwise/elements/arithmetic.hpp"
 #include "cpu/cpu.hpp"
 
 namespace opyard::cpu {

@@ -222,15 +222,6 @@ void compute(const Context& context, const ReductionPlan& plan, const Tensor& ou
   Folder(context, plan, rounds ? contiguous_as(context, input, plan.dtype) : input, out).run();
 }
 
-void register_reductions(const Registrar& kernels) {
-  kernels.planned("sum.dim_IntList", rules::sum_dims<Tensor>);
-  kernels.planned("mean.dim", rules::mean_dims<Tensor>);
-  kernels.planned("prod", rules::prod<Tensor>);
-  kernels.planned("prod.dim_int", rules::prod_dim<Tensor>);
-  kernels.planned("amax", rules::extreme<element::Largest, Tensor>);
-  kernels.planned("amin", rules::extreme<element::Smallest, Tensor>);
-  kernels.planned("any.dims", rules::truth<element::Sum, Tensor>);
-  kernels.planned("all.dims", rules::truth<element::Product, Tensor>);
-}
+void register_reductions(const Registrar& kernels) { rules::plan_reductions<Tensor>(kernels); }
 
 }  // namespace opyard::cpu

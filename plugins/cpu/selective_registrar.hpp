@@ -1,8 +1,7 @@
-// Registers only the kernels that are kept. Where an operator's name is a literal, that is decided
-// while compiling, so nothing refers to the other kernels and their code is dropped.
+// Registers only the kernels that are kept. That is decided while compiling, so nothing refers to
+// the other kernels and their code is dropped.
 #pragma once
 
-#include <concepts>
 #include <utility>
 
 #include "common/registrar.hpp"
@@ -14,10 +13,7 @@ template <class State>
 class SelectiveRegistrar {
  public:
   struct Name {
-    template <size_t kSize>
-    consteval Name(const char (&text)[kSize]) : text(text), is_kept(keeps(text)) {}
-    template <std::same_as<const char*> Pointer>
-    Name(const Pointer& text) : text(text), is_kept(keeps(text)) {}
+    consteval Name(const char* text) : text(text), is_kept(keeps(text)) {}
 
     const char* text;
     bool is_kept;

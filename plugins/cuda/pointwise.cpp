@@ -101,7 +101,7 @@ Tensor evaluate(const Context& context, const Call& call, const Plan& plan) {
 void scale_elements(const Context& context, const Queue& queue, const Tensor& out,
                     const Tensor& tensor, const Scalar& factor) {
   const Tensor number = wrap_number(out.host(), factor);
-  compute(context, queue, rules::mul(tensor, number), out);
+  compute(context, queue, rules::plain<common::element::Mul>(tensor, number), out);
 }
 
 void add_to_elements(const Context& context, const Queue& queue, const Tensor& out,
@@ -109,6 +109,6 @@ void add_to_elements(const Context& context, const Queue& queue, const Tensor& o
   compute(context, queue, rules::add(out, tensor, 1), out);
 }
 
-void register_pointwise(const Registrar& kernels) { rules::register_pointwise_rules(kernels); }
+void register_pointwise(const Registrar& kernels) { rules::plan_pointwise(kernels); }
 
 }  // namespace opyard::cuda

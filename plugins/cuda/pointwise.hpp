@@ -1,7 +1,7 @@
 // Pointwise plans, for the operators that run one as a part of their work.
 #pragma once
 
-#include "common/rules/pointwise_operators.hpp"
+#include "common/pointwise/rules.hpp"
 #include "cuda/cuda.hpp"
 
 namespace opyard::cuda {

@@ -125,14 +125,7 @@ void compute(const Context& /*context*/, const Queue& queue, const Softmax& plan
 }
 
 void register_reductions(const Registrar& kernels) {
-  kernels.planned("sum.dim_IntList", rules::sum_dims<Tensor>);
-  kernels.planned("mean.dim", rules::mean_dims<Tensor>);
-  kernels.planned("prod", rules::prod<Tensor>);
-  kernels.planned("prod.dim_int", rules::prod_dim<Tensor>);
-  kernels.planned("amax", rules::extreme<element::Largest, Tensor>);
-  kernels.planned("amin", rules::extreme<element::Smallest, Tensor>);
-  kernels.planned("any.dims", rules::truth<element::Sum, Tensor>);
-  kernels.planned("all.dims", rules::truth<element::Product, Tensor>);
+  rules::plan_reductions<Tensor>(kernels);
   kernels.planned("_softmax", rules::softmax<Tensor>);
   kernels.planned("_log_softmax", log_softmax);
 }

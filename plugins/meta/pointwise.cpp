@@ -1,4 +1,4 @@
-#include "common/rules/pointwise_operators.hpp"
+#include "common/pointwise/rules.hpp"
 #include "meta/meta.hpp"
 
 namespace opyard::meta {
@@ -9,8 +9,6 @@ Tensor evaluate(const Stateless& /*state*/, const Call& call,
   return common::allocate(call.host(), plan.output<SymTensor>(), Device::meta());
 }
 
-void register_pointwise(const Registrar& kernels) {
-  common::rules::register_pointwise_rules(kernels);
-}
+void register_pointwise(const Registrar& kernels) { common::rules::plan_pointwise(kernels); }
 
 }  // namespace opyard::meta

@@ -6,18 +6,10 @@
 
 namespace opyard::meta {
 
-namespace element = common::element;
 namespace rules = common::rules;
 
 void register_reductions(const Registrar& kernels) {
-  kernels.planned("sum.dim_IntList", rules::sum_dims<SymTensor>);
-  kernels.planned("mean.dim", rules::mean_dims<SymTensor>);
-  kernels.planned("prod", rules::prod<SymTensor>);
-  kernels.planned("prod.dim_int", rules::prod_dim<SymTensor>);
-  kernels.planned("amax", rules::extreme<element::Largest, SymTensor>);
-  kernels.planned("amin", rules::extreme<element::Smallest, SymTensor>);
-  kernels.planned("any.dims", rules::truth<element::Sum, SymTensor>);
-  kernels.planned("all.dims", rules::truth<element::Product, SymTensor>);
+  rules::plan_reductions<SymTensor>(kernels);
   rules::plan_lines(kernels);
   kernels.planned("_cdist_forward", rules::cdist);
   kernels.planned("_pdist_forward", rules::pdist);

@@ -1,6 +1,5 @@
 // The cpu plugin that CMakeLists.txt selects for layers.pt2, and for ResNet where that is present.
-#include "common/rules/pointwise_operators.hpp"
-#include "cpu/simd/loop_uses.hpp"
+#include "common/pointwise/rules.hpp"
 #include "tests/cli/fixture.hpp"
 #include "tests/programs/files.hpp"
 
@@ -70,25 +69,30 @@ TEST_F(SelectedCpu, RefusesWhatItLeftOutAndAuditsClean) {
   EXPECT_THAT(run("opyard audit --strict"), FieldsAre(0, HasSubstr("0 errors, 0 warnings"), ""));
 }
 
-// In the place of a registrar, it checks that the table knows each rule and what that chooses.
+// In the place of a registrar, it checks that each row lists the function that its rule chooses.
 struct UsesChecker {
   template <class... Args>
   void planned(const char* name, common::rules::Pointwise (*rule)(Args...)) const {
-    using cpu::loop_uses::kPointwise;
-    const auto* use = std::ranges::find(kPointwise, name, &cpu::loop_uses::Use::op);
-    ASSERT_NE(use, kPointwise.end()) << "add " << name << " to plugins/cpu/simd/loop_uses.hpp";
     int plans = 0;
     for (const DType dtype : {DType::Bool, DType::Int64, DType::Float32}) {
       const Tensor tensor = empty(oy_host_table(), {1}, dtype);
       try {
         const size_t place = rule(sample<std::remove_cvref_t<Args>>(tensor)...).function->place;
-        EXPECT_TRUE(use->functions.at(place)) << name << " of " << to_string(dtype);
+        EXPECT_TRUE(is_listed(name, place, common::element::Functions()))
+            << name << " of " << to_string(dtype);
         ++plans;
       } catch (const Error&) {
         continue;  // it does not take this dtype
       }
     }
     EXPECT_GT(plans, 0) << name;
+  }
+
+  template <class... Functions>
+  static bool is_listed(std::string_view name, size_t place,
+                        common::TypeList<Functions...> /*functions*/) {
+    const auto is_it = [name](std::string_view op) { return op == name; };
+    return std::array{common::element::kOperators.has_user<Functions>(is_it)...}.at(place);
   }
 
   template <class T>
@@ -105,7 +109,7 @@ struct UsesChecker {
   }
 };
 
-TEST(LoopUses, FollowThePointwiseRules) { common::rules::register_pointwise_rules(UsesChecker()); }
+TEST(PointwiseTable, ListsWhatTheRulesChoose) { common::rules::plan_pointwise(UsesChecker()); }
 
 }  // namespace
 }  // namespace opyard::test

@@ -5,7 +5,7 @@
 
 #include "aten/aten.hpp"
 #include "aten/pointwise/pointwise.hpp"
-#include "common/rules/pointwise_operators.hpp"
+#include "common/pointwise/operators.hpp"
 
 namespace opyard::aten {
 namespace {

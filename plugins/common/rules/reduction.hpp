@@ -112,6 +112,31 @@ Reduction<T> truth(const T& self, std::optional<IntList> dims, bool keepdim) {
   return plan;
 }
 
+// The reductions, by the reducer that they run. A selected cpu build keeps its loops by this.
+template <class Reducer, class T, class Registrar>
+constexpr void plan_reductions_by(const Registrar& kernels) {
+  if constexpr (std::is_same_v<Reducer, element::Sum>) {
+    kernels.planned("sum.dim_IntList", sum_dims<T>);
+    kernels.planned("mean.dim", mean_dims<T>);
+    kernels.planned("any.dims", truth<Reducer, T>);
+  } else if constexpr (std::is_same_v<Reducer, element::Product>) {
+    kernels.planned("prod", prod<T>);
+    kernels.planned("prod.dim_int", prod_dim<T>);
+    kernels.planned("all.dims", truth<Reducer, T>);
+  } else if constexpr (std::is_same_v<Reducer, element::Largest>) {
+    kernels.planned("amax", extreme<Reducer, T>);
+  } else if constexpr (std::is_same_v<Reducer, element::Smallest>) {
+    kernels.planned("amin", extreme<Reducer, T>);
+  }
+}
+
+template <class T, class Registrar>
+void plan_reductions(const Registrar& kernels) {
+  [&]<class... Reducers>(TypeList<Reducers...>) {
+    (plan_reductions_by<Reducers, T>(kernels), ...);
+  }(element::Reducers());
+}
+
 template <class T>
 struct Softmax {
   DType dtype;

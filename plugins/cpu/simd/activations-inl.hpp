@@ -6,7 +6,7 @@
 #define OPYARD_ACTIVATIONS_INL
 #endif
 
-#include "common/elements/activations.hpp"
+#include "common/pointwise/elements/activations.hpp"
 #include "cpu/simd/vector-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();

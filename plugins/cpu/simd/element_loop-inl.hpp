@@ -12,7 +12,7 @@
 #include <algorithm>
 #include <array>
 
-#include "common/elements.hpp"
+#include "common/pointwise/elements/function.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace opyard::cpu::HWY_NAMESPACE {

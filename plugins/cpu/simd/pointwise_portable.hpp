@@ -4,8 +4,8 @@
 #include <span>
 #include <type_traits>
 
-#include "common/elements.hpp"
-#include "cpu/simd/loop_uses.hpp"
+#include "common/pointwise/functions.hpp"
+#include "cpu/kept.hpp"
 #include "cpu/simd/loops.hpp"
 
 namespace opyard::cpu {
@@ -14,11 +14,19 @@ template <class Function, class T>
 inline constexpr bool kHasTunedLoop =
     common::element::kIsBasic<Function>
         ? !common::ShortFloat<T>
-        : !common::element::kIsRare<Function> &&
+        : common::element::kIsFrequent<Function> &&
               (std::is_same_v<T, float> || std::is_same_v<T, int64_t> || std::is_same_v<T, bool>);
 
+template <class Function>
+consteval bool keeps_function() {
+  if constexpr (kIsSelected) {
+    return common::element::kOperators.has_user<Function>([](const char* op) { return keeps(op); });
+  }
+  return true;
+}
+
 template <class Function, class T>
-inline constexpr bool kKeepsLoop = loop_uses::kKeepsFunction<Function> && computes_in(dtype_of<T>);
+inline constexpr bool kKeepsLoop = keeps_function<Function>() && computes_in(dtype_of<T>);
 
 // As Loops::map. Where a function has no loop for an integer dtype or bool, that of int64 serves.
 std::span<const ByDType<Loops::Map>> portable_pointwise_loops();

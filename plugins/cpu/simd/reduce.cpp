@@ -1,5 +1,5 @@
 // The loops of common::element::Reducers.
-#include "cpu/simd/loop_uses.hpp"
+#include "cpu/simd/kept_reducers.hpp"
 #include "cpu/simd/targets.hpp"
 
 #undef HWY_TARGET_INCLUDE
@@ -97,7 +97,7 @@ template <class Reducer, class T>
 void add_folds(Loops& loops) {
   if constexpr (kHasLoops<Reducer, T>) {
     constexpr size_t kReducer = common::element::Reducers::index_of<Reducer>();
-    constexpr bool kIsKept = loop_uses::kKeepsReducer<Reducer> && computes_in(dtype_of<T>);
+    constexpr bool kIsKept = keeps_reducer<Reducer>() && computes_in(dtype_of<T>);
     loops.fold_rows[kReducer][kIndexOf<T>] = kept_if(kIsKept, fold_rows<Reducer, T>);
     loops.fold_columns[kReducer][kIndexOf<T>] = kept_if(kIsKept, fold_columns<Reducer, T>);
   }

@@ -26,7 +26,7 @@ Tensor result_of(const Call& call, const rules::Pointwise& plan) {
 OrDecline<Tensor> gated_silu(const Context& /*context*/, const Call& call, const Tensor& gate,
                              const Tensor& value) {
   if (!are_alike(gate, value)) return decline;
-  const rules::Pointwise product = rules::mul(gate, value);
+  const rules::Pointwise product = rules::plain<common::element::Mul>(gate, value);
   Tensor out = result_of(call, product);
   if (out.numel() != 0) {
     kernels::map_gated_silu(Queue(call, out.device().index), job_for(product, out));
@@ -57,7 +57,7 @@ OrDecline<Tensor> rotary_positions(const Context& /*context*/, const Call& call,
       !is_table_for(x, cos) || !is_table_for(x, sin)) {
     return decline;
   }
-  Tensor out = result_of(call, rules::mul(x, cos));
+  Tensor out = result_of(call, rules::plain<common::element::Mul>(x, cos));
   const auto cosines = common::broadcast_strides(cos.sizes(), cos.strides(), x.sizes());
   const auto sines = common::broadcast_strides(sin.sizes(), sin.strides(), x.sizes());
   const std::array sizes = {x.size(0), x.size(1), x.size(2), half};

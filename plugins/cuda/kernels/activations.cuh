@@ -1,7 +1,7 @@
 // Pointwise functions that only this backend has.
 #pragma once
 
-#include "common/elements/activations.hpp"
+#include "common/pointwise/elements/activations.hpp"
 
 namespace opyard::cuda::kernels {
 

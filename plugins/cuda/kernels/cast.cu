@@ -1,5 +1,5 @@
 // Copies with a conversion, fills, and arange.
-#include "common/elements/arithmetic.hpp"
+#include "common/pointwise/elements/arithmetic.hpp"
 #include "cuda/kernels/launch.cuh"
 #include "cuda/kernels/packs.cuh"
 

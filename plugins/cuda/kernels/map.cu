@@ -1,8 +1,8 @@
-// The functions of common/elements.hpp over tensors. For operands that can be read in packs, a
-// basic function has a kernel per dtype, and a frequent one per floating-point dtype but float64.
-// For all else, a basic function has a kernel per accumulator type, which converts as it loads, and
-// the others share one.
-#include "common/elements.hpp"
+// The functions of common/pointwise/functions.hpp over tensors. For operands that can be read in
+// packs, a basic function has a kernel per dtype, and a frequent one per floating-point dtype but
+// float64. For all else, a basic function has a kernel per accumulator type, which converts as it
+// loads, and the others share one.
+#include "common/pointwise/functions.hpp"
 #include "cuda/kernels/activations.cuh"
 #include "cuda/kernels/launch.cuh"
 #include "cuda/kernels/packs.cuh"

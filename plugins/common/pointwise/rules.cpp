@@ -1,17 +1,10 @@
-#include "common/rules/pointwise_operators.hpp"
+#include "common/pointwise/rules.hpp"
 
 #include <cmath>
 #include <limits>
 
-#include "common/elements.hpp"
-
 namespace opyard::common::rules {
 namespace {
-
-template <class Function>
-constexpr FunctionFacts kFacts = {element::kPlaceOf<Function>, Function::kKinds,
-                                  element::kIsBasic<Function>, Function::kPromotesToFloat,
-                                  Function::kDivides,          Function::kGivesBool};
 
 template <class... Inputs>
 Pointwise plan_in(DType dtype, const FunctionFacts& function, const Inputs&... inputs) {
@@ -22,26 +15,10 @@ Pointwise plan_in(DType dtype, const FunctionFacts& function, const Inputs&... i
   return {&function, dtype, sizeof...(Inputs), {&inputs...}};
 }
 
-// Out of line, or each of a hundred rules would have a copy.
-template <class... Inputs>
-[[gnu::noinline]] Pointwise promoted(const FunctionFacts& function, const Inputs&... inputs) {
-  return plan_in(result_type(inputs...), function, inputs...);
-}
-
 template <class Function, class... Inputs>
 Pointwise pointwise(const Inputs&... inputs) {
   static_assert(sizeof...(Inputs) == Function::kInputs);
   return promoted(kFacts<Function>, inputs...);
-}
-
-template <class Function>
-Pointwise unary(const Tensor& self) {
-  return pointwise<Function>(self);
-}
-
-template <class Function>
-Pointwise binary(const Tensor& self, const Tensor& other) {
-  return pointwise<Function>(self, other);
 }
 
 DType promoted_by(DType dtype, const Scalar& number) {
@@ -56,11 +33,6 @@ Scalar parameter(const char* name, const Scalar& number, DType dtype) {
     using Wide = std::conditional_t<std::is_integral_v<T>, int64_t, double>;
     return convert<Wide>(convert_scalar<T>(number));
   });
-}
-
-// One that the function computes with, in the precision of its arithmetic.
-Scalar factor(const char* name, const Scalar& number, const Pointwise& plan) {
-  return parameter(name, number, arithmetic_dtype(plan.dtype));
 }
 
 void check_alpha(const Scalar& alpha, DType dtype) {
@@ -108,24 +80,6 @@ double highest_finite(DType dtype) {
                                  : std::numeric_limits<double>::max();
 }
 
-Pointwise bitwise_not(const Tensor& self) {
-  if (self.dtype() == DType::Bool) return pointwise<element::LogicalNot>(self);
-  return pointwise<element::BitwiseNot>(self);
-}
-
-Pointwise prelu(const Tensor& self, const Tensor& weight) {
-  check_same_dtype("weight", weight, self);
-  Pointwise plan = pointwise<element::Prelu>(self, weight);
-  plan.layout = Pointwise::Layout::LikeFirst;
-  return plan;
-}
-
-Pointwise pow_by_tensor(const Tensor& self, const Tensor& exponent) {
-  Pointwise plan = pointwise<element::Pow>(self, exponent);
-  if (self.is_wrapped_number()) plan.layout = Pointwise::Layout::Contiguous;
-  return plan;
-}
-
 // The cheaper function that a power comes to, if there is one.
 const FunctionFacts* special_power(double exponent, DType dtype) {
   if (exponent == 2) return &kFacts<element::Square>;
@@ -137,83 +91,24 @@ const FunctionFacts* special_power(double exponent, DType dtype) {
   return exponent == -1 ? &kFacts<element::Reciprocal> : nullptr;
 }
 
-constexpr auto kUnaryRules = std::to_array<NamedRule<>>({
-    {"abs", unary<element::Abs>},
-    {"acos", unary<element::Acos>},
-    {"acosh", unary<element::Acosh>},
-    {"asin", unary<element::Asin>},
-    {"asinh", unary<element::Asinh>},
-    {"atan", unary<element::Atan>},
-    {"atanh", unary<element::Atanh>},
-    {"bitwise_not", bitwise_not},
-    {"ceil", unary<element::Ceil>},
-    {"cos", unary<element::Cos>},
-    {"cosh", unary<element::Cosh>},
-    {"erf", unary<element::Erf>},
-    {"erfc", unary<element::Erfc>},
-    {"exp", unary<element::Exp>},
-    {"exp2", unary<element::Exp2>},
-    {"expm1", unary<element::Expm1>},
-    {"floor", unary<element::Floor>},
-    {"frac", unary<element::Frac>},
-    {"hardsigmoid", unary<element::HardSigmoid>},
-    {"hardswish", unary<element::HardSwish>},
-    {"isinf", unary<element::IsInf>},
-    {"isnan", unary<element::IsNan>},
-    {"log", unary<element::Log>},
-    {"log10", unary<element::Log10>},
-    {"log1p", unary<element::Log1p>},
-    {"log2", unary<element::Log2>},
-    {"logical_not", unary<element::LogicalNot>},
-    {"mish", unary<element::Mish>},
-    {"neg", unary<element::Neg>},
-    {"reciprocal", unary<element::Reciprocal>},
-    {"relu", unary<element::Relu>},
-    {"round", unary<element::Round>},
-    {"rsqrt", unary<element::Rsqrt>},
-    {"sigmoid", unary<element::Sigmoid>},
-    {"sign", unary<element::Sign>},
-    {"signbit", unary<element::SignBit>},
-    {"silu", unary<element::Silu>},
-    {"sin", unary<element::Sin>},
-    {"sinh", unary<element::Sinh>},
-    {"sqrt", unary<element::Sqrt>},
-    {"tan", unary<element::Tan>},
-    {"tanh", unary<element::Tanh>},
-    {"trunc", unary<element::Trunc>},
-});
-
-constexpr auto kBinaryRules = std::to_array<NamedRule<const Tensor&>>({
-    {"_prelu_kernel", prelu},
-    {"atan2", binary<element::Atan2>},
-    {"bitwise_and.Tensor", binary<element::BitwiseAnd>},
-    {"bitwise_left_shift.Tensor", binary<element::ShiftLeft>},
-    {"bitwise_or.Tensor", binary<element::BitwiseOr>},
-    {"bitwise_right_shift.Tensor", binary<element::ShiftRight>},
-    {"bitwise_xor.Tensor", binary<element::BitwiseXor>},
-    {"div.Tensor", binary<element::Div>},
-    {"eq.Tensor", binary<element::Equal>},
-    {"floor_divide", binary<element::DivFloor>},
-    {"fmod.Tensor", binary<element::Fmod>},
-    {"ge.Tensor", binary<element::GreaterOrEqual>},
-    {"gt.Tensor", binary<element::Greater>},
-    {"le.Tensor", binary<element::LessOrEqual>},
-    {"logical_and", binary<element::LogicalAnd>},
-    {"logical_or", binary<element::LogicalOr>},
-    {"logical_xor", binary<element::LogicalXor>},
-    {"lt.Tensor", binary<element::Less>},
-    {"maximum", binary<element::Maximum>},
-    {"minimum", binary<element::Minimum>},
-    {"mul.Tensor", mul},
-    {"ne.Tensor", binary<element::NotEqual>},
-    {"pow.Tensor_Tensor", pow_by_tensor},
-    {"remainder.Tensor", binary<element::Remainder>},
-});
-
 }  // namespace
 
-std::span<const NamedRule<>> unary_rules() { return kUnaryRules; }
-std::span<const NamedRule<const Tensor&>> binary_rules() { return kBinaryRules; }
+Pointwise promoted(const FunctionFacts& function, const Tensor& a) {
+  return plan_in(result_type(a), function, a);
+}
+
+Pointwise promoted(const FunctionFacts& function, const Tensor& a, const Tensor& b) {
+  return plan_in(result_type(a, b), function, a, b);
+}
+
+Pointwise promoted(const FunctionFacts& function, const Tensor& a, const Tensor& b,
+                   const Tensor& c) {
+  return plan_in(result_type(a, b, c), function, a, b, c);
+}
+
+Scalar factor(const char* name, const Scalar& number, const Pointwise& plan) {
+  return parameter(name, number, arithmetic_dtype(plan.dtype));
+}
 
 Pointwise add(const Tensor& self, const Tensor& other, const Scalar& alpha) {
   Pointwise plan = pointwise<element::Add>(self, other);
@@ -231,10 +126,6 @@ Pointwise sub(const Tensor& self, const Tensor& other, const Scalar& alpha) {
   Pointwise plan = add(self, other, alpha);
   plan.function = &kFacts<element::Sub>;
   return plan;
-}
-
-Pointwise mul(const Tensor& self, const Tensor& other) {
-  return pointwise<element::Mul>(self, other);
 }
 
 Pointwise div_mode(const Tensor& self, const Tensor& other, std::optional<std::string_view> mode) {
@@ -261,9 +152,9 @@ Pointwise pow_by_number(const Tensor& self, const Scalar& exponent) {
   return plan;
 }
 
-Pointwise addcmul(const Tensor& self, const Tensor& a, const Tensor& b, const Scalar& value) {
-  Pointwise plan = pointwise<element::AddProduct>(self, a, b);
-  plan.parameters[0] = factor("value", value, plan);
+Pointwise pow_by_tensor(const Tensor& self, const Tensor& exponent) {
+  Pointwise plan = pointwise<element::Pow>(self, exponent);
+  if (self.is_wrapped_number()) plan.layout = Pointwise::Layout::Contiguous;
   return plan;
 }
 
@@ -296,6 +187,11 @@ Pointwise round_to_decimals(const Tensor& self, int64_t decimals) {
   Pointwise plan = pointwise<element::RoundToDecimals>(self);
   plan.parameters = {std::pow(10.0, std::fabs(static_cast<double>(decimals))), decimals, 0};
   return plan;
+}
+
+Pointwise bitwise_not(const Tensor& self) {
+  if (self.dtype() == DType::Bool) return pointwise<element::LogicalNot>(self);
+  return pointwise<element::BitwiseNot>(self);
 }
 
 Pointwise where(const Tensor& condition, const Tensor& self, const Tensor& other) {
@@ -364,14 +260,6 @@ Pointwise nan_to_num(const Tensor& self, std::optional<double> nan, std::optiona
   return plan;
 }
 
-Pointwise elu(const Tensor& self, const Scalar& alpha, const Scalar& scale,
-              const Scalar& input_scale) {
-  Pointwise plan = pointwise<element::Elu>(self);
-  plan.parameters = {factor("alpha", alpha, plan), factor("scale", scale, plan),
-                     factor("input_scale", input_scale, plan)};
-  return plan;
-}
-
 Pointwise gelu(const Tensor& self, std::string_view approximate) {
   if (uses_tanh(approximate)) return pointwise<element::GeluTanh>(self);
   return pointwise<element::Gelu>(self);
@@ -398,15 +286,10 @@ Pointwise hardtanh(const Tensor& self, const Scalar& min_val, const Scalar& max_
   return plan;
 }
 
-Pointwise leaky_relu(const Tensor& self, const Scalar& negative_slope) {
-  Pointwise plan = pointwise<element::LeakyRelu>(self);
-  plan.parameters[0] = factor("negative_slope", negative_slope, plan);
-  return plan;
-}
-
-Pointwise softplus(const Tensor& self, const Scalar& beta, const Scalar& threshold) {
-  Pointwise plan = pointwise<element::Softplus>(self);
-  plan.parameters = {factor("beta", beta, plan), factor("threshold", threshold, plan), 0};
+Pointwise prelu(const Tensor& self, const Tensor& weight) {
+  check_same_dtype("weight", weight, self);
+  Pointwise plan = pointwise<element::Prelu>(self, weight);
+  plan.layout = Pointwise::Layout::LikeFirst;
   return plan;
 }
 

@@ -1,48 +1,48 @@
 // Comparisons and other tests, and operations on truth values and bits.
 #pragma once
 
-#include "common/elements/function.hpp"
+#include "common/pointwise/elements/function.hpp"
 
 namespace opyard::common::element {
 
 inline constexpr auto kBits = static_cast<Kinds>(kBool | kIntegers);
 
-struct Equal : Predicate<2> {
+struct Equal : Predicate<2>, Frequent {
   template <class T>
   OPYARD_ELEMENT static bool apply(T a, T b) {
     return a == b;
   }
 };
 
-struct NotEqual : Predicate<2> {
+struct NotEqual : Predicate<2>, Frequent {
   template <class T>
   OPYARD_ELEMENT static bool apply(T a, T b) {
     return a != b;
   }
 };
 
-struct Less : Predicate<2> {
+struct Less : Predicate<2>, Frequent {
   template <class T>
   OPYARD_ELEMENT static bool apply(T a, T b) {
     return a < b;
   }
 };
 
-struct LessOrEqual : Predicate<2> {
+struct LessOrEqual : Predicate<2>, Frequent {
   template <class T>
   OPYARD_ELEMENT static bool apply(T a, T b) {
     return a <= b;
   }
 };
 
-struct Greater : Predicate<2> {
+struct Greater : Predicate<2>, Frequent {
   template <class T>
   OPYARD_ELEMENT static bool apply(T a, T b) {
     return a > b;
   }
 };
 
-struct GreaterOrEqual : Predicate<2> {
+struct GreaterOrEqual : Predicate<2>, Frequent {
   template <class T>
   OPYARD_ELEMENT static bool apply(T a, T b) {
     return a >= b;
@@ -78,7 +78,7 @@ struct SignBit : Predicate<1> {
   }
 };
 
-struct LogicalNot : Predicate<1> {
+struct LogicalNot : Predicate<1>, Frequent {
   template <class T>
   OPYARD_ELEMENT static bool apply(T x) {
     return x == 0;
@@ -113,14 +113,14 @@ struct BitwiseNot : Function<1, kIntegers> {
   }
 };
 
-struct BitwiseAnd : Function<2, kBits> {
+struct BitwiseAnd : Function<2, kBits>, Frequent {
   template <class T>
   OPYARD_ELEMENT static T apply(T a, T b) {
     return static_cast<T>(wrapping(a) & wrapping(b));
   }
 };
 
-struct BitwiseOr : Function<2, kBits> {
+struct BitwiseOr : Function<2, kBits>, Frequent {
   template <class T>
   OPYARD_ELEMENT static T apply(T a, T b) {
     return static_cast<T>(wrapping(a) | wrapping(b));

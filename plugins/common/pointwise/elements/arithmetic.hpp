@@ -1,25 +1,25 @@
 // Sums, products, quotients, powers and rounding.
 #pragma once
 
-#include "common/elements/function.hpp"
+#include "common/pointwise/elements/function.hpp"
 
 namespace opyard::common::element {
 
-struct Add : Function<2, kAllKinds, 1> {
+struct Add : Function<2, kAllKinds, 1>, Basic {
   template <class T>
   OPYARD_ELEMENT static T apply(T a, T b, T alpha) {
     return static_cast<T>(wrapping(a) + wrapping(alpha) * wrapping(b));
   }
 };
 
-struct Sub : Function<2, kNumbers, 1> {
+struct Sub : Function<2, kNumbers, 1>, Basic {
   template <class T>
   OPYARD_ELEMENT static T apply(T a, T b, T alpha) {
     return static_cast<T>(wrapping(a) - wrapping(alpha) * wrapping(b));
   }
 };
 
-struct Mul : Function<2, kAllKinds> {
+struct Mul : Function<2, kAllKinds>, Basic {
   template <class T>
   OPYARD_ELEMENT static T apply(T a, T b) {
     const auto product = wrapping(a) * wrapping(b);
@@ -27,14 +27,14 @@ struct Mul : Function<2, kAllKinds> {
   }
 };
 
-struct Div : RealFunction<2> {
+struct Div : RealFunction<2>, Basic {
   template <class T>
   OPYARD_ELEMENT static T apply(T a, T b) {
     return a / b;
   }
 };
 
-struct DivTrunc : Division {
+struct DivTrunc : Division, Basic {
   template <class T>
   OPYARD_ELEMENT static T apply(T a, T b) {
     if constexpr (std::is_floating_point_v<T>) {
@@ -47,7 +47,7 @@ struct DivTrunc : Division {
   }
 };
 
-struct DivFloor : Division {
+struct DivFloor : Division, Basic {
   template <class T>
   OPYARD_ELEMENT static T apply(T a, T b) {
     if constexpr (std::is_floating_point_v<T>) {
@@ -69,7 +69,7 @@ struct DivFloor : Division {
   }
 };
 
-struct Neg : Function<1, kNumbers> {
+struct Neg : Function<1, kNumbers>, Basic {
   template <class T>
   OPYARD_ELEMENT static T apply(T x) {
     return static_cast<T>(-wrapping(x));
@@ -97,7 +97,7 @@ struct Remainder : Division {
   }
 };
 
-struct Abs : Function<1, kNumbers> {
+struct Abs : Function<1, kNumbers>, Frequent {
   template <class T>
   OPYARD_ELEMENT static T apply(T x) {
     if constexpr (std::is_floating_point_v<T>) {
@@ -115,21 +115,21 @@ struct Sign : Function<1, kAllKinds> {
   }
 };
 
-struct Square : Function<1, kNumbers> {
+struct Square : Function<1, kNumbers>, Frequent {
   template <class T>
   OPYARD_ELEMENT static T apply(T x) {
     return Mul::apply(x, x);
   }
 };
 
-struct Cube : Function<1, kNumbers> {
+struct Cube : Function<1, kNumbers>, Frequent {
   template <class T>
   OPYARD_ELEMENT static T apply(T x) {
     return Mul::apply(Mul::apply(x, x), x);
   }
 };
 
-struct Reciprocal : RealFunction<1> {
+struct Reciprocal : RealFunction<1>, Frequent {
   template <class T>
   OPYARD_ELEMENT static T apply(T x) {
     return 1 / x;
@@ -162,6 +162,8 @@ struct PowByNumber : Function<1, kAllKinds, 1> {
 };
 
 struct AddProduct : Function<3, kNumbers, 1> {
+  static constexpr std::array kFactors = {"value"};
+
   template <class T>
   OPYARD_ELEMENT static T apply(T x, T a, T b, T factor) {
     return static_cast<T>(wrapping(x) + wrapping(factor) * wrapping(a) * wrapping(b));

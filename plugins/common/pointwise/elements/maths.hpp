@@ -1,11 +1,11 @@
 // The functions of C's maths library.
 #pragma once
 
-#include "common/elements/function.hpp"
+#include "common/pointwise/elements/function.hpp"
 
 namespace opyard::common::element {
 
-struct Exp : RealFunction<1> {
+struct Exp : RealFunction<1>, Basic {
   template <class T>
   OPYARD_ELEMENT static T apply(T x) {
     return std::exp(x);
@@ -26,7 +26,7 @@ struct Expm1 : RealFunction<1> {
   }
 };
 
-struct Log : RealFunction<1> {
+struct Log : RealFunction<1>, Frequent {
   template <class T>
   OPYARD_ELEMENT static T apply(T x) {
     return std::log(x);
@@ -54,28 +54,28 @@ struct Log1p : RealFunction<1> {
   }
 };
 
-struct Sqrt : RealFunction<1> {
+struct Sqrt : RealFunction<1>, Frequent {
   template <class T>
   OPYARD_ELEMENT static T apply(T x) {
     return std::sqrt(x);
   }
 };
 
-struct Rsqrt : RealFunction<1> {
+struct Rsqrt : RealFunction<1>, Frequent {
   template <class T>
   OPYARD_ELEMENT static T apply(T x) {
     return 1 / std::sqrt(x);
   }
 };
 
-struct Sin : RealFunction<1> {
+struct Sin : RealFunction<1>, Frequent {
   template <class T>
   OPYARD_ELEMENT static T apply(T x) {
     return std::sin(x);
   }
 };
 
-struct Cos : RealFunction<1> {
+struct Cos : RealFunction<1>, Frequent {
   template <class T>
   OPYARD_ELEMENT static T apply(T x) {
     return std::cos(x);
@@ -124,7 +124,7 @@ struct Cosh : RealFunction<1> {
   }
 };
 
-struct Tanh : RealFunction<1> {
+struct Tanh : RealFunction<1>, Frequent {
   template <class T>
   OPYARD_ELEMENT static T apply(T x) {
     return std::tanh(x);
@@ -152,7 +152,7 @@ struct Atanh : RealFunction<1> {
   }
 };
 
-struct Erf : RealFunction<1> {
+struct Erf : RealFunction<1>, Frequent {
   template <class T>
   OPYARD_ELEMENT static T apply(T x) {
     return std::erf(x);

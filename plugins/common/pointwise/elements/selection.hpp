@@ -1,12 +1,12 @@
 // Functions whose result is one of their operands.
 #pragma once
 
-#include "common/elements/function.hpp"
+#include "common/pointwise/elements/function.hpp"
 
 namespace opyard::common::element {
 
 // In both, NaN wins.
-struct Maximum : Function<2, kAllKinds> {
+struct Maximum : Function<2, kAllKinds>, Frequent {
   template <class T>
   OPYARD_ELEMENT static T apply(T a, T b) {
     const T larger = a < b ? b : a;
@@ -14,7 +14,7 @@ struct Maximum : Function<2, kAllKinds> {
   }
 };
 
-struct Minimum : Function<2, kAllKinds> {
+struct Minimum : Function<2, kAllKinds>, Frequent {
   template <class T>
   OPYARD_ELEMENT static T apply(T a, T b) {
     const T smaller = b < a ? b : a;
@@ -29,21 +29,21 @@ struct Clamp : Function<3, kNumbers> {
   }
 };
 
-struct ClampToNumbers : Function<1, kNumbers, 2> {
+struct ClampToNumbers : Function<1, kNumbers, 2>, Frequent {
   template <class T>
   OPYARD_ELEMENT static T apply(T x, T lowest, T highest) {
     return Clamp::apply(x, lowest, highest);
   }
 };
 
-struct Where : Function<3, kAllKinds> {
+struct Where : Function<3, kAllKinds>, Frequent {
   template <class T>
   OPYARD_ELEMENT static T apply(T condition, T a, T b) {
     return condition != 0 ? a : b;
   }
 };
 
-struct MaskedFill : Function<2, kAllKinds, 1> {
+struct MaskedFill : Function<2, kAllKinds, 1>, Frequent {
   template <class T>
   OPYARD_ELEMENT static T apply(T x, T mask, T value) {
     return mask != 0 ? value : x;

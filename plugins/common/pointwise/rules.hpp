@@ -2,9 +2,10 @@
 #pragma once
 
 #include <array>
+#include <utility>
 
-#include "common/elements/function.hpp"
 #include "common/output.hpp"
+#include "common/pointwise/functions.hpp"
 #include "common/strides.hpp"
 
 namespace opyard::common::rules {
@@ -52,6 +53,11 @@ struct FunctionFacts {
   bool divides;
   bool gives_bool;
 };
+
+template <class Function>
+inline constexpr FunctionFacts kFacts = {element::kPlaceOf<Function>, Function::kKinds,
+                                         element::kIsBasic<Function>, Function::kPromotesToFloat,
+                                         Function::kDivides,          Function::kGivesBool};
 
 // Its rules read no sizes, and so serve symbolic tensors as they are.
 struct Pointwise {
@@ -102,5 +108,53 @@ struct Pointwise {
     return output;
   }
 };
+
+// These promote the inputs to one dtype, and check that the function takes it.
+Pointwise promoted(const FunctionFacts& function, const Tensor& a);
+Pointwise promoted(const FunctionFacts& function, const Tensor& a, const Tensor& b);
+Pointwise promoted(const FunctionFacts& function, const Tensor& a, const Tensor& b,
+                   const Tensor& c);
+
+// A number that the function computes with, in the precision of its arithmetic.
+Scalar factor(const char* name, const Scalar& number, const Pointwise& plan);
+
+template <class Function, class Inputs = std::make_index_sequence<Function::kInputs>,
+          class Factors = std::make_index_sequence<Function::kParameters>>
+struct PlainRule;
+
+template <class T, size_t>
+using Repeated = const T&;
+
+template <class Function, size_t... kInput, size_t... kFactor>
+struct PlainRule<Function, std::index_sequence<kInput...>, std::index_sequence<kFactor...>> {
+  static Pointwise apply(Repeated<Tensor, kInput>... inputs, Repeated<Scalar, kFactor>... numbers) {
+    Pointwise plan = promoted(kFacts<Function>, inputs...);
+    ((plan.parameters[kFactor] = factor(Function::kFactors[kFactor], numbers, plan)), ...);
+    return plan;
+  }
+};
+
+// The rule of an element::Plain operator.
+template <class Function>
+inline constexpr auto plain = PlainRule<Function>::apply;
+
+template <class Row>
+inline constexpr auto kRuleOf = nullptr;
+template <class Function>
+inline constexpr auto kRuleOf<element::Plain<Function>> = plain<Function>;
+template <auto kRule, class... Choices>
+inline constexpr auto kRuleOf<element::Ruled<kRule, Choices...>> = kRule;
+
+template <class Registrar, class... Rows, size_t... kRow>
+void plan_rows(const Registrar& kernels, TypeList<Rows...> /*rows*/,
+               std::index_sequence<kRow...> /*places*/) {
+  (kernels.planned(element::kOperators.names[kRow].functional, kRuleOf<Rows>), ...);
+}
+
+template <class Registrar>
+void plan_pointwise(const Registrar& kernels) {
+  using Rows = decltype(element::kOperators)::RowTypes;
+  plan_rows(kernels, Rows(), std::make_index_sequence<Rows::kSize>());
+}
 
 }  // namespace opyard::common::rules

@@ -1,6 +1,7 @@
 // What a pointwise function declares about itself.
 #pragma once
 
+#include <array>
 #include <cmath>
 #include <type_traits>
 #include <utility>
@@ -39,6 +40,21 @@ template <size_t kInputCount>
 struct Predicate : Function<kInputCount, kAllKinds> {
   static constexpr bool kGivesBool = true;
 };
+
+// A loop for each function, dtype and instruction set would take minutes to compile, so the
+// functions come in three tiers. One that derives from neither of these is rare.
+//
+// A basic function has loops for every dtype, and a single number keeps its own precision in its
+// arithmetic. The others get all inputs rounded to the promoted dtype, and may then compute
+// integers and bools as int64. A frequent function is fast in the dtypes that models use.
+struct Basic {};
+struct Frequent {};
+
+template <class Function>
+inline constexpr bool kIsBasic = std::is_base_of_v<Basic, Function>;
+
+template <class Function>
+inline constexpr bool kIsFrequent = std::is_base_of_v<Frequent, Function>;
 
 template <class T>
 OPYARD_ELEMENT bool is_nan([[maybe_unused]] T x) {
