@@ -14,7 +14,7 @@ add_subdirectory(new)
 add_library(opyard_words STATIC
   call/literals.cpp conform/sample_book.cpp conform/tensor_literal.cpp)
 target_include_directories(opyard_words PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
-target_link_libraries(opyard_words PUBLIC opyard_core PRIVATE opyard_manifest opyard_tensor_file)
+target_link_libraries(opyard_words PUBLIC opyard_core PRIVATE opyard_program)
 
 add_executable(opyard_cli
   call/overloads.cpp
@@ -44,7 +44,7 @@ add_executable(opyard_cli
   run/profile_report.cpp
   run/profiler.cpp)
 target_link_libraries(opyard_cli
-  PRIVATE opyard_gen opyard_loader opyard_lock opyard_new opyard_tensor_file opyard_words CLI11::CLI11)
+  PRIVATE opyard_gen opyard_lock opyard_new opyard_program opyard_words CLI11::CLI11)
 add_subdirectory(conform)
 # CLI11 is slow to optimise, and runs once.
 set_source_files_properties(main.cpp PROPERTIES

@@ -6,11 +6,11 @@
 #include <utility>
 #include <vector>
 
-#include "core/dispatch/type_check.hpp"
+#include "core/registry/type_check.hpp"
 #include "core/support/abi.hpp"
 #include "core/support/text.hpp"
 #include "core/tensor/device_names.hpp"
-#include "loader/tensor_file/npy.hpp"
+#include "program/formats/npy.hpp"
 
 namespace opyard::cli {
 namespace {

@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-#include "core/graph/literals.hpp"
+#include "core/ir/literals.hpp"
 #include "core/schema/schema.hpp"
 #include "core/tensor/value.hpp"
 

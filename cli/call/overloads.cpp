@@ -6,7 +6,7 @@
 
 #include "cli/call/literals.hpp"
 #include "cli/commands.hpp"
-#include "core/host/look_up.hpp"
+#include "core/registry/look_up.hpp"
 #include "core/support/text.hpp"
 
 namespace opyard::cli {

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "core/dispatch/runtime.hpp"
+#include "core/registry/runtime.hpp"
 #include "core/tensor/value.hpp"
 
 namespace opyard::cli {

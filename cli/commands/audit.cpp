@@ -9,6 +9,7 @@
 #include "cli/report/workload.hpp"
 #include "core/audit/json.hpp"
 #include "loader/plugin/inspect.hpp"
+#include "program/workload_request.hpp"
 
 namespace opyard::cli {
 namespace {

@@ -11,7 +11,7 @@
 #include "cli/report/values.hpp"
 #include "core/support/abi.hpp"
 #include "core/support/text.hpp"
-#include "loader/tensor_file/npy.hpp"
+#include "program/formats/npy.hpp"
 
 namespace opyard::cli {
 namespace {

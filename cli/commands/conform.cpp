@@ -3,7 +3,7 @@
 #include "cli/conform/report.hpp"
 #include "cli/conform/supervisor.hpp"
 #include "cli/report/output.hpp"
-#include "loader/tensor_file/atomic_file.hpp"
+#include "loader/system/atomic_file.hpp"
 
 namespace opyard::cli {
 namespace {

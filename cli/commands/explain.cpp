@@ -10,7 +10,7 @@
 #include "cli/call/overloads.hpp"
 #include "cli/deployment.hpp"
 #include "core/audit/explanation_report.hpp"
-#include "core/dispatch/library.hpp"
+#include "core/registry/library.hpp"
 #include "core/support/text.hpp"
 
 namespace opyard::cli {

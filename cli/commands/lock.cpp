@@ -8,7 +8,7 @@
 #include "core/support/fail.hpp"
 #include "core/support/text.hpp"
 #include "loader/manifest/text_file.hpp"
-#include "loader/tensor_file/atomic_file.hpp"
+#include "loader/system/atomic_file.hpp"
 
 namespace opyard::cli {
 namespace {

@@ -1,9 +1,9 @@
-#include "core/graph/lower/lower.hpp"
+#include "program/passes/lower.hpp"
 
 #include "cli/deployment.hpp"
 #include "cli/report/listing.hpp"
-#include "core/graph/executable.hpp"
-#include "loader/program/pt2_program.hpp"
+#include "program/formats/pt2_program.hpp"
+#include "program/run/executable.hpp"
 
 namespace opyard::cli {
 

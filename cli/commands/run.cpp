@@ -11,8 +11,8 @@
 #include "cli/run/memory_meter.hpp"
 #include "cli/run/profile_report.hpp"
 #include "core/device/memory.hpp"
-#include "loader/program/pt2_program.hpp"
-#include "loader/tensor_file/safetensors.hpp"
+#include "program/formats/pt2_program.hpp"
+#include "program/formats/safetensors.hpp"
 
 namespace opyard::cli {
 namespace {

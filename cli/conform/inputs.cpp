@@ -4,7 +4,7 @@
 
 #include "cli/call/literals.hpp"
 #include "cli/conform/tensor_literal.hpp"
-#include "core/dispatch/definition.hpp"
+#include "core/registry/definition.hpp"
 #include "core/support/fail.hpp"
 #include "core/support/text.hpp"
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "core/pattern/pattern.hpp"
+#include "core/ir/pattern.hpp"
 
 namespace opyard::cli::conform {
 namespace {

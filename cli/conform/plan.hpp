@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "cli/conform/staged_call.hpp"
-#include "core/dispatch/runtime.hpp"
+#include "core/registry/runtime.hpp"
 #include "loader/manifest/manifest.hpp"
 
 namespace opyard::cli::conform {

@@ -5,8 +5,8 @@
 #include <opyard/cxx/devices.hpp>
 
 #include "cli/conform/fault.hpp"
-#include "core/dispatch/definition.hpp"
-#include "core/dispatch/single_kernel.hpp"
+#include "core/call/single_kernel.hpp"
+#include "core/registry/definition.hpp"
 #include "core/support/abi.hpp"
 #include "core/support/text.hpp"
 #include "core/tensor/tensor.hpp"

@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "cli/conform/inputs.hpp"
-#include "core/dispatch/operator_entry.hpp"
+#include "core/registry/operator_entry.hpp"
 
 namespace opyard::cli::conform {
 

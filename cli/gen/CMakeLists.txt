@@ -6,5 +6,5 @@ add_library(opyard_gen STATIC
   cxx_text.cpp generated_files.cpp kernel_list.cpp plugin_plan.cpp plugin_sources.cpp
   registrations.cpp schema_book.cpp selection.cpp signature.cpp yaml.cpp)
 target_link_libraries(opyard_gen
-  PRIVATE opyard_loader opyard_program opyard_tensor_file Boost::headers PkgConfig::YAML_CPP)
+  PRIVATE opyard_program Boost::headers PkgConfig::YAML_CPP)
 target_compile_options(opyard_gen PRIVATE -O0) # it runs for milliseconds, and builds in half the time

@@ -8,7 +8,7 @@
 
 #include "cli/gen/cxx_text.hpp"
 #include "cli/gen/yaml.hpp"
-#include "core/dispatch/tags.hpp"
+#include "core/registry/tags.hpp"
 #include "core/support/text.hpp"
 #include "loader/manifest/text_file.hpp"
 

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "cli/gen/place.hpp"
-#include "core/dispatch/runtime.hpp"
+#include "core/registry/runtime.hpp"
 #include "core/schema/schema.hpp"
 
 namespace opyard::cli::gen {

@@ -6,11 +6,11 @@
 
 #include "cli/gen/kernel_list.hpp"
 #include "cli/gen/yaml.hpp"
-#include "core/graph/workload.hpp"
 #include "core/support/text.hpp"
 #include "loader/manifest/text_file.hpp"
-#include "loader/plugin/workload_request.hpp"
-#include "loader/program/pt2_program.hpp"
+#include "program/formats/pt2_program.hpp"
+#include "program/run/workload.hpp"
+#include "program/workload_request.hpp"
 
 namespace opyard::cli::gen {
 namespace {

@@ -8,7 +8,7 @@
 
 #include "cli/gen/place.hpp"
 #include "cli/gen/schema_book.hpp"
-#include "core/dispatch/runtime.hpp"
+#include "core/registry/runtime.hpp"
 #include "core/schema/schema.hpp"
 
 namespace opyard::cli::gen {

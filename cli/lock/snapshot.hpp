@@ -5,7 +5,7 @@
 #include <string>
 
 #include "cli/lock/lock.hpp"
-#include "core/dispatch/deployment.hpp"
+#include "core/registry/deployment.hpp"
 
 namespace opyard::cli::lock {
 

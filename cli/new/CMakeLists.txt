@@ -10,7 +10,7 @@ configure_file(templates.hpp.in templates.hpp @ONLY)
 
 add_library(opyard_new STATIC name.cpp project.cpp)
 target_include_directories(opyard_new PRIVATE ${PROJECT_BINARY_DIR})
-target_link_libraries(opyard_new PRIVATE opyard_core opyard_tensor_file)
+target_link_libraries(opyard_new PRIVATE opyard_core opyard_system)
 
 # The sources compile as they are. This tells clang-tidy and editors how.
 add_library(opyard_templates OBJECT EXCLUDE_FROM_ALL

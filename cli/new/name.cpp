@@ -8,8 +8,8 @@
 #include <opyard/cxx/library.hpp>
 
 #include "cli/commands.hpp"
-#include "core/dispatch/library.hpp"
-#include "core/dispatch/runtime.hpp"
+#include "core/registry/library.hpp"
+#include "core/registry/runtime.hpp"
 #include "core/support/text.hpp"
 
 namespace opyard::cli {

@@ -4,7 +4,7 @@
 
 #include "cli/new/templates.hpp"
 #include "core/support/fail.hpp"
-#include "loader/tensor_file/atomic_file.hpp"
+#include "loader/system/atomic_file.hpp"
 
 namespace opyard::cli {
 namespace {

@@ -5,10 +5,10 @@
 #include <algorithm>
 
 #include "cli/run/profile_report.hpp"
-#include "core/graph/inputs.hpp"
-#include "core/graph/literals.hpp"
-#include "core/graph/lower/memory_plan.hpp"
+#include "core/ir/literals.hpp"
 #include "core/support/abi.hpp"
+#include "program/passes/memory_plan.hpp"
+#include "program/run/inputs.hpp"
 
 namespace opyard::cli {
 namespace {

@@ -4,8 +4,8 @@
 #include <string>
 
 #include "core/audit/json.hpp"
-#include "core/graph/lower/catalog.hpp"
-#include "core/graph/program.hpp"
+#include "program/model/program.hpp"
+#include "program/passes/catalog.hpp"
 
 namespace opyard::cli {
 

@@ -5,7 +5,7 @@
 #include <map>
 
 #include "cli/report/output.hpp"
-#include "core/graph/coverage.hpp"
+#include "program/passes/coverage.hpp"
 
 namespace opyard::cli {
 

@@ -5,11 +5,11 @@
 #include <opyard/cxx/operator.hpp>
 
 #include "cli/conform/compare.hpp"
-#include "core/device/mirror.hpp"
-#include "core/graph/coverage.hpp"
-#include "core/graph/lower/aliases.hpp"
+#include "core/call/mirror.hpp"
 #include "core/support/abi.hpp"
 #include "loader/plugin/deploy.hpp"
+#include "program/passes/aliases.hpp"
+#include "program/passes/coverage.hpp"
 
 namespace opyard::cli {
 namespace {

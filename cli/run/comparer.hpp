@@ -6,8 +6,8 @@
 #include <opyard/cxx/tensor.hpp>
 #include <string>
 
-#include "core/dispatch/runtime.hpp"
-#include "core/graph/interpreter.hpp"
+#include "core/registry/runtime.hpp"
+#include "program/run/interpreter.hpp"
 
 namespace opyard::cli {
 

@@ -2,11 +2,11 @@
 
 #include "cli/call/literals.hpp"
 #include "core/device/memory.hpp"
-#include "core/graph/inputs.hpp"
 #include "core/support/abi.hpp"
 #include "core/support/text.hpp"
-#include "loader/tensor_file/npy.hpp"
-#include "loader/tensor_file/safetensors.hpp"
+#include "program/formats/npy.hpp"
+#include "program/formats/safetensors.hpp"
+#include "program/run/inputs.hpp"
 
 namespace opyard::cli {
 namespace {

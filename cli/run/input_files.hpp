@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "cli/commands.hpp"
-#include "core/graph/program.hpp"
+#include "program/model/program.hpp"
 
 namespace opyard::cli {
 

@@ -3,7 +3,7 @@
 #include <cstddef>
 #include <span>
 
-#include "core/graph/instance.hpp"
+#include "program/run/instance.hpp"
 
 namespace opyard::cli {
 

@@ -4,7 +4,7 @@
 #include <map>
 
 #include "cli/report/output.hpp"
-#include "loader/tensor_file/atomic_file.hpp"
+#include "loader/system/atomic_file.hpp"
 
 namespace opyard::cli {
 namespace {

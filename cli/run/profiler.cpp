@@ -3,9 +3,9 @@
 #include <bit>
 #include <opyard/cxx/devices.hpp>
 
+#include "core/call/frame.hpp"
 #include "core/device/backend.hpp"
-#include "core/dispatch/frame.hpp"
-#include "core/host/look_up.hpp"
+#include "core/registry/look_up.hpp"
 
 namespace opyard::cli {
 

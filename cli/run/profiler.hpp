@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "core/graph/coverage.hpp"
-#include "core/graph/scoped_layer.hpp"
+#include "program/passes/coverage.hpp"
+#include "program/passes/scoped_layer.hpp"
 
 namespace opyard::cli {
 

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <string>
 
-#include "core/abstract/awareness.hpp"
 #include "core/abstract/mode.hpp"
 #include "core/abstract/shape.hpp"
+#include "core/call/awareness.hpp"
 #include "core/device/memory.hpp"
 #include "core/support/abi.hpp"
 #include "core/tensor/device_names.hpp"

@@ -4,7 +4,7 @@
 
 #include "core/abstract/bounds.hpp"
 #include "core/abstract/mode_scope.hpp"
-#include "core/dispatch/runtime.hpp"
+#include "core/registry/runtime.hpp"
 #include "core/support/abi.hpp"
 #include "core/support/text.hpp"
 

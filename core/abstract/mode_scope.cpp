@@ -3,7 +3,7 @@
 #include <utility>
 
 #include "core/abstract/mode.hpp"
-#include "core/dispatch/runtime.hpp"
+#include "core/registry/runtime.hpp"
 #include "core/support/fail.hpp"
 
 namespace opyard::core {

@@ -9,9 +9,9 @@
 #include <utility>
 
 #include "core/audit/explain.hpp"
-#include "core/dispatch/call_errors.hpp"
-#include "core/dispatch/precedence.hpp"
-#include "core/pattern/pattern.hpp"
+#include "core/call/call_errors.hpp"
+#include "core/ir/pattern.hpp"
+#include "core/registry/precedence.hpp"
 #include "core/support/text.hpp"
 
 namespace opyard::core {

@@ -4,7 +4,7 @@
 #include <string_view>
 #include <vector>
 
-#include "core/dispatch/registry.hpp"
+#include "core/registry/registry.hpp"
 #include "core/support/finding.hpp"
 
 namespace opyard::core {

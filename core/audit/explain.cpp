@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "core/dispatch/precedence.hpp"
+#include "core/registry/precedence.hpp"
 
 namespace opyard::core {
 namespace {

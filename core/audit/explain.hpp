@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "core/dispatch/registry.hpp"
+#include "core/registry/registry.hpp"
 
 namespace opyard::core {
 

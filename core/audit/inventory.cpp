@@ -5,9 +5,9 @@
 #include <span>
 #include <sstream>
 
-#include "core/dispatch/precedence.hpp"
-#include "core/dispatch/registry.hpp"
-#include "core/pattern/pattern.hpp"
+#include "core/ir/pattern.hpp"
+#include "core/registry/precedence.hpp"
+#include "core/registry/registry.hpp"
 #include "core/support/forks.hpp"
 
 namespace opyard::core {

@@ -7,7 +7,7 @@
 
 #include "core/autograd/gradient_math.hpp"
 #include "core/autograd/leaf.hpp"
-#include "core/dispatch/runtime.hpp"
+#include "core/registry/runtime.hpp"
 #include "core/support/abi.hpp"
 
 namespace opyard::core {

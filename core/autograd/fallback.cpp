@@ -5,9 +5,9 @@
 
 #include "core/autograd/no_backward.hpp"
 #include "core/autograd/recording.hpp"
-#include "core/dispatch/call.hpp"
-#include "core/dispatch/frame.hpp"
-#include "core/dispatch/runtime.hpp"
+#include "core/call/call.hpp"
+#include "core/call/frame.hpp"
+#include "core/registry/runtime.hpp"
 #include "core/support/abi.hpp"
 
 namespace opyard::core {

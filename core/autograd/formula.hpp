@@ -8,7 +8,7 @@
 #include <optional>
 #include <vector>
 
-#include "core/dispatch/kernel.hpp"
+#include "core/registry/kernel.hpp"
 
 namespace opyard::core {
 

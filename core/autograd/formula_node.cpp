@@ -5,7 +5,7 @@
 
 #include "core/autograd/gradient_math.hpp"
 #include "core/autograd/recording.hpp"
-#include "core/dispatch/frame.hpp"
+#include "core/call/frame.hpp"
 #include "core/support/abi.hpp"
 #include "core/support/text.hpp"
 

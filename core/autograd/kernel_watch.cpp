@@ -4,7 +4,7 @@
 
 #include "core/autograd/node.hpp"
 #include "core/autograd/worker_reads.hpp"
-#include "core/dispatch/runtime.hpp"
+#include "core/registry/runtime.hpp"
 #include "core/tensor/traits.hpp"
 
 namespace opyard::core {

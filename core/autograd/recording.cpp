@@ -2,7 +2,7 @@
 
 #include "core/autograd/fingerprint.hpp"
 #include "core/autograd/leaf.hpp"
-#include "core/dispatch/runtime.hpp"
+#include "core/registry/runtime.hpp"
 #include "core/support/abi.hpp"
 #include "core/tensor/tensor.hpp"
 

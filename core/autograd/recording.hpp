@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "core/autograd/node.hpp"
-#include "core/dispatch/table.hpp"
+#include "core/registry/table.hpp"
 
 namespace opyard::core {
 

@@ -4,8 +4,8 @@
 
 #include "core/autograd/fingerprint.hpp"
 #include "core/autograd/node.hpp"
+#include "core/call/frame.hpp"
 #include "core/device/memory.hpp"
-#include "core/dispatch/frame.hpp"
 #include "core/support/abi.hpp"
 #include "core/tensor/tensor.hpp"
 

@@ -3,7 +3,7 @@
 #include <string_view>
 
 #include "core/autograd/node.hpp"
-#include "core/dispatch/table.hpp"
+#include "core/registry/table.hpp"
 #include "core/support/abi.hpp"
 
 namespace opyard::core {

@@ -1,7 +1,7 @@
 #include "core/autograd/stand_in.hpp"
 
 #include "core/autograd/gradient_math.hpp"
-#include "core/dispatch/runtime.hpp"
+#include "core/registry/runtime.hpp"
 
 namespace opyard::core {
 namespace {

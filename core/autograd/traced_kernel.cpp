@@ -14,7 +14,7 @@
 #include "core/autograd/provenance.hpp"
 #include "core/autograd/recording.hpp"
 #include "core/autograd/worker_reads.hpp"
-#include "core/dispatch/frame.hpp"
+#include "core/call/frame.hpp"
 #include "core/support/abi.hpp"
 
 namespace opyard::core {

@@ -7,7 +7,7 @@
 
 #include <functional>
 
-#include "core/dispatch/table.hpp"
+#include "core/registry/table.hpp"
 
 namespace opyard::core {
 

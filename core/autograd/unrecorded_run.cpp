@@ -4,7 +4,7 @@
 
 #include "core/autograd/leaf.hpp"
 #include "core/autograd/no_backward.hpp"
-#include "core/dispatch/runtime.hpp"
+#include "core/registry/runtime.hpp"
 #include "core/support/abi.hpp"
 
 namespace opyard::core {

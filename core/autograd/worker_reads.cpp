@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "core/autograd/provenance.hpp"
-#include "core/dispatch/runtime.hpp"
+#include "core/registry/runtime.hpp"
 #include "core/support/forks.hpp"
 
 namespace opyard::core {

@@ -3,7 +3,7 @@
 #include <cstdio>
 #include <utility>
 
-#include "core/dispatch/runtime.hpp"
+#include "core/registry/runtime.hpp"
 #include "core/support/abi.hpp"
 #include "core/support/float_mode.hpp"
 #include "core/support/text.hpp"

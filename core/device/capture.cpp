@@ -3,7 +3,7 @@
 #include <utility>
 
 #include "core/device/failures.hpp"
-#include "core/dispatch/operator_entry.hpp"
+#include "core/registry/operator_entry.hpp"
 #include "core/support/fail.hpp"
 
 namespace opyard::core {

@@ -11,7 +11,7 @@
 #include <string>
 
 #include "core/device/backend.hpp"
-#include "core/dispatch/table.hpp"
+#include "core/registry/table.hpp"
 
 namespace opyard::core {
 

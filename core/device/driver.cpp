@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <initializer_list>
 
-#include "core/dispatch/library.hpp"
+#include "core/registry/library.hpp"
 #include "core/support/abi.hpp"
 
 namespace opyard::core {

@@ -4,7 +4,7 @@
 #include <utility>
 #include <vector>
 
-#include "core/dispatch/runtime.hpp"
+#include "core/registry/runtime.hpp"
 #include "core/support/fail.hpp"
 
 namespace opyard::core {

@@ -9,11 +9,11 @@
 
 #include "core/abstract/fake_tensor.hpp"
 #include "core/abstract/shape.hpp"
+#include "core/call/device_call.hpp"
 #include "core/device/backend.hpp"
 #include "core/device/capture.hpp"
-#include "core/device/device_call.hpp"
 #include "core/device/failures.hpp"
-#include "core/dispatch/library.hpp"
+#include "core/registry/library.hpp"
 #include "core/support/abi.hpp"
 #include "core/tensor/geometry.hpp"
 

@@ -4,7 +4,7 @@
 #include "core/abstract/mode.hpp"
 #include "core/abstract/mode_scope.hpp"
 #include "core/abstract/sizes.hpp"
-#include "core/dispatch/frame.hpp"
+#include "core/call/frame.hpp"
 #include "core/support/abi.hpp"
 
 namespace opyard::core {

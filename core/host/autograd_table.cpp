@@ -5,7 +5,7 @@
 #include "core/autograd/formula.hpp"
 #include "core/autograd/kernel_watch.hpp"
 #include "core/autograd/leaf.hpp"
-#include "core/dispatch/runtime.hpp"
+#include "core/registry/runtime.hpp"
 #include "core/support/abi.hpp"
 #include "core/tensor/tensor.hpp"
 

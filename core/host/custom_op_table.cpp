@@ -1,5 +1,5 @@
 // The oy_custom_op_api table.
-#include "core/custom_op/custom_op.hpp"
+#include "core/host/custom_op.hpp"
 #include "core/support/abi.hpp"
 
 namespace opyard::core {

@@ -6,11 +6,11 @@
 #include <cstring>
 #include <vector>
 
+#include "core/call/cpu_fallback.hpp"
 #include "core/device/backend.hpp"
-#include "core/device/cpu_fallback.hpp"
 #include "core/device/failures.hpp"
 #include "core/device/memory.hpp"
-#include "core/host/look_up.hpp"
+#include "core/registry/look_up.hpp"
 #include "core/support/abi.hpp"
 #include "core/support/text.hpp"
 #include "core/tensor/device_names.hpp"

@@ -1,10 +1,10 @@
 // The oy_pattern_api table.
 #include <opyard/pattern.h>
 
-#include "core/dispatch/library.hpp"
-#include "core/host/look_up.hpp"
-#include "core/pattern/dialect.hpp"
-#include "core/pattern/pattern.hpp"
+#include "core/ir/pattern.hpp"
+#include "core/registry/dialect.hpp"
+#include "core/registry/library.hpp"
+#include "core/registry/look_up.hpp"
 #include "core/support/abi.hpp"
 
 namespace opyard::core {

@@ -141,7 +141,8 @@ core::Finding lack_of_plugins(const ManifestSource& source, const Manifest& mani
 }
 
 Json answer(const ParentChannel& parent, const ManifestSource& source, const Json& request,
-            const std::string& file, const std::string& workload_source, core::Runtime& runtime) {
+            const std::string& file, const std::string& workload_source, core::Runtime& runtime,
+            Survey survey) {
   Manifest manifest = read_manifest(source, bundled_plugins_dir());
   const std::string only = request.at("only");
   if (!only.empty()) {
@@ -170,7 +171,7 @@ Json answer(const ParentChannel& parent, const ManifestSource& source, const Jso
   if (request.contains("more")) more = core::audit_from_json(request.at("more"));
   Json workload;
   if (const auto asked = request.find("workload"); asked != request.end()) {
-    workload = survey_workload(
+    workload = survey(
         runtime,
         {workload_source, asked->at("is_program"), asked->at("operators"), asked->at("device")},
         more);
@@ -238,7 +239,7 @@ std::optional<Failure> probe(const ManifestSource& source, const PluginEntry& pl
   return Failure{status_in(failure), failure.at("reason")};
 }
 
-int serve_inspection(const std::vector<std::string>& arguments) {
+int serve_inspection(const std::vector<std::string>& arguments, Survey survey) {
   ParentChannel parent;
   const Json request = Json::parse(parent.receive().value());
   // The parent reports what matters, so the log is for those who ask for it.
@@ -248,7 +249,7 @@ int serve_inspection(const std::vector<std::string>& arguments) {
   try {
     ManifestSource source{request.at("manifest"), arguments.at(0), arguments.at(1)};
     source.plugin = request.at("settings_of");
-    reply = answer(parent, source, request, arguments.at(2), arguments.at(3), *runtime);
+    reply = answer(parent, source, request, arguments.at(2), arguments.at(3), *runtime, survey);
   } catch (const Error& error) {
     reply = {{"error", error.what()}, {"code", error.code()}};
   }

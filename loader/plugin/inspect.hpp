@@ -8,11 +8,10 @@
 #include <vector>
 
 #include "core/audit/inventory.hpp"
-#include "core/dispatch/deployment.hpp"
+#include "core/registry/deployment.hpp"
 #include "core/support/finding.hpp"
 #include "loader/manifest/manifest.hpp"
 #include "loader/plugin/deploy.hpp"
-#include "loader/plugin/workload_request.hpp"
 
 namespace opyard::loader {
 
@@ -37,6 +36,14 @@ struct Inspection {
   core::Inventory inventory;                      // empty unless it was asked for
 };
 
+// Asks how a device would serve a program, or a list of operators.
+struct WorkloadRequest {
+  std::string source;  // the path of a .pt2 file, or whatever the list was read from
+  bool is_program = false;
+  std::vector<std::string> operators;
+  std::string device;
+};
+
 struct InspectionRequest {
   bool start_devices = false;
   bool take_inventory = false;
@@ -55,7 +62,11 @@ Inspection inspect(const ManifestSource& source, const InspectionRequest& wanted
 std::optional<Failure> probe(const ManifestSource& source, const PluginEntry& plugin,
                              double timeout_seconds);
 
+// Gives the "workload" of an audit's JSON, and adds to the findings.
+using Survey = core::Json (*)(core::Runtime& runtime, const WorkloadRequest& request,
+                              std::vector<core::Finding>& findings);
+
 // The helper's main().
-int serve_inspection(const std::vector<std::string>& arguments);
+int serve_inspection(const std::vector<std::string>& arguments, Survey survey);
 
 }  // namespace opyard::loader

@@ -1,7 +1,7 @@
 // What loading tells the log.
 #pragma once
 
-#include "core/dispatch/runtime.hpp"
+#include "core/registry/runtime.hpp"
 #include "loader/manifest/manifest.hpp"
 
 namespace opyard::loader {

@@ -6,7 +6,7 @@
 
 #include <memory>
 
-#include "core/dispatch/owner.hpp"
+#include "core/registry/owner.hpp"
 #include "loader/manifest/manifest.hpp"
 #include "loader/system/linking/shared_library.hpp"
 

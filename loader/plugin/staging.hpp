@@ -6,7 +6,7 @@
 #include <optional>
 #include <string>
 
-#include "core/dispatch/transaction.hpp"
+#include "core/registry/transaction.hpp"
 #include "loader/manifest/manifest.hpp"
 #include "loader/system/linking/shared_library.hpp"
 

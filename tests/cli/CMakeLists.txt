@@ -10,3 +10,8 @@ opyard_add_test(cli_test LABEL cli
   NEEDS opyard_cli plugin_fixtures dlopen_host example_dangling rude)
 set_source_files_properties(usage_test.cpp PROPERTIES
   COMPILE_DEFINITIONS "CMAKE_PROGRAM=\"${CMAKE_COMMAND}\"")
+
+add_subdirectory(conform)
+add_subdirectory(gen)
+add_subdirectory(new)
+add_subdirectory(run)

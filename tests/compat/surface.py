@@ -15,7 +15,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).parents[2]
 BUILD = Path(os.environ.get("OPYARD_BUILD_DIR", ROOT / "build/release")).absolute()
-HEADERS = [ROOT / "plugin_api/include", ROOT / "loader/include"]
+HEADERS = [ROOT / "plugin_api/include", ROOT / "loader/include", ROOT / "program/include"]
 RELEASES = sorted(Path(__file__).parent.glob("[0-9]*"))
 OPYARD = BUILD / "bin/opyard"
 MODEL = ROOT / "tests/programs/files/layers.pt2"

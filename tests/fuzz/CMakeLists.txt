@@ -1,9 +1,10 @@
 # Each target's parsers. With libFuzzer they make one program each, and else one test together.
 set(fuzz_targets binaries languages lists manifests programs)
 list(TRANSFORM fuzz_targets APPEND .cpp OUTPUT_VARIABLE sources)
-add_library(fuzz_harnesses STATIC seeds.cpp target.cpp ../programs/zip_writer.cpp ${sources})
+add_library(fuzz_harnesses STATIC seeds.cpp target.cpp
+  ../program/formats/zip_writer.cpp ${sources})
 target_link_libraries(fuzz_harnesses PUBLIC opyard_private PRIVATE
-  opyard_gen opyard_loader opyard_lock opyard_tensor_file opyard_words PkgConfig::LIBZIP)
+  opyard_gen opyard_lock opyard_program opyard_words PkgConfig::LIBZIP)
 
 foreach(style gnu sysv)
   add_library(${style}_hash MODULE ../loader/system/fixtures/library.c)
@@ -37,6 +38,6 @@ foreach(target IN LISTS fuzz_targets)
 endforeach()
 
 # The parsers need these to link, but spend little time in them, so they are built the quickest way.
-foreach(library fuzz_harnesses opyard_core opyard_graph opyard_loader)
+foreach(library fuzz_harnesses opyard_core opyard_loader opyard_program)
   target_compile_options(${library} PRIVATE -O0)
 endforeach()

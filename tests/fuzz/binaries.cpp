@@ -1,9 +1,9 @@
 // .npy and safetensors files, and the checks of a plugin's ELF file, which run none of its code.
 #include "core/support/abi.hpp"
 #include "loader/system/elf_check.hpp"
-#include "loader/tensor_file/npy.hpp"
-#include "loader/tensor_file/npy_header.hpp"
-#include "loader/tensor_file/safetensors.hpp"
+#include "program/formats/npy.hpp"
+#include "program/formats/npy_header.hpp"
+#include "program/formats/safetensors.hpp"
 #include "tests/fuzz/seeds.hpp"
 #include "tests/support/files.hpp"
 

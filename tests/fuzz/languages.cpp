@@ -1,7 +1,7 @@
 // Schemas, operators' names, patterns, symbolic expressions and the literals of `opyard call`.
 #include "cli/call/literals.hpp"
-#include "core/graph/expression.hpp"
-#include "core/pattern/pattern.hpp"
+#include "core/ir/pattern.hpp"
+#include "program/model/expression.hpp"
 #include "tests/fuzz/seeds.hpp"
 
 namespace opyard::fuzz {
@@ -63,13 +63,14 @@ Target languages() {
                         literals_in("plugins/aten/along/definitions.cpp", "->")});
        }},
       {"operator name", operator_name,
-       [] { return literals_in("tests/gen/selection_test.cpp", "::"); }},
+       [] { return literals_in("tests/cli/gen/selection_test.cpp", "::"); }},
       {"pattern", pattern,
        [] {
-         return joined({literals_in("tests/patterns/bind_test.cpp", "("),
+         return joined({literals_in("tests/core/registry/patterns_test.cpp", "("),
                         code_blocks_in("docs/dialects.md", "text")});
        }},
-      {"expression", expression, [] { return literals_in("tests/programs/expression_test.cpp"); }},
+      {"expression", expression,
+       [] { return literals_in("tests/program/model/expression_test.cpp"); }},
       {"call literal", call_literal,
        [] { return Inputs{"-3", "1e-3", "True", "None", "(3, -4,)", "[[1],[2,3]]", "cuda:1"}; }},
   };

@@ -5,7 +5,7 @@
 #include "cli/gen/plugin_sources.hpp"
 #include "core/support/abi.hpp"
 #include "loader/manifest/text_file.hpp"
-#include "loader/plugin/workload_request.hpp"
+#include "program/workload_request.hpp"
 #include "tests/fuzz/seeds.hpp"
 #include "tests/support/files.hpp"
 
@@ -78,11 +78,11 @@ Inputs tensor_words() {
 }
 
 Inputs yaml_seeds() {
-  return joined({contents_of("tests/gen", ".yaml"), code_blocks_in("docs/codegen.md", "yaml")});
+  return joined({contents_of("tests/cli/gen", ".yaml"), code_blocks_in("docs/codegen.md", "yaml")});
 }
 
 Inputs name_seeds() {
-  return joined({literals_in("tests/gen/selection_test.cpp", "::"),
+  return joined({literals_in("tests/cli/gen/selection_test.cpp", "::"),
                  {"operators:\n  aten::add.out: {include_all_overloads: false}\n",
                   "- &a add.out\n- *a\n", "torch.ops.aten.add.Tensor # once\naten::mm(Tensor)\n"}});
 }

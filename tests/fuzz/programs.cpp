@@ -1,11 +1,11 @@
 // .pt2 archives: whole, and with one JSON member mutated inside a sound archive.
 #include <algorithm>
 
-#include "core/graph/stored_bytes.hpp"
-#include "loader/program/archive.hpp"
-#include "loader/program/pt2_program.hpp"
+#include "program/formats/archive.hpp"
+#include "program/formats/pt2_program.hpp"
+#include "program/model/stored_bytes.hpp"
 #include "tests/fuzz/seeds.hpp"
-#include "tests/programs/zip_writer.hpp"
+#include "tests/program/formats/zip_writer.hpp"
 
 namespace opyard::fuzz {
 namespace {

@@ -16,15 +16,13 @@ from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from pathlib import Path
 
+import torch
+from binding import DTYPES, OpyardError, Runtime
+from differences import KNOWN
+from judging import Call
+from recording import calls_by_entry, database, name_of, run_entry
+
 ROOT = Path(__file__).absolute().parents[2]
-sys.path.append(str(ROOT / "tests/plugins/parity"))
-
-import torch  # noqa: E402
-from binding import DTYPES, OpyardError, Runtime  # noqa: E402
-from differences import KNOWN  # noqa: E402
-from judging import Call  # noqa: E402
-from recording import calls_by_entry, database, name_of, run_entry  # noqa: E402
-
 MANIFEST = "[plugins.aten]\n[plugins.cpu]\noptions = { threads = 1 }\n[plugins.meta]\n"
 CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "opyard"
 INDIRECT_ENTRIES = 2

@@ -1,12 +1,8 @@
 """Plants mistakes in opyard's results, which the comparison must find."""
 
-import sys
-from pathlib import Path
-
 import pytest
 
 torch = pytest.importorskip("torch", reason="the parity tests need PyTorch")
-sys.path.append(str(Path(__file__).parents[1] / "plugins/parity"))
 
 from closeness import acceptable  # noqa: E402
 from differences import KNOWN  # noqa: E402

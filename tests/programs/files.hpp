@@ -4,7 +4,7 @@
 #include <map>
 #include <string>
 
-#include "loader/tensor_file/safetensors.hpp"
+#include "program/formats/safetensors.hpp"
 #include "tests/plugins/fixture.hpp"
 #include "tests/support/files.hpp"
 

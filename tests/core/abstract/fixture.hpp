@@ -4,7 +4,7 @@
 #include <opyard/abstract.hpp>
 #include <string>
 
-#include "tests/core/dispatch/fixture.hpp"
+#include "tests/core/registry/fixture.hpp"
 
 namespace opyard::test {
 

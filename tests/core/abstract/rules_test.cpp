@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "tests/core/abstract/fixture.hpp"
-#include "tests/core/dispatch/recorded_rules.hpp"
+#include "tests/core/registry/recorded_rules.hpp"
 
 namespace opyard::test {
 namespace {

@@ -1,6 +1,6 @@
 // Gradients through raw operators that have no Autograd kernel.
 #include "tests/core/autograd/fixture.hpp"
-#include "tests/core/dispatch/recorded_rules.hpp"
+#include "tests/core/registry/recorded_rules.hpp"
 
 namespace opyard::test {
 namespace {

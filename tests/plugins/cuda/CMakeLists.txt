@@ -37,7 +37,7 @@ opyard_add_test(cuda_test LABEL cuda
     images_test.cpp indexing_costs_test.cpp indexing_test.cpp layers_test.cpp lines_test.cpp
     norms_test.cpp operators_test.cpp packs_test.cpp process_test.cpp ranking_test.cpp
     stand_in_test.cpp interpreter/launches_test.cpp interpreter/plugin_test.cpp
-  LIBRARIES opyard_operator_fixture opyard_cuda_headers opyard_tensor_file ${CMAKE_DL_LIBS}
+  LIBRARIES opyard_operator_fixture opyard_cuda_headers opyard_program ${CMAKE_DL_LIBS}
   NEEDS bundled_plugins cuda_host opyard_cli)
 target_include_directories(cuda_test PRIVATE ${PROJECT_SOURCE_DIR}/plugins)
 opyard_add_gpu_tests(cuda_test "Cuda*:-CudaStandIn*:CudaWithoutGpu*")

@@ -1,5 +1,5 @@
 // Gradients on opencl, and across moves to and from it, are those of cpu.
-#include "tests/examples/training.hpp"
+#include "tests/plugins/examples/training.hpp"
 #include "tests/plugins/gradients/cases.hpp"
 #include "tests/plugins/opencl/fixture.hpp"
 

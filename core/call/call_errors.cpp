@@ -1,0 +1,328 @@
+#include "core/call/call_errors.hpp"
+
+#include <algorithm>
+#include <vector>
+
+#include "core/abstract/symbolic_values.hpp"
+#include "core/call/awareness.hpp"
+#include "core/call/device_call.hpp"
+#include "core/registry/custom_kernel_rules.hpp"
+#include "core/registry/precedence.hpp"
+#include "core/registry/runtime.hpp"
+#include "core/registry/type_check.hpp"
+#include "core/support/abi.hpp"
+#include "core/support/text.hpp"
+#include "core/tensor/device_names.hpp"
+
+namespace opyard::core {
+namespace {
+
+const Runtime& runtime_of(const Table& table) { return Runtime::from(table.op->runtime); }
+
+[[noreturn]] void refuse_call(const Table& table, oy_code code, const std::string& problem) {
+  fail(code, "cannot call {}: {}\n  Its schema is {}", table.op->name, problem,
+       to_string(table.definition->schema));
+}
+
+std::string argument_name(const Table& table, size_t index) {
+  return fmt::format("argument \"{}\"", table.definition->schema.arguments[index].name);
+}
+
+std::string_view without_overload(std::string_view name) { return name.substr(0, name.find('.')); }
+
+std::string_view without_namespace(std::string_view name) {
+  const size_t separator = name.find("::");
+  return separator == std::string_view::npos ? name : name.substr(separator + 2);
+}
+
+bool lists_plugin(const Registry& registry, std::string_view name) {
+  const auto& plugins = registry.deployment.plugins;
+  return std::any_of(plugins.begin(), plugins.end(),
+                     [&](const PluginReport& plugin) { return plugin.name == name; });
+}
+
+std::string key_name_at(const Registry& registry, int entry) {
+  for (const Key* key : registry.layout().keys) {
+    if (entry_of(*key) == entry) return key->name;
+  }
+  return "a released key";
+}
+
+std::string describe_declines(const Table& table, int entry, const oy_value* arguments,
+                              Traits traits) {
+  std::string text;
+  for (const auto* next = table.candidates_at(entry); (*next)->function != nullptr; ++next) {
+    const Kernel& kernel = **next;
+    if ((traits & kSymbolic) != 0 && !takes_symbols(kernel)) {
+      text += fmt::format("\n  Passed over {}, {}.", describe_kernel(kernel),
+                          describe_unawareness(table, arguments));
+      continue;
+    }
+    text += "\n  Declined by " + describe_kernel(kernel);
+    if (const auto dtype = first_undeclared_dtype(kernel, {arguments, table.argument_count})) {
+      std::vector<std::string> declared;
+      declared.reserve(kernel.dtypes.size());
+      for (const DType each : kernel.dtypes) declared.push_back(to_string(each));
+      text +=
+          fmt::format(", which takes {} but not {}", list_in_words(declared), to_string(*dtype));
+    }
+    text += '.';
+  }
+  return text;
+}
+
+std::string describe_registered(const OperatorEntry& op) {
+  std::vector<std::string> keys;
+  std::string unusable;
+  for (const Kernel* kernel : op.kernels) {
+    if (kernel->excluded_by != nullptr) {
+      unusable +=
+          fmt::format("\n  {} excludes {}.", kernel->excluded_by->source, describe_kernel(*kernel));
+    } else if (kernel->mismatched) {
+      unusable += "\n  Not used: " + describe_mismatch(*kernel, *op.definition);
+    } else if (!kernel->stands_back) {
+      keys.push_back(kernel->key->name + (kernel->is_fallthrough() ? " (a fallthrough)" : ""));
+    }
+  }
+  std::sort(keys.begin(), keys.end());
+  keys.erase(std::unique(keys.begin(), keys.end()), keys.end());
+  if (keys.empty()) return "\n  It has no usable kernel for any key." + unusable;
+  return fmt::format("\n  It has kernels for {}.{}", list_in_words(keys), unusable);
+}
+
+}  // namespace
+
+std::string describe_kernel(const Kernel& kernel) {
+  if (kernel.role == Role::Factory || kernel.role == Role::Abstract) {
+    return fmt::format("the {} impl of {}", kernel.role == Role::Factory ? "factory" : "abstract",
+                       kernel.origin.describe());
+  }
+  return fmt::format("the {} {} of {}", kernel.key->name,
+                     kernel.is_fallback() ? "fallback" : "kernel", kernel.origin.describe());
+}
+
+std::optional<DType> first_undeclared_dtype(const Kernel& kernel,
+                                            std::span<const oy_value> arguments) {
+  std::optional<DType> found;
+  if (kernel.dtypes.empty()) return found;
+  const bool takes_any_scalar = (kernel.flags & OY_KERNEL_HOST_SCALARS) != 0;
+  for (const oy_value& argument : arguments) {
+    for_each_tensor(argument, [&](const oy_tensor* tensor) {
+      if (takes_any_scalar && is_host_scalar(tensor)) return;
+      const DType dtype = from_c(tensor->dtype);
+      if (!found && std::count(kernel.dtypes.begin(), kernel.dtypes.end(), dtype) == 0) {
+        found = dtype;
+      }
+    });
+  }
+  return found;
+}
+
+std::string nearest_defined(const Registry& registry, std::string_view name) {
+  // In order of likelihood: a slip in the whole name, in the overload, in the part before the
+  // overload, or in the namespace.
+  NearestName whole(name);
+  NearestName base(without_overload(name));
+  std::vector<std::string_view> defined;
+  registry.for_each_defined([&](const OperatorEntry& op) { defined.emplace_back(op.full_name); });
+  const auto first_where = [&](const auto& matches) {
+    std::string_view first;
+    for (const std::string_view other : defined) {
+      if (matches(other) && (first.empty() || other < first)) first = other;
+    }
+    return std::string(first);
+  };
+  const auto overload_of = [&](std::string_view wanted) {
+    return first_where([&](std::string_view other) { return without_overload(other) == wanted; });
+  };
+  const bool has_overloads = !overload_of(without_overload(name)).empty();
+  for (const std::string_view other : defined) {
+    if (has_overloads && without_overload(other) != without_overload(name)) continue;
+    whole.consider(other);
+    base.consider(without_overload(other));
+  }
+  if (!whole.best().empty()) return whole.best();
+  if (!base.best().empty()) {
+    const std::string tensor_overload = base.best() + ".Tensor";
+    const bool usual = std::count(defined.begin(), defined.end(), tensor_overload) > 0;
+    return usual ? tensor_overload : overload_of(base.best());
+  }
+  return first_where([&](std::string_view other) {
+    return without_namespace(other) == without_namespace(name) ||
+           without_namespace(without_overload(other)) == name;
+  });
+}
+
+void refuse_undefined(const Registry& registry, std::string_view name) {
+  std::vector<std::string> overloads;
+  registry.for_each_defined([&](const OperatorEntry& op) {
+    if (without_overload(op.full_name) == without_overload(name)) overloads.push_back(op.full_name);
+  });
+  std::sort(overloads.begin(), overloads.end());
+  std::string advice = overloads.size() > 1
+                           ? fmt::format(" Did you mean {}?", list_in_words(overloads, "or"))
+                           : did_you_mean(nearest_defined(registry, name));
+  if (const OperatorEntry* op = registry.find(name); op != nullptr && !op->kernels.empty()) {
+    advice += fmt::format("\n  There is {}, but a kernel needs a definition.",
+                          describe_kernel(*op->kernels.front()));
+  }
+  if (registry.opening != nullptr) {
+    advice +=
+        "\n  Plugins are still loading. For an operator that may be defined later, use "
+        "operator_handle(), or handle() in C++.";
+  } else if (name.starts_with("aten::") && !lists_plugin(registry, "aten")) {
+    advice += "\n  The manifest does not list [plugins.aten], which defines that namespace.";
+  }
+  fail(OY_NOT_FOUND, "the operator {} is not defined.{}{}", name, advice,
+       describe_absent_plugins(registry.deployment));
+}
+
+void refuse_undefined(const OperatorEntry& op) {
+  Runtime::from(op.runtime).read([&](const Registry& registry) {
+    refuse_undefined(registry, op.full_name);
+  });
+  __builtin_unreachable();
+}
+
+void refuse_device(const Runtime& runtime, int32_t type) {
+  const char* name = device_type_name(type);
+  if (name == nullptr) {
+    fail(OY_INVALID_ARGUMENT, "{} is not a device type. Get one from device_parse().", type);
+  }
+  throw Error(OY_NOT_FOUND, runtime.read([&](const Registry& registry) {
+    std::vector<std::string> known = {"cpu", "meta"};
+    for (const auto& device : registry.layout().devices) {
+      known.emplace_back(device_type_name(device->type));
+    }
+    return fmt::format(
+        "no loaded plugin provides the device type \"{}\". There are {}.\n"
+        "  List its plugin in the manifest, which --manifest or $OPYARD_MANIFEST names.{}",
+        name, list_in_words(known), describe_absent_plugins(registry.deployment));
+  }));
+}
+
+void refuse_argument_count(const Table& table, size_t given) {
+  refuse_call(table, OY_TYPE_MISMATCH,
+              fmt::format("it takes {}, but was given {}.",
+                          count_of(table.argument_count, "argument"), given));
+}
+
+void refuse_result_count(const Table& table, size_t room) {
+  refuse_call(table, OY_TYPE_MISMATCH,
+              fmt::format("it returns {}, but the caller asked for {}.",
+                          count_of(table.result_count, "result"), room));
+}
+
+void refuse_keyword(const Table& table, std::string_view keyword) {
+  NearestName nearest(keyword);
+  for (const Parameter& parameter : table.definition->schema.arguments) {
+    nearest.consider(parameter.name);
+  }
+  refuse_call(table, OY_TYPE_MISMATCH,
+              fmt::format("it has no argument \"{}\".{}", keyword, did_you_mean(nearest.best())));
+}
+
+void refuse_binding(const Table& table, size_t index, std::string_view problem) {
+  refuse_call(table, OY_TYPE_MISMATCH, fmt::format("{} {}.", argument_name(table, index), problem));
+}
+
+void refuse_argument(const Table& table, size_t index, const oy_value& given) {
+  const Type& type = table.definition->schema.arguments[index].type;
+  if (has_symbolic_tag(given) && given.as_ints != nullptr && has_symbols(given)) {
+    refuse_binding(table, index,
+                   fmt::format("must be of type {}, but it is {}. Only SymInt and SymInt[] can "
+                               "hold a symbol",
+                               to_string(type), describe(given)));
+  }
+  const bool is_number = given.tag >= OY_TAG_BOOL && given.tag <= OY_TAG_FLOAT;
+  refuse_binding(table, index,
+                 fmt::format("must be of type {}, but it is {}{}", to_string(type), describe(given),
+                             is_number && type.kind == TypeKind::Tensor
+                                 ? ". Use a Scalar overload, or make it a tensor with wrap_number()"
+                                 : ""));
+}
+
+void refuse_read_only(const Table& table, size_t index) {
+  refuse_call(table, OY_INVALID_ARGUMENT,
+              fmt::format("it writes to {}, which is read-only. Pass a copy.",
+                          argument_name(table, index)));
+}
+
+void refuse_hidden_write(const Table& table, size_t index) {
+  fail(
+      OY_GRADIENT_FAILED,
+      "{} cannot write in place to {}: it is a view of a tensor that requires grad, but has no "
+      "history itself, so the gradient would miss the write.\n  If that is meant, write in no-grad "
+      "mode or through aten::detach.",
+      table.op->name, argument_name(table, index));
+}
+
+void refuse_foreign_tensor(const Table& table, size_t index, const TensorObject& tensor) {
+  refuse_call(table, OY_INVALID_ARGUMENT,
+              fmt::format("{} is on {}, {}", argument_name(table, index),
+                          to_string(&kHost, from_c(tensor.device)),
+                          tensor.runtime == table.op->runtime
+                              ? "whose backend has been released since the tensor was made."
+                              : "in another runtime. Only cpu and meta tensors can pass between "
+                                "runtimes."));
+}
+
+void refuse_unserved(const Table& table, Stop stop, const oy_value* arguments, Traits traits) {
+  throw Error(OY_NOT_IMPLEMENTED, runtime_of(table).read([&](const Registry& registry) {
+    const std::string declines = describe_declines(table, stop.entry, arguments, traits);
+    std::string where = key_name_at(registry, stop.entry);
+    std::string advice;
+    if (stop.key == 0) {
+      advice = (traits & kBackendKeys) != 0
+                   ? "\n  The call fell through its backend's key."
+                   : "\n  No tensor gives the call a backend, so it needs a BackendSelect or a "
+                     "Composite kernel.";
+    }
+    if ((stop.key & kDeviceKeys) != 0 && registry.keys.find(where) != nullptr &&
+        registry.keys.find(where)->fallback == nullptr) {
+      advice =
+          "\n  The backend has no fallback. With the host's cpu_fallback, this would run on the "
+          "CPU.";
+    }
+    if ((stop.key & ~kDeviceKeys & kBackendKeys) != 0 &&
+        table.op->full_name.starts_with("aten::") && !lists_plugin(registry, to_lower(where))) {
+      advice = fmt::format("\n  The manifest does not list [plugins.{}].", to_lower(where));
+    }
+    if ((traits & kFake) != 0 && stop.key == bit(kMetaSlot) && declines.empty()) {
+      advice += "\n  A call in a fake mode needs an abstract impl, which is a kernel for Meta.";
+    }
+    const Key* key = registry.keys.find(where);
+    if (table.definition->is_custom && declines.empty() && key != nullptr &&
+        (stop.key != 0 || (traits & kBackendKeys) == 0)) {
+      advice = "\n  " + missing_registration(*key);
+    }
+    return fmt::format("{} has no kernel for {}{}.{}{}{}{}", table.op->name, where,
+                       declines.empty() ? "" : " that takes this call", declines, advice,
+                       describe_registered(*table.op),
+                       describe_absent_plugins(registry.deployment));
+  }));
+}
+
+void refuse_results(const Table& table, const oy_value* written) {
+  const Schema& schema = table.definition->schema;
+  std::string problem = "wrote more than " + count_of(table.result_count, "result");
+  for (size_t i = table.result_count; i-- > 0;) {
+    if (fits(written[i], schema.results[i].type)) continue;
+    problem = written[i].tag == OY_TAG_UNSET
+                  ? fmt::format("did not write result {}", i)
+                  : fmt::format("returned {} as result {}", describe(written[i]), i);
+  }
+  fail(OY_PLUGIN_FAILED, "the kernel {}.\n  Its schema is {}", problem, to_string(schema));
+}
+
+void name_kernel_in(oy_error* error, const Table& table, const Kernel& kernel) noexcept {
+  if (is_built_in(kernel)) return;
+  free_error(guarded([&] {
+    const std::string line = runtime_of(table).read([&](const Registry&) {
+      return fmt::format("in {}, {}", table.op->name, describe_kernel(kernel));
+    });
+    add_context(error, line.c_str());
+  }));
+}
+
+}  // namespace opyard::core

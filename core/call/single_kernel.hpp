@@ -1,0 +1,17 @@
+#pragma once
+
+#include <opyard/plugin.h>
+
+#include <span>
+
+#include "core/registry/kernel.hpp"
+
+namespace opyard::core {
+
+// Calls one registered kernel, whoever wins at its key, with all the checks and conversions of a
+// real call. Returns `&declined` if it does not take the call. The kernel must be callable and of a
+// defined operator; a composite runs for the backend of the arguments. Trailing defaults may be
+// left out, and `results` has room for the schema's.
+oy_error* call_only(const Kernel& kernel, std::span<const oy_value> arguments, oy_value* results);
+
+}  // namespace opyard::core

@@ -1,0 +1,2 @@
+target_sources(opyard_core PRIVATE
+  allocator.cpp backend.cpp capture.cpp copy.cpp driver.cpp failures.cpp memory.cpp streams.cpp)

@@ -1,0 +1,68 @@
+// A registered kernel or fallback.
+#pragma once
+
+#include <opyard/plugin.h>
+
+#include <memory>
+#include <opyard/cxx/types.hpp>
+#include <string>
+#include <vector>
+
+#include "core/registry/owner.hpp"
+#include "core/schema/schema.hpp"
+#include "core/tensor/traits.hpp"
+
+namespace opyard::core {
+
+struct Key;
+struct OperatorEntry;
+struct Pattern;
+
+// Calls with one of these need more than the fast path does.
+inline constexpr Traits kNeedsGeneralPath =
+    kDeviceKeys | bit(kAutogradSlot) | kOwnLayout | kFake | bit(kMetaSlot) | kWatched;
+
+// What a registration through oy_custom_op_api is for. All others are raw.
+enum class Role : uint8_t { Raw, Device, Factory, Abstract, Save, Backward };
+
+// What the registry makes of a kernel. It is read and written under the runtime's lock.
+struct Standing {
+  const OperatorPattern* excluded_by = nullptr;
+  const Route* route = nullptr;  // the most specific one that names its plugin
+  bool mismatched = false;       // it was written for another schema than the definition
+  bool stands_back = false;      // it is a pattern, and its operator needs none as a kernel
+};
+
+struct Kernel : Standing {
+  Kernel() = default;
+  Kernel(const Kernel&) = delete;
+  Kernel& operator=(const Kernel&) = delete;
+  ~Kernel() {
+    if (destroy_state != nullptr) destroy_state(state);
+  }
+
+  bool is_fallthrough() const { return (flags & OY_KERNEL_FALLTHROUGH) != 0; }
+  bool is_fallback() const { return op == nullptr; }
+  bool is_callable() const { return excluded_by == nullptr && !mismatched && !stands_back; }
+  Standing& standing() { return *this; }
+
+  // Calls read these without a lock, so they never change once the kernel is registered.
+  oy_kernel_fn function = nullptr;
+  void* state = nullptr;
+  Traits leaves_fast_path = ~Traits{0};  // a call with any of these is looked at more closely
+  uint32_t flags = 0;
+  bool is_composite = false;
+  Role role = Role::Raw;
+  std::vector<DType> dtypes;  // empty for all
+  Origin origin;
+  OperatorEntry* op = nullptr;
+  Key* key = nullptr;
+
+  void (*destroy_state)(void*) = nullptr;
+  std::unique_ptr<const Schema> expected_schema;
+  std::string expected_signature;
+  std::shared_ptr<const Pattern> pattern;  // if that is what it runs
+  oy_registration companion = 0;           // a definition that is released with it
+};
+
+}  // namespace opyard::core

@@ -1,0 +1,202 @@
+#include "program/run/instance.hpp"
+
+#include <algorithm>
+#include <opyard/autograd.hpp>
+#include <utility>
+
+#include "core/support/abi.hpp"
+#include "program/model/example_strides.hpp"
+#include "program/model/tensors.hpp"
+#include "program/run/inputs.hpp"
+#include "program/run/staging.hpp"
+#include "program/run/weights.hpp"
+
+namespace opyard::core::graph {
+namespace {
+
+std::vector<int64_t> sizes_of(std::span<const oy_value> inputs) {
+  std::vector<int64_t> sizes;
+  for (const oy_value& input : inputs) {
+    if (input.tag == OY_TAG_INT) sizes.push_back(input.as_int);
+    if (input.tag != OY_TAG_TENSOR) continue;
+    sizes.insert(sizes.end(), input.as_tensor->sizes,
+                 input.as_tensor->sizes + input.as_tensor->ndim);
+  }
+  return sizes;
+}
+
+// In the same order of dimensions.
+Tensor copy_of(const Executable& executable, const Tensor& tensor) {
+  const Example layout{{tensor.sizes().begin(), tensor.sizes().end()},
+                       {tensor.strides().begin(), tensor.strides().end()}};
+  const std::vector<int64_t> strides = dense_strides_like(layout, tensor.sizes());
+  return executable.copy(new_tensor_for(executable, tensor.sizes(), tensor.dtype(), strides),
+                         tensor);
+}
+
+// Decomposing drops a last copy_, even one that converts or broadcasts. An answer that is the value
+// to be copied then stands for its target, as PyTorch's loaded program takes it.
+void answer_with_target(const Executable& executable, size_t write, const Tensor& target,
+                        std::span<Value> outputs) {
+  const Tensor source = Tensor::share(outputs[write].get().as_tensor);
+  if (source.dtype() == target.dtype() && std::ranges::equal(source.sizes(), target.sizes()))
+    return;
+  const Program& program = executable.program;
+  const std::vector<Operand>& operands = program.graph.body.outputs;
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    if (!program.outputs[i].written_to && operands[i].kind == Operand::Kind::Computed &&
+        operands[i].value == operands[write].value) {
+      outputs[i] = boxed(copy_of(executable, target));
+    }
+  }
+}
+
+class Turn {
+ public:
+  // `running` is null where runs may overlap.
+  Turn(TurnMutex* running, bool& is_in_run, const std::string& program)
+      : running_(running), is_in_run_(is_in_run) {
+    if (running == nullptr) return;
+    if (!running->try_lock()) {
+      fail(OY_CONFLICT,
+           "this instance of {} is already running, and it writes to its buffers. Give each thread "
+           "an instance of its own.",
+           program);
+    }
+    if (!std::exchange(is_in_run, true)) return;
+    running->unlock();
+    fail(OY_CONFLICT,
+         "another thread was running this instance of {} when the process forked, so its buffers "
+         "may be half written. Make a new instance, or fork between runs.",
+         program);
+  }
+  Turn(const Turn&) = delete;
+  Turn& operator=(const Turn&) = delete;
+  ~Turn() {
+    if (running_ == nullptr) return;
+    is_in_run_ = false;
+    running_->unlock();
+  }
+
+ private:
+  TurnMutex* running_;
+  bool& is_in_run_;
+};
+
+}  // namespace
+
+Instance::Instance(std::shared_ptr<const Executable> executable)
+    : executable_(std::move(executable)) {
+  executable_->require_open();
+  state_ = place_weights(executable_->initial_state, *executable_->runtime, executable_->device,
+                         Access::Writable);
+  replays_ = Replays::make_for(*executable_);
+}
+
+// `written` are the buffers and inputs that outputs may have to be written to.
+std::vector<Value> Instance::conclude(std::vector<Value> outputs,
+                                      std::span<const Weight> written) const {
+  const Executable& executable = *executable_;
+  const Program& program = executable.program;
+  // First, so that no write changes an answer, or what another write is to copy.
+  for (Value& output : outputs) {
+    if (output.get().tag != OY_TAG_TENSOR) continue;
+    const Tensor tensor = Tensor::share(output.get().as_tensor);
+    const auto is_shared = [&](const Weight& each) { return each.tensor.shares_storage(tensor); };
+    if (executable.shared_storages.contains(tensor.get()->storage) ||
+        std::ranges::any_of(written, is_shared)) {
+      output = boxed(copy_of(executable, tensor));
+    }
+  }
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    const std::optional<ValueId> target = program.outputs[i].written_to;
+    if (!target) continue;
+    const Tensor& tensor = std::ranges::find(written, *target, &Weight::value)->tensor;
+    executable.copy(tensor, outputs[i].get());
+    answer_with_target(executable, i, tensor, outputs);
+  }
+  std::vector<Value> answers;
+  answers.reserve(executable.answer_count);
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    if (!program.outputs[i].written_to) answers.push_back(std::move(outputs[i]));
+  }
+  return answers;
+}
+
+std::vector<Value> Instance::run(std::span<const oy_value> inputs, const RunOptions& options) {
+  const Executable& executable = *executable_;
+  const Program& program = executable.program;
+  executable.require_open();
+  const std::vector<oy_value> arranged = arrange_inputs(program, inputs, options.input_names);
+  check_inputs(program, arranged);
+
+  const Turn turn(state_.empty() ? nullptr : &running_, is_in_run_, program.name);
+  const NoGrad no_grad({&kHost, executable.runtime.get()});
+  if (replays_ != nullptr && !options.hooks.call && !options.hooks.compare) {
+    auto answers = replays_->run(
+        arranged, [&](std::span<const oy_value> own) { return run_checked(own, {}, nullptr); });
+    if (answers) return *std::move(answers);
+  }
+  // An arena that has seen a run fail is dropped, since what it learnt from that is wrong.
+  std::unique_ptr<Arena> arena = take_arena();
+  if (arena != nullptr) arena->begin(sizes_of(arranged));
+  std::vector<Value> answers = run_checked(arranged, options.hooks, arena.get());
+  if (arena != nullptr) {
+    const Arena::Scope on_the_heap(nullptr);
+    arena->finish();
+    const std::lock_guard lock(mutex_);
+    idle_arenas_.push_back(std::move(arena));
+  }
+  return answers;
+}
+
+std::unique_ptr<Arena> Instance::take_arena() {
+  if (!executable_->plans_memory()) return nullptr;
+  const std::lock_guard lock(mutex_);
+  if (idle_arenas_.empty()) return std::make_unique<Arena>();
+  std::unique_ptr<Arena> arena = std::move(idle_arenas_.back());
+  idle_arenas_.pop_back();
+  return arena;
+}
+
+std::optional<Instance::ArenaUse> Instance::arena_use() const {
+  const std::lock_guard lock(mutex_);
+  if (idle_arenas_.empty()) return std::nullopt;
+  return ArenaUse{idle_arenas_.back()->bytes(), idle_arenas_.back()->unplanned_bytes()};
+}
+
+std::vector<Value> Instance::run_checked(std::span<const oy_value> arranged, const Hooks& hooks,
+                                         Arena* arena) const {
+  const Executable& executable = *executable_;
+  const Program& program = executable.program;
+  const Arena::Scope scope(arena);
+  std::vector<Value> values(program.graph.values.size());
+  for (const auto* weights : {&executable.shared_weights, &state_}) {
+    for (const Weight& weight : *weights) values[weight.value] = boxed(weight.tensor);
+  }
+  std::vector<Weight> written = state_;
+  StagedInputs staged = stage_inputs(executable, arranged);
+  for (size_t i = 0; i < arranged.size(); ++i) {
+    const Input& input = program.inputs[i];
+    if (input.operand.kind != Operand::Kind::Computed) continue;
+    const Tensor tensor = std::move(staged.tensors[i]);
+    values[input.operand.value] = tensor.defined() ? boxed(tensor) : Value::copy_of(arranged[i]);
+    const InputNeeds& needs = executable.input_needs[i];
+    if (needs.is_written && !needs.is_written_in_place) {
+      written.push_back({input.name, input.operand.value, tensor});
+    }
+  }
+
+  try {
+    std::vector<Value> outputs =
+        interpret(executable.plan, std::move(values), executable.copy, hooks, arena);
+    if (arena != nullptr) arena->enter(executable.plan.next_number);
+    std::vector<Value> answers = conclude(std::move(outputs), written);
+    for (const auto& [to, from] : staged.write_backs) executable.copy(to, from);
+    return answers;
+  } catch (const Error& error) {
+    fail(error.code(), "{}\n  while running {}", error.what(), program.name);
+  }
+}
+
+}  // namespace opyard::core::graph

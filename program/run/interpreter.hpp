@@ -1,0 +1,35 @@
+// Runs a plan, each call through the dispatcher.
+#pragma once
+
+#include <functional>
+#include <opyard/cxx/operator.hpp>
+#include <span>
+#include <vector>
+
+#include "core/tensor/arena.hpp"
+#include "program/passes/plan.hpp"
+
+namespace opyard::core::graph {
+
+// For tools that look at arguments and results. Each may be left out.
+struct Hooks {
+  // Makes a step's call in the interpreter's place. A result that it leaves unset is not stored.
+  std::function<void(const Step& step, std::span<const oy_value> arguments,
+                     std::span<oy_value> results)>
+      call;
+  // With this, a fused node also runs what it replaced, and only those calls go through `call`.
+  std::function<void(const Node& node, std::span<const Value> fused,
+                     std::span<const Value> replaced)>
+      compare;
+};
+
+// What the interpreter does without hooks.
+void call_step(const Step& step, std::span<const oy_value> arguments, std::span<oy_value> results);
+
+// `values` has a place for each of the graph's, and holds those that no node defines. Gives the
+// block's outputs. An error names the node. `arena`, if there is one, is told of each step.
+// The thread's Cancellation is asked before each.
+std::vector<Value> interpret(const Plan& plan, std::vector<Value> values, const Operator& copy,
+                             const Hooks& hooks, Arena* arena = nullptr);
+
+}  // namespace opyard::core::graph

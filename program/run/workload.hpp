@@ -1,0 +1,45 @@
+// How a device would serve the operators of a program, or of a list. It starts no hardware.
+#pragma once
+
+#include <set>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "core/registry/runtime.hpp"
+#include "core/support/finding.hpp"
+#include "program/model/program.hpp"
+#include "program/passes/coverage.hpp"
+
+namespace opyard::core::graph {
+
+// The calls of one operator that are served in one way.
+struct OperatorUse {
+  std::string op;
+  Service service = Service::Missing;
+  std::string plugin;
+  size_t calls = 0;
+  size_t inner_calls = 0;  // those of them that composites make
+  std::string lack;        // see Coverage
+};
+
+struct Workload {
+  std::string name;
+  std::string key;                // of the device's backend
+  std::vector<OperatorUse> uses;  // the most used first
+  std::string remark;             // why composites could not all be looked into, if so
+  // Of a program: what its composites call on plain numbers, which stay on cpu; and the dtypes of
+  // the tensors in all calls.
+  std::set<std::string> calls_on_numbers;
+  std::set<DType> dtypes;
+};
+
+// What composites call is found by a run on meta, at the shapes of the export.
+Workload survey_program(Runtime& runtime, Program program, Device device);
+Workload survey_operators(const Runtime& runtime, std::span<const std::string> operators,
+                          Device device);
+
+// workload-missing and workload-fallback.
+std::vector<Finding> findings_of(const Workload& workload);
+
+}  // namespace opyard::core::graph

@@ -1,9 +1,0 @@
-find_package(nlohmann_json REQUIRED)
-
-opyard_add_test(kit_test LABEL kit SOURCES new_test.cpp
-  LIBRARIES nlohmann_json::nlohmann_json NEEDS opyard opyard_cli)
-
-# These build projects as a vendor does, and so without the sanitizers that this tree would need.
-if(NOT OPYARD_SANITIZE)
-  target_sources(kit_test PRIVATE guide_test.cpp projects_test.cpp)
-endif()
