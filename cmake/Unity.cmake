@@ -1,6 +1,9 @@
 # Compiles the C++ sources that share a target, a folder and their options as one unit, so that
 # their headers are parsed once. CMake's own unity builds name the sources by absolute paths, and
 # ccache could then not share a unit between checkouts.
+#
+# A target with the property OPYARD_UNITE_FOLDERS joins all of its folders too. That suits one with
+# many small folders, which would each parse the same headers and instantiate the same templates.
 
 set(OPYARD_SOURCE_SETTINGS COMPILE_DEFINITIONS COMPILE_OPTIONS INCLUDE_DIRECTORIES)
 
@@ -13,6 +16,10 @@ function(opyard_choose_unit target source)
     return()
   endif()
   cmake_path(GET source PARENT_PATH folder)
+  get_target_property(unites_folders ${target} OPYARD_UNITE_FOLDERS)
+  if(unites_folders)
+    get_target_property(folder ${target} SOURCE_DIR)
+  endif()
   file(RELATIVE_PATH name ${PROJECT_SOURCE_DIR} ${folder})
   foreach(property IN LISTS OPYARD_SOURCE_SETTINGS)
     get_source_file_property(value ${source} TARGET_DIRECTORY ${target} ${property})

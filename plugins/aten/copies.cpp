@@ -1,6 +1,6 @@
 // Copies, casts and moves between devices, all of which end in the backend's copy_.
 #include "aten/aten.hpp"
-#include "common/rules/range.hpp"
+#include "common/factory/range.hpp"
 #include "common/strides.hpp"
 
 namespace opyard::aten {

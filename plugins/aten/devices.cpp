@@ -1,7 +1,7 @@
 // What a device gets for its driver's plain copy alone: strided copies, casts, moves, fills and
 // reads, all staged through the CPU. A backend's own kernels come before these.
 #include "aten/aten.hpp"
-#include "common/rules/copy.hpp"
+#include "common/factory/copy.hpp"
 #include "common/strides.hpp"
 
 namespace opyard::aten {

@@ -3,7 +3,7 @@
 
 #include "aten/aten.hpp"
 #include "common/dtypes.hpp"
-#include "common/rules/range.hpp"
+#include "common/factory/range.hpp"
 #include "common/strides.hpp"
 
 namespace opyard::aten {

@@ -2,7 +2,7 @@
 #include <cmath>
 
 #include "aten/aten.hpp"
-#include "common/rules/resampling.hpp"
+#include "common/nn/resampling.hpp"
 
 namespace opyard::aten {
 namespace {

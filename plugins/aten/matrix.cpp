@@ -1,5 +1,5 @@
 // matmul and linear, in terms of the backend's mm, addmm and bmm.
-#include "common/rules/matrix.hpp"
+#include "common/linalg/matrix.hpp"
 
 #include "aten/aten.hpp"
 

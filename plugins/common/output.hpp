@@ -1,6 +1,6 @@
 // What a shape rule says about a result.
 //
-// An operator's rule (see rules/) takes the operator's arguments, makes all of its checks and
+// An operator's rule takes the operator's arguments, makes all of its checks and
 // returns a plan: the arguments in normal form, and an output(). A backend allocates that output
 // and computes the plan into it; meta only allocates. The plan of an operator with several results
 // has outputs() instead, which gives a std::array of them.

@@ -7,20 +7,23 @@ find_path(OPYARD_RANDOM123_INCLUDE_DIR Random123/philox.h REQUIRED)
 
 # Those that register kernels, or ask kept.hpp what to keep. A selected build compiles them again.
 set(selecting_sources
-  attention.cpp bags.cpp copy.cpp distance.cpp indexing.cpp lines.cpp matrix.cpp nonzero.cpp
-  normalization.cpp plugin.cpp pointwise.cpp random.cpp range.cpp rearrangements.cpp reduce.cpp
-  softmax.cpp fused/fused.cpp
-  images/columns.cpp images/convolution.cpp images/images.cpp images/pooling.cpp
-  images/resampling.cpp
+  plugin.cpp pointwise.cpp random.cpp shape.cpp
+  factory/copy.cpp factory/range.cpp
+  fused/fused.cpp
+  indexing/bags.cpp indexing/indexing.cpp indexing/nonzero.cpp
+  linalg/distance.cpp linalg/matrix.cpp
+  nn/attention.cpp nn/columns.cpp nn/convolution.cpp nn/images.cpp nn/normalization.cpp
+  nn/pooling.cpp nn/resampling.cpp nn/softmax.cpp
+  reduction/lines.cpp reduction/reductions.cpp
   simd/convert.cpp simd/gemm.cpp simd/loops.cpp simd/pointwise.cpp simd/pointwise_portable.cpp
   simd/reduce.cpp)
 # The rest are compiled once, and a selected build links what it calls of them.
 set(shared_sources
-  cpu_quota.cpp deputy.cpp destination.cpp headroom.cpp indexed.cpp line_walk.cpp onednn.cpp
-  onednn_permit.cpp team.cpp threads.cpp tiles.cpp
+  cpu_quota.cpp deputy.cpp destination.cpp headroom.cpp onednn.cpp onednn_permit.cpp team.cpp
+  threads.cpp tiles.cpp
   fused/convolution.cpp fused/in_place.cpp fused/linear.cpp fused/patterns.cpp
   fused/product.cpp fused/rms_norm.cpp fused/winograd.cpp
-  images/direct.cpp images/separable.cpp
+  indexing/indexed.cpp nn/direct.cpp nn/separable.cpp reduction/line_walk.cpp
   simd/images.cpp simd/move.cpp simd/norm.cpp simd/packed.cpp simd/softmax.cpp simd/winograd.cpp)
 
 # Unoptimised vector loops are too slow even for tests, so they are compiled as in a release.
@@ -43,6 +46,7 @@ target_compile_definitions(opyard_cpu_shared PUBLIC HWY_IS_DEBUG_BUILD=0)
 
 opyard_add_bundled_plugin(cpu ${selecting_sources})
 target_link_libraries(opyard_cpu PRIVATE opyard_cpu_shared)
+set_target_properties(opyard_cpu opyard_cpu_shared PROPERTIES OPYARD_UNITE_FOLDERS ON)
 
 # Highway includes each of these sources again for every instruction set, so none joins a unit.
 # The options let loops with comparisons vectorise, and change no result.
@@ -62,7 +66,7 @@ function(opyard_add_selected_cpu target)
   opyard_add_plugin(${target} ${sources})
   opyard_generate(${target} ${given_UNPARSED_ARGUMENTS})
   opyard_set_simd_options(${sources})
-  foreach(property COMPILE_DEFINITIONS COMPILE_OPTIONS)
+  foreach(property COMPILE_DEFINITIONS COMPILE_OPTIONS OPYARD_UNITE_FOLDERS)
     get_target_property(value opyard_cpu ${property})
     set_property(TARGET ${target} PROPERTY ${property} ${value})
   endforeach()

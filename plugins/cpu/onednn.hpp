@@ -1,7 +1,7 @@
 // All that the plugin asks of oneDNN.
 #pragma once
 
-#include "common/rules/window.hpp"
+#include "common/nn/window.hpp"
 #include "cpu/simd/loops.hpp"
 
 namespace opyard::cpu::onednn {

@@ -1,6 +1,6 @@
 // Random numbers from Philox. Element i, in row-major order, is made from word i of what its call
 // took from the generator, so neither threads nor strides change the numbers.
-#include "common/rules/random.hpp"
+#include "common/random.hpp"
 
 #include <Random123/philox.h>
 

@@ -3,9 +3,12 @@ set(OPYARD_CUDA AUTO CACHE STRING
 set_property(CACHE OPYARD_CUDA PROPERTY STRINGS AUTO ON OFF)
 
 set(sources
-  addressing.cpp attention.cpp blas.cpp convolution.cpp copy.cpp destination.cpp driver.cpp
-  graph.cpp images.cpp indexing.cpp lines.cpp matrix.cpp normalization.cpp plugin.cpp pointwise.cpp
-  process.cpp reduce.cpp runtime.cpp scatter.cpp waiting.cpp
+  destination.cpp driver.cpp factory.cpp graph.cpp plugin.cpp pointwise.cpp process.cpp runtime.cpp
+  waiting.cpp
+  indexing/addressing.cpp indexing/indexing.cpp indexing/scatter.cpp
+  linalg/blas.cpp linalg/matrix.cpp
+  nn/attention.cpp nn/convolution.cpp nn/images.cpp nn/normalization.cpp
+  reduction/lines.cpp reduction/reductions.cpp
   fused/activations.cpp fused/grouped_attention.cpp fused/layers.cpp fused/norms.cpp
   kernels/attention.cu kernels/attention_weights.cu kernels/cast.cu kernels/convolution.cu
   kernels/finish.cu kernels/images.cu kernels/indexing.cu kernels/lines.cu kernels/map.cu
@@ -66,6 +69,7 @@ target_include_directories(opyard_cuda_headers SYSTEM INTERFACE ${CUDAToolkit_IN
 # The tests link these objects once more, to a stand-in for NVIDIA's libraries. They replace the one
 # file that opens those by name.
 add_library(opyard_cuda_objects OBJECT ${sources})
+set_target_properties(opyard_cuda_objects PROPERTIES OPYARD_UNITE_FOLDERS ON)
 target_link_libraries(opyard_cuda_objects PUBLIC
   opyard_cuda_headers opyard_plugin_common ${CMAKE_DL_LIBS})
 target_compile_definitions(opyard_cuda_objects PRIVATE OPYARD_VERSION="${PROJECT_VERSION}")

@@ -6,8 +6,8 @@
 #include "common/convert.hpp"
 #include "common/output.hpp"
 #include "common/registrar.hpp"
-#include "cuda/blas.hpp"
 #include "cuda/kernels/kernels.hpp"
+#include "cuda/linalg/blas.hpp"
 #include "cuda/waiting.hpp"
 
 namespace opyard::cuda {

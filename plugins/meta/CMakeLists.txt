@@ -1,5 +1,5 @@
 opyard_add_bundled_plugin(meta
-  copies.cpp
+  factory.cpp
   indexing.cpp
   images.cpp
   matrix.cpp

@@ -1,7 +1,7 @@
 // Convolution, pooling and resampling.
-#include "common/rules/convolution.hpp"
-#include "common/rules/pooling.hpp"
-#include "common/rules/resampling.hpp"
+#include "common/nn/convolution.hpp"
+#include "common/nn/pooling.hpp"
+#include "common/nn/resampling.hpp"
 #include "meta/meta.hpp"
 
 namespace opyard::meta {

@@ -1,10 +1,10 @@
 // Operators that pick, place or rearrange elements.
-#include "common/rules/indexing.hpp"
+#include "common/indexing/indexing.hpp"
 
 #include <opyard/abstract.hpp>
 
-#include "common/rules/bags.hpp"
-#include "common/rules/rearrangements.hpp"
+#include "common/indexing/bags.hpp"
+#include "common/shape.hpp"
 #include "meta/meta.hpp"
 
 namespace opyard::meta {

@@ -1,4 +1,4 @@
-#include "common/rules/matrix.hpp"
+#include "common/linalg/matrix.hpp"
 
 #include "meta/meta.hpp"
 

@@ -1,4 +1,4 @@
-#include "common/rules/nonzero.hpp"
+#include "common/indexing/nonzero.hpp"
 
 #include <opyard/abstract.hpp>
 

@@ -2,7 +2,7 @@
 // with fake tensors run these kernels too, and so do other backends through prepare_results().
 #include <memory>
 
-#include "common/rules/range.hpp"
+#include "common/factory/range.hpp"
 #include "meta/meta.hpp"
 
 namespace opyard::meta {

@@ -1,5 +1,5 @@
 // Without data nothing is drawn, so the generator stays where it is.
-#include "common/rules/random.hpp"
+#include "common/random.hpp"
 
 #include "meta/meta.hpp"
 

@@ -1,7 +1,8 @@
-#include "common/rules/distance.hpp"
-#include "common/rules/lines.hpp"
-#include "common/rules/normalization.hpp"
-#include "common/rules/reduction.hpp"
+#include "common/reduction/reductions.hpp"
+
+#include "common/linalg/distance.hpp"
+#include "common/nn/normalization.hpp"
+#include "common/reduction/lines.hpp"
 #include "meta/meta.hpp"
 
 namespace opyard::meta {

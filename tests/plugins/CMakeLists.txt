@@ -5,8 +5,7 @@ find_package(OpenMP REQUIRED COMPONENTS CXX)
 opyard_add_test(operators_test LABEL plugins
   SOURCES
     backends_test.cpp copy_test.cpp factories_test.cpp formula.cpp indexing_test.cpp
-    matrix_test.cpp pointwise_test.cpp reduction_test.cpp symbolic_test.cpp threads_test.cpp
-    views_test.cpp
+    matrix_test.cpp pointwise_test.cpp reduction_test.cpp symbolic_test.cpp views_test.cpp
   LIBRARIES opyard_operator_fixture nlohmann_json::nlohmann_json ${OpenMP_CXX_LIBRARIES}
   NEEDS bundled_plugins)
 
@@ -25,17 +24,12 @@ opyard_add_test(movement_test LABEL plugins
   LIBRARIES opyard_operator_fixture
   NEEDS opyard_aten opyard_cpu opyard_meta)
 
-# What no call can reach.
-opyard_add_test(plugin_parts_test LABEL plugins
-  SOURCES cpu_quota_test.cpp ${PROJECT_SOURCE_DIR}/plugins/cpu/cpu_quota.cpp
-  LIBRARIES opyard_plugin_common)
-
 opyard_add_test(images_test LABEL plugins
   SOURCES images_test.cpp
   LIBRARIES opyard_operator_fixture ${OpenMP_CXX_LIBRARIES}
   NEEDS bundled_plugins)
 
-add_subdirectory(fused)
+add_subdirectory(cpu)
 add_subdirectory(gradients)
 add_subdirectory(opencl)
 add_subdirectory(cuda)

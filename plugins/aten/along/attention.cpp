@@ -1,5 +1,5 @@
 // scaled_dot_product_attention for any device, with all of the scores in memory at once.
-#include "common/rules/attention.hpp"
+#include "common/nn/attention.hpp"
 
 #include <cmath>
 #include <limits>

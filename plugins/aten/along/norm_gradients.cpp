@@ -1,6 +1,6 @@
 // The backward operators of layer and group normalisation.
 #include "aten/along/along.hpp"
-#include "common/rules/normalization.hpp"
+#include "common/nn/normalization.hpp"
 
 namespace opyard::aten::along {
 namespace {

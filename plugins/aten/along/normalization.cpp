@@ -1,5 +1,5 @@
 // The normalisations that models call, in terms of those that backends implement.
-#include "common/rules/normalization.hpp"
+#include "common/nn/normalization.hpp"
 
 #include <limits>
 

@@ -1,8 +1,9 @@
 // Reductions, sorts and softmaxes, in terms of the forms that backends implement.
+#include "common/reduction/reductions.hpp"
+
 #include <limits>
 
 #include "aten/along/along.hpp"
-#include "common/rules/reduction.hpp"
 
 namespace opyard::aten::along {
 namespace {

@@ -2,7 +2,7 @@
 #include <cmath>
 
 #include "aten/along/along.hpp"
-#include "common/rules/reduction.hpp"
+#include "common/reduction/reductions.hpp"
 
 namespace opyard::aten::along {
 namespace {

@@ -1,6 +1,6 @@
 // Losses of classifiers, whose scores have a dimension of classes.
 #include "aten/derived/losses.hpp"
-#include "common/rules/indexing.hpp"
+#include "common/indexing/indexing.hpp"
 
 namespace opyard::aten::derived {
 namespace {

@@ -2,7 +2,7 @@
 #include <cmath>
 
 #include "aten/derived/derived.hpp"
-#include "common/rules/random.hpp"
+#include "common/random.hpp"
 
 namespace opyard::aten::derived {
 namespace {

@@ -1,6 +1,6 @@
 // Putting values at chosen places. The scatters and index_put check the indices.
 #include "aten/derived/derived.hpp"
-#include "common/rules/indexing.hpp"
+#include "common/indexing/indexing.hpp"
 
 namespace opyard::aten::derived {
 namespace {

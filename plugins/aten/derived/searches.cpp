@@ -4,7 +4,7 @@
 
 #include "aten/derived/derived.hpp"
 #include "aten/stretches.hpp"
-#include "common/rules/indexing.hpp"
+#include "common/indexing/indexing.hpp"
 
 namespace opyard::aten::derived {
 namespace {

@@ -1,6 +1,6 @@
 // More ways to read or replace a part of a tensor, and the forms that take a tensor for a number.
 #include "aten/derived/derived.hpp"
-#include "common/rules/indexing.hpp"
+#include "common/indexing/indexing.hpp"
 
 namespace opyard::aten::derived {
 namespace {

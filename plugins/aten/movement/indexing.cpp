@@ -1,5 +1,5 @@
 // The rarer ways to index, made from those that backends implement.
-#include "common/rules/indexing.hpp"
+#include "common/indexing/indexing.hpp"
 
 #include <tuple>
 #include <utility>

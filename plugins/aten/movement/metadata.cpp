@@ -3,7 +3,7 @@
 #include <opyard/autograd.h>
 
 #include "aten/movement/movement.hpp"
-#include "common/rules/range.hpp"
+#include "common/factory/range.hpp"
 #include "common/strides.hpp"
 
 namespace opyard::aten::movement {

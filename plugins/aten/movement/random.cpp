@@ -1,5 +1,5 @@
 // Random factories and dropout, which allocate and then let the backend draw in place.
-#include "common/rules/random.hpp"
+#include "common/random.hpp"
 
 #include <tuple>
 

@@ -6,7 +6,7 @@
 #include <array>
 #include <vector>
 
-#include "common/rules/copy.hpp"
+#include "common/factory/copy.hpp"
 #include "common/strides.hpp"
 
 namespace opyard::aten {

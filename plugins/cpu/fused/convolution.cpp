@@ -181,7 +181,7 @@ Tensor framed(const Context& context, const Tensor& image, int64_t above, int64_
   return frame;
 }
 
-void convolve_directly(const Context& context, const Convolution& plan, const Axes& axes,
+void convolve_directly(const Context& context, const Convolution& plan, const ImageAxes& axes,
                        const Destination& to) {
   const ImageAxis& y = axes[1];
   const ImageAxis& x = axes[2];
@@ -213,7 +213,7 @@ bool convolve(const Context& context, const Convolution& plan, const Tensor& out
                  .addend = plan.residual ? floats(residual) : nullptr,
                  .activation = plan.activation};
   (plan.bias.dim() == 1 ? to.bias : to.norm) = floats(plan.bias);
-  const Axes axes = rules::plain_axes(plan.axes);
+  const ImageAxes axes = rules::plain_axes(plan.axes);
   if (plan.winograd != nullptr) {
     return convolve_by_winograd(context, *plan.winograd, framed(context, plan.input, 0, 0),
                                 plan.weight, axes, to);

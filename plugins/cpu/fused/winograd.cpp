@@ -19,7 +19,7 @@ constexpr int64_t kRowCost = 24;
 class Convolver {
  public:
   Convolver(const Context& context, const WinogradLoops& loops, const Tensor& input,
-            const Tensor& weight, const Axes& axes, const Destination& to)
+            const Tensor& weight, const ImageAxes& axes, const Destination& to)
       : packed_(context.loops.packed),
         loops_(loops),
         image_(floats(input)),
@@ -179,7 +179,7 @@ void transform_filters(const Context& context, const WinogradLoops& loops, float
 }
 
 bool convolve_by_winograd(const Context& context, const WinogradLoops& loops, const Tensor& input,
-                          const Tensor& weight, const Axes& axes, const Destination& to) {
+                          const Tensor& weight, const ImageAxes& axes, const Destination& to) {
   const Convolver convolver(context, loops, input, weight, axes, to);
   const Shares shares(context, input.size(0) * convolver.tiles_per_image(), to.stride,
                       point_count(loops) * input.size(1), kBlockTiles, kRowCost);

@@ -2,7 +2,7 @@
 // multiplications, and weights that are 1.8 or 4 times as large.
 #pragma once
 
-#include "cpu/images/images.hpp"
+#include "cpu/nn/images.hpp"
 
 namespace opyard::cpu::fused {
 
@@ -24,6 +24,6 @@ void transform_filters(const Context& context, const WinogradLoops& loops, float
 // `input` is dense with its channels last, and `weight` is [panels, points, channels, panel_width].
 // False if a result is infinite or NaN, which the algorithm spreads over its whole tile.
 bool convolve_by_winograd(const Context& context, const WinogradLoops& loops, const Tensor& input,
-                          const Tensor& weight, const Axes& axes, const Destination& to);
+                          const Tensor& weight, const ImageAxes& axes, const Destination& to);
 
 }  // namespace opyard::cpu::fused

@@ -4,7 +4,7 @@
 #include "cpu/kept.hpp"
 
 #ifdef OPYARD_CPU_IS_SELECTED
-#include "common/rules/reduction.hpp"
+#include "common/reduction/reductions.hpp"
 #endif
 
 namespace opyard::cpu {

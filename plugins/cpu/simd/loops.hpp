@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "common/reducers.hpp"
+#include "common/reduction/reducers.hpp"
 #include "cpu/block.hpp"
 #include "cpu/simd/image_loops.hpp"
 #include "cpu/simd/packed_loops.hpp"

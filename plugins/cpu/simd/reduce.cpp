@@ -86,7 +86,7 @@ void fold_columns(void* to, const void* from, int64_t rows, int64_t columns, int
   fold_down<Reducer>(out, totals.data(), kJoined, columns, columns);
 }
 
-// Those that working_dtype() in cpu/reduce.cpp asks for.
+// Those that working_dtype() in cpu/reduction/reductions.cpp asks for.
 template <class Reducer, class T>
 constexpr bool kHasLoops =
     std::is_floating_point_v<T> || std::is_same_v<T, int64_t> ||

@@ -4,10 +4,10 @@
 
 #include "common/patterns/attention.hpp"
 #include "common/strides.hpp"
-#include "cuda/convolution.hpp"
 #include "cuda/fused/grouped_attention.hpp"
 #include "cuda/kernels/finish.hpp"
-#include "cuda/matrix.hpp"
+#include "cuda/linalg/matrix.hpp"
+#include "cuda/nn/convolution.hpp"
 
 namespace opyard::cuda {
 namespace {

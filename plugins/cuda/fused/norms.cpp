@@ -1,8 +1,8 @@
 // RMS norm as models spell it out, and both norms together with the residual that comes before.
+#include "common/nn/normalization.hpp"
 #include "common/patterns/spellings.hpp"
-#include "common/rules/normalization.hpp"
 #include "cuda/fused/binder.hpp"
-#include "cuda/normalization.hpp"
+#include "cuda/nn/normalization.hpp"
 
 namespace opyard::cuda {
 namespace {
@@ -39,8 +39,8 @@ bool is_residual_of(const Tensor& input, const Tensor& residual) {
          common::same(input.sizes(), residual.sizes());
 }
 
-OrDecline<Tensor> rms_norm(const Context& context, const Call& call, const Tensor& input,
-                           double eps) {
+OrDecline<Tensor> unweighted_rms_norm(const Context& context, const Call& call, const Tensor& input,
+                                      double eps) {
   if (!has_rows(input)) return decline;
   return normalized(context, call, {&input, input.size(-1), nullptr, nullptr, eps, false});
 }
@@ -95,7 +95,8 @@ void bind_rms_norms(const fused::Binder& binder) {
   const auto weighted = [](const Text& before, const Text& results) {
     return before + rms_norm("y = ") + "\nreturn " + results + "aten::mul.Tensor(weight, y)";
   };
-  binder.bind("cuda::rms_norm(Tensor input, float eps) -> Tensor", {rms_norm()}, cuda::rms_norm);
+  binder.bind("cuda::rms_norm(Tensor input, float eps) -> Tensor", {rms_norm()},
+              unweighted_rms_norm);
   binder.bind("cuda::weighted_rms_norm(Tensor input, Tensor weight, float eps) -> Tensor",
               {weighted("", "")}, weighted_rms_norm);
   binder.bind(

@@ -1,5 +1,5 @@
 // Pooling, resizing and padding.
-#include "common/reducers.hpp"
+#include "common/reduction/reducers.hpp"
 #include "cuda/kernels/images.hpp"
 #include "cuda/kernels/launch.cuh"
 #include "cuda/kernels/packs.cuh"

@@ -2,8 +2,8 @@
 // result, and neighbouring threads make neighbours in its memory.
 #pragma once
 
-#include "common/stencils.hpp"
-#include "common/windows.hpp"
+#include "common/nn/stencils.hpp"
+#include "common/nn/window_pixels.hpp"
 #include "cuda/kernels/kernels.hpp"
 
 namespace opyard::cuda::kernels {

@@ -1,7 +1,7 @@
 // Reductions, in which a team of threads goes along a line. There are no atomics, so the same input
 // always gives the same result.
 #include "common/clamp.hpp"
-#include "common/reducers.hpp"
+#include "common/reduction/reducers.hpp"
 #include "cuda/kernels/packs.cuh"
 #include "cuda/kernels/team.cuh"
 

@@ -1,7 +1,7 @@
 #include <cmath>
 
 #include "common/clamp.hpp"
-#include "common/reducers.hpp"
+#include "common/reduction/reducers.hpp"
 #include "cuda/kernels/normalization.hpp"
 #include "cuda/kernels/rows.cuh"
 

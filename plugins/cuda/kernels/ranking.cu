@@ -1,8 +1,8 @@
 #include <utility>
 
 #include "common/clamp.hpp"
-#include "common/ranks.hpp"
-#include "common/reducers.hpp"
+#include "common/reduction/ranks.hpp"
+#include "common/reduction/reducers.hpp"
 #include "cuda/kernels/access.cuh"
 #include "cuda/kernels/ranking.hpp"
 #include "cuda/kernels/team.cuh"

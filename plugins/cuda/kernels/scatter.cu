@@ -1,5 +1,5 @@
 #include "common/clamp.hpp"
-#include "common/reducers.hpp"
+#include "common/reduction/reducers.hpp"
 #include "cuda/kernels/launch.cuh"
 #include "cuda/kernels/lookup.cuh"
 #include "cuda/kernels/narrow_walk.hpp"

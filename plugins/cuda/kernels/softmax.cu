@@ -2,7 +2,7 @@
 #include <cmath>
 
 #include "common/clamp.hpp"
-#include "common/reducers.hpp"
+#include "common/reduction/reducers.hpp"
 #include "cuda/kernels/rows.cuh"
 
 namespace opyard::cuda::kernels {

@@ -32,7 +32,7 @@ set_target_properties(cuda_host cuda_stand_in PROPERTIES
   BUILD_RPATH_USE_ORIGIN ON CUDA_RUNTIME_LIBRARY None LINKER_LANGUAGE CXX)
 
 opyard_add_test(cuda_test LABEL cuda
-  SOURCES ../fused/fixture.cpp fixture.cpp
+  SOURCES ../cpu/fused/fixture.cpp fixture.cpp
     attention_test.cpp device_test.cpp functions_test.cpp fused_test.cpp graphs_test.cpp
     images_test.cpp indexing_costs_test.cpp indexing_test.cpp layers_test.cpp lines_test.cpp
     norms_test.cpp operators_test.cpp packs_test.cpp process_test.cpp ranking_test.cpp

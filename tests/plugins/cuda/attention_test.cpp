@@ -1,8 +1,8 @@
 // Attention against the same in float64 on cpu.
 #include <opyard/autograd.hpp>
 
+#include "tests/plugins/cpu/fused/fixture.hpp"
 #include "tests/plugins/cuda/fixture.hpp"
-#include "tests/plugins/fused/fixture.hpp"
 
 namespace opyard::test {
 namespace {

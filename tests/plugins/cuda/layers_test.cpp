@@ -1,6 +1,6 @@
 // The fused linear layers and convolutions, against the operators that they stand in for.
+#include "tests/plugins/cpu/fused/fixture.hpp"
 #include "tests/plugins/cuda/fixture.hpp"
-#include "tests/plugins/fused/fixture.hpp"
 
 namespace opyard::test {
 namespace {

@@ -1,0 +1,136 @@
+// Convolutions as cuBLAS's products between the weights and an image's windows, laid out as
+// columns.
+#include "cuda/nn/convolution.hpp"
+
+#include "common/dtypes.hpp"
+#include "cuda/linalg/matrix.hpp"
+#include "cuda/nn/images.hpp"
+
+namespace opyard::cuda {
+
+namespace rules = common::rules;
+
+namespace {
+
+// Of columns at a time, unless one image needs more.
+constexpr int64_t kMostScratchBytes = int64_t{32} << 20U;
+
+// A filter has `depth` weights, and a group has `filters` of them.
+class Convolver {
+ public:
+  Convolver(const Context& context, const Queue& queue, const rules::Convolution& plan)
+      : context_(context),
+        queue_(queue),
+        plan_(plan),
+        axes_(rules::plain_axes(plan.axes)),
+        rank_(plan.input->sizes().size() - 2),
+        bias_(queue, plan.bias),
+        groups_(plan.groups),
+        filters_(plan.weight->size(0) / groups_),
+        depth_(plan.weight->numel() / plan.weight->size(0)),
+        windows_(axes_[0].output * axes_[1].output * axes_[2].output) {}
+
+  void forward(const Tensor& out) const {
+    const Tensor& input = *plan_.input;
+    const Tensor weight = contiguous_as(queue_, *plan_.weight, out.dtype());
+    if (groups_ > 1 && groups_ == input.size(1)) {
+      // Its matrices would be too thin for cuBLAS.
+      return kernels::convolve_depthwise(queue_, sliding_over(input, rank_, axes_, out),
+                                         array_of(weight), bias_.array(), filters_);
+    }
+    const Tensor weights = view_of(weight, {groups_, filters_, depth_});
+    write_contiguous(queue_, out, [&](const Tensor& result) {
+      if (plan_.bias != nullptr) {
+        copy_elements(queue_, view_of(result, {out.size(0), out.size(1), windows_}),
+                      view_of(bias_.tensor, {out.size(1), 1}));
+      }
+      const bool adds = plan_.bias != nullptr;
+      if (is_pointwise() && input.is_contiguous()) return multiply(result, weights, input, adds);
+      in_parts(out.dtype(), [&](int64_t first, int64_t count, const Tensor& columns) {
+        unfold(queue_, columns, part_of(input, first, count), rank_, axes_);
+        multiply(part_of(result, first, count), weights, columns, adds);
+      });
+    });
+  }
+
+  // The columns are partial sums, and so are not rounded to 16 bits.
+  void transposed(const Tensor& out) const {
+    const DType dtype = common::arithmetic_dtype(out.dtype());
+    const Tensor input = contiguous_as(queue_, *plan_.input, dtype);
+    const Tensor weights = view_of(contiguous_as(queue_, *plan_.weight, dtype),
+                                   {groups_, depth_, filters_}, {filters_ * depth_, 1, depth_});
+    in_parts(dtype, [&](int64_t first, int64_t count, const Tensor& columns) {
+      multiply(columns, weights, part_of(input, first, count), false);
+      overlay(queue_, part_of(out, first, count), columns, rank_, axes_, bias_.array());
+    });
+  }
+
+ private:
+  // Then an image is its own columns.
+  bool is_pointwise() const {
+    return std::ranges::all_of(axes_, [](const kernels::ImageAxis& axis) {
+      return axis.kernel == 1 && axis.stride == 1 && axis.padding == 0;
+    });
+  }
+
+  // Calls `work(first, count, columns)` for parts of the batch, with room for their columns.
+  template <class Work>
+  void in_parts(DType dtype, const Work& work) const {
+    const int64_t images = plan_.input->size(0);
+    const int64_t per_image = common::times(groups_ * depth_, windows_);
+    const int64_t fitting =
+        kMostScratchBytes / static_cast<int64_t>(element_size(dtype)) / per_image;
+    const int64_t most = std::clamp<int64_t>(fitting, 1, images);
+    const Tensor columns = plan_.input->new_empty({most, per_image}, dtype);
+    for (int64_t first = 0; first < images; first += most) {
+      const int64_t count = std::min(most, images - first);
+      work(first, count, part_of(columns, 0, count));
+    }
+  }
+
+  // Sets `out` to weights @ in, or adds that, for each image and group. cuBLAS takes a batch along
+  // one dimension: the images if they all have the same matrix, or else the groups of one.
+  void multiply(const Tensor& out, const Tensor& weights, const Tensor& in, bool adds) const {
+    const int64_t images = out.size(0);
+    const int64_t rows = weights.size(1);
+    const int64_t inner = weights.size(2);
+    const int64_t batch = groups_ == 1 ? images : groups_;
+    const Tensor left =
+        view_of(weights, {batch, rows, inner},
+                {groups_ == 1 ? 0 : weights.stride(0), weights.stride(1), weights.stride(2)});
+    const Tensor rights = view_of(in, {images * groups_, inner, windows_});
+    const Tensor outs = view_of(out, {images * groups_, rows, windows_});
+    for (int64_t first = 0; first < images * groups_; first += batch) {
+      const Tensor result = part_of(outs, first, batch);
+      cuda::multiply(context_, queue_, result,
+                     {.left = left,
+                      .right = part_of(rights, first, batch),
+                      .addend = adds ? result : Tensor()});
+    }
+  }
+
+  const Context& context_;
+  const Queue& queue_;
+  const rules::Convolution& plan_;
+  rules::Axes axes_;
+  size_t rank_;
+  Parameter bias_;
+  int64_t groups_;
+  int64_t filters_;
+  int64_t depth_;
+  int64_t windows_;
+};
+
+}  // namespace
+
+void compute(const Context& context, const Queue& queue, const rules::Convolution& plan,
+             const Tensor& out) {
+  const Convolver convolver(context, queue, plan);
+  plan.transposed ? convolver.transposed(out) : convolver.forward(out);
+}
+
+void register_convolution(const Registrar& kernels) {
+  kernels.planned("convolution", rules::convolution);
+}
+
+}  // namespace opyard::cuda
