@@ -1,5 +1,10 @@
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS built_in.samples)
-file(READ built_in.samples OPYARD_SAMPLES)
+file(GLOB_RECURSE sample_files CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}
+  ${PROJECT_SOURCE_DIR}/plugins/aten/*.samples ${PROJECT_SOURCE_DIR}/plugins/common/*.samples)
+foreach(file cli/conform/shared.samples ${sample_files})
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/${file})
+  file(READ ${PROJECT_SOURCE_DIR}/${file} text)
+  string(APPEND OPYARD_SAMPLES "{\"${file}\", R\"samples(${text})samples\"},\n")
+endforeach()
 configure_file(built_in_samples.hpp.in built_in_samples.hpp @ONLY)
 
 target_include_directories(opyard_cli PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/..)

@@ -19,6 +19,8 @@ constexpr size_t kMostExpandedBytes = size_t{16} << 20U;
 constexpr int kMostExpansions = 64;  // for one sample
 constexpr size_t kNowhere = std::string_view::npos;
 constexpr std::string_view kOptional = "optional";  // holds the place of a `Tensor?` in a guess
+// Tensors that are all alike fit a matrix product only if they are square.
+constexpr std::string_view kGuesses = "guessed = $unary | float32[4,4]{|:transposed}";
 
 // The first of `wanted`, from `start` on, that is outside quotes and, unless `at_any_depth`,
 // outside brackets.
@@ -122,12 +124,14 @@ std::vector<std::string> words_of(std::string_view text) {
   return words;
 }
 
-SampleBook::SampleBook() : SampleBook(kBuiltInSamples) {}
+SampleBook::SampleBook() {
+  for (const BuiltInFile& file : kBuiltInSamples) read(file.text, file.path);
+  read(kGuesses, "the guesses");
+}
 
 SampleBook::SampleBook(std::string_view built_in) {
-  read(built_in, "built_in.samples");
-  // Tensors that are all alike fit a matrix product only if they are square.
-  read("guessed = $unary | float32[4,4]{|:transposed}", "the guesses");
+  read(built_in, "the built-in samples");
+  read(kGuesses, "the guesses");
 }
 
 std::vector<Sample> SampleBook::read(std::string_view text, const std::filesystem::path& file) {

@@ -1,27 +1,23 @@
 opyard_add_bundled_plugin(aten
-  arithmetic.cpp copies.cpp devices.cpp definitions.cpp factories.cpp matrix.cpp
-  pieces.cpp plugin.cpp reshapes.cpp views.cpp)
-target_sources(opyard_aten PRIVATE image_definitions.cpp images.cpp)
-target_sources(opyard_aten PRIVATE
-  gradients/copies.cpp gradients/formulas.cpp gradients/gradients.cpp gradients/matrix.cpp
-  gradients/pointwise.cpp gradients/reductions.cpp gradients/strided.cpp gradients/views.cpp)
-target_sources(opyard_aten PRIVATE
-  along/along.cpp along/attention.cpp along/contractions.cpp along/definitions.cpp
-  along/equation.cpp along/norm_gradients.cpp
-  along/normalization.cpp along/reductions.cpp along/statistics.cpp)
-target_sources(opyard_aten PRIVATE movement/definitions.cpp
-  movement/indexing.cpp movement/metadata.cpp movement/movement.cpp
-  movement/overwrites.cpp movement/padding.cpp movement/random.cpp movement/rearrangements.cpp
-  movement/shapes.cpp movement/splits.cpp)
-target_sources(opyard_aten PRIVATE gradients/indexing.cpp)
+  checks.cpp definer.cpp formulas.cpp offers.cpp ops.cpp plugin.cpp variants.cpp)
 target_link_libraries(opyard_aten PRIVATE opyard_plugin_common)
-target_sources(opyard_aten PRIVATE pointwise/aliases.cpp pointwise/composites.cpp
-  pointwise/definitions.cpp variants/factories.cpp variants/offers.cpp variants/table.cpp
-  variants/variants.cpp)
-target_sources(opyard_aten PRIVATE gradients/functions.cpp)
-target_sources(opyard_aten PRIVATE
-  derived/algebra.cpp derived/arrangements.cpp derived/derived.cpp derived/functions.cpp
-  derived/noise.cpp derived/recurrent.cpp derived/searches.cpp derived/selections.cpp)
-target_sources(opyard_aten PRIVATE
-  derived/assemblies.cpp derived/class_losses.cpp derived/draws.cpp derived/losses.cpp
-  derived/placements.cpp derived/products.cpp derived/signals.cpp derived/statistics.cpp)
+
+function(opyard_add_aten_family folder)
+  list(TRANSFORM ARGN PREPEND ${folder}/)
+  target_sources(opyard_aten PRIVATE ${ARGN})
+endfunction()
+
+opyard_add_aten_family(pointwise activations.cpp arithmetic.cpp bitwise.cpp comparisons.cpp
+  gradients.cpp maths.cpp primitives.cpp)
+opyard_add_aten_family(reduction gradients.cpp reductions.cpp scans.cpp searching.cpp sorting.cpp
+  variance.cpp)
+opyard_add_aten_family(linalg einsum.cpp equation.cpp gradients.cpp matmul.cpp norms.cpp
+  products.cpp solvers.cpp)
+opyard_add_aten_family(shape diagonals.cpp gradients.cpp joins.cpp metadata.cpp padding.cpp
+  repeats.cpp reshapes.cpp splits.cpp strided_gradient.cpp transposes.cpp views.cpp)
+opyard_add_aten_family(indexing gathers.cpp gradients.cpp masks.cpp scatters.cpp view_scatters.cpp)
+opyard_add_aten_family(factory copies.cpp factories.cpp gradients.cpp ranges.cpp staging.cpp)
+opyard_add_aten_family(random distributions.cpp dropout.cpp factories.cpp)
+opyard_add_aten_family(nn attention.cpp convolution.cpp gradients.cpp normalization.cpp
+  normalization_backward.cpp pooling.cpp recurrent.cpp resampling.cpp shuffles.cpp softmax.cpp)
+opyard_add_aten_family(loss classification.cpp elementwise.cpp)

@@ -1,33 +1,62 @@
 #include <memory>
 
-#include "aten/aten.hpp"
-#include "aten/gradients/gradients.hpp"
-#include "aten/variants/variants.hpp"
+#include "aten/definer.hpp"
+#include "aten/formulas.hpp"
+
+namespace opyard::aten {
+
+// Each source in the folders of the families has one function of these two types.
+using Operators = void(const Definer& define);
+using Gradients = void(const Formulas& formulas);
+
+Operators define_activations, define_arithmetic, define_bitwise, define_comparisons, define_maths,
+    define_pointwise_primitives;
+Operators define_reductions, define_scans, define_searching, define_sorting, define_variance;
+Operators define_einsum, define_matmul, define_norms, define_products, define_solvers;
+Operators define_diagonals, define_joins, define_metadata, define_padding, define_repeats,
+    define_reshapes, define_splits, define_transposes, define_views;
+Operators define_gathers, define_masks, define_scatters, define_view_scatters;
+Operators define_copies, define_factories, define_ranges, define_staging;
+Operators define_distributions, define_dropout, define_random_factories;
+Operators define_attention, define_convolution, define_normalization, define_normalization_backward,
+    define_pooling, define_recurrent, define_resampling, define_shuffles, define_softmax;
+Operators define_classification_losses, define_elementwise_losses;
+Gradients add_pointwise_gradients, add_reduction_gradients, add_linalg_gradients,
+    add_shape_gradients, add_strided_gradient, add_indexing_gradients, add_factory_gradients,
+    add_nn_gradients;
+
+namespace {
+
+void register_families(const Library& library) {
+  const auto ops = std::make_shared<const Ops>(library.runtime());
+  const Definer define(library, ops);
+  const auto family = [&](std::initializer_list<Operators*> sources) {
+    for (Operators* source : sources) source(define);
+  };
+  family({define_activations, define_arithmetic, define_bitwise, define_comparisons, define_maths,
+          define_pointwise_primitives});
+  family({define_reductions, define_scans, define_searching, define_sorting, define_variance});
+  family({define_einsum, define_matmul, define_norms, define_products, define_solvers});
+  family({define_diagonals, define_joins, define_metadata, define_padding, define_repeats,
+          define_reshapes, define_splits, define_transposes, define_views});
+  family({define_gathers, define_masks, define_scatters, define_view_scatters});
+  family({define_copies, define_factories, define_ranges, define_staging});
+  family({define_distributions, define_dropout, define_random_factories});
+  family({define_attention, define_convolution, define_normalization, define_normalization_backward,
+          define_pooling, define_recurrent, define_resampling, define_shuffles, define_softmax});
+  family({define_classification_losses, define_elementwise_losses});
+
+  const Formulas formulas(library, ops);
+  for (Gradients* source :
+       {add_pointwise_gradients, add_reduction_gradients, add_linalg_gradients, add_shape_gradients,
+        add_strided_gradient, add_indexing_gradients, add_factory_gradients, add_nn_gradients}) {
+    source(formulas);
+  }
+}
+
+}  // namespace
+}  // namespace opyard::aten
 
 OPYARD_PLUGIN(root, "aten", OPYARD_VERSION) {
-  using namespace opyard;
-  const Library library = root.open(LibraryKind::Def, "aten");
-  const auto operators = std::make_shared<const aten::Operators>(aten::Operators{root.runtime()});
-  const KernelOptions symbolic{.flags = OY_KERNEL_SYMBOLIC};
-  const aten::Registrars registrars{library,
-                                    {library, operators, key::CompositeExplicitAutograd, symbolic},
-                                    {library, operators, key::CompositeImplicitAutograd, symbolic}};
-  aten::define_operators(library);
-  aten::register_along_dimensions(library, root.runtime());
-  aten::define_images(library);
-  aten::register_arithmetic(registrars);
-  aten::register_copies(registrars);
-  aten::register_devices(registrars);
-  aten::register_factories(registrars);
-  aten::register_images(library);
-  aten::register_matrix(registrars);
-  aten::register_movement(library);
-  aten::register_pieces(registrars);
-  aten::register_reshapes(registrars);
-  aten::register_views(registrars);
-  const aten::Variants variants(library);
-  aten::register_pointwise(library, variants);
-  aten::register_variants(variants);
-  aten::register_derived(library, variants);
-  aten::gradients::register_gradients(library);
+  opyard::aten::register_families(root.open(opyard::LibraryKind::Def, "aten"));
 }

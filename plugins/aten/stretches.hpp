@@ -3,7 +3,7 @@
 
 #include <algorithm>
 
-#include "aten/aten.hpp"
+#include "aten/ops.hpp"
 
 namespace opyard::aten {
 
@@ -17,7 +17,7 @@ inline bool goes_in_stretches(const Tensor& tensor) {
 // Calls `visit(part)` for each stretch along the last dimension, or once for the whole.
 // `part(other)` gives that stretch of any tensor of the same shape.
 template <class Visit>
-void for_each_stretch(const Operators& ops, const Tensor& tensor, const Visit& visit) {
+void for_each_stretch(const Ops& ops, const Tensor& tensor, const Visit& visit) {
   if (!goes_in_stretches(tensor)) return visit([](const Tensor& whole) { return whole; });
   const int64_t length = tensor.size(-1);
   const int64_t step = std::max<int64_t>(kStretch / (tensor.numel() / length), 1);
@@ -28,7 +28,7 @@ void for_each_stretch(const Operators& ops, const Tensor& tensor, const Visit& v
 
 // `function(values)`, for one that gives an element of that dtype for each value.
 template <class Function>
-Tensor map_in_stretches(const Operators& ops, const Tensor& values, DType dtype,
+Tensor map_in_stretches(const Ops& ops, const Tensor& values, DType dtype,
                         const Function& function) {
   if (!goes_in_stretches(values)) return function(values);
   Tensor out = values.new_empty(values.sizes(), dtype);

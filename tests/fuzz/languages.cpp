@@ -59,8 +59,8 @@ Target languages() {
       {"schema", schema,
        [] {
          return joined({literals_in("tests/core/schema/schema_test.cpp", "->"),
-                        literals_in("plugins/aten/definitions.cpp", "->"),
-                        literals_in("plugins/aten/along/definitions.cpp", "->")});
+                        literals_in("plugins/aten/shape/views.cpp", "->"),
+                        literals_in("plugins/aten/reduction/reductions.cpp", "->")});
        }},
       {"operator name", operator_name,
        [] { return literals_in("tests/cli/gen/selection_test.cpp", "::"); }},

@@ -62,8 +62,16 @@ void tensor_literal(std::string_view word) {
 
 Inputs sample_lines() {
   Inputs lines;
-  const std::string text = test::read_file(test::source_dir() / "cli/conform/built_in.samples");
-  for (loader::NumberedLine& line : loader::schema_lines(text)) lines.push_back(line.text);
+  const auto add_folder = [&](const std::string& folder) {
+    for (const std::string& text : contents_of(folder, ".samples")) {
+      for (loader::NumberedLine& line : loader::schema_lines(text)) lines.push_back(line.text);
+    }
+  };
+  add_folder("cli/conform");
+  add_folder("plugins/common");
+  for (const std::filesystem::path& family : files_in("plugins/aten", "")) {
+    add_folder("plugins/aten/" + family.filename().string());
+  }
   return lines;
 }
 

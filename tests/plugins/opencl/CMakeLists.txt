@@ -7,7 +7,7 @@ find_package(OpenCL REQUIRED)
 find_package(CLBlast REQUIRED)
 opyard_add_test(opencl_test LABEL opencl
   SOURCES commands_test.cpp device_test.cpp limits_test.cpp operators_test.cpp
-    ../gradients/cases.cpp ../gradients/opencl_test.cpp ../examples/training.cpp
+    ../aten/gradients/cases.cpp ../aten/gradients/opencl_test.cpp ../examples/training.cpp
   LIBRARIES opyard_operator_fixture clblast OpenCL::OpenCL
   NEEDS bundled_plugins example_train opyard_cli)
 target_compile_definitions(opencl_test PRIVATE CL_TARGET_OPENCL_VERSION=120

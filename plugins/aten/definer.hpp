@@ -1,0 +1,124 @@
+// An operator is declared in one statement, with its kernel, its variants and its tags:
+//
+//   define.composite("sinc(Tensor self)", sinc, kInPlace | kCastingOut);
+//
+// The schema is as PyTorch 2.14.1 prints it, with three abbreviations. It has no namespace, a
+// result of `-> Tensor` is left out, and `TensorOptions` stands for the dtype, layout, device and
+// pin_memory of a factory.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "aten/ops.hpp"
+
+namespace opyard::aten {
+
+enum FormFlags : unsigned {
+  // The variants. Their schemas follow from the operator's, and they are implicit composites if it
+  // is one. The three flags after kOut each ask for an out= variant too.
+  kInPlace = 1U << 0U,
+  kOut = 1U << 1U,
+  // `out` may have another dtype than the result, of the same kind or a higher one. The `self` of
+  // an in-place variant always may.
+  kCastingOut = kOut | 1U << 2U,
+  kImplicitOut = kOut | 1U << 3U,  // an implicit composite, although the operator is not
+  kExplicitOut = kOut | 1U << 4U,  // the other way round
+
+  kSeeded = 1U << 5U,        // the tag nondeterministic_seeded, which the variants get too
+  kDynamicShape = 1U << 6U,  // the tag dynamic_output_shape
+  kInPlaceView = 1U << 7U,   // the tag inplace_view
+
+  // It takes a tensor that may require grad, and gives nothing that could.
+  kNoGradient = 1U << 8U,
+  // Its Device argument picks the backend. In the out= variant, `out` stands for the TensorOptions.
+  kFactory = 1U << 9U,
+};
+
+// The variants of "f" are called "f_" and "f.out", and those of "f.x" are "f_.x" and "f.x_out".
+// Where PyTorch has other names, they follow the flags, with the in-place variant's first.
+//
+// An out= variant with several results names its arguments after them, or else `out0`, `out1` and
+// so on. Other names for them go in parentheses: {kOut, "max.dim_max(max, max_values)"}.
+struct Forms {
+  Forms(unsigned flags = 0, const char* first = nullptr, const char* second = nullptr)
+      : flags(flags),
+        in_place(has(kInPlace) ? first : nullptr),
+        out(has(kInPlace) ? second : first) {}
+
+  bool has(FormFlags flag) const { return (flags & flag) == flag; }
+
+  unsigned flags;
+  const char* in_place;
+  const char* out;
+};
+
+enum Places : unsigned { kFirst = 1, kSecond = 2, kThird = 4 };
+
+// The kernel of an operator that is another one under a second name.
+struct Alias {
+  const char* target;
+  unsigned numbers = 0;  // the places of the numbers that the target takes as tensors
+};
+
+// A kernel is an Alias, a function that takes `const Ops&` and then the operator's arguments, or a
+// callable that takes only the arguments.
+class Definer {
+ public:
+  Definer(const Library& library, std::shared_ptr<const Ops> ops);
+
+  // For an operator whose kernels come from the backends.
+  void primitive(std::string_view schema, const Forms& forms = {}, Source source = Source()) const;
+
+  // CompositeExplicitAutograd: the kernel serves every backend, and a gradient needs a formula.
+  template <class Kernel>
+  void composite(std::string_view schema, Kernel kernel, const Forms& forms = {},
+                 Source source = Source()) const {
+    implement(declare(schema, forms, false, source), key::CompositeExplicitAutograd, kernel,
+              source);
+  }
+
+  // CompositeImplicitAutograd: the gradient is that of the calls that the kernel makes.
+  template <class Kernel>
+  void implicit(std::string_view schema, Kernel kernel, const Forms& forms = {},
+                Source source = Source()) const {
+    implement(declare(schema, forms, true, source), key::CompositeImplicitAutograd, kernel, source);
+  }
+
+  // As composite(), for a kernel that calls only differentiable operators and so needs no formula.
+  // It also serves the calls that need a gradient, whichever kernel a backend has for the others.
+  template <class Kernel>
+  void differentiable(std::string_view schema, Kernel kernel, const Forms& forms = {},
+                      Source source = Source()) const {
+    const std::string name = declare(schema, forms, false, source);
+    implement(name, key::CompositeExplicitAutograd, kernel, source);
+    implement(name, key::Autograd, kernel, source);
+  }
+
+ private:
+  // Registers all but the operator's own kernel, and returns its name.
+  std::string declare(std::string_view abbreviated, const Forms& forms, bool is_implicit,
+                      Source source) const;
+
+  void implement(const std::string& name, const char* key, Alias alias, Source source) const;
+
+  // The function is held by pointer, so this is compiled once for each signature.
+  template <class R, class... Args>
+  void implement(const std::string& name, const char* key, R (*function)(const Ops&, Args...),
+                 Source source) const {
+    const auto bound = [ops = ops_, function](Args... args) { return function(*ops, args...); };
+    implement(name, key, bound, source);
+  }
+
+  template <class Callable>
+  void implement(const std::string& name, const char* key, Callable callable, Source source) const {
+    library_.impl(name, key, std::move(callable), symbolic_, source);
+  }
+
+  Library library_;
+  std::shared_ptr<const Ops> ops_;
+  KernelOptions symbolic_{.flags = OY_KERNEL_SYMBOLIC};
+};
+
+}  // namespace opyard::aten
