@@ -12,8 +12,11 @@
 #include "common/dtypes.hpp"
 #include "common/formats.hpp"
 
+namespace opyard::common::rules {}
+
 namespace opyard::aten {
 
+namespace rules = common::rules;
 using common::fail;
 using common::nearest_format;
 using common::SymTensor;
@@ -24,6 +27,7 @@ using std::optional;
 using DimList = common::Dims<int64_t>;
 using SymDims = common::Dims<SymInt>;
 using OptionalTensor = optional<Tensor>;
+using MaybeGenerator = const optional<Generator>&;
 using Tensors = std::vector<Tensor>;
 using Pair = std::tuple<Tensor, Tensor>;
 using Triple = std::tuple<Tensor, Tensor, Tensor>;

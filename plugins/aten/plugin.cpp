@@ -5,7 +5,7 @@
 
 namespace opyard::aten {
 
-// Each source in the folders of the families has one function of these two types.
+// Each source in the folders of the families ends in one function of either type.
 using Operators = void(const Definer& define);
 using Gradients = void(const Formulas& formulas);
 

@@ -56,7 +56,7 @@ void check_destination(const Call& call, const oy_schema& schema, size_t place) 
   const Tensor destination = Tensor::share(call.arguments()[place].as_tensor);
   const char* name = schema.arguments[place]->name;
   if (!destination.is_contiguous()) {
-    common::rules::check_writable_elements<SymTensor>(name, destination);
+    rules::check_writable_elements<SymTensor>(name, destination);
   }
   for (size_t other = 0; other < call.arguments().size(); ++other) {
     const bool overlaps = any_tensor(call.arguments()[other], [&](oy_tensor& tensor) {

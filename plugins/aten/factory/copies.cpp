@@ -6,8 +6,6 @@
 namespace opyard::aten {
 namespace {
 
-namespace rules = common::rules;
-
 Tensor to_copy(const Ops& ops, const Tensor& self, optional<DType> dtype, optional<Layout> layout,
                optional<Device> device, optional<bool> pin_memory, bool non_blocking,
                optional<MemoryFormat> format) {
@@ -99,6 +97,7 @@ Scalar item(const Ops& ops, const Tensor& self) {
 }  // namespace
 
 void define_copies(const Definer& define) {
+  // Like a factory, it goes to the backend of its `device`.
   define.composite(
       "_to_copy(Tensor self, *, TensorOptions, bool non_blocking=False, "
       "MemoryFormat? memory_format=None)",
@@ -118,8 +117,8 @@ void define_copies(const Definer& define) {
       "bool copy=False, MemoryFormat? memory_format=None) -> Tensor(a)",
       to_device);
   define.implicit(
-      "to.dtype_layout(Tensor(a) self, *, TensorOptions, bool non_blocking=False, "
-      "bool copy=False, MemoryFormat? memory_format=None) -> Tensor(a)",
+      "to.dtype_layout(Tensor(a) self, *, TensorOptions, bool non_blocking=False, bool copy=False, "
+      "MemoryFormat? memory_format=None) -> Tensor(a)",
       to);
   define.implicit(
       "to.other(Tensor(a) self, Tensor other, bool non_blocking=False, bool copy=False, "

@@ -8,8 +8,6 @@
 namespace opyard::aten {
 namespace {
 
-namespace rules = common::rules;
-
 Tensor allocate(const Ops& ops, SymIntList size, SymIntList stride, optional<DType> dtype,
                 optional<Device> device) {
   oy_tensor_spec spec = Tensor::describe(size, dtype.value_or(common::kDefaultFloat), stride);

@@ -1,5 +1,4 @@
-// The gradients of copies, casts and moves, and of the writes that replace all of a tensor's
-// values.
+// The gradients of copies, casts, moves and fills.
 #include "aten/formulas.hpp"
 
 namespace opyard::aten {

@@ -7,8 +7,6 @@
 namespace opyard::aten {
 namespace {
 
-namespace rules = common::rules;
-
 bool is_on_cpu(const Tensor& tensor) { return tensor.device().type == OY_DEVICE_CPU; }
 bool is_on_device(const Tensor& tensor) { return has_data(tensor) && !is_on_cpu(tensor); }
 

@@ -6,8 +6,6 @@
 namespace opyard::aten {
 namespace {
 
-namespace rules = common::rules;
-
 Tensor take(const Ops& ops, const Tensor& self, const Tensor& index) {
   rules::check_dtype("index", index, DType::Int64);
   const Tensor taken = ops.index(ops.flattened(self), rules::Indices{ops.flattened(index)});
@@ -108,10 +106,9 @@ void define_gathers(const Definer& define) {
       "-> (Tensor, Tensor, Tensor, Tensor)",
       kOut);
   define.implicit(
-      "embedding_bag(Tensor weight, Tensor indices, Tensor offsets, "
-      "bool scale_grad_by_freq=False, int mode=0, bool sparse=False, "
-      "Tensor? per_sample_weights=None, bool include_last_offset=False) -> (Tensor, Tensor, "
-      "Tensor, Tensor)",
+      "embedding_bag(Tensor weight, Tensor indices, Tensor offsets, bool scale_grad_by_freq=False, "
+      "int mode=0, bool sparse=False, Tensor? per_sample_weights=None, "
+      "bool include_last_offset=False) -> (Tensor, Tensor, Tensor, Tensor)",
       embedding_bag);
   define.implicit(
       "embedding_bag.padding_idx(Tensor weight, Tensor indices, Tensor offsets, "

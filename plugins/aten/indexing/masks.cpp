@@ -8,7 +8,6 @@
 namespace opyard::aten {
 namespace {
 
-namespace rules = common::rules;
 using rules::Indices;
 
 Tensor nonzero_static(const Ops& ops, const Tensor& self, SymInt size, int64_t fill_value) {

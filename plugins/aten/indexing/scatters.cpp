@@ -8,7 +8,6 @@
 namespace opyard::aten {
 namespace {
 
-namespace rules = common::rules;
 using rules::Indices;
 
 Tensor put(const Ops& ops, const Tensor& self, const Tensor& index, const Tensor& source,

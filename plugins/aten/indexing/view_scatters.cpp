@@ -111,8 +111,8 @@ void define_view_scatters(const Definer& define) {
       as_strided_scatter);
 
   define.composite(
-      "slice_backward(Tensor grad_output, SymInt[] input_sizes, int dim, SymInt start, "
-      "SymInt end, SymInt step)",
+      "slice_backward(Tensor grad_output, SymInt[] input_sizes, int dim, SymInt start, SymInt end, "
+      "SymInt step)",
       slice_backward);
   define.composite(
       "select_backward(Tensor grad_output, SymInt[] input_sizes, int dim, SymInt index)",

@@ -4,7 +4,6 @@
 
 #include "aten/definer.hpp"
 #include "aten/linalg/equation.hpp"
-#include "aten/stretches.hpp"
 
 namespace opyard::aten {
 namespace {

@@ -6,8 +6,6 @@
 namespace opyard::aten {
 namespace {
 
-namespace rules = common::rules;
-
 SymIntList without_last(SymIntList sizes, size_t count) {
   return sizes.first(sizes.size() - std::min(count, sizes.size()));
 }

@@ -7,8 +7,6 @@
 namespace opyard::aten {
 namespace {
 
-namespace rules = common::rules;
-
 Tensor norm_of(const Ops& ops, const Tensor& x, double p, IntList dims, bool keepdim) {
   const auto sum = [&](const Tensor& terms) { return ops.sum(terms, dims, keepdim, x.dtype()); };
   if (p == 0) return sum(ops.ne(x, ops.number(0)));

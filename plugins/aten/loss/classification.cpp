@@ -7,8 +7,6 @@
 namespace opyard::aten {
 namespace {
 
-namespace rules = common::rules;
-
 int64_t class_dim(const Tensor& scores) { return scores.dim() == 1 ? 0 : 1; }
 
 void check_scores(const Tensor& scores, const OptionalTensor& weight) {

@@ -10,8 +10,6 @@
 namespace opyard::aten {
 namespace {
 
-namespace rules = common::rules;
-
 // Each head is repeated for the queries that share it.
 Tensor ungrouped(const Ops& ops, const Tensor& tensor, SymInt heads) {
   if (known_equal(tensor.sym_size(-3), heads) || known_equal(tensor.sym_size(-3), 1)) return tensor;

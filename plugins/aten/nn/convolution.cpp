@@ -7,7 +7,6 @@
 namespace opyard::aten {
 namespace {
 
-namespace rules = common::rules;
 using rules::Batching;
 
 constexpr std::array<int64_t, 1> kZero = {0};
@@ -93,14 +92,13 @@ void define_convolution(const Definer& define) {
       kOut);
   define.composite(
       "_convolution(Tensor input, Tensor weight, Tensor? bias, SymInt[] stride, SymInt[] padding, "
-      "SymInt[] dilation, bool transposed, SymInt[] output_padding, SymInt groups, "
-      "bool benchmark, bool deterministic, bool cudnn_enabled, bool allow_tf32)",
+      "SymInt[] dilation, bool transposed, SymInt[] output_padding, SymInt groups, bool benchmark, "
+      "bool deterministic, bool cudnn_enabled, bool allow_tf32)",
       convolution_with_flags, kOut);
   define.primitive(
-      "convolution_backward(Tensor grad_output, Tensor input, Tensor weight, "
-      "SymInt[]? bias_sizes, SymInt[] stride, SymInt[] padding, SymInt[] dilation, "
-      "bool transposed, SymInt[] output_padding, SymInt groups, bool[3] output_mask) -> (Tensor, "
-      "Tensor, Tensor)");
+      "convolution_backward(Tensor grad_output, Tensor input, Tensor weight, SymInt[]? bias_sizes, "
+      "SymInt[] stride, SymInt[] padding, SymInt[] dilation, bool transposed, "
+      "SymInt[] output_padding, SymInt groups, bool[3] output_mask) -> (Tensor, Tensor, Tensor)");
   define.primitive(
       "im2col(Tensor self, int[2] kernel_size, int[2] dilation, int[2] padding, int[2] stride)",
       kOut);
@@ -145,8 +143,8 @@ void define_convolution(const Definer& define) {
       conv_transpose<2>);
   define.implicit(
       "conv_transpose3d.input(Tensor input, Tensor weight, Tensor? bias=None, "
-      "SymInt[3] stride=[1, 1, 1], SymInt[3] padding=[0, 0, 0], SymInt[3] output_padding=[0, 0, "
-      "0], SymInt groups=1, SymInt[3] dilation=[1, 1, 1])",
+      "SymInt[3] stride=[1, 1, 1], SymInt[3] padding=[0, 0, 0], "
+      "SymInt[3] output_padding=[0, 0, 0], SymInt groups=1, SymInt[3] dilation=[1, 1, 1])",
       conv_transpose<3>);
 }
 

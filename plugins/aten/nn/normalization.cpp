@@ -8,8 +8,6 @@
 namespace opyard::aten {
 namespace {
 
-namespace rules = common::rules;
-
 Tensor layer_norm(const Ops& ops, const Tensor& input, SymIntList normalized_shape,
                   const OptionalTensor& weight, const OptionalTensor& bias, double eps,
                   bool /*cudnn_enable*/) {
@@ -124,8 +122,8 @@ void define_normalization(const Definer& define) {
       "float eps) -> (Tensor, Tensor, Tensor)",
       kOut);
   define.implicit(
-      "layer_norm(Tensor input, SymInt[] normalized_shape, Tensor? weight=None, "
-      "Tensor? bias=None, float eps=1.0000000000000001e-05, bool cudnn_enable=True)",
+      "layer_norm(Tensor input, SymInt[] normalized_shape, Tensor? weight=None, Tensor? bias=None, "
+      "float eps=1.0000000000000001e-05, bool cudnn_enable=True)",
       layer_norm);
   define.implicit(
       "rms_norm(Tensor input, SymInt[] normalized_shape, Tensor? weight=None, float? eps=None)",
@@ -149,8 +147,8 @@ void define_normalization(const Definer& define) {
       {kOut, "_native_batch_norm_legit.no_stats_out(out, save_mean, save_invstd)"});
   define.primitive(
       "_native_batch_norm_legit_no_training(Tensor input, Tensor? weight, Tensor? bias, "
-      "Tensor running_mean, Tensor running_var, float momentum, float eps) -> (Tensor, Tensor, "
-      "Tensor)",
+      "Tensor running_mean, Tensor running_var, float momentum, float eps) "
+      "-> (Tensor, Tensor, Tensor)",
       kOut);
   define.composite(
       "_native_batch_norm_legit_functional(Tensor input, Tensor? weight, Tensor? bias, "

@@ -5,8 +5,6 @@
 namespace opyard::aten {
 namespace {
 
-namespace rules = common::rules;
-
 // The shapes in which the operands are seen, so that they broadcast.
 struct NormShapes {
   SymDims input;
@@ -98,8 +96,8 @@ Triple group_norm_backward(const Ops& ops, const Tensor& grad_out, const Tensor&
 void define_normalization_backward(const Definer& define) {
   define.composite(
       "native_layer_norm_backward(Tensor grad_out, Tensor input, SymInt[] normalized_shape, "
-      "Tensor mean, Tensor rstd, Tensor? weight, Tensor? bias, bool[3] output_mask) -> (Tensor, "
-      "Tensor, Tensor)",
+      "Tensor mean, Tensor rstd, Tensor? weight, Tensor? bias, bool[3] output_mask) "
+      "-> (Tensor, Tensor, Tensor)",
       layer_norm_backward);
   define.composite(
       "native_group_norm_backward(Tensor grad_out, Tensor input, Tensor mean, Tensor rstd, "

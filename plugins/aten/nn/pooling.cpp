@@ -10,7 +10,6 @@
 namespace opyard::aten {
 namespace {
 
-namespace rules = common::rules;
 using rules::Batching;
 
 // A line is pooled as an image of one row.

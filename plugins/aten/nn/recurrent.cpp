@@ -190,8 +190,8 @@ Tensor step(const Ops& ops, const Tensor& input, const Tensor& hx, const Tensor&
 void define_recurrent(const Definer& define) {
   define.implicit(
       "lstm.input(Tensor input, Tensor[] hx, Tensor[] params, bool has_biases, int num_layers, "
-      "float dropout, bool train, bool bidirectional, bool batch_first) -> (Tensor, Tensor, "
-      "Tensor)",
+      "float dropout, bool train, bool bidirectional, bool batch_first) "
+      "-> (Tensor, Tensor, Tensor)",
       lstm, kSeeded);
   define.implicit(
       "gru.input(Tensor input, Tensor hx, Tensor[] params, bool has_biases, int num_layers, "

@@ -8,7 +8,6 @@
 namespace opyard::aten {
 namespace {
 
-namespace rules = common::rules;
 using rules::Batching;
 
 // Rounds down. A symbol takes the factors that are exact as a fraction.
@@ -52,6 +51,7 @@ Tensor upsample(const Operator& plain, size_t rank, const Tensor& input,
   return plain(input, sizes, flags..., scales[0], scales[1], scales[2]);
 }
 
+// The kernels of the `.vec` overloads, without and with align_corners.
 template <Operator Ops::* kPlain, size_t kRank>
 Tensor nearest(const Ops& ops, const Tensor& input, optional<SymIntList> output_size,
                const Factors& factors) {

@@ -7,8 +7,6 @@
 namespace opyard::aten {
 namespace {
 
-namespace rules = common::rules;
-
 Tensor softmax(const Ops& ops, const Tensor& self, int64_t dim, optional<DType> dtype) {
   const bool converts = dtype && *dtype != self.dtype();
   return ops.softmax(converts ? ops.to_copy(self, *dtype) : self, dim, false);

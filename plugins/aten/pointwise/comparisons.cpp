@@ -7,8 +7,6 @@
 namespace opyard::aten {
 namespace {
 
-namespace rules = common::rules;
-
 Tensor isfinite(const Ops& ops, const Tensor& self) {
   if (!is_floating(self.dtype())) return ops.ones_like(self, DType::Bool);
   return ops.lt_scalar(ops.abs(self), HUGE_VAL);

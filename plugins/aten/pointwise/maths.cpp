@@ -1,5 +1,4 @@
-// Mathematical functions made of others. Each takes its steps in float32 or float64, and rounds
-// once.
+// Maths functions made of others. Each takes its steps in float32 or float64, and rounds once.
 #include <cmath>
 #include <numbers>
 

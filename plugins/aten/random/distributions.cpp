@@ -7,9 +7,6 @@
 namespace opyard::aten {
 namespace {
 
-namespace rules = common::rules;
-using MaybeGenerator = const optional<Generator>&;
-
 template <Operator Ops::* kDraw, class First, class Second>
 Tensor drawn(const Ops& ops, const Tensor& self, First first, Second second,
              MaybeGenerator generator) {

@@ -8,9 +8,6 @@
 namespace opyard::aten {
 namespace {
 
-namespace rules = common::rules;
-using MaybeGenerator = const optional<Generator>&;
-
 Pair native_dropout(const Ops& ops, const Tensor& input, double p, optional<bool> train) {
   const Tensor mask = ops.empty_like(input, DType::Bool);
   if (!train.value_or(true)) return {ops.clone(input), ops.fill(mask, true)};
@@ -30,10 +27,11 @@ Tensor dropout(const Ops& ops, const Tensor& input, double p, bool train) {
 enum DropoutKind : unsigned {
   kChannels = 1,  // drops whole channels
   kAlpha = 2,     // drops to the lower limit of selu, and keeps the mean and the variance
+  kAlphaChannels = kChannels | kAlpha,
 };
 
 template <unsigned kKind>
-Tensor special_dropout(const Ops& ops, const Tensor& input, double p, bool train) {
+Tensor dropout_of_kind(const Ops& ops, const Tensor& input, double p, bool train) {
   rules::check_probability(p);
   if (!train || p == 0 || p == 1 || known_equal(input.sym_numel(), 0)) {
     return ops.dropout(input, p, train);
@@ -71,12 +69,12 @@ void define_dropout(const Definer& define) {
   define.differentiable("native_dropout(Tensor input, float p, bool? train) -> (Tensor, Tensor)",
                         native_dropout, kOut | kSeeded);
   define.implicit("dropout(Tensor input, float p, bool train)", dropout, kInPlace | kSeeded);
-  define.implicit("feature_dropout(Tensor input, float p, bool train)", special_dropout<kChannels>,
+  define.implicit("feature_dropout(Tensor input, float p, bool train)", dropout_of_kind<kChannels>,
                   kInPlace | kSeeded);
-  define.implicit("alpha_dropout(Tensor input, float p, bool train)", special_dropout<kAlpha>,
+  define.implicit("alpha_dropout(Tensor input, float p, bool train)", dropout_of_kind<kAlpha>,
                   kInPlace | kSeeded);
   define.implicit("feature_alpha_dropout(Tensor input, float p, bool train)",
-                  special_dropout < kChannels | kAlpha >, kInPlace | kSeeded);
+                  dropout_of_kind<kAlphaChannels>, kInPlace | kSeeded);
   define.implicit(
       "rrelu(Tensor self, Scalar lower=0.125, Scalar upper=0.33333333333333331, "
       "bool training=False, Generator? generator=None)",

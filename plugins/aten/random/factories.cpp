@@ -4,7 +4,6 @@
 namespace opyard::aten {
 namespace {
 
-using MaybeGenerator = const optional<Generator>&;
 using Draw = Operator Ops::*;
 using Format = optional<MemoryFormat>;
 
@@ -107,8 +106,8 @@ void define_random_factories(const Definer& define) {
       "Device? device=None, bool? pin_memory=None)",
       below, kOut | kFactory | kSeeded);
   define.composite(
-      "randint.generator(SymInt high, SymInt[] size, *, Generator? generator, "
-      "ScalarType? dtype=4, Layout? layout=None, Device? device=None, bool? pin_memory=None)",
+      "randint.generator(SymInt high, SymInt[] size, *, Generator? generator, ScalarType? dtype=4, "
+      "Layout? layout=None, Device? device=None, bool? pin_memory=None)",
       below_with, kOut | kFactory | kSeeded);
   define.composite(
       "randint.low(SymInt low, SymInt high, SymInt[] size, *, ScalarType? dtype=4, "

@@ -8,8 +8,6 @@
 namespace opyard::aten {
 namespace {
 
-namespace rules = common::rules;
-
 Tensor sum(const Ops& ops, const Tensor& self, optional<DType> dtype) {
   return ops.sum(self, nullopt, false, dtype);
 }

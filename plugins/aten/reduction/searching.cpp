@@ -10,7 +10,6 @@
 namespace opyard::aten {
 namespace {
 
-namespace rules = common::rules;
 using Side = optional<std::string_view>;
 using Test = std::function<Tensor(const Tensor& probed)>;
 

@@ -5,8 +5,6 @@
 namespace opyard::aten {
 namespace {
 
-namespace rules = common::rules;
-
 Tensor finite_or(const Ops& ops, const Tensor& x, const Tensor& otherwise) {
   return ops.where(ops.eq(ops.sub(x, x), ops.number(0)), x, otherwise);
 }
@@ -80,8 +78,8 @@ void define_variance(const Definer& define) {
   define.implicit("var_mean(Tensor self, bool unbiased=True) -> (Tensor, Tensor)",
                   unbiased_of_all<Pair, &Ops::var_mean>);
   define.implicit(
-      "var_mean.dim(Tensor self, int[1]? dim, bool unbiased=True, bool keepdim=False) -> (Tensor, "
-      "Tensor)",
+      "var_mean.dim(Tensor self, int[1]? dim, bool unbiased=True, bool keepdim=False) "
+      "-> (Tensor, Tensor)",
       unbiased_along<Pair, &Ops::var_mean>);
   define.composite(
       "var_mean.correction(Tensor self, int[1]? dim=None, *, Scalar? correction=None, "
@@ -90,8 +88,8 @@ void define_variance(const Definer& define) {
   define.implicit("std_mean(Tensor self, bool unbiased=True) -> (Tensor, Tensor)",
                   unbiased_of_all<Pair, &Ops::deviation_mean>);
   define.implicit(
-      "std_mean.dim(Tensor self, int[1]? dim, bool unbiased=True, bool keepdim=False) -> (Tensor, "
-      "Tensor)",
+      "std_mean.dim(Tensor self, int[1]? dim, bool unbiased=True, bool keepdim=False) "
+      "-> (Tensor, Tensor)",
       unbiased_along<Pair, &Ops::deviation_mean>);
   define.composite(
       "std_mean.correction(Tensor self, int[1]? dim=None, *, Scalar? correction=None, "

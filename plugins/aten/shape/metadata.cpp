@@ -9,8 +9,6 @@
 namespace opyard::aten {
 namespace {
 
-namespace rules = common::rules;
-
 SymInt size_of(const Ops& /*ops*/, const Tensor& self, int64_t dim) { return self.sym_size(dim); }
 
 SymInt stride_of(const Ops& /*ops*/, const Tensor& self, int64_t dim) {

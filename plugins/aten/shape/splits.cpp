@@ -6,8 +6,6 @@
 namespace opyard::aten {
 namespace {
 
-namespace rules = common::rules;
-
 constexpr int64_t kMostPieces = int64_t{1} << 24U;
 
 SymInt size_to_split(const Tensor& self, int64_t dim) {

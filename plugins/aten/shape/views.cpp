@@ -2,7 +2,8 @@
 // kernel serves every device.
 #include <opyard/autograd.h>
 
-#include <cmath>
+#include <algorithm>
+#include <cstdlib>
 
 #include "aten/checks.hpp"
 #include "aten/definer.hpp"

@@ -41,7 +41,7 @@ inline Values groups_of(Ints sizes, const Ints& dims) {
   for (const int64_t size : sizes) count *= size;
   Values indices(count);
   std::iota(indices.begin(), indices.end(), 0);
-  return broadcast_values(tensor_of(sizes, indices, Int64), all);
+  return broadcast_values(tensor_of(sizes, indices, DType::Int64), all);
 }
 
 inline Values sums_of(const Values& values, const Values& groups) {

@@ -46,8 +46,8 @@ TEST_F(Random, NumbersHaveTheirDistributions) {
   using namespace testing;
   runtime.seed(1);
   const auto moments = [](double mean, double variance) {
-    return Pair(DoubleNear(mean, 0.025 * std::sqrt(variance)),
-                DoubleNear(variance, 0.04 * variance));
+    return testing::Pair(DoubleNear(mean, 0.025 * std::sqrt(variance)),
+                         DoubleNear(variance, 0.04 * variance));
   };
   for (const DType dtype : kFloatDTypes) {
     const Tensor uniform = aten("uniform_", sample({kMany[0]}, dtype), -1.0, 3.0);
