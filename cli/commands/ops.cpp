@@ -5,7 +5,7 @@
 #include "cli/deployment.hpp"
 #include "core/audit/explain.hpp"
 #include "core/audit/json.hpp"
-#include "core/call/call_errors.hpp"
+#include "core/registry/not_found.hpp"
 #include "core/support/text.hpp"
 
 namespace opyard::cli {

@@ -2,7 +2,8 @@
 
 #include <algorithm>
 
-#include "core/ir/pattern.hpp"
+#include "core/call/evaluate_pattern.hpp"
+#include "core/registry/pattern_rules.hpp"
 
 namespace opyard::cli::conform {
 namespace {

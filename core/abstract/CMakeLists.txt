@@ -1,3 +1,2 @@
 target_sources(opyard_core PRIVATE
-  algebra.cpp bounds.cpp fake_tensor.cpp interval.cpp mode.cpp mode_scope.cpp polynomial.cpp
-  shape.cpp sizes.cpp twins.cpp)
+  algebra.cpp bounds.cpp interval.cpp mode.cpp mode_scope.cpp polynomial.cpp sizes.cpp twins.cpp)

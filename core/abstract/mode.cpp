@@ -44,22 +44,11 @@ Mode* Mode::create(oy_runtime* runtime, uint32_t shapes) {
 }
 
 Mode::Mode(oy_runtime* runtime, uint32_t shapes)
-    : oy_fake_mode{&kHost, runtime, shapes}, runtime_(Runtime::from(runtime).shared_from_this()) {
+    : ModeBase({&kHost, runtime, shapes}), runtime_(Runtime::from(runtime).shared_from_this()) {
   live_modes.fetch_add(1, std::memory_order_relaxed);
 }
 
 Mode::~Mode() { live_modes.fetch_sub(1, std::memory_order_relaxed); }
-
-void retain_mode(oy_fake_mode* mode) noexcept {
-  if (mode != nullptr) Mode::from(mode).references_.fetch_add(1, std::memory_order_relaxed);
-}
-
-void release_mode(oy_fake_mode* mode) noexcept {
-  if (mode != nullptr &&
-      Mode::from(mode).references_.fetch_sub(1, std::memory_order_acq_rel) == 1) {
-    delete &Mode::from(mode);
-  }
-}
 
 oy_sym_int Mode::intern(const Polynomial& polynomial) {
   if (polynomial.is_constant()) return SymInt(polynomial.constant()).get();

@@ -3,7 +3,6 @@
 
 #include <opyard/abstract.h>
 
-#include <atomic>
 #include <cstdint>
 #include <map>
 #include <memory>
@@ -14,6 +13,7 @@
 
 #include "core/abstract/algebra.hpp"
 #include "core/support/forks.hpp"
+#include "core/tensor/fake_mode.hpp"
 
 namespace opyard::core {
 
@@ -22,7 +22,7 @@ struct Symbol : oy_symbol {
   Polynomial polynomial;
 };
 
-class Mode : public oy_fake_mode {
+class Mode : public ModeBase {
  public:
   // Gives one reference.
   static Mode* create(oy_runtime* runtime, uint32_t shapes);
@@ -38,17 +38,12 @@ class Mode : public oy_fake_mode {
   oy_sym_int new_symbol(const std::string& name, oy_sym_int min, oy_sym_int max);
   oy_sym_int new_dynamic_size(oy_sym_int min, oy_sym_int max);
 
-  // A copy that lasts as long as the mode.
-  const oy_sym_shape* keep_shape(const oy_sym_shape& shape, size_t ndim);
+  const oy_sym_shape* keep_shape(const oy_sym_shape& shape, size_t ndim) override;
 
  private:
-  friend void retain_mode(oy_fake_mode* mode) noexcept;
-  friend void release_mode(oy_fake_mode* mode) noexcept;
-
   Mode(oy_runtime* runtime, uint32_t shapes);
-  ~Mode();
+  ~Mode() override;
 
-  std::atomic<uint64_t> references_{1};
   std::shared_ptr<const void> runtime_;
 
   Mutex mutex_;
@@ -57,15 +52,5 @@ class Mode : public oy_fake_mode {
   std::map<std::vector<oy_sym_int>, oy_sym_shape> shapes_;
   uint64_t dynamic_sizes_ = 0;
 };
-
-// Both take null too.
-void retain_mode(oy_fake_mode* mode) noexcept;
-void release_mode(oy_fake_mode* mode) noexcept;
-
-// Null for a plain number.
-inline oy_fake_mode* mode_of(oy_sym_int size) noexcept {
-  const oy_symbol* symbol = oy_symbol_of(size);
-  return symbol != nullptr ? symbol->mode : nullptr;
-}
 
 }  // namespace opyard::core

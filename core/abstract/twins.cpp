@@ -1,7 +1,7 @@
 #include "core/abstract/twins.hpp"
 
-#include "core/abstract/fake_tensor.hpp"
-#include "core/abstract/shape.hpp"
+#include "core/tensor/fake_shape.hpp"
+#include "core/tensor/fake_tensor.hpp"
 
 namespace opyard::core {
 

@@ -9,8 +9,8 @@
 #include <utility>
 
 #include "core/audit/explain.hpp"
-#include "core/call/call_errors.hpp"
-#include "core/ir/pattern.hpp"
+#include "core/registry/not_found.hpp"
+#include "core/registry/pattern_rules.hpp"
 #include "core/registry/precedence.hpp"
 #include "core/support/text.hpp"
 

@@ -7,6 +7,7 @@
 #include "core/autograd/recording.hpp"
 #include "core/call/call.hpp"
 #include "core/call/frame.hpp"
+#include "core/registry/precedence.hpp"
 #include "core/registry/runtime.hpp"
 #include "core/support/abi.hpp"
 
@@ -23,10 +24,6 @@ constexpr Excuse kNoBackward = {
     "no gradient, register a fallthrough for the Autograd key."};
 
 }  // namespace
-
-bool needs_own_backward(const Definition& definition) {
-  return definition.is_custom || definition.schema.name.ns == "aten";
-}
 
 oy_autograd_fallback fallback_mode_of(const Table& table) {
   if (needs_own_backward(*table.definition)) return OY_AUTOGRAD_ERROR;

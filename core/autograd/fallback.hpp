@@ -5,12 +5,7 @@
 
 namespace opyard::core {
 
-struct Definition;
 struct Table;
-
-// A gradient through aten or a custom operator is right or an error, whatever the fallback mode,
-// and whatever fallback a device has.
-bool needs_own_backward(const Definition& definition);
 
 // The mode that holds for this operator.
 oy_autograd_fallback fallback_mode_of(const Table& table);

@@ -5,8 +5,8 @@
 #include <mutex>
 #include <vector>
 
-#include "core/autograd/formula.hpp"
 #include "core/autograd/node.hpp"
+#include "core/autograd/record_call.hpp"
 #include "core/autograd/saved.hpp"
 #include "core/support/forks.hpp"
 

@@ -10,7 +10,7 @@ namespace opyard::core {
 namespace {
 
 Leaf* find_leaf(const oy_tensor* tensor) {
-  Node* node = TensorObject::from(tensor).history;
+  Node* node = node_of(tensor);
   return node != nullptr && node->is_leaf() ? static_cast<Leaf*>(node) : nullptr;
 }
 
@@ -55,7 +55,7 @@ bool Leaf::replace_gradient(const Tensor& expected, Tensor gradient) {
 }
 
 const char* made_by(const oy_tensor* tensor) noexcept {
-  const Node* node = tensor != nullptr ? TensorObject::from(tensor).history : nullptr;
+  const Node* node = tensor != nullptr ? node_of(tensor) : nullptr;
   return node != nullptr && !node->is_leaf() ? node->op->name : nullptr;
 }
 

@@ -32,14 +32,14 @@ Shape::Shape(const oy_tensor* tensor)
 
 Edge history_of(const oy_tensor* tensor) {
   const TensorObject& object = TensorObject::from(tensor);
-  return requires_grad(tensor) ? Edge(object.history, object.history_output) : Edge();
+  return requires_grad(tensor) ? Edge(node_of(tensor), object.history_output) : Edge();
 }
 
 void set_history(oy_tensor* tensor, Edge history, bool requires_grad) noexcept {
   auto& object = *static_cast<TensorObject*>(tensor);
   object.history_output = history.output();
   object.hides_history = false;
-  release_node(std::exchange(object.history, history.release()));
+  if (History* old = std::exchange(object.history, history.release())) old->release();
   object.flags &= ~uint32_t{OY_TENSOR_REQUIRES_GRAD};
   object.traits &= ~bit(kAutogradSlot);
   if (!requires_grad) return;

@@ -12,6 +12,8 @@
 #include <utility>
 #include <vector>
 
+#include "core/tensor/tensor.hpp"
+
 namespace opyard::core {
 
 class GradientMath;
@@ -63,13 +65,14 @@ struct Step {
 };
 
 // Only its references and what it has saved change once a tensor points to it.
-class Node {
+class Node : public History {
  public:
   Node() = default;
   Node(const Node&) = delete;
   Node& operator=(const Node&) = delete;
   virtual ~Node() = default;
 
+  void release() noexcept final { release_node(this); }
   virtual void run(const Step& /*step*/) {}
   virtual void free_saved_tensors() {}
 
@@ -88,11 +91,12 @@ class Node {
   Node* next_dead_ = nullptr;
 };
 
-inline const Shape& shape_at(const Edge& edge) { return edge.node()->outputs[edge.output()]; }
-
-inline bool requires_grad(const oy_tensor* tensor) {
-  return (tensor->flags & OY_TENSOR_REQUIRES_GRAD) != 0;
+// Null if the tensor has no history.
+inline Node* node_of(const oy_tensor* tensor) {
+  return static_cast<Node*>(TensorObject::from(tensor).history);
 }
+
+inline const Shape& shape_at(const Edge& edge) { return edge.node()->outputs[edge.output()]; }
 
 // Where the tensor's gradient goes; nowhere unless it requires grad.
 Edge history_of(const oy_tensor* tensor);

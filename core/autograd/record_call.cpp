@@ -1,4 +1,6 @@
 // Runs a call below the Autograd key, and records the node that leads to its operator's backward.
+#include "core/autograd/record_call.hpp"
+
 #include <algorithm>
 #include <optional>
 
@@ -95,9 +97,9 @@ void note_results(FormulaNode& node, const Schema& schema, const oy_value* argum
   for (size_t i = 0; i < schema.results.size(); ++i) {
     node.results.push_back(place_of(results[i], schema.results[i].type, node.outputs.size()));
     for (const oy_value& item : values_in(results[i])) node.outputs.emplace_back(item.as_tensor);
-    const oy_value* written = written_argument(schema, schema.results[i], arguments);
-    if (written != nullptr && !std::ranges::equal(values_in(*written), values_in(results[i]), {},
-                                                  &oy_value::as_tensor, &oy_value::as_tensor)) {
+    const std::optional<size_t> written = written_argument(schema, schema.results[i]);
+    if (written && !std::ranges::equal(values_in(arguments[*written]), values_in(results[i]), {},
+                                       &oy_value::as_tensor, &oy_value::as_tensor)) {
       fail(OY_PLUGIN_FAILED, "result {} of the kernel is not the argument that it wrote to.", i);
     }
   }

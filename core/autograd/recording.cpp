@@ -85,15 +85,6 @@ void require_whole_formula(const Table& table) {
        has_save ? "backward" : "save_for_backward");
 }
 
-const oy_value* written_argument(const Schema& schema, const Parameter& result,
-                                 const oy_value* arguments) {
-  if (!result.is_written() || result.alias == "!") return nullptr;
-  for (size_t i = 0; i < schema.arguments.size(); ++i) {
-    if (schema.arguments[i].alias == result.alias) return &arguments[i];
-  }
-  return nullptr;
-}
-
 void set_result_history(oy_value& result, Edge history) {
   if (TensorObject::from(result.as_tensor).references.load(std::memory_order_acquire) > 1) {
     release_tensor(std::exchange(result.as_tensor, detach(result.as_tensor).release()));

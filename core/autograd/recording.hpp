@@ -40,10 +40,6 @@ uint64_t state_of(std::span<const oy_value> values, const Origin& user);
 // Throws if the operator has only one of a backward and a save_for_backward.
 void require_whole_formula(const Table& table);
 
-// The one of the arguments that this written result stands for, or null.
-const oy_value* written_argument(const Schema& schema, const Parameter& result,
-                                 const oy_value* arguments);
-
 // Gives a new result its history. If anyone else holds the tensor, a view of it takes its place.
 void set_result_history(oy_value& result, Edge history);
 

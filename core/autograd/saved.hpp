@@ -7,7 +7,7 @@
 #include <opyard/cxx/tensor.hpp>
 #include <vector>
 
-#include "core/autograd/formula.hpp"
+#include "core/autograd/record_call.hpp"
 
 namespace opyard::core {
 

@@ -7,7 +7,7 @@
 #include <functional>
 #include <span>
 
-#include "core/autograd/kernel_watch.hpp"
+#include "core/call/kernel_watch.hpp"
 
 namespace opyard::core {
 

@@ -9,12 +9,12 @@
 #include <vector>
 
 #include "core/autograd/fallback.hpp"
-#include "core/autograd/kernel_watch.hpp"
 #include "core/autograd/no_backward.hpp"
 #include "core/autograd/provenance.hpp"
 #include "core/autograd/recording.hpp"
 #include "core/autograd/worker_reads.hpp"
 #include "core/call/frame.hpp"
+#include "core/call/kernel_watch.hpp"
 #include "core/support/abi.hpp"
 
 namespace opyard::core {

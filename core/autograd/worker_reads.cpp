@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "core/autograd/provenance.hpp"
+#include "core/call/kernel_watch.hpp"
 #include "core/registry/runtime.hpp"
 #include "core/support/forks.hpp"
 
@@ -52,6 +53,13 @@ bool WorkerReads::include_any(const Provenance& known) const {
          std::ranges::any_of(own_->storages, [&](const oy_storage* storage) {
            return storage == nullptr || known.has(storage);
          });
+}
+
+void note_access(const oy_tensor* tensor) noexcept {
+  if (live_watches.load(std::memory_order_relaxed) == 0) return;
+  if (tensor != nullptr && !requires_grad(tensor)) return;
+  if (KernelWatch* watch = KernelWatch::current()) return watch->on_access();
+  WorkerReads::note(tensor);
 }
 
 }  // namespace opyard::core

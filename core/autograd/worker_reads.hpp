@@ -37,4 +37,7 @@ class WorkerReads {
   std::list<Listener>::iterator own_;
 };
 
+// As in <opyard/autograd.h>.
+void note_access(const oy_tensor* tensor) noexcept;
+
 }  // namespace opyard::core

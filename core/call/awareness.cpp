@@ -4,11 +4,11 @@
 #include <opyard/cxx/tensor.hpp>
 #include <utility>
 
-#include "core/abstract/symbolic_values.hpp"
-#include "core/call/call_errors.hpp"
 #include "core/registry/precedence.hpp"
 #include "core/registry/runtime.hpp"
 #include "core/support/fail.hpp"
+#include "core/tensor/fake_shape.hpp"
+#include "core/tensor/symbolic_values.hpp"
 
 namespace opyard::core {
 namespace {
@@ -86,8 +86,16 @@ RunningKernel::RunningKernel(const Table& table, const Kernel& kernel, oy_fake_m
 
 RunningKernel::~RunningKernel() { innermost = outer; }
 
-oy_fake_mode* mode_of_running_kernel() noexcept {
-  return innermost != nullptr ? innermost->scope.mode() : nullptr;
+oy_fake_mode* mode_for(const oy_tensor_spec& spec) {
+  if (spec.fake_mode != nullptr) return spec.fake_mode;
+  if (oy_fake_mode* mode = mode_of_symbols(spec)) return mode;
+  if (spec.device.type == OY_DEVICE_META || (spec.flags & OY_TENSOR_WRAPPED_NUMBER) != 0) {
+    return nullptr;
+  }
+  if (spec.runtime != nullptr) return thread_mode(spec.runtime);
+  // A kernel that is written for meta copies its argument's device, and needs no runtime there.
+  return spec.device.type != OY_DEVICE_CPU && innermost != nullptr ? innermost->scope.mode()
+                                                                   : nullptr;
 }
 
 }  // namespace opyard::core

@@ -39,7 +39,7 @@ struct RunningKernel {
   const RunningKernel* outer;
 };
 
-// That of the innermost one on this thread, whatever its runtime; or null.
-oy_fake_mode* mode_of_running_kernel() noexcept;
+// The mode in which tensor_new() must make this tensor, or null for a real one.
+oy_fake_mode* mode_for(const oy_tensor_spec& spec);
 
 }  // namespace opyard::core

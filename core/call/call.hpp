@@ -16,11 +16,6 @@ oy_error* redispatch_to(const oy_call* call, oy_device device, const oy_value* a
                         oy_value* results);
 oy_error* prepare_results(const oy_call* call, const oy_value* arguments, oy_value* results);
 
-struct Entrances {
-  Entrance nested;
-  OutermostEntrance outermost;
-};
-
 // The quickest way to check the arguments of this definition.
 Entrances choose_entrances(const Definition& definition);
 

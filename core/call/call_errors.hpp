@@ -1,4 +1,4 @@
-// What a failed call or look-up says. These take the runtime's lock, unless given a Registry.
+// What a failed call says. These take the runtime's lock.
 #pragma once
 
 #include <opyard/plugin.h>
@@ -9,14 +9,10 @@
 #include <string_view>
 
 #include "core/call/frame.hpp"
-#include "core/registry/registry.hpp"
+#include "core/registry/table.hpp"
 #include "core/tensor/tensor.hpp"
 
 namespace opyard::core {
-
-[[noreturn]] void refuse_undefined(const Registry& registry, std::string_view name);
-[[noreturn]] void refuse_undefined(const OperatorEntry& op);
-[[noreturn]] void refuse_device(const Runtime& runtime, int32_t type);
 
 [[noreturn]] void refuse_argument_count(const Table& table, size_t given);
 [[noreturn]] void refuse_result_count(const Table& table, size_t room);
@@ -34,17 +30,11 @@ namespace opyard::core {
 // A kernel wrote results that do not fit the schema.
 [[noreturn]] void refuse_results(const Table& table, const oy_value* written);
 
-// "the CPU kernel of ...". It needs the lock.
-std::string describe_kernel(const Kernel& kernel);
-
 // Adds the operator, the kernel's owner and its source to an error on its way up.
 void name_kernel_in(oy_error* error, const Table& table, const Kernel& kernel) noexcept;
 
 // The dtype of the first tensor that the kernel did not declare, if it declared any.
 std::optional<DType> first_undeclared_dtype(const Kernel& kernel,
                                             std::span<const oy_value> arguments);
-
-// The defined operator that `name` most likely meant, or empty.
-std::string nearest_defined(const Registry& registry, std::string_view name);
 
 }  // namespace opyard::core

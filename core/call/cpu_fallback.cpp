@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <vector>
 
-#include "core/autograd/stand_in.hpp"
 #include "core/call/device_call.hpp"
 #include "core/call/frame.hpp"
 #include "core/call/mirror.hpp"
 #include "core/device/memory.hpp"
+#include "core/registry/hooks.hpp"
 #include "core/registry/runtime.hpp"
 #include "core/support/abi.hpp"
 
@@ -99,7 +99,7 @@ class Fallback {
   std::vector<Value> call_on_cpu(const Mirror& mirror) const {
     const auto twin_of = [&](oy_tensor* tensor) {
       Tensor twin = mirror.on_cpu(tensor);
-      inherit_history(table_.op, twin.get(), tensor);
+      kHooks.inherit_history(table_.op, twin.get(), tensor);
       return twin.release();
     };
     std::vector<Value> twins;
@@ -136,7 +136,7 @@ class Fallback {
     for (const Value& each : on_cpu) {
       results.push_back(map_tensors(each.get(), [&](oy_tensor* result) {
         Tensor moved = mirror.result_on(target, slot_, result);
-        inherit_history(table_.op, moved.get(), result);
+        kHooks.inherit_history(table_.op, moved.get(), result);
         return moved.release();
       }));
     }

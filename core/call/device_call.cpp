@@ -6,19 +6,17 @@
 #include <mutex>
 #include <utility>
 
-#include "core/autograd/stand_in.hpp"
 #include "core/device/backend.hpp"
 #include "core/device/capture.hpp"
 #include "core/device/failures.hpp"
 #include "core/device/memory.hpp"
+#include "core/registry/hooks.hpp"
 #include "core/support/abi.hpp"
 #include "core/support/forks.hpp"
 #include "core/support/text.hpp"
 
 namespace opyard::core {
 namespace {
-
-constinit thread_local const DeviceCall* innermost_call = nullptr;
 
 // Another device's stream knows nothing of the work that is enqueued for this tensor.
 void finish_work_on(const oy_tensor* tensor) {
@@ -111,7 +109,7 @@ void DeviceCall::replace(size_t index, const Needs& needs, const Make& make) {
   if (!any) return;
   owned_.push_back(map_tensors(arguments()[index], [&](oy_tensor* tensor) {
     Tensor stand_in = needs(tensor) ? make(tensor) : Tensor::share(tensor);
-    inherit_history(table_.op, stand_in.get(), tensor);
+    kHooks.inherit_history(table_.op, stand_in.get(), tensor);
     return stand_in.release();
   }));
   if (replaced_.empty()) replaced_.assign(given_, given_ + table_.argument_count);
@@ -156,7 +154,7 @@ DeviceCall::DeviceCall(const Table& table, const Kernel& kernel, Traits key,
   const std::shared_ptr<const DeviceSlot>& shared_slot = table.layout->find_device(device.type);
   const DeviceSlot& slot = *shared_slot;
   if (slot.backend == nullptr) return;
-  if (const auto* outer = running_on(slot.runtime.get(), slot.type);
+  if (const auto* outer = RunningDevice::find(slot.runtime.get(), slot.type);
       outer && *outer != shared_slot) {
     fail(OY_CONFLICT,
          "cannot call {} on {}: its plugin was opened anew while the calling kernel ran. Repeat "
@@ -190,21 +188,11 @@ DeviceCall::DeviceCall(const Table& table, const Kernel& kernel, Traits key,
     });
   }
   note_work(slot, stream);
-  slot_ = &shared_slot;
-  enclosing_ = std::exchange(innermost_call, this);
-}
-
-const std::shared_ptr<const DeviceSlot>* DeviceCall::running_on(const oy_runtime* runtime,
-                                                                int32_t type) {
-  for (const DeviceCall* call = innermost_call; call != nullptr; call = call->enclosing_) {
-    const DeviceSlot& slot = **call->slot_;
-    if (slot.type == type && slot.runtime.get() == runtime) return call->slot_;
-  }
-  return nullptr;
+  running_.emplace(shared_slot);
 }
 
 DeviceCall::~DeviceCall() {
-  if (slot_ != nullptr) innermost_call = enclosing_;
+  running_.reset();
   if (must_finish_ != nullptr) must_finish_->all->drain(only(*must_finish_));
 }
 

@@ -6,6 +6,7 @@
 #include <optional>
 #include <vector>
 
+#include "core/registry/running_device.hpp"
 #include "core/registry/table.hpp"
 #include "core/tensor/value.hpp"
 
@@ -13,11 +14,6 @@ namespace opyard::core {
 
 // The device of the backend `key`, with the index of the first argument that is of its type.
 oy_device device_of_call(const Table& table, Traits key, const oy_value* arguments);
-
-// A 0-dimensional CPU tensor, which mixes with any device.
-inline bool is_host_scalar(const oy_tensor* tensor) {
-  return tensor->device.type == OY_DEVICE_CPU && tensor->ndim == 0;
-}
 
 // Whether the kernel takes tensors of several devices, or else leaves that to those that it calls.
 bool takes_mixed_devices(const Kernel& kernel);
@@ -37,11 +33,6 @@ class DeviceCall {
   const oy_value* arguments() const { return replaced_.empty() ? given_ : replaced_.data(); }
   void* stream() const { return stream_; }
 
-  // The device type as the innermost kernel that this thread runs on it knows it, or null. After a
-  // reload that is the old driver's, on whose stream the kernel still works.
-  static const std::shared_ptr<const DeviceSlot>* running_on(const oy_runtime* runtime,
-                                                             int32_t type);
-
  private:
   // `needs` picks tensors, and `make` gives what stands for each.
   template <class Needs, class Make>
@@ -53,9 +44,7 @@ class DeviceCall {
   std::vector<oy_value> replaced_;
   std::vector<Value> owned_;
   void* stream_ = nullptr;
-  // The table's, once the call is entered.
-  const std::shared_ptr<const DeviceSlot>* slot_ = nullptr;
-  const DeviceCall* enclosing_ = nullptr;
+  std::optional<RunningDevice> running_;
   const oy_stream* must_finish_ = nullptr;  // if its work may use memory that it does not guard
 };
 

@@ -1,10 +1,12 @@
 // A pattern as a composite kernel.
+#include "core/call/evaluate_pattern.hpp"
+
 #include <algorithm>
 
 #include "core/call/call.hpp"
-#include "core/call/call_errors.hpp"
 #include "core/call/frame.hpp"
-#include "core/ir/pattern.hpp"
+#include "core/registry/not_found.hpp"
+#include "core/registry/pattern_rules.hpp"
 #include "core/registry/runtime.hpp"
 #include "core/registry/type_check.hpp"
 #include "core/support/abi.hpp"

@@ -6,13 +6,13 @@
 #include <vector>
 
 #include "core/abstract/mode_scope.hpp"
-#include "core/abstract/symbolic_values.hpp"
 #include "core/call/awareness.hpp"
 #include "core/call/call_errors.hpp"
 #include "core/call/device_call.hpp"
 #include "core/call/fake_values.hpp"
 #include "core/registry/runtime.hpp"
 #include "core/support/abi.hpp"
+#include "core/tensor/symbolic_values.hpp"
 
 namespace opyard::core {
 namespace {

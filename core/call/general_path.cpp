@@ -5,15 +5,16 @@
 #include <boost/container/small_vector.hpp>
 
 #include "core/abstract/mode_scope.hpp"
-#include "core/abstract/symbolic_values.hpp"
-#include "core/autograd/kernel_watch.hpp"
-#include "core/autograd/traced_kernel.hpp"
 #include "core/call/call_errors.hpp"
 #include "core/call/device_call.hpp"
 #include "core/call/fake_call.hpp"
 #include "core/call/frame.hpp"
+#include "core/call/kernel_watch.hpp"
+#include "core/registry/hooks.hpp"
+#include "core/registry/not_found.hpp"
 #include "core/registry/type_check.hpp"
 #include "core/support/abi.hpp"
+#include "core/tensor/symbolic_values.hpp"
 #include "core/tensor/tensor.hpp"
 
 namespace opyard::core {
@@ -230,8 +231,9 @@ oy_error* run_kernel(const Table& table, const Kernel& kernel, Traits keys,
   const auto run = [&] {
     return run_and_conclude(table, kernel, keys, arguments, results, stream);
   };
-  if ((keys & bit(kAutogradSlot)) != 0 && must_be_traced(table, kernel, arguments)) [[unlikely]] {
-    return run_traced(table, kernel, keys, arguments, results, run);
+  if ((keys & bit(kAutogradSlot)) != 0 && kHooks.must_be_traced(table, kernel, arguments))
+      [[unlikely]] {
+    return kHooks.run_traced(table, kernel, keys, arguments, results, run);
   }
   return run();
 }

@@ -4,13 +4,13 @@
 #include <vector>
 
 #include "core/abstract/mode_scope.hpp"
-#include "core/autograd/kernel_watch.hpp"
 #include "core/call/call.hpp"
-#include "core/call/call_errors.hpp"
 #include "core/call/device_call.hpp"
 #include "core/call/frame.hpp"
+#include "core/call/kernel_watch.hpp"
 #include "core/device/allocation_hook.hpp"
 #include "core/device/memory.hpp"
+#include "core/registry/not_found.hpp"
 #include "core/registry/runtime.hpp"
 #include "core/support/abi.hpp"
 #include "core/tensor/tensor.hpp"
@@ -38,10 +38,7 @@ oy_tensor* same_shape_on(const oy_tensor* like, oy_device device, const Table& t
 // The argument that a result such as `Tensor(a!)` stands for.
 const oy_value& aliased_argument(const Schema& schema, const Parameter& result,
                                  const oy_value* arguments) {
-  const bool names_its_set = result.is_written() && result.alias != "!";
-  for (size_t i = 0; names_its_set && i < schema.arguments.size(); ++i) {
-    if (schema.arguments[i].alias == result.alias) return arguments[i];
-  }
+  if (const auto index = written_argument(schema, result)) return arguments[*index];
   fail(OY_INVALID_ARGUMENT, "prepare_results() cannot make the view that {} returns.",
        to_string(schema.name));
 }

@@ -7,14 +7,14 @@
 #include <utility>
 #include <vector>
 
-#include "core/abstract/fake_tensor.hpp"
-#include "core/abstract/shape.hpp"
-#include "core/call/device_call.hpp"
 #include "core/device/backend.hpp"
 #include "core/device/capture.hpp"
 #include "core/device/failures.hpp"
 #include "core/registry/library.hpp"
+#include "core/registry/running_device.hpp"
 #include "core/support/abi.hpp"
+#include "core/tensor/fake_shape.hpp"
+#include "core/tensor/fake_tensor.hpp"
 #include "core/tensor/geometry.hpp"
 
 namespace opyard::core {
@@ -94,7 +94,7 @@ Tensor allocate_tensor(const oy_tensor_spec& spec, const std::shared_ptr<const D
                   ? graph->allocate_on(device, memory.bytes)
                   : std::make_unique<CachedBlock>(device.allocator, memory.bytes, stream.number);
       block->known_failures = note_work(*slot, stream);
-      block->is_from_kernel = DeviceCall::running_on(slot->runtime.get(), slot->type) != nullptr;
+      block->is_from_kernel = RunningDevice::find(slot->runtime.get(), slot->type) != nullptr;
       memory.base = block->memory();
     }
     tensor = wrap_tensor(spec, memory, {slot, std::move(block), backend.has_opaque_blocks()});

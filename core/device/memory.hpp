@@ -12,10 +12,6 @@
 
 namespace opyard::core {
 
-inline bool is_on_host(oy_device device) {
-  return device.type == OY_DEVICE_CPU || device.type == OY_DEVICE_META;
-}
-
 // `slot` is null for cpu and meta.
 Tensor allocate_tensor(const oy_tensor_spec& spec, const std::shared_ptr<const DeviceSlot>& slot);
 Tensor wrap_memory(const oy_tensor_spec& spec, const oy_memory& memory,

@@ -2,9 +2,10 @@
 #include <opyard/autograd.h>
 
 #include "core/autograd/engine.hpp"
-#include "core/autograd/formula.hpp"
-#include "core/autograd/kernel_watch.hpp"
 #include "core/autograd/leaf.hpp"
+#include "core/autograd/record_call.hpp"
+#include "core/autograd/worker_reads.hpp"
+#include "core/call/kernel_watch.hpp"
 #include "core/registry/runtime.hpp"
 #include "core/support/abi.hpp"
 #include "core/tensor/tensor.hpp"
@@ -91,7 +92,7 @@ constinit const oy_autograd_api kAutogradApi = {
             if (KernelWatch* watch = KernelWatch::current()) watch->on_read(tensor);
           });
         },
-    .note_access = KernelWatch::note_access,
+    .note_access = note_access,
     .guard_saved_memory =
         [](const oy_tensor* tensor, oy_error* (*check)(void* context)) {
           TensorObject::from(tensor).shared_storage().check_lender = check;

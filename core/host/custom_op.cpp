@@ -1,9 +1,9 @@
 #include "core/host/custom_op.hpp"
 
-#include "core/autograd/formula.hpp"
-#include "core/call/call_errors.hpp"
+#include "core/autograd/record_call.hpp"
 #include "core/registry/custom_definition_rules.hpp"
 #include "core/registry/look_up.hpp"
+#include "core/registry/not_found.hpp"
 #include "core/registry/runtime.hpp"
 #include "core/support/abi.hpp"
 

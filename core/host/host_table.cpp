@@ -2,11 +2,10 @@
 // but for the calls.
 #include <algorithm>
 
-#include "core/abstract/fake_tensor.hpp"
-#include "core/autograd/kernel_watch.hpp"
+#include "core/call/awareness.hpp"
 #include "core/call/call.hpp"
-#include "core/call/call_errors.hpp"
 #include "core/call/frame.hpp"
+#include "core/call/kernel_watch.hpp"
 #include "core/device/allocation_hook.hpp"
 #include "core/device/memory.hpp"
 #include "core/registry/library.hpp"
@@ -14,6 +13,7 @@
 #include "core/registry/runtime.hpp"
 #include "core/support/abi.hpp"
 #include "core/tensor/device_names.hpp"
+#include "core/tensor/fake_tensor.hpp"
 #include "core/tensor/tensor.hpp"
 #include "core/tensor/value.hpp"
 

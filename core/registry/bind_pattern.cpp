@@ -2,8 +2,9 @@
 // it is staged, excluded, audited and released like any other.
 #include <opyard/pattern.h>
 
-#include "core/ir/pattern.hpp"
+#include "core/registry/hooks.hpp"
 #include "core/registry/library.hpp"
+#include "core/registry/pattern_rules.hpp"
 #include "core/registry/runtime.hpp"
 #include "core/support/abi.hpp"
 
@@ -53,7 +54,7 @@ oy_registration Library::bind_pattern(const oy_pattern& descriptor) {
       fail(OY_TYPE_MISMATCH, "the pattern does not fit: {}", why);
     }
   });
-  describe_kernel({.flags = OY_KERNEL_SYMBOLIC, .function = evaluate_fragment}, *kernel);
+  describe_kernel({.flags = OY_KERNEL_SYMBOLIC, .function = kHooks.evaluate_fragment}, *kernel);
   kernel->state = &pattern->equivalent;
   kernel->pattern = pattern;
 

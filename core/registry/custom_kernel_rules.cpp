@@ -2,10 +2,9 @@
 
 #include <algorithm>
 
-#include "core/autograd/formula.hpp"
-#include "core/call/call_errors.hpp"
 #include "core/registry/custom_definition_rules.hpp"
-#include "core/schema/spelling.hpp"
+#include "core/registry/formula.hpp"
+#include "core/registry/not_found.hpp"
 #include "core/support/fail.hpp"
 #include "core/support/text.hpp"
 

@@ -4,9 +4,9 @@
 #include <array>
 #include <utility>
 
-#include "core/ir/pattern.hpp"
 #include "core/registry/custom_kernel_rules.hpp"
 #include "core/registry/kernel.hpp"
+#include "core/registry/pattern_rules.hpp"
 #include "core/registry/type_check.hpp"
 #include "core/tensor/device_names.hpp"
 
@@ -100,7 +100,7 @@ oy_value from_number(int64_t number, TypeKind kind) {
 
 // As written; convert() then settles ints that stand for floats, and lists of ints.
 Value from_literal(const Literal& literal, const Type& declared) {
-  const Type& type = declared.kind == TypeKind::Optional ? declared.elements.front() : declared;
+  const Type& type = without_optional(declared);
   if (const auto* truth = std::get_if<bool>(&literal.value)) {
     return Value::adopt(oy_value_bool(static_cast<int>(*truth)));
   }

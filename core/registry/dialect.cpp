@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <span>
 
-#include "core/call/call_errors.hpp"
+#include "core/registry/not_found.hpp"
 #include "core/registry/registry.hpp"
 #include "core/support/fail.hpp"
 

@@ -65,4 +65,7 @@ struct Kernel : Standing {
   oy_registration companion = 0;           // a definition that is released with it
 };
 
+// "the CPU kernel of ...". It needs the runtime's lock.
+std::string describe_kernel(const Kernel& kernel);
+
 }  // namespace opyard::core

@@ -3,8 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "core/call/cpu_fallback.hpp"
-#include "core/device/backend.hpp"
+#include "core/registry/hooks.hpp"
 #include "core/registry/runtime.hpp"
 #include "core/registry/tags.hpp"
 #include "core/support/abi.hpp"
@@ -145,7 +144,7 @@ void Library::describe_kernel(const oy_kernel& descriptor, Kernel& kernel) const
   kernel.flags = descriptor.flags;
   if (kernel.is_fallthrough()) return;
   kernel.function = required(descriptor.function, "oy_kernel.function");
-  if (kernel.function == cpu_fallback) kernel.flags |= OY_KERNEL_HOST_SCALARS;
+  if (kernel.function == kHooks.cpu_fallback) kernel.flags |= OY_KERNEL_HOST_SCALARS;
   if (descriptor.dtypes != nullptr && descriptor.dtype_count == 0) {
     fail(OY_INVALID_ARGUMENT,
          "oy_kernel.dtypes is set, but dtype_count is 0. Set both or neither.");
@@ -226,15 +225,14 @@ oy_registration Library::fallback(const oy_kernel& descriptor) {
 
 oy_registration Library::add_device_type(const oy_device_type& descriptor) {
   // First, so that it is destroyed whatever is wrong with the rest.
-  const auto driver = descriptor.driver != nullptr ? adopt_driver(descriptor.driver) : nullptr;
+  const auto driver =
+      descriptor.driver != nullptr ? kHooks.adopt_driver(descriptor.driver) : nullptr;
   auto declaration = std::make_unique<KeyDeclaration>();
   declaration->origin = origin_at(descriptor.file, descriptor.line);
   located(declaration->origin, [&] {
-    if (driver != nullptr) require_entries(*driver);
     declaration->name = required(descriptor.name, "oy_device_type.name");
     if (driver == nullptr) return;
-    declaration->backend = std::make_shared<Backend>(to_lower(declaration->name), owner_.describe(),
-                                                     driver, owner_.settings.cpu_fallback);
+    declaration->backend = kHooks.make_backend(declaration->name, owner_, driver);
   });
   return add(std::move(declaration), [](KeyDeclaration&, Registry&) {});
 }

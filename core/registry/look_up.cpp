@@ -4,9 +4,8 @@
 #include <thread>
 #include <vector>
 
-#include "core/call/call_errors.hpp"
-#include "core/call/device_call.hpp"
-#include "core/device/memory.hpp"
+#include "core/registry/not_found.hpp"
+#include "core/registry/running_device.hpp"
 #include "core/support/abi.hpp"
 #include "core/support/text.hpp"
 
@@ -80,7 +79,7 @@ std::shared_ptr<const DeviceSlot> find_device(oy_runtime* handle, oy_device devi
     fail(OY_INVALID_ARGUMENT, "a tensor on {} needs its runtime, in oy_tensor_spec.runtime.",
          to_string(&kHost, from_c(device)));
   }
-  if (const auto* running = DeviceCall::running_on(handle, device.type)) return *running;
+  if (const auto* running = RunningDevice::find(handle, device.type)) return *running;
   const Runtime& runtime = Runtime::from(handle);
   auto found = runtime.read(
       [&](const Registry& registry) { return registry.layout().find_device(device.type); });

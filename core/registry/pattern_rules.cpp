@@ -1,9 +1,9 @@
 // Holds a pattern against the schemas of its operator, and of those that it calls.
+#include "core/registry/pattern_rules.hpp"
+
 #include <algorithm>
 
-#include "core/call/call_errors.hpp"
-#include "core/ir/pattern.hpp"
-#include "core/registry/registry.hpp"
+#include "core/registry/not_found.hpp"
 #include "core/registry/type_check.hpp"
 #include "core/support/fail.hpp"
 #include "core/support/text.hpp"

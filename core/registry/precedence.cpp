@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <utility>
 
-#include "core/autograd/fallback.hpp"
 #include "core/registry/definition.hpp"
+#include "core/registry/hooks.hpp"
 
 namespace opyard::core {
 namespace {
@@ -36,11 +36,11 @@ const Kernel* default_fallthrough() {
   return kernel;
 }
 
-template <oy_kernel_fn kFunction>
+template <oy_kernel_fn Hooks::* kFunction>
 const Kernel* built_in_fallback() {
   static const Kernel* const kernel = [] {
     auto* fallback = new Kernel;
-    fallback->function = kFunction;
+    fallback->function = kHooks.*kFunction;
     fallback->flags = OY_KERNEL_SYMBOLIC;
     return fallback;
   }();
@@ -141,17 +141,21 @@ void append_candidates(const OperatorEntry& op, const Key& key, std::vector<cons
       if (!decomposes_last) candidates.add_all(KeyKind::Implicit);
       candidates.add_all(KeyKind::Autograd);
       if (decomposes_last && candidates.any(KeyKind::Implicit)) {
-        candidates.add(built_in_fallback<decompose_for_gradients>());
+        candidates.add(built_in_fallback<&Hooks::decompose_for_gradients>());
         candidates.add_all(KeyKind::Implicit);
       }
       if (!needs_own_backward(*op.definition)) candidates.add(key.fallback);
-      candidates.add(built_in_fallback<autograd_fallback>());
+      candidates.add(built_in_fallback<&Hooks::autograd_fallback>());
       break;
     }
     default:
       candidates.add(key.fallback);
       candidates.add(default_fallthrough());
   }
+}
+
+bool needs_own_backward(const Definition& definition) {
+  return definition.is_custom || definition.schema.name.ns == "aten";
 }
 
 }  // namespace opyard::core

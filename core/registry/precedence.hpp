@@ -37,4 +37,8 @@ void append_candidates(const OperatorEntry& op, const Key& key, std::vector<cons
 // Whether the kernel is one of opyard's own default fallbacks.
 inline bool is_built_in(const Kernel& kernel) { return kernel.origin.owner == nullptr; }
 
+// A gradient through aten or a custom operator is right or an error, whatever the fallback mode,
+// and whatever fallback a device has.
+bool needs_own_backward(const Definition& definition);
+
 }  // namespace opyard::core

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "core/ir/pattern.hpp"
 #include "core/registry/custom_kernel_rules.hpp"
+#include "core/registry/pattern_rules.hpp"
 #include "core/registry/precedence.hpp"
 #include "core/registry/runtime.hpp"
 #include "core/registry/table.hpp"

@@ -23,6 +23,14 @@ struct oy_runtime {};
 
 namespace opyard::core {
 
+// What whoever loaded a runtime's plugins keeps beside it, in order to change them later.
+struct LoaderState {
+  LoaderState() = default;
+  LoaderState(const LoaderState&) = delete;
+  LoaderState& operator=(const LoaderState&) = delete;
+  virtual ~LoaderState() = default;
+};
+
 class Runtime : public oy_runtime, public std::enable_shared_from_this<Runtime> {
   struct Closer {
     void operator()(Runtime* runtime) const noexcept { runtime->close(); }
@@ -87,7 +95,7 @@ class Runtime : public oy_runtime, public std::enable_shared_from_this<Runtime> 
   Threads threads;
   RandomState generator;
   std::atomic<oy_autograd_fallback> autograd_fallback{OY_AUTOGRAD_ERROR};
-  std::shared_ptr<void> loader_state;  // what the loader needs for a reload
+  std::unique_ptr<LoaderState> loader_state;
 
  private:
   friend class Transaction;

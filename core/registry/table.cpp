@@ -1,6 +1,6 @@
 #include "core/registry/table.hpp"
 
-#include "core/call/call.hpp"
+#include "core/registry/hooks.hpp"
 #include "core/registry/precedence.hpp"
 #include "core/support/abi.hpp"
 
@@ -30,7 +30,7 @@ std::unique_ptr<const Table> build_table(const OperatorEntry& op, const KeyLayou
   table->argument_count = static_cast<uint32_t>(definition.schema.arguments.size());
   table->result_count = static_cast<uint32_t>(definition.schema.results.size());
   table->counts = {table->argument_count, table->result_count};
-  const Entrances entrances = choose_entrances(definition);
+  const Entrances entrances = kHooks.choose_entrances(definition);
   table->entrance = entrances.nested;
   table->outermost_entrance = entrances.outermost;
   if (table->result_count > 0) table->result_tags = definition.plain_tags[table->argument_count];

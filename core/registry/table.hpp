@@ -32,6 +32,11 @@ using Entrance = oy_error* (*)(const Table& table, const oy_value* arguments, oy
 using OutermostEntrance = oy_error* (*)(const Table& table, const oy_value* arguments,
                                         oy_value* results, ThreadState& thread);
 
+struct Entrances {
+  Entrance nested;
+  OutermostEntrance outermost;
+};
+
 struct Table {
   // The candidates for an entry. The list ends with a kernel for which is_end() holds.
   const Kernel* const* candidates_at(size_t entry) const { return &candidates[starts[entry]]; }

@@ -7,8 +7,8 @@
 
 #include <algorithm>
 
-#include "core/abstract/mode.hpp"
 #include "core/support/fail.hpp"
+#include "core/tensor/fake_mode.hpp"
 
 namespace opyard::core {
 namespace {

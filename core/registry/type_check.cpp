@@ -3,9 +3,8 @@
 #include <opyard/cxx/tensor.hpp>
 #include <vector>
 
-#include "core/abstract/symbolic_values.hpp"
-#include "core/schema/spelling.hpp"
 #include "core/support/abi.hpp"
+#include "core/tensor/symbolic_values.hpp"
 
 namespace opyard::core {
 namespace {

@@ -68,4 +68,11 @@ bool is_purely_functional(const Schema& schema) {
          std::ranges::none_of(schema.arguments, &Parameter::is_written);
 }
 
+std::optional<size_t> written_argument(const Schema& schema, const Parameter& result) {
+  if (!result.is_written() || result.alias == "!") return std::nullopt;
+  const auto found = std::ranges::find(schema.arguments, result.alias, &Parameter::alias);
+  if (found == schema.arguments.end()) return std::nullopt;
+  return found - schema.arguments.begin();
+}
+
 }  // namespace opyard::core

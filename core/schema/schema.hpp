@@ -42,6 +42,10 @@ struct Type {
   friend bool operator==(const Type&, const Type&) = default;
 };
 
+inline const Type& without_optional(const Type& type) {
+  return type.kind == TypeKind::Optional ? type.elements.front() : type;
+}
+
 // `2j`, the only form that a complex default has.
 struct Imaginary {
   double value = 0;
@@ -122,6 +126,9 @@ std::string_view to_string(SchemaKind kind);
 
 // Whether a value of this type can have a tensor in it.
 bool holds_tensors(const Type& type);
+
+// The index of the argument that a result such as `Tensor(a!)` stands for, if it is such a result.
+std::optional<size_t> written_argument(const Schema& schema, const Parameter& result);
 
 // Mutates nothing, returns no view, and returns something: stricter than SchemaKind::Functional.
 bool is_purely_functional(const Schema& schema);

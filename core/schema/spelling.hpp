@@ -61,8 +61,4 @@ inline size_t printable_length(std::string_view text) {
   return code >= least && code <= 0x10ffff && !surrogate ? length : 0;
 }
 
-inline const Type& without_optional(const Type& type) {
-  return type.kind == TypeKind::Optional ? type.elements.front() : type;
-}
-
 }  // namespace opyard::core

@@ -8,10 +8,9 @@
 #include <new>
 #include <utility>
 
-#include "core/abstract/fake_tensor.hpp"
-#include "core/autograd/node.hpp"
 #include "core/support/abi.hpp"
 #include "core/tensor/arena.hpp"
+#include "core/tensor/fake_tensor.hpp"
 #include "core/tensor/geometry.hpp"
 #include "core/tensor/large_blocks.hpp"
 
@@ -278,7 +277,7 @@ void release_tensor(oy_tensor* tensor) noexcept {
   auto* object = static_cast<TensorObject*>(tensor);
   if (object == nullptr || !drop_reference(object->references)) return;
   Storage& storage = *object->first_storage;
-  if (object->history != nullptr) release_node(object->history);
+  if (object->history != nullptr) object->history->release();
   if (object->successor != nullptr) release_tensor(object->successor);
   if (object->owns_block) std::free(object);
   if (!drop_reference(storage.references)) return;

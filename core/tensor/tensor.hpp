@@ -15,7 +15,14 @@
 namespace opyard::core {
 
 class Backend;
-class Node;
+
+// Where a tensor's gradient goes: a node of the autograd graph.
+struct History {
+  virtual void release() noexcept = 0;
+
+ protected:
+  ~History() = default;
+};
 
 // A device type's place among one runtime's keys. Storage on that device holds it, so the slot is
 // not given to another type, and the plugin does not close, while a tensor is left.
@@ -70,7 +77,7 @@ struct TensorObject : oy_tensor {
   bool owns_block;  // else it lies in the block of `first_storage`
   Storage* first_storage;
   oy_tensor* successor;  // after become(), the holder of its present storage, sizes and strides
-  Node* history;         // where its gradient goes, if anywhere; it holds a reference
+  History* history;      // it holds a reference; null if there is none
   uint32_t history_output;
   bool hides_history;  // it is a view of a tensor that requires grad, and nobody has detached it
   bool is_saved;       // a backward gets this very handle in each pass
@@ -82,6 +89,19 @@ struct TensorObject : oy_tensor {
     return *static_cast<Storage*>(const_cast<oy_storage*>(storage));
   }
 };
+
+inline bool is_on_host(oy_device device) {
+  return device.type == OY_DEVICE_CPU || device.type == OY_DEVICE_META;
+}
+
+// A 0-dimensional CPU tensor, which mixes with any device.
+inline bool is_host_scalar(const oy_tensor* tensor) {
+  return tensor->device.type == OY_DEVICE_CPU && tensor->ndim == 0;
+}
+
+inline bool requires_grad(const oy_tensor* tensor) {
+  return (tensor->flags & OY_TENSOR_REQUIRES_GRAD) != 0;
+}
 
 // Each gives one reference.
 oy_tensor* new_tensor(const oy_tensor_spec& spec);

@@ -4,11 +4,11 @@
 #include <array>
 #include <opyard/cxx/sym_int.hpp>
 
-#include "core/abstract/mode.hpp"
-#include "core/abstract/symbolic_values.hpp"
 #include "core/support/abi.hpp"
 #include "core/support/text.hpp"
+#include "core/tensor/fake_mode.hpp"
 #include "core/tensor/generator.hpp"
+#include "core/tensor/symbolic_values.hpp"
 #include "core/tensor/tensor.hpp"
 
 namespace opyard::core {

@@ -72,7 +72,7 @@ core::Runtime::Handle deploy(const ManifestSource& source, core::Log::Sink sink)
   require_loaded(*runtime, plugins);
   warn_of_slips(*runtime, manifest);
   runtime->loader_state =
-      std::make_shared<LiveDeployment>(*runtime, source, std::move(manifest), std::move(plugins));
+      std::make_unique<LiveDeployment>(*runtime, source, std::move(manifest), std::move(plugins));
   return runtime;
 }
 

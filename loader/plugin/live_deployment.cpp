@@ -91,7 +91,7 @@ LiveDeployment::LiveDeployment(core::Runtime& runtime, const ManifestSource& sou
 
 LiveDeployment& LiveDeployment::of(const core::Runtime& runtime) {
   if (runtime.loader_state == nullptr || runtime.is_closed()) Turn::refuse_nested();
-  return *static_cast<LiveDeployment*>(runtime.loader_state.get());
+  return dynamic_cast<LiveDeployment&>(*runtime.loader_state);
 }
 
 const ListedPlugin* LiveDeployment::find(const std::string& name) const {

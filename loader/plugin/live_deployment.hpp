@@ -13,7 +13,7 @@
 
 namespace opyard::loader {
 
-class LiveDeployment {
+class LiveDeployment : public core::LoaderState {
  public:
   LiveDeployment(core::Runtime& runtime, const ManifestSource& source, Manifest manifest,
                  std::vector<ListedPlugin> plugins);

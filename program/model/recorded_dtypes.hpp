@@ -11,8 +11,6 @@
 
 namespace opyard::core::graph {
 
-struct Step;
-
 // Whether torch.autocast casts tensors from and to this dtype.
 constexpr bool is_autocast_dtype(DType dtype) {
   return dtype == DType::Float16 || dtype == DType::BFloat16 || dtype == DType::Float32;
@@ -26,8 +24,5 @@ DTypeSignature signature_of(const Graph& graph, const Node& call);
 // appended to `nodes`.
 void cast_tensors(Operand& operand, bool (*chosen)(DType), DType dtype,
                   std::vector<ValueInfo>& values, std::vector<Node>& nodes);
-
-// Throws if a result of the step, which has just run, has another dtype than was recorded.
-void check_result_dtypes(const Graph& graph, const Step& step, const std::vector<Value>& values);
 
 }  // namespace opyard::core::graph

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "core/registry/type_check.hpp"
-#include "core/schema/spelling.hpp"
 #include "core/support/abi.hpp"
 #include "core/support/text.hpp"
 #include "program/passes/plan.hpp"

@@ -2,10 +2,9 @@
 
 #include <algorithm>
 
-#include "core/call/call_errors.hpp"
 #include "core/registry/dialect.hpp"
+#include "core/registry/not_found.hpp"
 #include "core/registry/type_check.hpp"
-#include "core/schema/spelling.hpp"
 #include "core/support/cancellation.hpp"
 #include "program/passes/meta_call.hpp"
 #include "program/passes/plan.hpp"

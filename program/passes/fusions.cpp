@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <tuple>
 
+#include "core/registry/pattern_rules.hpp"
 #include "core/registry/type_check.hpp"
 #include "core/support/fail.hpp"
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "core/call/call.hpp"
-#include "core/call/call_errors.hpp"
+#include "core/registry/not_found.hpp"
 #include "program/model/example_strides.hpp"
 #include "program/model/tensors.hpp"
 #include "program/passes/meta_call.hpp"

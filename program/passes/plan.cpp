@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <map>
 
-#include "core/call/call_errors.hpp"
+#include "core/registry/not_found.hpp"
 #include "core/support/abi.hpp"
 #include "core/support/text.hpp"
 #include "program/passes/coverage.hpp"

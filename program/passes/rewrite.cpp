@@ -6,7 +6,6 @@
 
 #include "core/ir/literals.hpp"
 #include "core/registry/type_check.hpp"
-#include "core/schema/spelling.hpp"
 #include "core/support/fail.hpp"
 #include "program/passes/passes.hpp"
 

@@ -7,13 +7,31 @@
 #include "core/support/abi.hpp"
 #include "core/support/cancellation.hpp"
 #include "program/model/example_strides.hpp"
-#include "program/model/recorded_dtypes.hpp"
 #include "program/model/tensors.hpp"
 #include "program/model/wide_ints.hpp"
 #include "program/run/reload_watch.hpp"
 
 namespace opyard::core::graph {
 namespace {
+
+// The passes rely on the recorded dtypes: see recorded_dtypes.hpp.
+void check_result_dtype(const Graph& graph, const Step& step, const Operand& result,
+                        const std::vector<Value>& values) {
+  for (const Operand& item : result.items) check_result_dtype(graph, step, item, values);
+  if (result.kind != Operand::Kind::Computed) return;
+  const oy_value& made = values[result.value].get();
+  const ValueInfo& recorded = graph.values[result.value];
+  if (made.tag != OY_TAG_TENSOR || !recorded.example) return;
+  const DType dtype = from_c(made.as_tensor->dtype);
+  if (dtype == recorded.dtype) return;
+  // What comes beside a result, such as a norm's statistics, differs from device to device.
+  const bool is_aside = &result != step.node->results.data();
+  if (is_aside && std::ranges::count(step.dead, result.value) > 0) return;
+  fail(OY_TYPE_MISMATCH,
+       "\"{}\" is {}, but the export recorded {}, and what follows counts on that. Make the kernel "
+       "agree with the operator's fake implementation in PyTorch, or write the cast in the model.",
+       recorded.name, to_string(dtype), to_string(recorded.dtype));
+}
 
 class Interpreter {
  public:
@@ -32,7 +50,9 @@ class Interpreter {
       if (arena_ != nullptr) arena_->enter(step.number);
       try {
         run(step);
-        check_result_dtypes(*plan.graph, step, values_);
+        for (const Operand& result : step.node->results) {
+          check_result_dtype(*plan.graph, step, result, values_);
+        }
         for (const ValueId value : step.node->to_reorder) reorder(plan.graph->values[value], value);
       } catch (const Error& error) {
         if (step.node->kind == Node::Kind::Fused) throw;  // a node inside has given its name

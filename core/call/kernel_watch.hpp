@@ -37,9 +37,6 @@ class KernelWatch {
     return live_watches.load(std::memory_order_relaxed) != 0 ? innermost() : nullptr;
   }
 
-  // As in <opyard/autograd.h>.
-  static void note_access(const oy_tensor* tensor) noexcept;
-
   // The kernel calls an operator, which `run` does.
   virtual oy_error* on_call(const WatchedCall& call, const std::function<oy_error*()>& run) = 0;
   virtual void on_read(const oy_tensor* tensor) = 0;

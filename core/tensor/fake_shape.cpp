@@ -1,10 +1,10 @@
-#include "core/abstract/shape.hpp"
+#include "core/tensor/fake_shape.hpp"
 
 #include <string>
 #include <vector>
 
-#include "core/abstract/mode.hpp"
 #include "core/support/abi.hpp"
+#include "core/tensor/fake_mode.hpp"
 #include "core/tensor/geometry.hpp"
 
 namespace opyard::core {
@@ -57,7 +57,7 @@ bool is_as_good_as(SymInt stride, SymInt dense, SymInt size, SymInt numel) {
   }
 }
 
-FakeShape symbolic_shape(const oy_tensor_spec& spec, Mode& mode) {
+FakeShape symbolic_shape(const oy_tensor_spec& spec, ModeBase& mode) {
   require_not_negative(spec);
   const SymIntList sizes = sizes_of(spec);
   std::vector<SymInt> dense(sizes.size());
@@ -100,7 +100,7 @@ oy_fake_mode* mode_of_symbols(const oy_tensor_spec& spec) {
 }
 
 FakeShape shape_of(const oy_tensor_spec& spec) {
-  if (oy_fake_mode* mode = mode_of_symbols(spec)) return symbolic_shape(spec, Mode::from(mode));
+  if (oy_fake_mode* mode = mode_of_symbols(spec)) return symbolic_shape(spec, ModeBase::from(mode));
   const Geometry geometry = measure(spec);
   return {nullptr, static_cast<int64_t>(geometry.reach), geometry.contiguous};
 }

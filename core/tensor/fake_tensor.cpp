@@ -1,14 +1,12 @@
-#include "core/abstract/fake_tensor.hpp"
+#include "core/tensor/fake_tensor.hpp"
 
 #include <algorithm>
 #include <string>
 
-#include "core/abstract/mode.hpp"
-#include "core/abstract/shape.hpp"
-#include "core/call/awareness.hpp"
-#include "core/device/memory.hpp"
 #include "core/support/abi.hpp"
 #include "core/tensor/device_names.hpp"
+#include "core/tensor/fake_mode.hpp"
+#include "core/tensor/fake_shape.hpp"
 #include "core/tensor/tensor.hpp"
 
 namespace opyard::core {
@@ -100,17 +98,6 @@ Tensor view_as(const oy_tensor* base, const oy_tensor_spec& spec, const FakeShap
 }
 
 }  // namespace
-
-oy_fake_mode* mode_for(const oy_tensor_spec& spec) {
-  if (spec.fake_mode != nullptr) return spec.fake_mode;
-  if (oy_fake_mode* mode = mode_of_symbols(spec)) return mode;
-  if (spec.device.type == OY_DEVICE_META || (spec.flags & OY_TENSOR_WRAPPED_NUMBER) != 0) {
-    return nullptr;
-  }
-  if (spec.runtime != nullptr) return thread_mode(spec.runtime);
-  // A kernel that is written for meta copies its argument's device, and needs no runtime there.
-  return spec.device.type != OY_DEVICE_CPU ? mode_of_running_kernel() : nullptr;
-}
 
 Tensor new_fake_tensor(const oy_tensor_spec& spec, oy_fake_mode* mode) {
   if (spec.layout != nullptr) {

@@ -5,12 +5,7 @@
 
 #include <opyard/cxx/tensor.hpp>
 
-#include "core/abstract/mode_scope.hpp"
-
 namespace opyard::core {
-
-// The mode in which tensor_new() must make this tensor, or null for a real one.
-oy_fake_mode* mode_for(const oy_tensor_spec& spec);
 
 // `spec.fake_mode` is not read.
 Tensor new_fake_tensor(const oy_tensor_spec& spec, oy_fake_mode* mode);

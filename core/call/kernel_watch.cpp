@@ -1,9 +1,7 @@
-#include "core/autograd/kernel_watch.hpp"
+#include "core/call/kernel_watch.hpp"
 
 #include <utility>
 
-#include "core/autograd/node.hpp"
-#include "core/autograd/worker_reads.hpp"
 #include "core/registry/runtime.hpp"
 #include "core/tensor/traits.hpp"
 
@@ -39,13 +37,6 @@ KernelWatch::KernelWatch(oy_runtime* runtime)
 KernelWatch::~KernelWatch() { live_watches.fetch_sub(1, std::memory_order_relaxed); }
 
 KernelWatch* KernelWatch::innermost() noexcept { return innermost_watch; }
-
-void KernelWatch::note_access(const oy_tensor* tensor) noexcept {
-  if (live_watches.load(std::memory_order_relaxed) == 0) return;
-  if (tensor != nullptr && !requires_grad(tensor)) return;
-  if (innermost_watch != nullptr) return innermost_watch->on_access();
-  WorkerReads::note(tensor);
-}
 
 oy_error* KernelWatch::unwatched(const std::function<oy_error*()>& run) const {
   const Switch off(thread_, nullptr);
