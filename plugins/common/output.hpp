@@ -4,6 +4,8 @@
 // returns a plan: the arguments in normal form, and an output(). A backend allocates that output
 // and computes the plan into it; meta only allocates. The plan of an operator with several results
 // has outputs() instead, which gives a std::array of them.
+//
+// Each header of rules ends in a plan_...() function that gives a backend all of its operators.
 #pragma once
 
 #include <array>
@@ -42,5 +44,8 @@ auto allocate(const oy_host* host, const std::array<Output<Size>, kCount>& outpu
 
 template <class Plan>
 concept HasSeveralOutputs = requires(const Plan& plan) { plan.outputs(); };
+
+template <HasSeveralOutputs Plan>
+using ResultsOf = decltype(allocate(nullptr, std::declval<const Plan&>().outputs(), Device::cpu()));
 
 }  // namespace opyard::common

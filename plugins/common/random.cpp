@@ -41,7 +41,7 @@ void check_probability(double p) {
   }
 }
 
-void check_uniform(const Tensor& self, double from, double to) {
+Uniform uniform(const Tensor& self, double from, double to, MaybeGenerator generator) {
   check_target(self, kFloats);
   if (from > to || !std::isfinite(to - from)) {
     fail(OY_INVALID_ARGUMENT, "cannot draw from {} up to {}: the range must be finite and in order",
@@ -50,30 +50,35 @@ void check_uniform(const Tensor& self, double from, double to) {
   check_fits("from", from, self.dtype());
   check_fits("to", to, self.dtype());
   check_fits("to - from", to - from, self.dtype());
+  return {{&self, &generator}, from, to};
 }
 
-void check_normal(const Tensor& self, double std) {
+Normal normal(const Tensor& self, double mean, double std, MaybeGenerator generator) {
   check_target(self, kFloats);
   if (std::isnan(std) || std < 0) {
     fail(OY_INVALID_ARGUMENT, "'std' is {}, but must be at least 0", Scalar(std));
   }
+  return {{&self, &generator}, mean, std};
 }
 
-void check_bernoulli(const Tensor& self, double p) {
+Coins bernoulli(const Tensor& self, double p, MaybeGenerator generator) {
   check_target(self, kAllKinds);
   check_probability(p);
+  return {{&self, &generator}, p, nullptr};
 }
 
-void check_bernoulli(const Tensor& self, const Tensor& p) {
+Coins bernoulli_each(const Tensor& self, const Tensor& p, MaybeGenerator generator) {
   check_target(self, kAllKinds);
   check_kind(p.dtype(), kFloats);
   if (!broadcasts_to(p.sym_sizes(), self.sym_sizes())) {
     fail(OY_INVALID_ARGUMENT, "'p' has shape {}, which does not broadcast to the {} of 'self'",
          p.sym_sizes(), self.sym_sizes());
   }
+  return {{&self, &generator}, 0, &p};
 }
 
-int64_t highest_random(const Tensor& self, int64_t from, std::optional<int64_t> to) {
+Integers integers(const Tensor& self, int64_t from, std::optional<int64_t> to,
+                  MaybeGenerator generator) {
   check_target(self, kAllKinds);
   const DType dtype = self.dtype();
   const int64_t limit = highest_exact(dtype);
@@ -87,11 +92,12 @@ int64_t highest_random(const Tensor& self, int64_t from, std::optional<int64_t> 
     fail(OY_INVALID_ARGUMENT, "cannot draw from {} to {}: {} holds the integers from {} to {}",
          from, highest, dtype, lowest, limit);
   }
-  return highest;
+  return {{&self, &generator}, from, highest};
 }
 
-Output<SymInt> randperm(SymInt n, std::optional<DType> dtype, std::optional<Layout> layout,
-                        std::optional<bool> pin_memory) {
+Permutation randperm(SymInt n, MaybeGenerator generator, std::optional<DType> dtype,
+                     std::optional<Layout> layout, std::optional<Device> /*device*/,
+                     std::optional<bool> pin_memory) {
   check_options(layout, pin_memory);
   const DType result = dtype.value_or(DType::Int64);
   check_kind(result, kNumbers);
@@ -100,10 +106,11 @@ Output<SymInt> randperm(SymInt n, std::optional<DType> dtype, std::optional<Layo
     fail(OY_INVALID_ARGUMENT, "'n' is {}, but {} holds the integers only up to {}", n, result,
          highest_exact(result));
   }
-  return {result, {n}, {}};
+  return {result, n, &generator};
 }
 
-Output<SymInt> multinomial(const Tensor& self, SymInt num_samples, bool replacement) {
+Choices multinomial(const Tensor& self, SymInt num_samples, bool replacement,
+                    MaybeGenerator generator) {
   if (self.dim() != 1 && self.dim() != 2) {
     fail(OY_INVALID_ARGUMENT, "the shape is {}, but must be that of a vector or a matrix",
          self.sym_sizes());
@@ -116,7 +123,7 @@ Output<SymInt> multinomial(const Tensor& self, SymInt num_samples, bool replacem
   }
   Dims<SymInt> sizes(self.sym_sizes());
   sizes.back() = num_samples;
-  return {DType::Int64, sizes, {}};
+  return {&self, replacement, &generator, sizes};
 }
 
 }  // namespace opyard::common::rules

@@ -36,14 +36,16 @@ class Registrar {
 
   // A kernel made from the operator's rule (see output.hpp). The backend supplies
   // `evaluate(const State&, const Call&, const Plan&)` in the namespace of either, which gives a
-  // Tensor, or a std::tuple of them.
+  // Tensor, or a std::tuple of them. If there is none for this plan, nothing is registered.
   template <class Plan, class... Args>
   [[gnu::noinline]] void planned(const char* name, Plan (*rule)(Args...),
                                  Source source = Source()) const {
-    const auto bound = [state = state_, rule](const Call& call, Unwrapped<Args>... args) {
-      return evaluate(*state, call, rule(args...));
-    };
-    library_.impl(name, key_, bound, options_, source);
+    if constexpr (requires(const Call& call, const Plan& plan) { evaluate(*state_, call, plan); }) {
+      const auto bound = [state = state_, rule](const Call& call, Unwrapped<Args>... args) {
+        return evaluate(*state, call, rule(args...));
+      };
+      library_.impl(name, key_, bound, options_, source);
+    }
   }
 
  private:

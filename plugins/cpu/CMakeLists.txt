@@ -12,8 +12,8 @@ set(selecting_sources
   fused/fused.cpp
   indexing/bags.cpp indexing/indexing.cpp indexing/nonzero.cpp
   linalg/distance.cpp linalg/matrix.cpp
-  nn/attention.cpp nn/columns.cpp nn/convolution.cpp nn/images.cpp nn/normalization.cpp
-  nn/pooling.cpp nn/resampling.cpp nn/softmax.cpp
+  nn/attention.cpp nn/columns.cpp nn/convolution.cpp nn/normalization.cpp nn/pooling.cpp
+  nn/resampling.cpp nn/softmax.cpp
   reduction/lines.cpp reduction/reductions.cpp
   simd/convert.cpp simd/gemm.cpp simd/loops.cpp simd/pointwise.cpp simd/pointwise_portable.cpp
   simd/reduce.cpp)
@@ -23,7 +23,7 @@ set(shared_sources
   threads.cpp tiles.cpp
   fused/convolution.cpp fused/in_place.cpp fused/linear.cpp fused/patterns.cpp
   fused/product.cpp fused/rms_norm.cpp fused/winograd.cpp
-  indexing/indexed.cpp nn/direct.cpp nn/separable.cpp reduction/line_walk.cpp
+  indexing/indexed.cpp nn/direct.cpp nn/images.cpp nn/separable.cpp reduction/line_walk.cpp
   simd/images.cpp simd/move.cpp simd/norm.cpp simd/packed.cpp simd/softmax.cpp simd/winograd.cpp)
 
 # Unoptimised vector loops are too slow even for tests, so they are compiled as in a release.

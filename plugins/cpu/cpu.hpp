@@ -60,24 +60,27 @@ void write_as(const Context& context, const Tensor& out, DType dtype, const Writ
   copy_elements(context, out, result);
 }
 
-void register_attention(const Registrar& kernels);
-void register_distances(const Registrar& kernels);
-void register_lines(const Registrar& kernels);
-void register_normalization(const Registrar& kernels);
 Tensor nonzero(const Context& context, const Tensor& self);
 
+void register_attention(const Registrar& kernels);
 void register_bags(const Registrar& kernels);
+void register_columns(const Registrar& kernels);
+void register_convolution(const Registrar& kernels);
 void register_copies(const Registrar& kernels);
-void register_fused(const Library& root, const std::shared_ptr<const Context>& context);
+void register_distances(const Registrar& kernels);
 void register_indexing(const Registrar& kernels);
-void register_images(const Registrar& kernels);
+void register_lines(const Registrar& kernels);
 void register_matrix(const Registrar& kernels);
 void register_nonzero(const Registrar& kernels);
+void register_normalization(const Registrar& kernels);
 void register_pointwise(const Registrar& kernels);
+void register_pooling(const Registrar& kernels);
 void register_random(const Registrar& kernels);
 void register_range(const Registrar& kernels);
 void register_rearrangements(const Registrar& kernels);
 void register_reductions(const Registrar& kernels);
+void register_resampling(const Registrar& kernels);
 void register_softmax(const Registrar& kernels);
+void register_fused(const Library& root, const std::shared_ptr<const Context>& context);
 
 }  // namespace opyard::cpu

@@ -17,20 +17,23 @@ static void open_cpu(const opyard::Library& root) {
   const cpu::Registrar kernels(root.open(LibraryKind::Impl, "aten"), context, key::CPU,
                                {.dtypes = {kNamedDTypes.begin(), kNamedDTypes.end()}});
   cpu::register_attention(kernels);
-  cpu::register_distances(kernels);
-  cpu::register_lines(kernels);
-  cpu::register_normalization(kernels);
   cpu::register_bags(kernels);
+  cpu::register_columns(kernels);
+  cpu::register_convolution(kernels);
   cpu::register_copies(kernels);
+  cpu::register_distances(kernels);
   cpu::register_indexing(kernels);
-  cpu::register_images(kernels);
+  cpu::register_lines(kernels);
   cpu::register_matrix(kernels);
   cpu::register_nonzero(kernels);
+  cpu::register_normalization(kernels);
   cpu::register_pointwise(kernels);
+  cpu::register_pooling(kernels);
   cpu::register_random(kernels);
   cpu::register_range(kernels);
   cpu::register_rearrangements(kernels);
   cpu::register_reductions(kernels);
+  cpu::register_resampling(kernels);
   cpu::register_softmax(kernels);
   if constexpr (cpu::kKeepsFused) cpu::register_fused(root, context);
 }

@@ -14,7 +14,7 @@ namespace opyard::cpu {
 namespace {
 
 namespace rules = common::rules;
-using MaybeGenerator = const std::optional<Generator>&;
+using rules::MaybeGenerator;
 __extension__ using Wide = unsigned __int128;
 
 // A run of random 64-bit words, of which one place of the generator gives four.
@@ -79,85 +79,14 @@ Tensor draw(const Context& context, const Tensor& self, const Words& words, cons
   return self;
 }
 
-Tensor uniform(const Context& context, const Call& call, const Tensor& self, double from, double to,
-               MaybeGenerator generator) {
-  rules::check_uniform(self, from, to);
-  const auto rounded = common::with_element_type(self.dtype(), []<class T>(T) {
-    return +[](double x) { return common::convert<double>(common::convert<T>(x)); };
-  });
-  // A fraction has only as many digits as the dtype, so those near 1 are not rounded up to it.
-  const uint64_t digits = ~(~uint64_t{0} >> static_cast<unsigned>(rules::precision(self.dtype())));
-  const double end = rounded(to);
-  return draw(context, self, Words(call, generator, self.numel()), [=](Words& words, int64_t i) {
-    const double value = from + fraction(words[i] & digits) * (to - from);
-    return rounded(value) == end ? from : value;
-  });
-}
-
-// Box and Muller's method, which makes each pair of elements from a pair of words.
-Tensor normal(const Context& context, const Call& call, const Tensor& self, double mean, double std,
-              MaybeGenerator generator) {
-  rules::check_normal(self, std);
-  auto value = [=, held = int64_t{-1}, pair = std::array<double, 2>()](Words& words,
-                                                                       int64_t i) mutable {
-    if (i / 2 != held) {
-      held = i / 2;
-      const double radius = std * std::sqrt(-2 * std::log(open_fraction(words[2 * held])));
-      const double angle = 2 * std::numbers::pi * fraction(words[2 * held + 1]);
-      pair = {mean + radius * std::cos(angle), mean + radius * std::sin(angle)};
-    }
-    return pair[i % 2];
-  };
-  return draw(context, self, Words(call, generator, self.numel()), value);
-}
-
-Tensor integers(const Context& context, const Call& call, const Tensor& self, int64_t from,
-                std::optional<int64_t> to, MaybeGenerator generator) {
-  const auto first = static_cast<uint64_t>(from);
-  const uint64_t span = static_cast<uint64_t>(rules::highest_random(self, from, to)) - first;
-  return draw(context, self, Words(call, generator, 2 * self.numel()),
-              [=](Words& words, int64_t i) {
-                return static_cast<int64_t>(first + integer_up_to(span, words, i));
-              });
-}
-
 // Element i has the chance `chances[i * step]`.
-Tensor coins(const Context& context, const Call& call, const Tensor& self, const double* chances,
-             int64_t step, MaybeGenerator generator) {
-  return draw(context, self, Words(call, generator, self.numel()), [=](Words& words, int64_t i) {
-    return static_cast<double>(fraction(words[i]) < chances[i * step]);
-  });
-}
-
-Tensor bernoulli(const Context& context, const Call& call, const Tensor& self, double p,
-                 MaybeGenerator generator) {
-  rules::check_bernoulli(self, p);
-  return coins(context, call, self, &p, 0, generator);
-}
-
-Tensor bernoulli_each(const Context& context, const Call& call, const Tensor& self, const Tensor& p,
-                      MaybeGenerator generator) {
-  rules::check_bernoulli(self, p);
-  const Tensor chances = self.new_empty(self.sizes(), DType::Float64);
-  copy_elements(context, chances, p);
-  for (const double chance : chances.values<double>()) rules::check_probability(chance);
-  return coins(context, call, self, chances.values<double>().data(), 1, generator);
-}
-
-Tensor randperm(const Context& context, const Call& call, SymInt n, MaybeGenerator generator,
-                std::optional<DType> dtype, std::optional<Layout> layout,
-                std::optional<Device> /*device*/, std::optional<bool> pin_memory) {
-  Tensor out =
-      common::allocate(call.host(), rules::randperm(n, dtype, layout, pin_memory), Device::cpu());
-  Words words(call, generator, 2 * out.numel());
-  write_as(context, out, DType::Int64, [&](const Tensor& wide) {
-    const std::span<int64_t> values = wide.mutable_values<int64_t>();
-    for (int64_t i = 0; i < std::ssize(values); ++i) {
-      values[i] = i;
-      std::swap(values[i], values[integer_up_to(i, words, i)]);
-    }
-  });
-  return out;
+Tensor coins(const Context& context, const Call& call, const rules::Coins& plan,
+             const double* chances, int64_t step) {
+  const Tensor& self = *plan.self;
+  return draw(context, self, Words(call, *plan.generator, self.numel()),
+              [=](Words& words, int64_t i) {
+                return static_cast<double>(fraction(words[i]) < chances[i * step]);
+              });
 }
 
 // Gives the largest.
@@ -200,17 +129,83 @@ void choose_without_replacement(std::span<const double> weights, std::span<int64
   for (size_t i = 0; i < chosen.size(); ++i) chosen[i] = arrivals[i].second;
 }
 
-Tensor multinomial(const Context& context, const Call& call, const Tensor& self, SymInt num_samples,
-                   bool replacement, MaybeGenerator generator) {
-  Tensor out = common::allocate(call.host(), rules::multinomial(self, num_samples, replacement),
-                                Device::cpu());
-  const Tensor weights = contiguous_as(context, self, DType::Float64);
-  const int64_t choices = self.size(-1);
+}  // namespace
+
+Tensor evaluate(const Context& context, const Call& call, const rules::Uniform& plan) {
+  const Tensor& self = *plan.self;
+  const double from = plan.from;
+  const double to = plan.to;
+  const auto rounded = common::with_element_type(self.dtype(), []<class T>(T) {
+    return +[](double x) { return common::convert<double>(common::convert<T>(x)); };
+  });
+  // A fraction has only as many digits as the dtype, so those near 1 are not rounded up to it.
+  const uint64_t digits = ~(~uint64_t{0} >> static_cast<unsigned>(rules::precision(self.dtype())));
+  const double end = rounded(to);
+  return draw(context, self, Words(call, *plan.generator, self.numel()),
+              [=](Words& words, int64_t i) {
+                const double value = from + fraction(words[i] & digits) * (to - from);
+                return rounded(value) == end ? from : value;
+              });
+}
+
+// Box and Muller's method, which makes each pair of elements from a pair of words.
+Tensor evaluate(const Context& context, const Call& call, const rules::Normal& plan) {
+  const Tensor& self = *plan.self;
+  const double mean = plan.mean;
+  const double std = plan.std;
+  auto value = [=, held = int64_t{-1}, pair = std::array<double, 2>()](Words& words,
+                                                                       int64_t i) mutable {
+    if (i / 2 != held) {
+      held = i / 2;
+      const double radius = std * std::sqrt(-2 * std::log(open_fraction(words[2 * held])));
+      const double angle = 2 * std::numbers::pi * fraction(words[2 * held + 1]);
+      pair = {mean + radius * std::cos(angle), mean + radius * std::sin(angle)};
+    }
+    return pair[i % 2];
+  };
+  return draw(context, self, Words(call, *plan.generator, self.numel()), value);
+}
+
+Tensor evaluate(const Context& context, const Call& call, const rules::Integers& plan) {
+  const Tensor& self = *plan.self;
+  const auto first = static_cast<uint64_t>(plan.lowest);
+  const uint64_t span = static_cast<uint64_t>(plan.highest) - first;
+  return draw(context, self, Words(call, *plan.generator, 2 * self.numel()),
+              [=](Words& words, int64_t i) {
+                return static_cast<int64_t>(first + integer_up_to(span, words, i));
+              });
+}
+
+Tensor evaluate(const Context& context, const Call& call, const rules::Coins& plan) {
+  if (plan.chances == nullptr) return coins(context, call, plan, &plan.chance, 0);
+  const Tensor chances = plan.self->new_empty(plan.self->sizes(), DType::Float64);
+  copy_elements(context, chances, *plan.chances);
+  for (const double chance : chances.values<double>()) rules::check_probability(chance);
+  return coins(context, call, plan, chances.values<double>().data(), 1);
+}
+
+Tensor evaluate(const Context& context, const Call& call, const rules::Permutation& plan) {
+  Tensor out = common::allocate(call.host(), plan.output(), Device::cpu());
+  Words words(call, *plan.generator, 2 * out.numel());
+  write_as(context, out, DType::Int64, [&](const Tensor& wide) {
+    const std::span<int64_t> values = wide.mutable_values<int64_t>();
+    for (int64_t i = 0; i < std::ssize(values); ++i) {
+      values[i] = i;
+      std::swap(values[i], values[integer_up_to(i, words, i)]);
+    }
+  });
+  return out;
+}
+
+Tensor evaluate(const Context& context, const Call& call, const rules::Choices& plan) {
+  Tensor out = common::allocate(call.host(), plan.output(), Device::cpu());
+  const Tensor weights = contiguous_as(context, *plan.weights, DType::Float64);
+  const int64_t choices = weights.size(-1);
   const int64_t samples = out.size(-1);
   const int64_t rows = out.numel() / samples;
-  const int64_t row_words = replacement ? samples : choices;
-  const Words words(call, generator, rows * row_words);
-  const auto choose = replacement ? choose_with_replacement : choose_without_replacement;
+  const int64_t row_words = plan.replaces ? samples : choices;
+  const Words words(call, *plan.generator, rows * row_words);
+  const auto choose = plan.replaces ? choose_with_replacement : choose_without_replacement;
   context.threads.split(rows, divide_up(kGrain / 8, choices), [&](int64_t begin, int64_t end) {
     Words own = words;
     for (int64_t row = begin; row < end; ++row) {
@@ -221,16 +216,6 @@ Tensor multinomial(const Context& context, const Call& call, const Tensor& self,
   return out;
 }
 
-}  // namespace
-
-void register_random(const Registrar& kernels) {
-  kernels.kernel("uniform_", uniform);
-  kernels.kernel("normal_", normal);
-  kernels.kernel("random_.from", integers);
-  kernels.kernel("bernoulli_.float", bernoulli);
-  kernels.kernel("bernoulli_.Tensor", bernoulli_each);
-  kernels.kernel("randperm.generator", randperm);
-  kernels.kernel("multinomial", multinomial);
-}
+void register_random(const Registrar& kernels) { rules::plan_random(kernels); }
 
 }  // namespace opyard::cpu

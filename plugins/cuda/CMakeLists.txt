@@ -4,10 +4,10 @@ set_property(CACHE OPYARD_CUDA PROPERTY STRINGS AUTO ON OFF)
 
 set(sources
   destination.cpp driver.cpp factory.cpp graph.cpp plugin.cpp pointwise.cpp process.cpp runtime.cpp
-  waiting.cpp
+  shape.cpp waiting.cpp
   indexing/addressing.cpp indexing/indexing.cpp indexing/scatter.cpp
   linalg/blas.cpp linalg/matrix.cpp
-  nn/attention.cpp nn/convolution.cpp nn/images.cpp nn/normalization.cpp
+  nn/attention.cpp nn/convolution.cpp nn/images.cpp nn/normalization.cpp nn/softmax.cpp
   reduction/lines.cpp reduction/reductions.cpp
   fused/activations.cpp fused/grouped_attention.cpp fused/layers.cpp fused/norms.cpp
   kernels/attention.cu kernels/attention_weights.cu kernels/cast.cu kernels/convolution.cu

@@ -32,9 +32,19 @@ Device device_of(const Context& /*context*/, const Plan& plan) {
   }
 }
 
-// Every kernel that is made from a rule runs through here. Each kind of plan has a compute(), which
-// is given a result with at least one element.
-template <class Plan>
+template <class Plan, class... Results>
+concept Computable =
+    requires(const Context& context, const Queue& queue, const Plan& plan,
+             const Results&... results) { compute(context, queue, plan, results...); };
+
+template <class Plan, class Results>
+inline constexpr bool kComputesEach = false;
+template <class Plan, class... Results>
+inline constexpr bool kComputesEach<Plan, std::tuple<Results...>> = Computable<Plan, Results...>;
+
+// Every kernel that is made from a rule runs through here. compute() is given a result with at
+// least one element. The operators of a plan that has no compute() are left to the CPU fallback.
+template <Computable<Tensor> Plan>
 Tensor evaluate(const Context& context, const Call& call, const Plan& plan) {
   const Device device = device_of(context, plan);
   Tensor out = common::allocate(call.host(), plan.output(), device, call.runtime().get());
@@ -44,6 +54,7 @@ Tensor evaluate(const Context& context, const Call& call, const Plan& plan) {
 
 // Here compute() is given each result, with or without elements.
 template <common::HasSeveralOutputs Plan>
+  requires kComputesEach<Plan, common::ResultsOf<Plan>>
 auto evaluate(const Context& context, const Call& call, const Plan& plan) {
   const Device device = device_of(context, plan);
   auto results = common::allocate(call.host(), plan.outputs(), device, call.runtime().get());
@@ -125,6 +136,8 @@ void register_activation_fusions(const Library& library,
 void register_norm_fusions(const Library& library, const std::shared_ptr<const Context>& context);
 void register_normalization(const Registrar& kernels);
 void register_pointwise(const Registrar& kernels);
+void register_rearrangements(const Registrar& kernels);
 void register_reductions(const Registrar& kernels);
+void register_softmax(const Registrar& kernels);
 
 }  // namespace opyard::cuda

@@ -33,7 +33,9 @@ OPYARD_PLUGIN(root, "cuda", OPYARD_VERSION, "allow_tf32", "graphs") {
   cuda::register_item(kernels);
   cuda::register_lines(kernels);
   cuda::register_normalization(kernels);
+  cuda::register_rearrangements(kernels);
   cuda::register_reductions(kernels);
+  cuda::register_softmax(kernels);
 
   const Library fused = root.open(LibraryKind::Fragment, "cuda");
   cuda::register_activation_fusions(fused, context);

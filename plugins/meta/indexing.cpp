@@ -1,9 +1,9 @@
-// Operators that pick, place or rearrange elements.
+// Operators whose indices, masks or counts may decide the shape of the result.
 #include "common/indexing/indexing.hpp"
 
 #include <opyard/abstract.hpp>
 
-#include "common/indexing/bags.hpp"
+#include "common/indexing/nonzero.hpp"
 #include "common/shape.hpp"
 #include "meta/meta.hpp"
 
@@ -11,6 +11,19 @@ namespace opyard::meta {
 namespace {
 
 namespace rules = common::rules;
+
+Tensor nonzero(const Stateless& /*state*/, const Call& call, const Tensor& self) {
+  if (!self.is_fake() && self.device() == Device::meta()) {
+    common::fail(
+        OY_DATA_DEPENDENT,
+        "the result has a row for each element that is not 0, so its shape is unknown without "
+        "data. A fake tensor gives a symbol for it; a kernel must count and allocate for itself, "
+        "not through prepare_results()");
+  }
+  const int64_t most = self.sym_numel().max();
+  const auto output = rules::nonzero(self, most == 0 ? 0 : get_ctx(call).new_dynamic_size(0, most));
+  return self.new_empty(output.sizes, output.dtype, output.strides);
+}
 
 Tensor index(const Stateless& state, const Call& call, const Tensor& self,
              const rules::Indices& indices) {
@@ -20,7 +33,7 @@ Tensor index(const Stateless& state, const Call& call, const Tensor& self,
                    "the result has a place for each element of a mask that is not 0, so its shape "
                    "is unknown without data. A fake tensor gives a symbol for it");
     }
-    return nonzero(call, mask);
+    return nonzero(state, call, mask);
   };
   return evaluate(state, call, rules::index(self, indices, count));
 }
@@ -28,16 +41,6 @@ Tensor index(const Stateless& state, const Call& call, const Tensor& self,
 Tensor index_put(const Stateless& state, const Call& call, const Tensor& self,
                  const rules::Indices& indices, const Tensor& values, bool accumulate) {
   return evaluate(state, call, rules::index_put(self, indices, values, accumulate, nullptr));
-}
-
-rules::Bags embedding_bag(const Stateless& /*state*/, const Call& call, const Tensor& weight,
-                          const Tensor& indices, const Tensor& offsets, bool scale_grad_by_freq,
-                          int64_t mode, bool sparse,
-                          const std::optional<Tensor>& per_sample_weights, bool include_last_offset,
-                          int64_t padding_idx) {
-  check_devices(call);
-  return rules::embedding_bag(weight, indices, offsets, scale_grad_by_freq, mode, sparse,
-                              per_sample_weights, include_last_offset, padding_idx);
 }
 
 Tensor repeat_indices(const Stateless& /*state*/, const Call& call, const Tensor& repeats,
@@ -57,10 +60,9 @@ Tensor repeat_indices(const Stateless& /*state*/, const Call& call, const Tensor
 
 void register_indexing(const Registrar& kernels) {
   rules::plan_indexing(kernels);
-  rules::plan_rearrangements(kernels);
+  kernels.kernel("nonzero", nonzero);
   kernels.kernel("index.Tensor", index);
   kernels.kernel("index_put", index_put);
-  kernels.kernel("_embedding_bag", embedding_bag);
   kernels.kernel("repeat_interleave.Tensor", repeat_indices);
 }
 

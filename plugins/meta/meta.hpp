@@ -28,15 +28,8 @@ auto evaluate(const Stateless& /*state*/, const Call& call, const Plan& plan) {
   check_devices(call);
   return common::allocate(call.host(), plan.outputs(), Device::meta());
 }
-Tensor nonzero(const Call& call, const Tensor& self);
 
 void register_copies(const Library& library);
 void register_indexing(const Registrar& kernels);
-void register_images(const Library& library, const Registrar& kernels);
-void register_matrix(const Registrar& kernels);
-void register_nonzero(const Library& library);
-void register_pointwise(const Registrar& kernels);
-void register_random(const Registrar& kernels);
-void register_reductions(const Registrar& kernels);
 
 }  // namespace opyard::meta

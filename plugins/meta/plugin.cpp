@@ -1,11 +1,28 @@
 // The meta backend: every check of an operator, and results with shapes but no data. Calls
 // with fake tensors run these kernels too, and so do other backends through prepare_results().
+#include <concepts>
 #include <memory>
 
 #include "common/factory/range.hpp"
+#include "common/indexing/bags.hpp"
+#include "common/linalg/distance.hpp"
+#include "common/linalg/matrix.hpp"
+#include "common/nn/convolution.hpp"
+#include "common/nn/normalization.hpp"
+#include "common/nn/pooling.hpp"
+#include "common/nn/resampling.hpp"
+#include "common/nn/softmax.hpp"
+#include "common/pointwise/rules.hpp"
+#include "common/random.hpp"
+#include "common/reduction/lines.hpp"
+#include "common/reduction/reductions.hpp"
+#include "common/shape.hpp"
 #include "meta/meta.hpp"
 
 namespace opyard::meta {
+
+namespace rules = common::rules;
+
 namespace {
 
 oy_error* refuse(const Call& call, oy_value* /*results*/) {
@@ -34,6 +51,36 @@ void check_devices(const Call& call) {
   }
 }
 
+Tensor evaluate(const Stateless& /*state*/, const Call& call, const rules::Pointwise& plan) {
+  check_devices(call);
+  return common::allocate(call.host(), plan.output<SymTensor>(), Device::meta());
+}
+
+// Without data nothing is drawn, so the generator stays where it is.
+template <std::derived_from<rules::Draw> Plan>
+Tensor evaluate(const Stateless& /*state*/, const Call& call, const Plan& plan) {
+  check_devices(call);
+  return *plan.self;
+}
+
+void register_rules(const Registrar& kernels) {
+  rules::plan_bags(kernels);
+  rules::plan_columns(kernels);
+  rules::plan_convolution(kernels);
+  rules::plan_distances(kernels);
+  rules::plan_lines(kernels);
+  rules::plan_normalization(kernels);
+  rules::plan_pointwise(kernels);
+  rules::plan_pooling(kernels);
+  rules::plan_products<SymTensor>(kernels);
+  rules::plan_random(kernels);
+  rules::plan_ranges(kernels);
+  rules::plan_rearrangements(kernels);
+  rules::plan_reductions<SymTensor>(kernels);
+  rules::plan_resampling(kernels);
+  rules::plan_softmax<SymTensor>(kernels);
+}
+
 }  // namespace opyard::meta
 
 OPYARD_PLUGIN(root, "meta", OPYARD_VERSION) {
@@ -41,15 +88,8 @@ OPYARD_PLUGIN(root, "meta", OPYARD_VERSION) {
   const KernelOptions symbolic{.flags = OY_KERNEL_SYMBOLIC};
   const Library library = root.open(LibraryKind::Impl, "aten");
   const meta::Registrar kernels(library, std::make_shared<meta::Stateless>(), key::Meta, symbolic);
-  kernels.planned("arange.start_step", common::rules::arange);
-  kernels.planned("linspace", common::rules::linspace);
+  meta::register_rules(kernels);
   meta::register_copies(library);
   meta::register_indexing(kernels);
-  meta::register_images(library, kernels);
-  meta::register_matrix(kernels);
-  meta::register_nonzero(library);
-  meta::register_pointwise(kernels);
-  meta::register_random(kernels);
-  meta::register_reductions(kernels);
   root.fallback(key::Meta, &meta::refuse, symbolic);
 }

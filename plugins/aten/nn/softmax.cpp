@@ -1,8 +1,9 @@
 // Softmax and its logarithm.
+#include "common/nn/softmax.hpp"
+
 #include <cmath>
 
 #include "aten/definer.hpp"
-#include "common/reduction/reductions.hpp"
 
 namespace opyard::aten {
 namespace {

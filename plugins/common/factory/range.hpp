@@ -37,4 +37,10 @@ Spacing linspace(const Scalar& start, const Scalar& end, int64_t steps, std::opt
                  std::optional<Layout> layout, std::optional<Device> device,
                  std::optional<bool> pin_memory);
 
+template <class Registrar>
+void plan_ranges(const Registrar& kernels) {
+  kernels.planned("arange.start_step", arange);
+  kernels.planned("linspace", linspace);
+}
+
 }  // namespace opyard::common::rules

@@ -81,7 +81,6 @@ Scatter scatter_add(const Tensor& self, int64_t dim, const Tensor& index, const 
 Scatter scatter_reduce(const Tensor& self, int64_t dim, const Tensor& index, const Tensor& src,
                        std::string_view reduce, bool include_self);
 
-// Gives a backend all of the operators above.
 template <class Registrar>
 void plan_indexing(const Registrar& kernels) {
   kernels.planned("embedding", embedding);

@@ -109,4 +109,12 @@ Product<T> baddbmm(const T& self, const T& batch1, const T& batch2, const Scalar
   return with_addend(bmm(batch1, batch2), self, beta, alpha);
 }
 
+template <class T, class Registrar>
+void plan_products(const Registrar& kernels) {
+  kernels.planned("mm", mm<T>);
+  kernels.planned("addmm", addmm<T>);
+  kernels.planned("bmm", bmm<T>);
+  kernels.planned("baddbmm", baddbmm<T>);
+}
+
 }  // namespace opyard::common::rules

@@ -149,20 +149,25 @@ Convolution convolution(const Tensor& input, const Tensor& weight,
           image_output(input.dtype(), outer, spatial, channels_last)};
 }
 
-ConvolutionBackward convolution_backward(const Tensor& grad_output, const Convolution& forward,
+ConvolutionBackward convolution_backward(const Tensor& grad_output, const Tensor& input,
+                                         const Tensor& weight,
+                                         std::optional<SymIntList> /*bias_sizes*/, IntList stride,
+                                         IntList padding, IntList dilation, bool transposed,
+                                         IntList output_padding, int64_t groups,
                                          const std::vector<bool>& output_mask) {
-  const DType dtype = forward.input->dtype();
+  const Convolution forward = convolution(input, weight, std::nullopt, stride, padding, dilation,
+                                          transposed, output_padding, groups);
+  const DType dtype = input.dtype();
   check_kind(dtype, kFloats);
   check_like("grad_output", grad_output, forward.result);
   if (output_mask.size() != 3) {
     fail(OY_INVALID_ARGUMENT, "'output_mask' has {} values, but needs 3", output_mask.size());
   }
   const bool channels_last = !forward.result.strides.empty();
-  const Tensor& weight = *forward.weight;
-  const SymInt channels =
-      forward.transposed ? weight.sym_size(1) * forward.groups : weight.sym_size(0);
+  const SymInt channels = transposed ? weight.sym_size(1) * groups : weight.sym_size(0);
   ConvolutionBackward plan{forward,
-                           {output_like(*forward.input, channels_last),
+                           &grad_output,
+                           {output_like(input, channels_last),
                             output_like(weight, channels_last),
                             {dtype, {channels}, {}}}};
   for (size_t i = 0; i < 3; ++i) {

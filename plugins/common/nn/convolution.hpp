@@ -27,12 +27,24 @@ Convolution convolution(const Tensor& input, const Tensor& weight,
 
 struct ConvolutionBackward {
   Convolution forward;
+  const Tensor* grad;
   // For the input, the weight and the bias. One that is not wanted has the shape [0].
   std::array<Output<SymInt>, 3> gradients;
+
+  const std::array<Output<SymInt>, 3>& outputs() const { return gradients; }
 };
 
-ConvolutionBackward convolution_backward(const Tensor& grad_output, const Convolution& forward,
+ConvolutionBackward convolution_backward(const Tensor& grad_output, const Tensor& input,
+                                         const Tensor& weight, std::optional<SymIntList> bias_sizes,
+                                         IntList stride, IntList padding, IntList dilation,
+                                         bool transposed, IntList output_padding, int64_t groups,
                                          const std::vector<bool>& output_mask);
+
+template <class Registrar>
+void plan_convolution(const Registrar& kernels) {
+  kernels.planned("convolution", convolution);
+  kernels.planned("convolution_backward", convolution_backward);
+}
 
 // Between [N, C, H, W] and [N, C * taps, windows], with or without the N.
 struct Columns {
@@ -48,5 +60,11 @@ Columns im2col(const Tensor& self, IntList kernel_size, IntList dilation, IntLis
                IntList stride);
 Columns col2im(const Tensor& self, SymIntList output_size, IntList kernel_size, IntList dilation,
                IntList padding, IntList stride);
+
+template <class Registrar>
+void plan_columns(const Registrar& kernels) {
+  kernels.planned("im2col", im2col);
+  kernels.planned("col2im", col2im);
+}
 
 }  // namespace opyard::common::rules

@@ -62,4 +62,13 @@ BatchNorm batch_norm_no_training(const Tensor& input, const OptionalTensor& weig
                                  const OptionalTensor& bias, const Tensor& running_mean,
                                  const Tensor& running_var, double momentum, double eps);
 
+template <class Registrar>
+void plan_normalization(const Registrar& kernels) {
+  kernels.planned("native_layer_norm", layer_norm);
+  kernels.planned("native_group_norm", group_norm);
+  kernels.planned("_native_batch_norm_legit", batch_norm);
+  kernels.planned("_native_batch_norm_legit.no_stats", batch_norm_no_stats);
+  kernels.planned("_native_batch_norm_legit_no_training", batch_norm_no_training);
+}
+
 }  // namespace opyard::common::rules

@@ -57,9 +57,8 @@ template <size_t kRank>
 GridSampling grid_sampler(const Tensor& input, const Tensor& grid, int64_t interpolation_mode,
                           int64_t padding_mode, bool align_corners);
 
-// Gives a backend the operators that resize.
 template <class Registrar>
-void plan_resizing(const Registrar& kernels) {
+void plan_resampling(const Registrar& kernels) {
   using enum Filter;
   kernels.planned("upsample_nearest1d", Upsample<Nearest, Scale>::nearest);
   kernels.planned("upsample_nearest2d", Upsample<Nearest, Scale, Scale>::nearest);
@@ -74,12 +73,6 @@ void plan_resizing(const Registrar& kernels) {
   kernels.planned("upsample_bicubic2d", Upsample<Cubic, Scale, Scale>::filtered);
   kernels.planned("_upsample_bilinear2d_aa", Upsample<SmoothLinear, Scale, Scale>::filtered);
   kernels.planned("_upsample_bicubic2d_aa", Upsample<SmoothCubic, Scale, Scale>::filtered);
-}
-
-// Gives it all of these operators.
-template <class Registrar>
-void plan_resampling(const Registrar& kernels) {
-  plan_resizing(kernels);
   kernels.planned("grid_sampler_2d", grid_sampler<2>);
   kernels.planned("grid_sampler_3d", grid_sampler<3>);
 }

@@ -43,9 +43,6 @@ void compute(const Context& context, const common::rules::Spacing& plan, const T
   });
 }
 
-void register_range(const Registrar& kernels) {
-  kernels.planned("arange.start_step", common::rules::arange);
-  kernels.planned("linspace", common::rules::linspace);
-}
+void register_range(const Registrar& kernels) { common::rules::plan_ranges(kernels); }
 
 }  // namespace opyard::cpu

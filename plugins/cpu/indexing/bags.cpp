@@ -65,20 +65,17 @@ class Bagger {
   std::vector<double> row_;
 };
 
-rules::Bags embedding_bag(const Context& context, const Tensor& weight, const Tensor& indices,
-                          const Tensor& offsets, bool scale_grad_by_freq, int64_t mode_number,
-                          bool sparse, const std::optional<Tensor>& per_sample_weights,
-                          bool include_last_offset, int64_t padding_idx) {
-  rules::Bags results =
-      rules::embedding_bag(weight, indices, offsets, scale_grad_by_freq, mode_number, sparse,
-                           per_sample_weights, include_last_offset, padding_idx);
-  const BagMode mode{mode_number};
-  const Tensor& out = std::get<0>(results);
-  const Tensor table = contiguous_as(context, weight, weight.dtype());
-  const Tensor rows = contiguous_as(context, indices, DType::Int64);
-  const Tensor starts = contiguous_as(context, offsets, DType::Int64);
+}  // namespace
+
+void compute(const Context& context, const rules::Bags& plan, const Tensor& out,
+             const Tensor& out_bag_of, const Tensor& out_counts, const Tensor& out_winners) {
+  const BagMode mode = plan.mode;
+  const int64_t padding_idx = plan.padding_idx;
+  const Tensor table = contiguous_as(context, *plan.weight, out.dtype());
+  const Tensor rows = contiguous_as(context, *plan.indices, DType::Int64);
+  const Tensor starts = contiguous_as(context, *plan.offsets, DType::Int64);
   const Tensor scales =
-      per_sample_weights ? contiguous_as(context, *per_sample_weights, DType::Float64) : Tensor();
+      plan.scales != nullptr ? contiguous_as(context, *plan.scales, DType::Float64) : Tensor();
   const IntList row_of = rows.values<int64_t>();
   const IntList start_of = starts.values<int64_t>();
   check_offsets(start_of, rows.numel());
@@ -117,14 +114,11 @@ rules::Bags embedding_bag(const Context& context, const Tensor& weight, const Te
                           for (int64_t bag = begin; bag < end; ++bag) reduce(bagger, bag);
                         });
   copy_elements(context, out, bags);
-  copy_elements(context, std::get<1>(results), bag_of);
-  copy_elements(context, std::get<2>(results), counts);
-  copy_elements(context, std::get<3>(results), winners);
-  return results;
+  copy_elements(context, out_bag_of, bag_of);
+  copy_elements(context, out_counts, counts);
+  copy_elements(context, out_winners, winners);
 }
 
-}  // namespace
-
-void register_bags(const Registrar& kernels) { kernels.kernel("_embedding_bag", embedding_bag); }
+void register_bags(const Registrar& kernels) { rules::plan_bags(kernels); }
 
 }  // namespace opyard::cpu

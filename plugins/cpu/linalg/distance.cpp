@@ -58,9 +58,6 @@ void compute(const Context& context, const Distances& plan, const Tensor& out) {
   });
 }
 
-void register_distances(const Registrar& kernels) {
-  kernels.planned("_cdist_forward", common::rules::cdist);
-  kernels.planned("_pdist_forward", common::rules::pdist);
-}
+void register_distances(const Registrar& kernels) { common::rules::plan_distances(kernels); }
 
 }  // namespace opyard::cpu

@@ -179,11 +179,6 @@ void compute(const Context& context, const ProductPlan& plan, const Tensor& out)
   });
 }
 
-void register_matrix(const Registrar& kernels) {
-  kernels.planned("mm", common::rules::mm<Tensor>);
-  kernels.planned("addmm", common::rules::addmm<Tensor>);
-  kernels.planned("bmm", common::rules::bmm<Tensor>);
-  kernels.planned("baddbmm", common::rules::baddbmm<Tensor>);
-}
+void register_matrix(const Registrar& kernels) { common::rules::plan_products<Tensor>(kernels); }
 
 }  // namespace opyard::cpu

@@ -82,9 +82,6 @@ void compute(const Context& context, const common::rules::Columns& plan, const T
   });
 }
 
-void register_columns(const Registrar& kernels) {
-  kernels.planned("im2col", common::rules::im2col);
-  kernels.planned("col2im", common::rules::col2im);
-}
+void register_columns(const Registrar& kernels) { common::rules::plan_columns(kernels); }
 
 }  // namespace opyard::cpu

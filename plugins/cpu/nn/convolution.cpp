@@ -178,41 +178,27 @@ void find_bias_gradient(const Context& context, const Tensor& grad, const Tensor
   });
 }
 
-std::tuple<Tensor, Tensor, Tensor> convolution_backward(
-    const Context& context, const Tensor& grad_output, const Tensor& input, const Tensor& weight,
-    std::optional<IntList> /*bias_sizes*/, IntList stride, IntList padding, IntList dilation,
-    bool transposed, IntList output_padding, int64_t groups, const std::vector<bool>& output_mask) {
-  const auto forward = rules::convolution(input, weight, std::nullopt, stride, padding, dilation,
-                                          transposed, output_padding, groups);
-  const auto plan = rules::convolution_backward(grad_output, forward, output_mask);
-  const Tensor grad = contiguous_as(context, grad_output, image_dtype(input.dtype()));
-  const auto gradient = [&](size_t index, const auto& find) {
-    Tensor out = common::allocate(input.host(), plan.gradients[index], Device::cpu());
-    if (grad.numel() == 0) {
-      fill_elements(context, out, 0);
-    } else if (out.numel() != 0) {
-      find(out);
-    }
-    return out;
-  };
-  rules::Convolution opposite = forward;
-  opposite.input = &grad;
-  opposite.transposed = !transposed;
-  return {
-      gradient(0, [&](const Tensor& out) { convolve(context, opposite, out); }),
-      gradient(1, [&](const Tensor& out) { find_weight_gradient(context, forward, grad, out); }),
-      gradient(2, [&](const Tensor& out) { find_bias_gradient(context, grad, out); })};
-}
-
 }  // namespace
 
 void compute(const Context& context, const rules::Convolution& plan, const Tensor& out) {
   convolve(context, plan, out);
 }
 
-void register_convolution(const Registrar& kernels) {
-  kernels.planned("convolution", rules::convolution);
-  kernels.kernel("convolution_backward", convolution_backward);
+void compute(const Context& context, const rules::ConvolutionBackward& plan,
+             const Tensor& for_input, const Tensor& for_weight, const Tensor& for_bias) {
+  const Tensor grad = contiguous_as(context, *plan.grad, image_dtype(plan.grad->dtype()));
+  if (grad.numel() == 0) {
+    for (const Tensor* out : {&for_input, &for_weight, &for_bias}) fill_elements(context, *out, 0);
+    return;
+  }
+  rules::Convolution opposite = plan.forward;
+  opposite.input = &grad;
+  opposite.transposed = !opposite.transposed;
+  if (for_input.numel() != 0) convolve(context, opposite, for_input);
+  if (for_weight.numel() != 0) find_weight_gradient(context, plan.forward, grad, for_weight);
+  if (for_bias.numel() != 0) find_bias_gradient(context, grad, for_bias);
 }
+
+void register_convolution(const Registrar& kernels) { rules::plan_convolution(kernels); }
 
 }  // namespace opyard::cpu

@@ -50,11 +50,4 @@ Tensor laid_out_as(const Context& context, const Tensor& tensor, DType dtype, Pl
   return copy;
 }
 
-void register_images(const Registrar& kernels) {
-  register_convolution(kernels);
-  register_columns(kernels);
-  register_pooling(kernels);
-  register_resampling(kernels);
-}
-
 }  // namespace opyard::cpu

@@ -79,9 +79,4 @@ struct ImageBatch {
 void in_small_batches(const ImageBatch& batch, size_t rank,
                       const std::function<void(const ImageBatch&)>& work);
 
-void register_convolution(const Registrar& kernels);
-void register_columns(const Registrar& kernels);
-void register_pooling(const Registrar& kernels);
-void register_resampling(const Registrar& kernels);
-
 }  // namespace opyard::cpu

@@ -220,12 +220,6 @@ void compute(const Context& context, const rules::BatchNorm& plan, const Tensor&
   job.finish(context, mean, rstd);
 }
 
-void register_normalization(const Registrar& kernels) {
-  kernels.planned("native_layer_norm", rules::layer_norm);
-  kernels.planned("native_group_norm", rules::group_norm);
-  kernels.planned("_native_batch_norm_legit", rules::batch_norm);
-  kernels.planned("_native_batch_norm_legit.no_stats", rules::batch_norm_no_stats);
-  kernels.planned("_native_batch_norm_legit_no_training", rules::batch_norm_no_training);
-}
+void register_normalization(const Registrar& kernels) { rules::plan_normalization(kernels); }
 
 }  // namespace opyard::cpu

@@ -166,20 +166,6 @@ void pool(const Context& context, const Pooling& plan, const Tensor& out, const 
                    std::cref(work));
 }
 
-template <auto kRule>
-struct WithIndices;
-
-template <class... Args, Pooling (*kRule)(Args...)>
-struct WithIndices<kRule> {
-  static std::tuple<Tensor, Tensor> kernel(const Context& context, Args... args) {
-    const Pooling plan = kRule(args...);
-    const Tensor values = common::allocate(plan.self->host(), plan.output(), Device::cpu());
-    const Tensor indices = common::allocate(plan.self->host(), plan.indices(), Device::cpu());
-    if (values.numel() != 0) pool(context, plan, values, &indices);
-    return {values, indices};
-  }
-};
-
 template <class T>
 void scatter_gradient(const Context& context, const Tensor& out, const Tensor& grad,
                       const Tensor& indices, Planes layout, const ImageAxes& axes) {
@@ -204,6 +190,11 @@ void compute(const Context& context, const Pooling& plan, const Tensor& out) {
   pool(context, plan, out, nullptr);
 }
 
+void compute(const Context& context, const rules::PoolingWithIndices& plan, const Tensor& values,
+             const Tensor& indices) {
+  if (values.numel() != 0) pool(context, plan.pooling, values, &indices);
+}
+
 void compute(const Context& context, const rules::PoolingBackward& plan, const Tensor& out) {
   const Windows windows(plan.forward);
   const Planes layout = planes_of(out, plan.forward.rank);
@@ -226,20 +217,6 @@ void compute(const Context& context, const rules::PoolingBackward& plan, const T
   });
 }
 
-void register_pooling(const Registrar& kernels) {
-  kernels.planned("max_pool2d", rules::max_pool<2>);
-  kernels.planned("max_pool3d", rules::max_pool<3>);
-  kernels.kernel("max_pool2d_with_indices", WithIndices<rules::max_pool<2>>::kernel);
-  kernels.kernel("max_pool3d_with_indices", WithIndices<rules::max_pool<3>>::kernel);
-  kernels.kernel("adaptive_max_pool2d", WithIndices<rules::adaptive_pool<2, Pool::Max>>::kernel);
-  kernels.kernel("adaptive_max_pool3d", WithIndices<rules::adaptive_pool<3, Pool::Max>>::kernel);
-  kernels.planned("avg_pool2d", rules::avg_pool<2>);
-  kernels.planned("avg_pool3d", rules::avg_pool<3>);
-  kernels.planned("_adaptive_avg_pool2d", rules::adaptive_pool<2, Pool::Average>);
-  kernels.planned("_adaptive_avg_pool3d", rules::adaptive_pool<3, Pool::Average>);
-  kernels.planned("max_pool2d_with_indices_backward", rules::max_pool2d_backward);
-  kernels.planned("avg_pool2d_backward", rules::avg_pool2d_backward);
-  kernels.planned("_adaptive_avg_pool2d_backward", rules::adaptive_avg_pool2d_backward);
-}
+void register_pooling(const Registrar& kernels) { rules::plan_pooling(kernels); }
 
 }  // namespace opyard::cpu

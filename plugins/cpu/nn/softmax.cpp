@@ -1,4 +1,5 @@
-#include "common/reduction/reductions.hpp"
+#include "common/nn/softmax.hpp"
+
 #include "cpu/cpu.hpp"
 #include "cpu/tiles.hpp"
 
@@ -78,9 +79,6 @@ void compute(const Context& context, const common::rules::SoftmaxBackward<Tensor
   });
 }
 
-void register_softmax(const Registrar& kernels) {
-  kernels.planned("_softmax", common::rules::softmax<Tensor>);
-  kernels.planned("_softmax_backward_data", common::rules::softmax_backward<Tensor>);
-}
+void register_softmax(const Registrar& kernels) { common::rules::plan_softmax<Tensor>(kernels); }
 
 }  // namespace opyard::cpu

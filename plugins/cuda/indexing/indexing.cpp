@@ -1,8 +1,7 @@
-// The operators that gather and scatter, and those that move elements by their place.
+// The operators that gather and scatter.
 #include "common/indexing/indexing.hpp"
 
 #include "common/indexing/nonzero.hpp"
-#include "common/shape.hpp"
 #include "cuda/indexing/addressing.hpp"
 #include "cuda/indexing/scatter.hpp"
 #include "cuda/reduction/lines.hpp"
@@ -49,27 +48,6 @@ void compute(const Context& context, const Queue& queue, const rules::Gather& pl
   });
 }
 
-// A copy that starts at the far end, and has negative strides.
-void compute(const Context& /*context*/, const Queue& queue, const rules::Flip& plan,
-             const Tensor& out) {
-  Ints strides(plan.self->strides());
-  auto* first = static_cast<std::byte*>(plan.self->data());
-  for (size_t dim = 0; dim < strides.size(); ++dim) {
-    if (!plan.dims[dim]) continue;
-    first += (out.sizes()[dim] - 1) * strides[dim] * element_size(out.dtype());
-    strides[dim] = -strides[dim];
-  }
-  kernels::cast(queue, array_of(out), {.array = {first, out.dtype()}},
-                {out.sizes(), {out.strides(), strides.span()}});
-}
-
-void compute(const Context& /*context*/, const Queue& queue, const rules::Triangle& plan,
-             const Tensor& out) {
-  const Tensor self = contiguous_as(queue, *plan.self, out.dtype());
-  kernels::keep_triangle(queue, {array_of(out), array_of(self), out.numel(), out.size(-2),
-                                 out.size(-1), plan.diagonal.value(), plan.is_upper});
-}
-
 namespace {
 
 rules::Nonzero nonzero_in(const Context& context, const Call& call) {
@@ -95,19 +73,8 @@ void register_advanced_indexing(const Registrar& kernels) {
 }
 
 void register_indexing(const Registrar& kernels) {
-  kernels.planned("embedding", rules::embedding);
-  kernels.planned("index_select", rules::index_select);
-  kernels.planned("gather", rules::gather);
-  kernels.planned("index_add", rules::index_add);
-  kernels.planned("index_copy", rules::index_copy);
-  kernels.planned("scatter.src", rules::scatter);
-  kernels.planned("scatter.value", rules::scatter_value);
-  kernels.planned("scatter_add", rules::scatter_add);
-  kernels.planned("scatter_reduce.two", rules::scatter_reduce);
+  rules::plan_indexing(kernels);
   kernels.kernel("nonzero", nonzero);
-  kernels.planned("flip", rules::flip);
-  kernels.planned("tril", rules::tril);
-  kernels.planned("triu", rules::triu);
 }
 
 }  // namespace opyard::cuda

@@ -134,11 +134,6 @@ void compute(const Context& context, const Queue& queue, const ProductPlan& plan
   multiply(context, queue, out, product);
 }
 
-void register_matrix(const Registrar& kernels) {
-  kernels.planned("mm", common::rules::mm<Tensor>);
-  kernels.planned("addmm", common::rules::addmm<Tensor>);
-  kernels.planned("bmm", common::rules::bmm<Tensor>);
-  kernels.planned("baddbmm", common::rules::baddbmm<Tensor>);
-}
+void register_matrix(const Registrar& kernels) { common::rules::plan_products<Tensor>(kernels); }
 
 }  // namespace opyard::cuda

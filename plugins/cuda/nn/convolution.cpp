@@ -129,8 +129,6 @@ void compute(const Context& context, const Queue& queue, const rules::Convolutio
   plan.transposed ? convolver.transposed(out) : convolver.forward(out);
 }
 
-void register_convolution(const Registrar& kernels) {
-  kernels.planned("convolution", rules::convolution);
-}
+void register_convolution(const Registrar& kernels) { rules::plan_convolution(kernels); }
 
 }  // namespace opyard::cuda

@@ -1,11 +1,11 @@
-// Pooling, resizing, padding at the edges, im2col and col2im.
+// Pooling, resizing, im2col and col2im.
 #include "cuda/nn/images.hpp"
 
 #include <limits>
 
 #include "common/nn/convolution.hpp"
 #include "common/nn/pooling.hpp"
-#include "common/shape.hpp"
+#include "common/nn/resampling.hpp"
 
 namespace opyard::cuda {
 namespace {
@@ -49,23 +49,6 @@ void pool(const Queue& queue, const Pooling& plan, const Tensor& out, int64_t* i
   kernels::pool_averages(queue, job, plan.counts_padding, plan.divisor.value_or(0));
 }
 
-struct PoolingWithIndices : Pooling {
-  std::array<common::Output<SymInt>, 2> outputs() const { return {output(), indices()}; }
-};
-
-void compute(const Context& /*context*/, const Queue& queue, const PoolingWithIndices& plan,
-             const Tensor& values, const Tensor& indices) {
-  if (values.numel() != 0) pool(queue, plan, values, static_cast<int64_t*>(indices.data()));
-}
-
-template <auto kRule>
-struct WithIndices;
-
-template <class... Args, Pooling (*kRule)(Args...)>
-struct WithIndices<kRule> {
-  static PoolingWithIndices rule(Args... args) { return {kRule(args...)}; }
-};
-
 }  // namespace
 
 kernels::Grid grid_of(const Tensor& out, size_t rank) {
@@ -108,6 +91,11 @@ void compute(const Context& /*context*/, const Queue& queue, const Pooling& plan
   pool(queue, plan, out, nullptr);
 }
 
+void compute(const Context& /*context*/, const Queue& queue, const rules::PoolingWithIndices& plan,
+             const Tensor& values, const Tensor& indices) {
+  if (values.numel() != 0) pool(queue, plan.pooling, values, static_cast<int64_t*>(indices.data()));
+}
+
 void compute(const Context& /*context*/, const Queue& queue, const rules::Resizing& plan,
              const Tensor& out) {
   const auto axes = common::resized_axes(plan);
@@ -117,42 +105,10 @@ void compute(const Context& /*context*/, const Queue& queue, const rules::Resizi
                           {axes[0], axes[1], axes[2]}});
 }
 
-void compute(const Context& /*context*/, const Queue& queue, const rules::EdgePad& plan,
-             const Tensor& out) {
-  const size_t rank = plan.padding.size() / 2;
-  rules::Axes axes;
-  for (size_t back = 0; back < rank; ++back) {
-    axes[axes.size() - 1 - back] = {.input = plan.self->sizes()[out.sizes().size() - 1 - back],
-                                    .padding = plan.padding[2 * back].value()};
-  }
-  kernels::pad_edges(queue, sliding_over(*plan.self, rank, axes, out),
-                     plan.edge == rules::Edge::Reflect);
-}
-
 void register_images(const Registrar& kernels) {
-  kernels.planned("im2col", rules::im2col);
-  kernels.planned("col2im", rules::col2im);
-
-  kernels.planned("max_pool2d", rules::max_pool<2>);
-  kernels.planned("max_pool3d", rules::max_pool<3>);
-  kernels.planned("max_pool2d_with_indices", WithIndices<rules::max_pool<2>>::rule);
-  kernels.planned("max_pool3d_with_indices", WithIndices<rules::max_pool<3>>::rule);
-  kernels.planned("adaptive_max_pool2d", WithIndices<rules::adaptive_pool<2, Pool::Max>>::rule);
-  kernels.planned("adaptive_max_pool3d", WithIndices<rules::adaptive_pool<3, Pool::Max>>::rule);
-  kernels.planned("avg_pool2d", rules::avg_pool<2>);
-  kernels.planned("avg_pool3d", rules::avg_pool<3>);
-  kernels.planned("_adaptive_avg_pool2d", rules::adaptive_pool<2, Pool::Average>);
-  kernels.planned("_adaptive_avg_pool3d", rules::adaptive_pool<3, Pool::Average>);
-
-  rules::plan_resizing(kernels);
-
-  using enum rules::Edge;
-  kernels.planned("reflection_pad1d", rules::edge_pad<Reflect, 1>);
-  kernels.planned("reflection_pad2d", rules::edge_pad<Reflect, 2>);
-  kernels.planned("reflection_pad3d", rules::edge_pad<Reflect, 3>);
-  kernels.planned("replication_pad1d", rules::edge_pad<Replicate, 1>);
-  kernels.planned("replication_pad2d", rules::edge_pad<Replicate, 2>);
-  kernels.planned("replication_pad3d", rules::edge_pad<Replicate, 3>);
+  rules::plan_columns(kernels);
+  rules::plan_pooling(kernels);
+  rules::plan_resampling(kernels);
 }
 
 }  // namespace opyard::cuda

@@ -177,12 +177,8 @@ void compute(const Context& /*context*/, const Queue& queue, const rules::BatchN
 }
 
 void register_normalization(const Registrar& kernels) {
-  kernels.planned("native_layer_norm", rules::layer_norm);
+  rules::plan_normalization(kernels);
   kernels.kernel("rms_norm", rms_norm);
-  kernels.planned("native_group_norm", rules::group_norm);
-  kernels.planned("_native_batch_norm_legit", rules::batch_norm);
-  kernels.planned("_native_batch_norm_legit.no_stats", rules::batch_norm_no_stats);
-  kernels.planned("_native_batch_norm_legit_no_training", rules::batch_norm_no_training);
 }
 
 }  // namespace opyard::cuda

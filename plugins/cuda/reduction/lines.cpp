@@ -120,13 +120,6 @@ void compute(const Context& /*context*/, const Queue& queue, const rules::Rankin
   });
 }
 
-void register_lines(const Registrar& kernels) {
-  kernels.planned("max.dim", rules::max_dim);
-  kernels.planned("min.dim", rules::min_dim);
-  kernels.planned("sort.stable", rules::sort);
-  kernels.planned("topk", rules::topk);
-  kernels.planned("cumsum", rules::cumsum);
-  kernels.planned("cumprod", rules::cumprod);
-}
+void register_lines(const Registrar& kernels) { rules::plan_lines(kernels); }
 
 }  // namespace opyard::cuda
