@@ -54,7 +54,7 @@ struct AuditOptions : CommonOptions {
 };
 
 struct LockOptions : CommonOptions {
-  std::string out = "opyard.lock";
+  std::optional<std::string> out;
 };
 
 struct OpsOptions : CommonOptions {

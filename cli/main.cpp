@@ -136,11 +136,12 @@ class CommandLine {
   }
 
   void add_lock() {
-    add(lock_, "lock", "Write down the plugins, schemas and winners, for audit --lock to check",
-        "opyard lock --manifest site.toml\n"
-        "opyard lock --manifest site.toml --out - | diff opyard.lock -")
-        .add_option("-o,--out", lock_.out, "Default: opyard.lock; - is standard output")
-        ->option_text("FILE");
+    CLI::App& command =
+        add(lock_, "lock", "Write down the plugins, schemas and winners, for audit --lock to check",
+            "opyard lock --manifest site.toml\n"
+            "opyard lock --manifest site.toml --out - | diff opyard.lock -");
+    add_optional(command, "-o,--out", "FILE", lock_.out,
+                 "Default: opyard.lock; - is standard output");
   }
 
   void add_conform() {

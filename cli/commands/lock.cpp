@@ -51,22 +51,22 @@ void warn_of_gaps(const lock::Snapshot& snapshot) {
   }
 }
 
-void print_summary(const LockOptions& options, const std::string& manifest, const lock::Lock& lock,
-                   bool changed) {
+void print_summary(const LockOptions& options, const std::string& out, const std::string& manifest,
+                   const lock::Lock& lock, bool changed) {
   const size_t plugins = lock.plugins.size();
   const size_t operators = lock.inventory.operators.size();
   size_t fusions = 0;
   for (const auto& [name, op] : lock.inventory.operators) fusions += op.fusions.size();
   if (options.wants_json()) {
     print(core::to_text({{"version", core::kReportVersion},
-                         {"file", options.out},
+                         {"file", out},
                          {"changed", changed},
                          {"plugins", plugins},
                          {"operators", operators},
                          {"fusions", fusions}}) +
           '\n');
   } else {
-    print(fmt::format("{} {} for {}: {}, {} and {}.\n", options.out,
+    print(fmt::format("{} {} for {}: {}, {} and {}.\n", out,
                       changed ? "is written" : "is up to date", manifest,
                       core::count_of(plugins, "plugin"), core::count_of(operators, "operator"),
                       core::count_of(fusions, "fusion")));
@@ -76,11 +76,15 @@ void print_summary(const LockOptions& options, const std::string& manifest, cons
 }  // namespace
 
 ExitStatus run(const LockOptions& options) {
-  const bool is_piped = options.out == "-" || options.out == "/dev/stdout";
+  const std::string out = options.out.value_or("opyard.lock");
+  if (std::error_code ignored; !options.out && std::filesystem::is_fifo(out, ignored)) {
+    throw UsageError("opyard.lock is a pipe. To wait for its reader, name it with --out.");
+  }
+  const bool is_piped = out == "-" || out == "/dev/stdout";
   if (is_piped && options.wants_json()) {
     throw UsageError("a lock file is TOML, and --format json is for its summary. Leave that out.");
   }
-  const std::string before = is_piped ? "" : read_old_lock(options.out);
+  const std::string before = is_piped ? "" : read_old_lock(out);
   const loader::ManifestSource manifest = loader::find_manifest(options.manifest);
   const lock::Snapshot snapshot = lock::take_snapshot(manifest);
   require_complete(snapshot);
@@ -92,11 +96,11 @@ ExitStatus run(const LockOptions& options) {
     return ExitStatus::Fine;
   }
   if (text != before) {
-    loader::AtomicFile file(options.out);
+    loader::AtomicFile file(out);
     file.write(text);
     file.commit();
   }
-  print_summary(options, manifest.name, snapshot.lock, text != before);
+  print_summary(options, out, manifest.name, snapshot.lock, text != before);
   return ExitStatus::Fine;
 }
 

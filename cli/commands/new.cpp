@@ -30,19 +30,13 @@ bool is_on_path(const fs::path& program) {
   return false;
 }
 
-std::string quoted_for_shell(std::string_view text) {
-  std::string quoted = "'";
-  for (const char c : text) quoted += c == '\'' ? "'\\''" : std::string(1, c);
-  return quoted + '\'';
-}
-
 std::vector<std::string> next_steps(const std::string& folder, const Project& project,
                                     const fs::path& programs) {
   std::vector<std::string> steps = project.first_commands();
   steps.insert(steps.begin(), "cd " + folder);
   if (!is_on_path(programs / "opyard")) {
     steps.insert(steps.begin(),
-                 fmt::format(R"(export PATH={}:"$PATH")", quoted_for_shell(programs.native())));
+                 fmt::format(R"(export PATH={}:"$PATH")", core::shell_quoted(programs.native())));
   }
   return steps;
 }

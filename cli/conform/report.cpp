@@ -7,7 +7,6 @@
 
 #include "cli/report/output.hpp"
 #include "core/support/text.hpp"
-#include "loader/manifest/text_file.hpp"
 
 namespace opyard::cli::conform {
 namespace {
@@ -104,10 +103,7 @@ std::string summary_of(const Json& report) {
 
 // XML has no way to write most control characters, or bytes that are not UTF-8.
 std::string escaped(std::string_view raw) {
-  std::string text = core::printable(raw);
-  for (size_t bad = 0; (bad = loader::find_invalid_utf8(text)) != std::string::npos;) {
-    text[bad] = '?';
-  }
+  const std::string text = core::printable(raw);
   const std::map<char, const char*> entities = {
       {'&', "&amp;"}, {'<', "&lt;"}, {'>', "&gt;"}, {'"', "&quot;"}, {'\n', "&#10;"}};
   std::string xml;

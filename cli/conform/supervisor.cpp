@@ -15,18 +15,10 @@ namespace opyard::cli::conform {
 namespace {
 
 using core::Json;
+using core::shell_word;
 
 // More would only repeat the same mistake.
 constexpr size_t kMostFailures = 5;
-
-std::string shell_word(const std::string& word) {
-  constexpr const char* kSafe =
-      "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+.,/:@";
-  if (!word.empty() && word.find_first_not_of(kSafe) == std::string::npos) return word;
-  std::string quoted = "'";
-  for (const char c : word) quoted += c == '\'' ? "'\\''" : std::string(1, c);
-  return quoted + '\'';
-}
 
 // All of the command line but what picks the samples and the reports.
 std::string command_for(const ConformOptions& options) {
@@ -228,7 +220,7 @@ class Supervisor {
     const std::string op = subject["op"];
     return fmt::format("{} --op {}{} --key {}", command_, shell_word(op),
                        op.find('.') == std::string::npos ? ".default" : "",
-                       shell_word(subject["key"]));
+                       shell_word(subject["key"].get<std::string>()));
   }
 
   static Json finding(const Json& verdict, const std::string& command) {

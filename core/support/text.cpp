@@ -76,6 +76,26 @@ std::string count_of(size_t count, std::string_view noun) {
   return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
 }
 
+std::string shell_quoted(std::string_view text) {
+  const bool is_printable = printable_line(text) == text;
+  std::string quoted = is_printable ? "'" : "$'";
+  for (const char c : text) {
+    if (is_printable) {
+      quoted += c == '\'' ? "'\\''" : std::string(1, c);
+    } else {
+      quoted += fmt::format("\\x{:02x}", static_cast<unsigned char>(c));
+    }
+  }
+  return quoted + '\'';
+}
+
+std::string shell_word(std::string_view text) {
+  constexpr std::string_view kSafe =
+      "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+.,/:@";
+  const bool is_safe = !text.empty() && text.find_first_not_of(kSafe) == std::string_view::npos;
+  return is_safe ? std::string(text) : shell_quoted(text);
+}
+
 std::string indent_rest(std::string_view text, std::string_view prefix) {
   std::string result;
   for (const char c : text) {

@@ -24,6 +24,12 @@ std::string count_of(size_t count, std::string_view noun);
 // Puts `prefix` before every line but the first.
 std::string indent_rest(std::string_view text, std::string_view prefix);
 
+// One word for a shell, which stays the same word after printable().
+std::string shell_quoted(std::string_view text);
+
+// The same, without quotes where it needs none.
+std::string shell_word(std::string_view text);
+
 // Keeps text from a plugin or a file from driving a terminal, or hiding or reordering what is
 // around it. Control characters other than newline and tab, and bytes that are not UTF-8, become
 // \xNN. Invisible characters, such as those that set the direction of writing, become \uNNNN.

@@ -64,7 +64,12 @@ ManifestSource find_manifest(const std::optional<std::string>& path,
 
 ManifestSource read_again(const ManifestSource& source) {
   ManifestSource again = source;
-  if (!source.file.empty()) again.text = find_manifest(source.file).text;
+  if (source.file.empty()) return again;
+  if (!has_folder(source.file)) {
+    core::fail(OY_BAD_MANIFEST, "cannot read {} again: it has become a pipe or a device.",
+               source.name);
+  }
+  again.text = find_manifest(source.file).text;
   return again;
 }
 

@@ -1,8 +1,6 @@
 #include "loader/manifest/paths.hpp"
 
-#include <dirent.h>
 #include <glob.h>
-#include <sys/stat.h>
 
 #include <algorithm>
 #include <cerrno>
@@ -19,7 +17,7 @@ namespace fs = std::filesystem;
 namespace {
 
 constexpr std::string_view kWildcards = "*?[";
-constexpr size_t kMaxGlobNames = 100'000;
+constexpr size_t kMaxGlobFolders = 1000;
 
 // One path written twice: as it is, and as a pattern for glob(3).
 struct Expansion {
@@ -87,37 +85,29 @@ Expansion expand(const Node& node) {
   return {folder.plain + path.plain, folder.pattern + path.pattern, path.has_wildcard};
 }
 
-// "*/*/*/*" could walk a whole disk, and with links that lead in circles far more.
-thread_local size_t names_listed = 0;  // glob() passes its callbacks nothing of ours
-
-glob_t with_counted_listing() {
-  names_listed = 0;
-  glob_t state{};
-  state.gl_opendir = [](const char* folder) -> void* { return opendir(folder); };
-  state.gl_readdir = [](void* folder) {
-    return ++names_listed > kMaxGlobNames ? nullptr : readdir(static_cast<DIR*>(folder));
-  };
-  state.gl_closedir = [](void* folder) { closedir(static_cast<DIR*>(folder)); };
-  state.gl_stat = stat;
-  state.gl_lstat = lstat;
-  return state;
-}
-
-std::vector<fs::path> glob_files(const Expansion& path) {
+std::vector<std::string> glob_names(const std::string& pattern, const std::string& shown) {
   const auto is_fatal = [](const char*, int error) {
     return error == ENOENT || error == ENOTDIR ? 0 : 1;
   };
-  glob_t found = with_counted_listing();
-  const int status =
-      glob(path.pattern.c_str(), GLOB_NOSORT | GLOB_MARK | GLOB_ALTDIRFUNC, is_fatal, &found);
+  glob_t found{};
+  const int status = glob(pattern.c_str(), GLOB_NOSORT | GLOB_MARK, is_fatal, &found);
   const std::unique_ptr<glob_t, void (*)(glob_t*)> owner(&found, globfree);
-  if (names_listed > kMaxGlobNames) {
-    reject("the glob {} looks through more than {} names. Narrow it.", path.plain, kMaxGlobNames);
-  }
   if (status != 0 && status != GLOB_NOMATCH) {
-    reject("a folder of {} cannot be listed. Check its permissions.", path.plain);
+    reject("a folder of {} cannot be listed. Check its permissions.", shown);
   }
-  std::vector<std::string> names(found.gl_pathv, found.gl_pathv + found.gl_pathc);
+  return {found.gl_pathv, found.gl_pathv + found.gl_pathc};
+}
+
+std::vector<fs::path> glob_files(const Expansion& path) {
+  // "*/*/*/*" could walk a whole disk, and with links that lead in circles far more.
+  const std::string& pattern = path.pattern;
+  for (size_t slash = pattern.find('/', pattern.find_first_of(kWildcards));
+       slash < pattern.find_last_of(kWildcards); slash = pattern.find('/', slash + 1)) {
+    if (glob_names(pattern.substr(0, slash + 1), path.plain).size() > kMaxGlobFolders) {
+      reject("the glob {} searches more than {} folders. Narrow it.", path.plain, kMaxGlobFolders);
+    }
+  }
+  std::vector<std::string> names = glob_names(pattern, path.plain);
   std::sort(names.begin(), names.end());  // by bytes, where glob would go by the locale
   std::vector<fs::path> files;
   for (const std::string& name : names) {

@@ -6,17 +6,21 @@
 #include <algorithm>
 #include <array>
 #include <cerrno>
+#include <optional>
+#include <utility>
 
 #include "core/support/fail.hpp"
-#include "loader/system/open_file.hpp"
+#include "core/support/text.hpp"
+#include "loader/system/descriptor.hpp"
 
 namespace opyard::loader {
 namespace {
 
+namespace fs = std::filesystem;
 using namespace std::string_view_literals;
 
 constexpr size_t kMaxLines = 4'000'000;
-constexpr std::string_view kBom = "\xEF\xBB\xBF";
+constexpr std::string_view kMark = "\xEF\xBB\xBF";
 
 [[noreturn]] void fail_to_read(std::string_view name, std::string_view why) {
   core::fail(OY_IO_ERROR, "cannot read {}: {}", name, why);
@@ -25,7 +29,6 @@ constexpr std::string_view kBom = "\xEF\xBB\xBF";
 std::string explain(int error) {
   if (error == ENOENT) return "the file does not exist.";
   if (error == EISDIR) return "it is a folder, not a file.";
-  if (error == kLonelyPipe) return std::string(kNoWriter);
   return errno_text(error) + ".";
 }
 
@@ -48,17 +51,7 @@ std::string read_all(int descriptor, std::string_view name) {
     bytes.append(chunk.data(), count);
     if (bytes.size() > kMaxTextBytes) fail_too_large(name, fmt::format("over {}", kMaxTextBytes));
   }
-  return decode_text(bytes, name);
-}
-
-// By the BOM, or else by the zeros that a first character in ASCII has. Null for 8-bit text.
-const char* wide_encoding(std::string_view bytes) {
-  if (bytes.starts_with("\xFF\xFE\0\0"sv)) return "UTF-32LE";
-  if (bytes.starts_with("\0\0\xFE\xFF"sv)) return "UTF-32BE";
-  if (bytes.starts_with("\xFF\xFE")) return "UTF-16LE";
-  if (bytes.starts_with("\xFE\xFF")) return "UTF-16BE";
-  if (bytes.size() < 2 || (bytes[0] == 0) == (bytes[1] == 0)) return nullptr;
-  return bytes[1] == 0 ? "UTF-16LE" : "UTF-16BE";
+  return bytes;
 }
 
 // Converts as much as is valid, and leaves the rest in `bytes`.
@@ -77,20 +70,60 @@ std::string convert(std::string_view& bytes, const char* from, const char* to) {
   return text;
 }
 
-std::string with_plain_lines(std::string_view text) {
-  std::string result;
-  result.reserve(text.size());
-  for (size_t i = 0; i < text.size(); ++i) {
-    // Files that were joined with cat have a BOM at the start of a later line too.
-    if ((result.empty() || result.back() == '\n') && text.substr(i).starts_with(kBom)) {
-      i += kBom.size() - 1;
-    } else if (text[i] != '\r') {
-      result += text[i];
-    } else if (!text.substr(i).starts_with("\r\n")) {
-      result += '\n';
-    }
+// Nothing if the bytes are not text in that encoding.
+std::optional<std::string> to_utf8(std::string_view bytes, std::string_view encoding) {
+  std::string text;
+  if (encoding == "UTF-8") {
+    if (bytes.starts_with(kMark)) bytes.remove_prefix(kMark.size());
+    text = std::exchange(bytes, {});
+  } else {
+    text = convert(bytes, std::string(encoding).c_str(), "UTF-8");
   }
-  return result;
+  if (!bytes.empty() || text.find('\0') != std::string::npos) return std::nullopt;
+  size_t length = 0;
+  char before = 0;
+  for (const char c : text) {
+    if (c != '\n' || before != '\r') text[length++] = c == '\r' ? '\n' : c;
+    before = c;
+  }
+  text.resize(length);
+  return text;
+}
+
+// Files that were joined with cat have a mark at the start of a later line.
+bool has_stray_mark(const std::string& text) {
+  return text.starts_with(kMark) || text.find('\n' + std::string(kMark)) != std::string::npos;
+}
+
+// `file` is empty for text that cannot be converted in place.
+[[noreturn]] void advise_conversion(std::string_view name, const fs::path& file,
+                                    std::string_view encoding, const std::string& text) {
+  const bool is_read = encoding == "UTF-8" || encoding == "UTF-16";
+  const std::string problem =
+      is_read
+          ? "it has a byte-order mark after its start."
+          : fmt::format("it seems to be {}. Text must be UTF-8, or UTF-16 with a byte-order mark.",
+                        encoding);
+  const fs::path copy = file.parent_path() / ('.' + file.filename().native() + ".old");
+  std::string filter = encoding == "UTF-8" ? "cat" : fmt::format("iconv -f {} -t UTF-8", encoding);
+  if (!file.empty()) filter += ' ' + core::shell_word(copy.native());
+  if (has_stray_mark(text)) filter += R"( | LC_ALL=C sed -E 's/(^|\r)(\xEF\xBB\xBF)+/\1/g')";
+  if (file.empty()) {
+    fail_to_read(name, fmt::format("{} Pass it through this command:\n  {}\nThen try again.",
+                                   problem, filter));
+  }
+  fail_to_read(
+      name, fmt::format("{0} This command converts it:\n"
+                        "  cp -p --backup=numbered {1} {2} && {3} > {1}\n"
+                        "It first copies the file to {4}.",
+                        problem, core::shell_word(file.native()), core::shell_word(copy.native()),
+                        filter, copy.filename().native()));
+}
+
+// Only for the advice: which encoding to name to iconv, for bytes that have NULs.
+std::string_view likely_encoding(std::string_view bytes) {
+  if (bytes.starts_with("\xFF\xFE\0\0"sv) || bytes.starts_with("\0\0\xFE\xFF"sv)) return "UTF-32";
+  return bytes.starts_with('\0') ? "UTF-16BE" : "UTF-16LE";
 }
 
 std::string_view without_comment(std::string_view line) {
@@ -116,37 +149,41 @@ std::string_view trimmed(std::string_view text) {
 
 }  // namespace
 
-std::string decode_text(std::string_view bytes, std::string_view name) {
+std::string decode_text(std::string_view bytes, std::string_view name, const fs::path& file) {
   if (bytes.size() > kMaxTextBytes) fail_too_large(name, std::to_string(bytes.size()));
-  std::string converted;
-  if (const char* encoding = wide_encoding(bytes)) {
-    converted = convert(bytes, encoding, "UTF-8");
-    if (!bytes.empty()) {
-      fail_to_read(name, fmt::format("it starts as {} text, and cannot be decoded as that. Save "
-                                     "it as UTF-8.",
-                                     encoding));
+  const bool is_wide = bytes.starts_with("\xFF\xFE") || bytes.starts_with("\xFE\xFF");
+  const std::string_view encoding = is_wide ? "UTF-16" : "UTF-8";
+  std::optional<std::string> decoded = to_utf8(bytes, encoding);
+  if (!decoded) {
+    if (const auto text = to_utf8(bytes, likely_encoding(bytes));
+        text && bytes.substr(0, 4).find('\0') != std::string_view::npos) {
+      advise_conversion(name, file, likely_encoding(bytes), *text);
     }
-    bytes = converted;
+    fail_to_read(
+        name, is_wide ? "it starts as UTF-16 text, and cannot be decoded as that. Save it as UTF-8."
+                      : "it holds NUL bytes, so it is not a text file. Is it the right file?");
   }
-  if (bytes.find('\0') != std::string_view::npos) {
-    fail_to_read(name, "it holds NUL bytes, so it is not a text file. Is it the right file?");
-  }
-  std::string text = with_plain_lines(bytes);
+  std::string& text = *decoded;
+  if (has_stray_mark(text)) advise_conversion(name, file, encoding, text);
   const size_t lines = std::ranges::count(text, '\n') + (text.ends_with('\n') ? 0 : 1);
   if (lines > kMaxLines) {
     fail_to_read(name, fmt::format("it has {} lines, and the limit is {}. Is it the right file?",
                                    lines, kMaxLines));
   }
-  return text;
+  return std::move(text);
 }
 
-std::string read_text(const std::filesystem::path& path) {
-  const Descriptor file = open_to_read(path);
+std::string read_text(const fs::path& path) {
+  const Descriptor file = open_existing(path, O_RDONLY);
   if (!file) fail_to_read(path.native(), explain(errno));
-  return read_all(file.get(), path.native());
+  std::error_code ignored;
+  return decode_text(read_all(file.get(), path.native()), path.native(),
+                     fs::is_regular_file(path, ignored) ? fs::canonical(path, ignored) : "");
 }
 
-std::string read_standard_input() { return read_all(STDIN_FILENO, "standard input"); }
+std::string read_standard_input() {
+  return decode_text(read_all(STDIN_FILENO, "standard input"), "standard input");
+}
 
 std::vector<NumberedLine> schema_lines(std::string_view text) {
   std::vector<NumberedLine> lines;

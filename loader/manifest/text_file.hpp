@@ -1,4 +1,4 @@
-// Text files as people save them: UTF-8 with or without a BOM, or UTF-16, with any line ending.
+// Text files: UTF-8 with or without a byte-order mark, or UTF-16 with one, with any line ending.
 #pragma once
 
 #include <cstdint>
@@ -11,9 +11,11 @@ namespace opyard::loader {
 
 inline constexpr size_t kMaxTextBytes = size_t{64} << 20U;
 
-// The text in UTF-8, without a BOM, and with "\n" between lines. Bytes that are not UTF-8 are kept.
-// Throws OY_IO_ERROR, "cannot read NAME: why", for what is not text.
-std::string decode_text(std::string_view bytes, std::string_view name);
+// The text in UTF-8, without its mark, and with "\n" between lines. Bytes that are not UTF-8 are
+// kept. Throws OY_IO_ERROR, "cannot read NAME: why", for what is not such text. If that could be
+// converted, the error gives the command, which rewrites `file` if that absolute path is given.
+std::string decode_text(std::string_view bytes, std::string_view name,
+                        const std::filesystem::path& file = {});
 
 // Reads a file or a pipe to its end and decodes it; "-" is no different from any other name.
 // Throws OY_IO_ERROR, "cannot read PATH: why".

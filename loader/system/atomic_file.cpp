@@ -12,7 +12,6 @@
 #include <system_error>
 
 #include "core/support/fail.hpp"
-#include "loader/system/open_file.hpp"
 
 namespace opyard::loader {
 namespace fs = std::filesystem;
@@ -86,10 +85,7 @@ void AtomicFile::open_target() {
     if (errno != ENOENT) refuse(errno);
     create_temporary();
   } else if (!S_ISREG(status.st_mode)) {
-    descriptor_ = open_to_write(path_);
-    if (!descriptor_ && errno == kLonelyPipe) {
-      core::fail(OY_IO_ERROR, "{}: {}", path_.string(), kNoReader);
-    }
+    descriptor_ = open_existing(path_, O_WRONLY);
   } else {
     // A rename would get round a file's being read-only.
     if (faccessat(AT_FDCWD, target_.c_str(), W_OK, AT_EACCESS) != 0) refuse(errno);

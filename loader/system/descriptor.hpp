@@ -1,7 +1,9 @@
 #pragma once
 
+#include <fcntl.h>
 #include <unistd.h>
 
+#include <filesystem>
 #include <string>
 #include <system_error>
 #include <utility>
@@ -31,6 +33,12 @@ class Descriptor {
  private:
   int number_;
 };
+
+// On a named pipe this waits for the other end, or for a signal such as Ctrl-C's. On failure there
+// is no descriptor, and errno says why.
+inline Descriptor open_existing(const std::filesystem::path& path, int access) {
+  return Descriptor(open(path.c_str(), access | O_CLOEXEC | O_NOCTTY));
+}
 
 // strerror(), but safe on any thread.
 inline std::string errno_text(int number) { return std::generic_category().message(number); }

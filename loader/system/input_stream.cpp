@@ -9,7 +9,6 @@
 #include <system_error>
 
 #include "core/support/fail.hpp"
-#include "loader/system/open_file.hpp"
 
 namespace opyard::loader {
 
@@ -17,7 +16,7 @@ InputStream::InputStream(std::filesystem::path path) : path_(std::move(path)) {
   if (path_.empty()) core::fail(OY_IO_ERROR, "the path of the file to read is empty.");
   // Some programs give their children a socket as standard input, which cannot be opened by name.
   descriptor_ = path_ == "/dev/stdin" ? Descriptor(fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0))
-                                      : open_to_read(path_);
+                                      : open_existing(path_, O_RDONLY);
   struct stat status{};
   if (descriptor_.get() < 0 || fstat(descriptor_.get(), &status) != 0) refuse_with_errno();
   if (S_ISREG(status.st_mode)) {
@@ -77,7 +76,6 @@ void InputStream::refuse(std::string_view problem) const {
 
 void InputStream::refuse_with_errno() const {
   const int error = errno;
-  if (error == kLonelyPipe) refuse(kNoWriter);
   if (error == EISDIR) refuse("this is a folder. Name a file in it.");
   if (error == ENOENT && path_.is_relative()) {
     std::error_code ignored;

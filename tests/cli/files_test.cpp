@@ -1,4 +1,6 @@
 // What every command does with a file that is none, and with an output that cannot be finished.
+#include <span>
+
 #include "tests/cli/fixture.hpp"
 #include "tests/support/text.hpp"
 
@@ -13,18 +15,12 @@ class CliFiles : public CliTest {
     run("mkdir folder; mkfifo pipe");
   }
 
-  // All at once, since each waits for a pipe's other end.
   void expect_all_to_fail(const std::vector<std::string>& commands, const std::string& file,
                           const std::string& message) const {
-    std::string script;
-    for (size_t i = 0; i < commands.size(); ++i) {
-      script += fmt::format("(opyard {}{}; echo status $?) >log{} 2>&1 &\n", commands[i], file, i);
-    }
-    run(script + "wait");
-    for (size_t i = 0; i < commands.size(); ++i) {
-      EXPECT_THAT(read_file(site.path() / fmt::format("log{}", i)),
+    for (const std::string& command : commands) {
+      EXPECT_THAT(run(fmt::format("opyard {}{} 2>&1; echo status $?", command, file)).out,
                   HasAll(file, message, "status 2"))
-          << commands[i];
+          << command;
     }
   }
 
@@ -47,14 +43,29 @@ TEST_F(CliFiles, AnEndlessDeviceIsRefused) {
   expect_all_to_fail(readers, "/dev/zero", "opyard: error: ");
 }
 
-TEST_F(CliFiles, APipeWithoutAWriterIsRefused) {
-  expect_all_to_fail({readers.begin(), readers.end() - 1}, "./pipe", "Start the writer first");
+TEST_F(CliFiles, APipeIsReadWhenItsWriterComes) {
+  for (const std::string& command : std::span(readers).first(readers.size() - 1)) {
+    const std::string line = "opyard " + command + "./pipe 2>&1 &\nprintf 'A\\0\\0' >pipe; wait $!";
+    EXPECT_THAT(run(line), testing::FieldsAre(2, HasAll("opyard: error: ", "./pipe"), ""))
+        << command;
+  }
+  EXPECT_EQ(run("opyard schema pipe & echo 'a::f() -> ()' >pipe; wait").out, "a::f() -> ()\n");
 }
 
-TEST_F(CliFiles, APipeWithoutAReaderIsRefused) {
-  expect_all_to_fail(
-      {"call aten::ones [2] --out ", "run m.pt2 --inputs in --outputs ", "lock --out "}, "./pipe",
-      "Start the reader first");
+TEST_F(CliFiles, APipeIsWrittenWhenItsReaderComes) {
+  for (const std::string command :
+       {"call aten::ones [2] --out ", "run m.pt2 --inputs in --outputs ", "lock --out "}) {
+    const std::string line = fmt::format(
+        "opyard {0}pipe & cat pipe >piped; wait $! && rm -f file && "
+        "opyard {0}file && cmp piped file",
+        command);
+    EXPECT_EQ(run(line).status, 0) << command;
+  }
+}
+
+TEST_F(CliFiles, APipeThatNobodyNamedIsNotWaitedFor) {
+  run("mkfifo opyard.lock");
+  expect_error("opyard lock", 2, "opyard.lock is a pipe", "--out");
 }
 
 TEST_F(CliFiles, AListOfOperatorsIsLimited) {

@@ -70,11 +70,11 @@ TEST_F(ManifestLimits, BytesOfAPath) {
             "m.toml:1: this path has 200000 bytes, and the limit is 4095.");
 }
 
-TEST_F(ManifestLimits, NamesThatAGlobLooksThrough) {
+TEST_F(ManifestLimits, FoldersThatAGlobSearches) {
   for (int n = 0; n < 400; ++n) fs::create_directory_symlink(".", at(std::to_string(n)));
   EXPECT_THAT(read_text("include = ['1?/*.absent']").plugins, testing::IsEmpty());
   EXPECT_THAT(mistakes_in("include = ['*/*/*/*/*.absent']"),
-              HasAll("m.toml:1: ", "more than 100000 names"));
+              HasAll("m.toml:1: ", "more than 1000 folders"));
 }
 
 TEST_F(ManifestLimits, PluginTables) {

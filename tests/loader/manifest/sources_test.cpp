@@ -2,10 +2,13 @@
 #include <unistd.h>
 
 #include <array>
+#include <sstream>
 
+#include "core/support/text.hpp"
 #include "loader/manifest/text_file.hpp"
 #include "loader/system/descriptor.hpp"
 #include "tests/loader/manifest/fixture.hpp"
+#include "tests/support/shell.hpp"
 
 namespace opyard::test {
 namespace {
@@ -31,13 +34,33 @@ class ManifestSources : public ManifestTest {
   fs::path started_in_ = fs::current_path();
 };
 
-std::string utf16(std::u16string_view text, bool big_endian) {
+template <class Unit>
+std::string bytes_of(std::basic_string_view<Unit> text, bool big_endian) {
   std::string bytes;
-  for (const char16_t unit : text) {
-    bytes += static_cast<char>(big_endian ? unit >> 8 : unit);
-    bytes += static_cast<char>(big_endian ? unit : unit >> 8);
+  for (const Unit unit : text) {
+    for (size_t i = 0; i < sizeof(Unit); ++i) {
+      bytes += static_cast<char>(unit >> (8 * (big_endian ? sizeof(Unit) - 1 - i : i)));
+    }
   }
   return bytes;
+}
+
+constexpr std::u16string_view kUtf16 = u"\uFEFF#\r\n[plugins.a]\r\npath = 'é😀.so'\r\n";
+constexpr std::u32string_view kUtf32 = U"\uFEFF#\r\n[plugins.a]\r\npath = 'é😀.so'\r\n";
+constexpr std::u16string_view kJoined = u"\uFEFF#\r\n\uFEFF[plugins.a]\npath = 'é😀.so'";
+
+// It stands on the error's second line.
+template <class Read>
+std::string advised_command(const Read& read) {
+  try {
+    read();
+  } catch (const Error& error) {
+    std::istringstream lines(error.what());
+    std::string line;
+    std::getline(std::getline(lines, line), line);
+    return line;
+  }
+  return "echo it was accepted; false";
 }
 
 TEST_F(ManifestSources, TextWinsOverAPathAndAPathOverTheVariable) {
@@ -104,13 +127,17 @@ TEST_F(ManifestSources, APipeOrADescriptorIsReadAndHasNoFolder) {
   }
 }
 
+TEST_F(ManifestSources, AFileThatHasBecomeAPipeIsNotWaitedFor) {
+  const loader::ManifestSource source = find_manifest(dir_.write("m.toml", ""));
+  run_shell("rm m.toml; mkfifo m.toml", dir_.path());
+  EXPECT_THAT([&] { read_again(source); }, Fails(OY_BAD_MANIFEST, "m.toml again", "a pipe"));
+}
+
 TEST_F(ManifestSources, EveryWayOfSavingGivesTheSameManifest) {
-  const std::u16string_view wide = u"\uFEFF#\r\n[plugins.a]\r\npath = 'é😀.so'\r\n";
   for (const std::string& text :
        {std::string("\xEF\xBB\xBF#\r\n[plugins.a]\r\npath = 'é😀.so'\r\n"),
-        std::string("#\r[plugins.a]\rpath = 'é😀.so'"),
-        std::string("#\n\xEF\xBB\xBF[plugins.a]\npath = 'é😀.so'"), utf16(wide, false),
-        utf16(wide, true), utf16(wide.substr(1), false), utf16(wide.substr(1), true)}) {
+        std::string("#\r[plugins.a]\rpath = 'é😀.so'"), bytes_of(kUtf16, false),
+        bytes_of(kUtf16, true)}) {
     const auto plugin = read_text(text).plugins.at(0);
     EXPECT_EQ(plugin.path, at("é😀.so"));
     EXPECT_EQ(plugin.source, "m.toml:2");
@@ -119,11 +146,51 @@ TEST_F(ManifestSources, EveryWayOfSavingGivesTheSameManifest) {
   }
 }
 
+TEST_F(ManifestSources, TheCommandInTheErrorConvertsEveryOtherForm) {
+  const std::string name = "-it's $(touch x) *.toml";
+  fs::create_symlink(name, at("link"));
+  fs::current_path(dir_.path());
+  for (const std::string& bytes :
+       {bytes_of(kUtf16.substr(1), false), bytes_of(kUtf16.substr(1), true),
+        bytes_of(kUtf32, false), bytes_of(kUtf32, true), bytes_of(kJoined, false),
+        bytes_of(kJoined.substr(1), true),
+        std::string("#\n\xEF\xBB\xBF[plugins.a]\npath = 'é😀.so'"),
+        std::string("\xEF\xBB\xBF\xEF\xBB\xBF#\r\xEF\xBB\xBF[plugins.a]\rpath = 'é😀.so'")}) {
+    dir_.write(name, bytes);
+    const std::string command = advised_command([] { find_manifest("link"); });
+    ASSERT_THAT(run_shell(command, bundled_.path()), FieldsAre(0, "", "")) << command;
+    const auto plugin = read(find_manifest("link")).plugins.at(0);
+    EXPECT_EQ(plugin.path, at("é😀.so"));
+    EXPECT_EQ(plugin.source, "link:2");
+    EXPECT_EQ(read_file(at('.' + name + ".old")), bytes);
+  }
+  EXPECT_TRUE(fs::is_symlink(at("link")));
+  EXPECT_FALSE(fs::exists(bundled_.path() / "x"));
+  EXPECT_EQ(read_file(at('.' + name + ".old.~1~")), bytes_of(kUtf16.substr(1), false));
+}
+
+TEST_F(ManifestSources, TheCommandNamesAFileWhoseNameCannotBePrinted) {
+  const fs::path file = dir_.write("a\tb\xFF.toml", bytes_of(kUtf32, false));
+  const std::string command = advised_command([&] { find_manifest(file); });
+  EXPECT_EQ(core::printable_line(command), command);
+  EXPECT_EQ(run_shell("bash -c " + shell_word(command), dir_.path()).status, 0);
+  EXPECT_THAT(names_in(read(find_manifest(file))), ElementsAre("a"));
+}
+
+TEST_F(ManifestSources, TextThatIsNotFromAFileGetsAFilter) {
+  const std::string bytes = bytes_of(kJoined.substr(1), false);
+  const fs::path file = dir_.write("m.toml", bytes);
+  const std::string filter = advised_command([&] { find_manifest(file, bytes); });
+  const Outcome converted = run_shell("cat m.toml |" + filter, dir_.path());
+  EXPECT_EQ(read_file(file), bytes);
+  EXPECT_THAT(names_in(read_text(converted.out)), ElementsAre("a"));
+}
+
 TEST(TextFile, RefusesWhatIsNotText) {
   EXPECT_THAT([] { loader::decode_text("\177ELF\2\1\0\0"sv, "a.so"); },
               Fails(OY_IO_ERROR, "cannot read a.so: ", "not a text file"));
   EXPECT_THAT([] { loader::decode_text("\xFF\xFEx\0y"sv, "cut"); },
-              Fails(OY_IO_ERROR, "UTF-16LE", "Save it as UTF-8"));
+              Fails(OY_IO_ERROR, "UTF-16", "Save it as UTF-8"));
 }
 
 TEST(TextFile, AHashInsideQuotesIsNoComment) {

@@ -29,6 +29,6 @@ set_target_properties(system_child PROPERTIES
   OUTPUT_NAME child RUNTIME_OUTPUT_DIRECTORY ${fixture_dir})
 
 opyard_add_test(system_test LABEL loader
-  SOURCES atomic_file_test.cpp child_process_test.cpp cpu_features_test.cpp open_file_test.cpp
+  SOURCES atomic_file_test.cpp child_process_test.cpp cpu_features_test.cpp descriptor_test.cpp
   LIBRARIES opyard_system NEEDS system_child)
 target_compile_definitions(system_test PRIVATE "FIXTURE_DIR=\"${fixture_dir}\"")

@@ -1,4 +1,4 @@
-#include "loader/system/open_file.hpp"
+#include "loader/system/descriptor.hpp"
 
 #include <fcntl.h>
 #include <gtest/gtest.h>
@@ -30,18 +30,18 @@ TEST_F(NamedPipe, AWriterMayComeAfterTheReader) {
     const Descriptor file(open(path.c_str(), O_WRONLY));
     EXPECT_EQ(write(file.get(), "data", 4), 4);
   });
-  EXPECT_EQ(read_from(open_to_read(path)), "data");
+  EXPECT_EQ(read_from(open_existing(path, O_RDONLY)), "data");
 }
 
 TEST_F(NamedPipe, AReaderMayComeAfterTheWriter) {
   const std::jthread reader(
       [&] { EXPECT_EQ(read_from(Descriptor(open(path.c_str(), O_RDONLY))), "data"); });
-  EXPECT_EQ(write(open_to_write(path).get(), "data", 4), 4);
+  EXPECT_EQ(write(open_existing(path, O_WRONLY).get(), "data", 4), 4);
 }
 
 TEST_F(NamedPipe, AWriterThatIsStillSilentIsWaitedFor) {
   const Descriptor silent(open(path.c_str(), O_RDWR));
-  const Descriptor file = open_to_read(path);
+  const Descriptor file = open_existing(path, O_RDONLY);
   ASSERT_TRUE(file);
   EXPECT_EQ(fcntl(file.get(), F_GETFL) & O_NONBLOCK, 0);
 }
