@@ -4,7 +4,8 @@ foreach(need
     boost/crc.hpp=libboost-dev CLI/CLI.hpp=libcli11-dev oneapi/dnnl/dnnl.h=libdnnl-dev
     fmt/core.h=libfmt-dev hwy/highway.h=libhwy-dev spdlog/logger.h=libspdlog-dev
     openssl/evp.h=libssl-dev toml++/toml.h=libtomlplusplus-dev nlohmann/json.hpp=nlohmann-json3-dev
-    yaml-cpp/yaml.h=libyaml-cpp-dev isa-l/crc.h=libisal-dev zip.h=libzip-dev)
+    yaml-cpp/yaml.h=libyaml-cpp-dev isa-l/crc.h=libisal-dev zip.h=libzip-dev
+    rapidjson/reader.h=rapidjson-dev)
   string(REPLACE "=" ";" need ${need})
   list(POP_FRONT need header package)
   unset(folder)

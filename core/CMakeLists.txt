@@ -11,12 +11,11 @@ add_subdirectory(support)
 add_subdirectory(schema)
 
 find_package(Boost 1.74 CONFIG REQUIRED)
-find_package(nlohmann_json REQUIRED)
 find_package(Threads REQUIRED)
 
 add_library(opyard_core STATIC)
 target_link_libraries(opyard_core
-  PUBLIC opyard_schema nlohmann_json::nlohmann_json
+  PUBLIC opyard_schema
   PRIVATE Boost::headers Threads::Threads)
 
 # From the ground up: each layer includes only those before it.

@@ -8,11 +8,12 @@
 
 #include "core/audit/audit.hpp"
 #include "core/audit/explanation_report.hpp"
-#include "core/audit/json.hpp"
+#include "core/audit/findings_report.hpp"
 #include "core/registry/library.hpp"
 #include "core/registry/look_up.hpp"
 #include "core/registry/not_found.hpp"
 #include "core/support/abi.hpp"
+#include "core/support/json.hpp"
 #include "core/tensor/value.hpp"
 #include "loader/plugin/deploy.hpp"
 #include "loader/plugin/live_deployment.hpp"
@@ -35,7 +36,7 @@ core::Log::Sink sink_for(const oy_runtime_options& options) {
 class OwnedAudit : public oy_audit {
  public:
   explicit OwnedAudit(std::vector<core::Finding> found)
-      : oy_audit{}, found_(std::move(found)), text_(core::to_text(core::audit_to_json(found_))) {
+      : oy_audit{}, found_(std::move(found)), text_(core::findings_as_json(found_).indented()) {
     views_.reserve(found_.size());
     for (const core::Finding& each : found_) {
       // Both names are string literals, and so end in a NUL.

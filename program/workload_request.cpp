@@ -68,22 +68,19 @@ WorkloadRequest read_workload(const std::string& source, const std::string& devi
   return request;
 }
 
-core::Json survey_workload(core::Runtime& runtime, const WorkloadRequest& request,
-                           std::vector<core::Finding>& findings) {
+WorkloadReport survey_workload(core::Runtime& runtime, const WorkloadRequest& request,
+                               std::vector<core::Finding>& findings) {
   using namespace core::graph;
   const Device device = core::parse_device(request.device);
   Workload workload = request.is_program ? survey_program(runtime, read_pt2(request.source), device)
                                          : survey_operators(runtime, request.operators, device);
   std::ranges::move(findings_of(workload), std::back_inserter(findings));
-  core::Json operators = core::Json::array();
+  WorkloadReport report{.device = request.device, .remark = workload.remark};
   for (const OperatorUse& use : workload.uses) {
-    operators.push_back({{"op", use.op},
-                         {"served", to_string(use.service)},
-                         {"plugin", use.plugin},
-                         {"calls", use.calls},
-                         {"inner_calls", use.inner_calls}});
+    report.operators.push_back(
+        {use.op, std::string(to_string(use.service)), use.plugin, use.calls, use.inner_calls});
   }
-  return {{"device", request.device}, {"operators", operators}, {"remark", workload.remark}};
+  return report;
 }
 
 }  // namespace opyard::loader

@@ -5,7 +5,6 @@
 #include <string>
 #include <vector>
 
-#include "core/audit/json.hpp"
 #include "core/registry/runtime.hpp"
 #include "loader/plugin/inspect.hpp"
 
@@ -19,7 +18,7 @@ bool is_program(const std::filesystem::path& path);
 WorkloadRequest read_workload(const std::string& source, const std::string& device);
 
 // The Survey of the helper process.
-core::Json survey_workload(core::Runtime& runtime, const WorkloadRequest& request,
-                           std::vector<core::Finding>& findings);
+WorkloadReport survey_workload(core::Runtime& runtime, const WorkloadRequest& request,
+                               std::vector<core::Finding>& findings);
 
 }  // namespace opyard::loader

@@ -3,7 +3,7 @@
 
 BUILD_PACKAGES=(g++ cmake ninja-build ccache pkgconf libboost-dev libcli11-dev libdnnl-dev
   libfmt-dev libhwy-dev libisal-dev libspdlog-dev libssl-dev libtomlplusplus-dev
-  librandom123-dev libyaml-cpp-dev libzip-dev nlohmann-json3-dev)
+  librandom123-dev libyaml-cpp-dev libzip-dev nlohmann-json3-dev rapidjson-dev)
 DEMO_PACKAGES=(libopenblas-dev)
 TEST_PACKAGES=(libgtest-dev libgmock-dev librapidcheck-dev make ocl-icd-opencl-dev libclblast-dev
   pocl-opencl-icd libzstd-dev clang rustc)

@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include "core/ir/literals.hpp"
 #include "core/registry/type_check.hpp"
 #include "core/support/abi.hpp"
 #include "core/support/text.hpp"
@@ -67,8 +68,8 @@ oy_value read_dtype(std::string_view name) {
 }
 
 oy_value read_memory_format(std::string_view name) {
-  for (size_t i = 0; i < kMemoryFormats.size(); ++i) {
-    if (name == kMemoryFormats.at(i)) {
+  for (size_t i = 0; i < core::graph::kMemoryFormats.size(); ++i) {
+    if (name == core::graph::kMemoryFormats.at(i)) {
       return oy_value_tagged(OY_TAG_MEMORY_FORMAT, static_cast<int64_t>(i));
     }
   }

@@ -6,13 +6,10 @@
 #include <string>
 #include <string_view>
 
-#include "core/ir/literals.hpp"
 #include "core/schema/schema.hpp"
 #include "core/tensor/value.hpp"
 
 namespace opyard::cli {
-
-using core::graph::kMemoryFormats;
 
 class LiteralReader {
  public:

@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "cli/call/literals.hpp"
-#include "cli/commands.hpp"
+#include "cli/report/usage_error.hpp"
 #include "core/registry/look_up.hpp"
 #include "core/support/text.hpp"
 

@@ -1,29 +1,45 @@
 #include <algorithm>
 
-#include "cli/commands.hpp"
+#include "cli/commands/commands.hpp"
 #include "cli/lock/drift.hpp"
 #include "cli/report/findings.hpp"
 #include "cli/report/html.hpp"
 #include "cli/report/output.hpp"
 #include "cli/report/sarif.hpp"
 #include "cli/report/workload.hpp"
-#include "core/audit/json.hpp"
+#include "core/audit/findings_report.hpp"
+#include "core/support/json.hpp"
 #include "loader/plugin/inspect.hpp"
 #include "program/workload_request.hpp"
 
 namespace opyard::cli {
 namespace {
 
+using core::Json;
+
+Json workload_as_json(const loader::WorkloadReport& workload) {
+  const auto use_as_json = [](const loader::WorkloadReport::Use& use) {
+    return Json::object({{"op", use.op},
+                         {"served", use.served},
+                         {"plugin", use.plugin},
+                         {"calls", use.calls},
+                         {"inner_calls", use.inner_calls}});
+  };
+  return Json::object({{"device", workload.device},
+                       {"operators", Json::list(workload.operators, use_as_json)},
+                       {"remark", workload.remark}});
+}
+
 std::string format_report(const AuditOptions& options, const loader::ManifestSource& manifest,
                           const loader::Inspection& inspection) {
   if (options.format == "sarif") return format_sarif(inspection, manifest.name);
   if (options.format == "html") return format_html(inspection, manifest.name);
   if (options.wants_json()) {
-    core::Json report = core::audit_to_json(inspection.findings);
-    if (options.workload) report["workload"] = inspection.workload;
-    return core::to_text(report) + '\n';
+    Json report = core::findings_as_json(inspection.findings);
+    if (inspection.workload) report.set("workload", workload_as_json(*inspection.workload));
+    return report.indented() + '\n';
   }
-  return (options.workload ? format_workload(inspection.workload) : "") +
+  return (inspection.workload ? format_workload(*inspection.workload) : "") +
          format_findings(inspection, options.all);
 }
 

@@ -7,15 +7,17 @@
 #include <set>
 
 #include "cli/call/overloads.hpp"
-#include "cli/deployment.hpp"
+#include "cli/commands/deployment.hpp"
 #include "cli/report/values.hpp"
 #include "core/support/abi.hpp"
+#include "core/support/json.hpp"
 #include "core/support/text.hpp"
 #include "program/formats/npy.hpp"
 
 namespace opyard::cli {
 namespace {
 
+using core::Json;
 using core::Value;
 
 // All that CLI11 did not know comes here, mistyped options too.
@@ -128,11 +130,10 @@ ExitStatus run(const CallOptions& options) {
   const bool to_files = !options.outputs.empty();
   if (to_files) write_results(results, options.outputs);
   if (options.wants_json()) {
-    core::Json list = core::Json::array();
-    for (const Value& result : results) list.push_back(value_as_json(result.get(), !to_files));
-    const core::Json report = {
-        {"version", core::kReportVersion}, {"op", call.op->full_name}, {"results", list}};
-    print(core::to_text(report, -1) + '\n');
+    Json list = Json::list();
+    for (const Value& result : results) list.add(value_as_json(result.get(), !to_files));
+    const Json report = Json::report({{"op", call.op->full_name}, {"results", std::move(list)}});
+    print(report.on_one_line() + '\n');
   } else if (!to_files) {
     for (const Value& result : results) print(value_as_text(result.get()) + '\n');
   }

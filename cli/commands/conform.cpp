@@ -1,5 +1,6 @@
 #include <cmath>
 
+#include "cli/commands/commands.hpp"
 #include "cli/conform/report.hpp"
 #include "cli/conform/supervisor.hpp"
 #include "cli/report/output.hpp"
@@ -9,11 +10,11 @@ namespace opyard::cli {
 namespace {
 
 // The driver's rows count only where there is no kernel beside them.
-bool has_passed_a_kernel(const core::Json& report) {
+bool has_passed_a_kernel(const conform::Report& report) {
   bool has_kernels = false;
-  for (const core::Json& row : report["kernels"]) {
-    if (row["key"] == "driver") continue;
-    if (row["status"] == "passed") return true;
+  for (const conform::Score& row : report.kernels) {
+    if (row.key == "driver") continue;
+    if (row.status == "passed") return true;
     has_kernels = true;
   }
   return !has_kernels && conform::count_kernels(report, "passed") > 0;
@@ -24,8 +25,8 @@ bool has_passed_a_kernel(const core::Json& report) {
 ExitStatus run(const ConformOptions& options) {
   if (std::isnan(options.timeout))
     throw UsageError("--timeout takes a number of seconds, not nan.");
-  const core::Json report = conform::supervise(options);
-  print(options.wants_json() ? core::to_text(report) + '\n' : conform::report_as_text(report));
+  const conform::Report report = conform::supervise(options, options.manifest);
+  print(options.wants_json() ? conform::report_as_json(report) : conform::report_as_text(report));
   if (options.junit) {
     finish_output();  // the file may be standard output too
     loader::AtomicFile file(*options.junit);

@@ -1,8 +1,8 @@
 #include <fmt/core.h>
 
-#include "cli/commands.hpp"
+#include "cli/commands/commands.hpp"
 #include "cli/report/output.hpp"
-#include "core/audit/json.hpp"
+#include "core/support/json.hpp"
 #include "core/support/text.hpp"
 #include "core/tensor/device_names.hpp"
 #include "loader/plugin/inspect.hpp"
@@ -10,6 +10,7 @@
 namespace opyard::cli {
 namespace {
 
+using core::Json;
 using core::PluginReport;
 using loader::DeviceReport;
 using loader::Inspection;
@@ -21,30 +22,31 @@ std::vector<std::string> names_of(const std::vector<DeviceReport>& devices) {
   return names;
 }
 
-core::Json to_json(const Inspection& inspection) {
-  core::Json list = core::Json::array();
+Json to_json(const Inspection& inspection) {
+  Json list = Json::list();
   for (const PluginReport& plugin : inspection.plugins) {
     const loader::StartedDevices& started = inspection.started.at(plugin.name);
-    core::Json details = core::Json::object();
+    Json details = Json::object();
     for (const DeviceReport& each : started.devices) {
-      details[each.device] = {{"name", each.name}, {"memory_bytes", each.memory_bytes}};
+      details.set(each.device,
+                  Json::object({{"name", each.name}, {"memory_bytes", each.memory_bytes}}));
     }
-    list.push_back({{"name", plugin.name},
-                    {"status", to_string(plugin.status)},
-                    {"reason", plugin.reason + started.problem},
-                    {"devices", names_of(started.devices)},
-                    {"device_info", details},
-                    {"optional", plugin.optional},
-                    {"version", plugin.version},
-                    {"path", plugin.path},
-                    {"source", plugin.source}});
+    list.add(Json::object({{"name", plugin.name},
+                           {"status", to_string(plugin.status)},
+                           {"reason", plugin.reason + started.problem},
+                           {"devices", names_of(started.devices)},
+                           {"device_info", details},
+                           {"optional", plugin.optional},
+                           {"version", plugin.version},
+                           {"path", plugin.path},
+                           {"source", plugin.source}}));
   }
-  core::Json passed_over = core::Json::array();
+  Json passed_over = Json::list();
   for (const loader::PassedOver& each : inspection.passed_over) {
-    passed_over.push_back(
-        {{"path", each.path.string()}, {"source", each.source}, {"reason", each.reason}});
+    passed_over.add(Json::object(
+        {{"path", each.path.string()}, {"source", each.source}, {"reason", each.reason}}));
   }
-  return {{"version", core::kReportVersion}, {"plugins", list}, {"passed_over", passed_over}};
+  return Json::report({{"plugins", list}, {"passed_over", passed_over}});
 }
 
 std::string remarks_on(const PluginReport& plugin, const loader::StartedDevices& started) {
@@ -103,7 +105,7 @@ bool has_started(const Inspection& inspection, Device device) {
 ExitStatus run(const DoctorOptions& options) {
   const Inspection inspection =
       loader::inspect(loader::find_manifest(options.manifest), {.start_devices = true});
-  print(options.wants_json() ? core::to_text(to_json(inspection)) + '\n' : to_text(inspection));
+  print(options.wants_json() ? to_json(inspection).indented() + '\n' : to_text(inspection));
 
   bool healthy = true;
   for (const PluginReport& plugin : inspection.plugins) {

@@ -8,7 +8,7 @@
 #include <sstream>
 
 #include "cli/call/overloads.hpp"
-#include "cli/deployment.hpp"
+#include "cli/commands/deployment.hpp"
 #include "core/audit/explanation_report.hpp"
 #include "core/registry/library.hpp"
 #include "core/support/text.hpp"

@@ -1,15 +1,16 @@
 #include <algorithm>
 #include <array>
 
-#include "cli/commands.hpp"
-#include "cli/deployment.hpp"
+#include "cli/commands/commands.hpp"
+#include "cli/commands/deployment.hpp"
 #include "cli/gen/plugin_sources.hpp"
-#include "core/audit/json.hpp"
+#include "core/support/json.hpp"
 #include "core/support/text.hpp"
 
 namespace opyard::cli {
 namespace {
 
+using core::Json;
 using gen::Outcome;
 
 constexpr std::array kOutcomeNames = {"implemented", "defined", "no-schema", "not-selected"};
@@ -50,28 +51,23 @@ std::vector<core::OperatorName> offered(const std::vector<gen::Entry>& entries,
 
 void print_json(const gen::PluginPlan& plan, const std::vector<gen::GeneratedFile>& files,
                 const std::filesystem::path& folder) {
-  core::Json report = {{"version", core::kReportVersion},
-                       {"files", core::Json::array()},
-                       {"operators", core::Json::array()},
-                       {"warnings", plan.warnings}};
-  for (const gen::GeneratedFile& file : files) {
-    report["files"].push_back({{"path", folder / file.name}, {"changed", file.was_changed}});
-  }
-  for (const gen::PlannedOperator& op : plan.operators) {
-    std::vector<std::string> kernels;
-    std::ranges::transform(op.kernels, std::back_inserter(kernels), &gen::Kernel::full_name);
-    report["operators"].push_back({{"op", to_string(op.name)},
-                                   {"status", kOutcomeNames.at(static_cast<size_t>(op.outcome))},
-                                   {"source", fmt::format("{}:{}", op.place.file, op.place.line)},
-                                   {"kernels", kernels}});
-  }
-  print(core::to_text(report) + '\n');
+  const auto file_as_json = [&](const gen::GeneratedFile& file) {
+    return Json::object({{"path", (folder / file.name).string()}, {"changed", file.was_changed}});
+  };
+  const auto operator_as_json = [](const gen::PlannedOperator& op) {
+    return Json::object({{"op", to_string(op.name)},
+                         {"status", kOutcomeNames.at(static_cast<size_t>(op.outcome))},
+                         {"source", fmt::format("{}:{}", op.place.file, op.place.line)},
+                         {"kernels", Json::list(op.kernels, &gen::Kernel::full_name)}});
+  };
+  const Json report = Json::report({{"files", Json::list(files, file_as_json)},
+                                    {"operators", Json::list(plan.operators, operator_as_json)},
+                                    {"warnings", plan.warnings}});
+  print(report.indented() + '\n');
 }
 
 void print_text(const gen::PluginPlan& plan, const std::vector<gen::GeneratedFile>& files,
                 const std::filesystem::path& folder) {
-  for (const std::string& warning : plan.warnings)
-    print_error("opyard: warning: " + warning + '\n');
   for (const gen::PlannedOperator& op : plan.operators) {
     if (op.outcome != Outcome::NoSchema) continue;
     print(fmt::format("{}: {} has no schema.\n", to_string(op.place), to_string(op.name)));
@@ -119,6 +115,9 @@ ExitStatus run(const GenOptions& options) {
       has_lists ? gen::plugin_sources(plan, {plugin, options.key, options.stubs, !options.no_entry})
                 : std::vector{gen::selection_header(selection)};
   gen::write_files(options.out, files, options.force);
+  if (!options.wants_json()) {
+    for (const std::string& warning : plan.warnings) deployment->log(OY_LOG_WARNING, warning);
+  }
   (options.wants_json() ? print_json : print_text)(plan, files, options.out);
   return ExitStatus::Fine;
 }

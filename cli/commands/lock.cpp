@@ -2,16 +2,20 @@
 
 #include <filesystem>
 
-#include "cli/commands.hpp"
+#include "cli/commands/commands.hpp"
 #include "cli/lock/snapshot.hpp"
 #include "cli/report/output.hpp"
 #include "core/support/fail.hpp"
+#include "core/support/json.hpp"
 #include "core/support/text.hpp"
 #include "loader/manifest/text_file.hpp"
+#include "loader/plugin/stderr_log.hpp"
 #include "loader/system/atomic_file.hpp"
 
 namespace opyard::cli {
 namespace {
+
+using core::Json;
 
 // What the file holds now. A slip such as `--out site.toml` must not cost that file.
 std::string read_old_lock(const std::string& path) {
@@ -40,14 +44,16 @@ void require_complete(const lock::Snapshot& snapshot) {
 }
 
 void warn_of_gaps(const lock::Snapshot& snapshot) {
+  const core::Log::Sink log = loader::stderr_log();
   for (const auto& [name, plugin] : snapshot.reports) {
     if (plugin.status == core::PluginStatus::Loaded) continue;
-    print_error(fmt::format("opyard: warning: {}: the lock {}\n", plugin.source,
-                            snapshot.lock.plugins.contains(name)
-                                ? fmt::format("has the file and settings of \"{}\", but not its "
-                                              "kernels: only some processors load it.",
-                                              name)
-                                : fmt::format("lacks \"{}\": {}", name, plugin.reason)));
+    log(OY_LOG_WARNING,
+        fmt::format("{}: the lock {}", plugin.source,
+                    snapshot.lock.plugins.contains(name)
+                        ? fmt::format("has the file and settings of \"{}\", but not its "
+                                      "kernels: only some processors load it.",
+                                      name)
+                        : fmt::format("lacks \"{}\": {}", name, plugin.reason)));
   }
 }
 
@@ -58,13 +64,12 @@ void print_summary(const LockOptions& options, const std::string& out, const std
   size_t fusions = 0;
   for (const auto& [name, op] : lock.inventory.operators) fusions += op.fusions.size();
   if (options.wants_json()) {
-    print(core::to_text({{"version", core::kReportVersion},
-                         {"file", out},
-                         {"changed", changed},
-                         {"plugins", plugins},
-                         {"operators", operators},
-                         {"fusions", fusions}}) +
-          '\n');
+    const Json report = Json::report({{"file", out},
+                                      {"changed", changed},
+                                      {"plugins", plugins},
+                                      {"operators", operators},
+                                      {"fusions", fusions}});
+    print(report.indented() + '\n');
   } else {
     print(fmt::format("{} {} for {}: {}, {} and {}.\n", out,
                       changed ? "is written" : "is up to date", manifest,

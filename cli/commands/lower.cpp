@@ -1,6 +1,6 @@
 #include "program/passes/lower.hpp"
 
-#include "cli/deployment.hpp"
+#include "cli/commands/deployment.hpp"
 #include "cli/report/listing.hpp"
 #include "program/formats/pt2_program.hpp"
 #include "program/run/executable.hpp"
@@ -22,8 +22,7 @@ ExitStatus run(const LowerOptions& options) {
   } else {
     lower(catalog, program, dialect);
   }
-  const core::Json listing = listing_as_json(catalog, program);
-  print(options.wants_json() ? core::to_text(listing) + '\n' : listing_as_text(listing));
+  print((options.wants_json() ? listing_as_json : listing_as_text)(catalog, program));
   return ExitStatus::Fine;
 }
 

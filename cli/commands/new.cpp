@@ -3,16 +3,18 @@
 #include <cstdlib>
 #include <sstream>
 
-#include "cli/commands.hpp"
+#include "cli/commands/commands.hpp"
 #include "cli/new/name.hpp"
 #include "cli/new/project.hpp"
 #include "cli/report/output.hpp"
-#include "core/audit/json.hpp"
+#include "core/support/json.hpp"
 #include "core/support/text.hpp"
 #include "loader/plugin/locations.hpp"
 
 namespace opyard::cli {
 namespace {
+
+using core::Json;
 
 namespace fs = std::filesystem;
 
@@ -52,11 +54,9 @@ ExitStatus run(const NewOptions& options) {
 
   const std::vector<std::string> steps = next_steps(options.name, project, prefix / "bin");
   if (options.wants_json()) {
-    print(core::to_text({{"version", core::kReportVersion},
-                         {"folder", options.name},
-                         {"files", project.file_names()},
-                         {"next", steps}}) +
-          '\n');
+    const Json report =
+        Json::report({{"folder", options.name}, {"files", project.file_names()}, {"next", steps}});
+    print(report.indented() + '\n');
   } else {
     print(fmt::format("Wrote {} in {}/. Next:\n\n", core::list_in_words(project.file_names()),
                       options.name));

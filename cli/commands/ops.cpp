@@ -2,16 +2,17 @@
 
 #include <map>
 
-#include "cli/deployment.hpp"
+#include "cli/commands/deployment.hpp"
 #include "core/audit/explain.hpp"
-#include "core/audit/json.hpp"
 #include "core/registry/not_found.hpp"
+#include "core/support/json.hpp"
 #include "core/support/text.hpp"
 
 namespace opyard::cli {
 namespace {
 
 using core::Explanation;
+using core::Json;
 using core::TableRow;
 
 // CPU first, as people expect, rather than highest first.
@@ -30,17 +31,17 @@ std::string how_served(const TableRow& row) {
   return winner.is_composite ? "composite" : winner.kind;
 }
 
-core::Json to_json(const std::vector<Explanation>& ops) {
-  core::Json list = core::Json::array();
+Json to_json(const std::vector<Explanation>& ops) {
+  Json list = Json::list();
   for (const Explanation& op : ops) {
-    core::Json backends;
+    Json backends = Json::object();
     for (const TableRow* row : backends_of(op)) {
-      backends[row->key] = {{"served", how_served(*row)},
-                            {"plugin", row->candidates.empty() ? "" : row->candidates[0].plugin}};
+      const std::string plugin = row->candidates.empty() ? "" : row->candidates[0].plugin;
+      backends.set(row->key, Json::object({{"served", how_served(*row)}, {"plugin", plugin}}));
     }
-    list.push_back({{"op", op.op}, {"schema", op.schema}, {"backends", backends}});
+    list.add(Json::object({{"op", op.op}, {"schema", op.schema}, {"backends", backends}}));
   }
-  return {{"version", core::kReportVersion}, {"ops", list}};
+  return Json::report({{"ops", list}});
 }
 
 std::string to_text(const std::vector<Explanation>& ops) {
@@ -83,7 +84,7 @@ ExitStatus run(const OpsOptions& options) {
     }
     return ops.empty() ? core::nearest_defined(registry, options.glob) : "";
   });
-  print(options.wants_json() ? core::to_text(to_json(ops)) + '\n' : to_text(ops));
+  print(options.wants_json() ? to_json(ops).indented() + '\n' : to_text(ops));
   if (ops.empty()) {
     print_error(fmt::format("opyard: no defined operator matches \"{}\".{}\n", options.glob,
                             core::did_you_mean(nearest)));

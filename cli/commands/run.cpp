@@ -3,7 +3,7 @@
 #include <functional>
 #include <opyard/cxx/devices.hpp>
 
-#include "cli/deployment.hpp"
+#include "cli/commands/deployment.hpp"
 #include "cli/report/listing.hpp"
 #include "cli/report/values.hpp"
 #include "cli/run/comparer.hpp"
@@ -11,6 +11,7 @@
 #include "cli/run/memory_meter.hpp"
 #include "cli/run/profile_report.hpp"
 #include "core/device/memory.hpp"
+#include "core/support/json.hpp"
 #include "program/formats/pt2_program.hpp"
 #include "program/formats/safetensors.hpp"
 
@@ -49,7 +50,8 @@ class Job {
         instance_(std::make_shared<core::graph::Executable>(runtime, std::move(program), device,
                                                             dialect_named(options.dialect),
                                                             purpose_of(options))),
-        inputs_(gather_inputs(instance_.executable().program, options, device)) {
+        inputs_(gather_inputs(instance_.executable().program, options.input_files,
+                              options.named_inputs, device)) {
     if (options.seed) runtime_.seed(*options.seed);
     if (options.profile || options.trace) profiler_.emplace(runtime, device);
     if (options.compare) comparer_.emplace(runtime);
@@ -97,33 +99,32 @@ class Job {
   }
 
   Json as_json() const {
-    Json outputs = Json::array();
+    Json outputs = Json::list();
     for (size_t i = 0; i < answers_.size(); ++i) {
-      const Json value = value_as_json(answers_[i].get(), !options_.outputs);
-      Json& entry = outputs.emplace_back(Json{{"name", answer_name(i)}});
-      entry.update(value.is_object() ? value : Json{{"value", value}});
+      outputs.add(named_value_as_json(answer_name(i), answers_[i].get(), !options_.outputs));
     }
-    Json report = {{"version", core::kReportVersion},
-                   {"device", to_string(&core::kHost, device_)},
-                   {"dialect", to_string(instance_.executable().program.dialect)},
-                   {"outputs", outputs},
-                   {"times_ms", times_}};
+    Json report = Json::report({{"device", to_string(&core::kHost, device_)},
+                                {"dialect", to_string(instance_.executable().program.dialect)},
+                                {"outputs", std::move(outputs)},
+                                {"times_ms", times_}});
     if (const auto arena = instance_.arena_use()) {
-      report["arena"] = {{"bytes", arena->bytes}, {"unplanned_bytes", arena->unplanned_bytes}};
+      report.set("arena", Json::object({{"bytes", arena->bytes},
+                                        {"unplanned_bytes", arena->unplanned_bytes}}));
     }
     if (memory_) {
-      report["memory"] = {{"peak_bytes", memory_->peak()},
-                          {"weight_bytes", memory_->weights},
-                          {"input_bytes", memory_->inputs},
-                          {"activation_bytes", memory_->activations}};
+      report.set("memory", Json::object({{"peak_bytes", memory_->peak()},
+                                         {"weight_bytes", memory_->weights},
+                                         {"input_bytes", memory_->inputs},
+                                         {"activation_bytes", memory_->activations}}));
     }
-    if (options_.profile) report["profile"] = profile_as_json(calls_);
-    if (comparer_) report["compare"] = {{"nodes", comparer_->compared()}, {"parting", nullptr}};
-    if (has_parted()) {
-      const auto& [node, difference] = *comparer_->parting();
-      report["compare"]["parting"] = {
-          {"node", node->name}, {"op", node->op}, {"message", difference}};
+    if (options_.profile) report.set("profile", profile_as_json(calls_));
+    if (!comparer_) return report;
+    Json parting;
+    if (has_diverged()) {
+      const auto& [node, difference] = *comparer_->divergence();
+      parting = Json::object({{"node", node->name}, {"op", node->op}, {"message", difference}});
     }
+    report.set("compare", Json::object({{"nodes", comparer_->compared()}, {"parting", parting}}));
     return report;
   }
 
@@ -139,12 +140,12 @@ class Job {
                           format_bytes(memory_->inputs), format_bytes(memory_->activations));
     }
     if (options_.profile) text += profile_as_text(calls_);
-    if (has_parted()) {
-      const auto& [node, difference] = *comparer_->parting();
-      text +=
-          fmt::format("The first to part from cpu is {}:\n  {}.\n", describe(*node), difference);
+    if (has_diverged()) {
+      const auto& [node, difference] = *comparer_->divergence();
+      text += fmt::format("The results first differ from cpu's at {}:\n  {}.\n", describe(*node),
+                          difference);
     } else if (comparer_) {
-      text += fmt::format("No node parts from cpu; {} compared.\n", comparer_->compared());
+      text += fmt::format("Every node agrees with cpu ({} compared).\n", comparer_->compared());
     }
     return text;
   }
@@ -157,7 +158,7 @@ class Job {
         times_.size(), times_[0], later[later.size() / 2], later[0]);
   }
 
-  bool has_parted() const { return comparer_ && comparer_->parting(); }
+  bool has_diverged() const { return comparer_ && comparer_->divergence(); }
 
  private:
   core::graph::Hooks hooks() {
@@ -201,9 +202,9 @@ ExitStatus run(const RunOptions& options) {
   Job job(options, *deployment, std::move(program), device);
   job.run();
   job.write_files();
-  print(options.wants_json() ? core::to_text(job.as_json(), -1) + '\n' : job.as_text());
+  print(options.wants_json() ? job.as_json().on_one_line() + '\n' : job.as_text());
   if (options.repeat > 1 && !options.wants_json()) print_error(job.timing());
-  return job.has_parted() ? ExitStatus::FoundProblem : ExitStatus::Fine;
+  return job.has_diverged() ? ExitStatus::FoundProblem : ExitStatus::Fine;
 }
 
 }  // namespace opyard::cli

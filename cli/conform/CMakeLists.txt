@@ -7,12 +7,11 @@ foreach(file cli/conform/shared.samples ${sample_files})
 endforeach()
 configure_file(built_in_samples.hpp.in built_in_samples.hpp @ONLY)
 
-target_include_directories(opyard_cli PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/..)
-target_sources(opyard_cli PRIVATE
+add_library(opyard_conform STATIC
   compare.cpp differentiable_call.cpp fake_trial.cpp finite_differences.cpp gradient_trial.cpp
-  guarded_memory.cpp inputs.cpp patterns.cpp plan.cpp report.cpp runtimes.cpp
-  staged_call.cpp supervisor.cpp symbol_values.cpp trial.cpp worker.cpp)
-target_link_libraries(opyard_cli PRIVATE opyard_system)
-# These only pass JSON along, which is slow to optimise.
-set_source_files_properties(report.cpp supervisor.cpp worker.cpp
-  TARGET_DIRECTORY opyard_cli PROPERTIES COMPILE_OPTIONS -O0)
+  guarded_memory.cpp inputs.cpp numbers.cpp patterns.cpp plan.cpp report.cpp runtimes.cpp
+  sample_book.cpp staged_call.cpp supervisor.cpp symbol_values.cpp tensor_literal.cpp trial.cpp
+  worker.cpp)
+target_include_directories(opyard_conform PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/..)
+target_link_libraries(opyard_conform
+  PUBLIC opyard_program PRIVATE opyard_call opyard_report opyard_system)

@@ -1,9 +1,9 @@
 #include "cli/conform/compare.hpp"
 
 #include <algorithm>
-#include <cmath>
 
 #include "cli/conform/fault.hpp"
+#include "cli/conform/numbers.hpp"
 #include "cli/report/values.hpp"
 #include "core/support/abi.hpp"
 #include "core/support/text.hpp"
@@ -12,18 +12,6 @@ namespace opyard::cli::conform {
 namespace {
 
 using core::kHost;
-
-struct Tolerance {
-  double relative;
-  double absolute;
-
-  bool allows(double actual, double wanted) const {
-    if (!std::isfinite(actual) || !std::isfinite(wanted)) {
-      return actual == wanted || (std::isnan(actual) && std::isnan(wanted));
-    }
-    return std::abs(actual - wanted) <= absolute + (relative * std::abs(wanted));
-  }
-};
 
 Tolerance tolerance_for(const Tensor& result, const Accuracy& accuracy) {
   const DType dtype = result.dtype();
@@ -80,7 +68,7 @@ bool may_alias(const core::Parameter& a, const core::Parameter& b) {
          (a.alias + b.alias).find_first_of("*|") != std::string::npos;
 }
 
-void check_alias(const NamedTensor& result, const NamedTensor& argument,
+void check_alias(const core::Schema& schema, const NamedTensor& result, const NamedTensor& argument,
                  std::optional<bool> reference_shares) {
   const bool shares = shares_memory(result.tensor, argument.tensor);
   const bool declared = may_alias(*result.parameter, *argument.parameter);
@@ -88,8 +76,8 @@ void check_alias(const NamedTensor& result, const NamedTensor& argument,
     throw Fault("aliasing", "{} shares memory with {}, but must be a new tensor.", result.name,
                 argument.name);
   }
-  const bool is_the_argument = result.parameter->is_written() && result.parameter->alias != "!" &&
-                               result.parameter->alias == argument.parameter->alias &&
+  const std::optional<size_t> written = written_argument(schema, *result.parameter);
+  const bool is_the_argument = written && &schema.arguments[*written] == argument.parameter &&
                                argument.parameter->type.kind == core::TypeKind::Tensor;
   if (!shares && reference_shares.value_or(is_the_argument)) {
     throw Fault("aliasing", "{} is a copy, but must share memory with {}.", result.name,
@@ -98,15 +86,6 @@ void check_alias(const NamedTensor& result, const NamedTensor& argument,
 }
 
 }  // namespace
-
-std::string index_of(int64_t position, IntList sizes) {
-  std::vector<int64_t> index(sizes.size());
-  for (size_t dim = sizes.size(); dim-- > 0;) {
-    index[dim] = position % sizes[dim];
-    position /= sizes[dim];
-  }
-  return to_string(index);
-}
 
 void Comparison::of_calls(const StagedCall& tested, const StagedCall& reference) {
   strides_count_ = true;
@@ -212,31 +191,18 @@ void Comparison::compare_elements(const std::string& name, const Tensor& actual,
                                   const Tensor& wanted) {
   saw_values_ = true;
   const bool floating = is_floating(actual.dtype());
-  const auto widened = [&](const Tensor& tensor) {
-    const Tensor wide = bundled_.empty(tensor.sizes(), floating ? DType::Float64 : DType::Int64);
-    return bundled_.op("aten::copy_")(wide, fetched(tensor));
-  };
-  const Tensor ours = widened(actual);
-  const Tensor theirs = widened(wanted);
   const Tolerance tolerance = tolerance_for(wanted, accuracy_);
-  const auto real = [](const Tensor& t, int64_t i) { return static_cast<double*>(t.data())[i]; };
-  const auto whole = [](const Tensor& t, int64_t i) { return static_cast<int64_t*>(t.data())[i]; };
-
-  int64_t wrong = 0;
-  int64_t first = 0;
-  for (int64_t i = 0; i < ours.numel(); ++i) {
-    const bool agrees = floating ? tolerance.allows(real(ours, i), real(theirs, i))
-                                 : whole(ours, i) == whole(theirs, i);
-    if (!agrees && wrong++ == 0) first = i;
-  }
-  if (wrong == 0) return;
-  const auto shown = [&](const Tensor& t) {
-    if (!floating) return std::to_string(whole(t, first));
-    return fmt::format("{:.{}g}", real(t, first), actual.dtype() == DType::Float64 ? 17 : 9);
+  const std::optional<WrongElements> wrong = find_wrong_elements(
+      widened(bundled_, fetched(actual)), widened(bundled_, fetched(wanted)), tolerance);
+  if (!wrong) return;
+  const auto shown = [&](const Scalar& number) {
+    if (!floating) return std::to_string(number.to<int64_t>());
+    return fmt::format("{:.{}g}", number.to<double>(), actual.dtype() == DType::Float64 ? 17 : 9);
   };
   throw Fault(
-      "value", "{} has {} at {}, but {} has {}. Wrong elements: {} of {}{}.", name, shown(ours),
-      index_of(first, ours.sizes()), authority_, shown(theirs), wrong, ours.numel(),
+      "value", "{} has {} at {}, but {} has {}. Wrong elements: {} of {}{}.", name,
+      shown(wrong->actual), wrong->index, authority_, shown(wrong->wanted), wrong->count,
+      actual.numel(),
       floating ? fmt::format(" (rtol {:.2g}, atol {:.2g})", tolerance.relative, tolerance.absolute)
                : "");
 }
@@ -271,7 +237,7 @@ void check_aliasing(const StagedCall& tested, const StagedCall* reference) {
         reference_shares =
             shares_memory(their_results[i].tensor, reference->argument_tensors()[j].tensor);
       }
-      check_alias(results[i], arguments[j], reference_shares);
+      check_alias(tested.target().schema(), results[i], arguments[j], reference_shares);
     }
     for (size_t j = 0; j < i; ++j) {
       if (may_alias(*results[i].parameter, *results[j].parameter)) continue;

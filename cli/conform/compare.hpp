@@ -38,9 +38,6 @@ class Comparison {
   bool saw_values_ = false;
 };
 
-// The place of the element that is at `position` in row-major order: "[1, 0]".
-std::string index_of(int64_t position, IntList sizes);
-
 // `reference` is a call for the same device, or null. If there is one, its results say where.
 void check_result_devices(const StagedCall& tested, const StagedCall* reference = nullptr);
 

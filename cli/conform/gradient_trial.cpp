@@ -9,6 +9,7 @@
 #include "cli/conform/compare.hpp"
 #include "cli/conform/differentiable_call.hpp"
 #include "cli/conform/fault.hpp"
+#include "cli/conform/numbers.hpp"
 
 namespace opyard::cli::conform {
 namespace {

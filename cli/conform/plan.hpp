@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "cli/conform/report.hpp"
 #include "cli/conform/staged_call.hpp"
 #include "core/registry/runtime.hpp"
 #include "loader/manifest/manifest.hpp"
@@ -54,13 +55,6 @@ struct Subject {
   bool is_factory() const {
     return target.kernel != nullptr && target.kernel->key->kind == core::KeyKind::Undefined;
   }
-};
-
-// An operator that has a CPU kernel and none for one of the plugin's devices.
-struct Gap {
-  std::string op;
-  std::string key;
-  std::string served;  // "fallback", "composite" or "missing"
 };
 
 struct Plan {

@@ -1,16 +1,68 @@
-// The JSON report of a run, in other forms.
+// The outcome of a run, as docs/conform.md describes it, and its three forms.
 #pragma once
 
+#include <cstdint>
+#include <map>
+#include <optional>
 #include <string>
-
-#include "core/audit/json.hpp"
+#include <vector>
 
 namespace opyard::cli::conform {
 
-// How many kernels are "passed", "failed" or "unchecked".
-size_t count_kernels(const core::Json& report, const char* status);
+// A failure, or a note.
+struct Remark {
+  std::string kind;
+  std::string message;
+  std::string command;           // which reproduces it
+  std::optional<size_t> sample;  // from 1
+  std::optional<std::string> arguments;
+};
 
-std::string report_as_text(const core::Json& report);
-std::string report_as_junit(const core::Json& report);
+struct Timing {
+  std::string arguments;
+  double seconds = 0;
+  std::optional<double> cpu_seconds;
+};
+
+// How one kernel did.
+struct Score {
+  std::string op;
+  std::string key;
+  std::string device;
+  std::string source;
+  std::string reason;                // why it is unchecked
+  std::string status = "unchecked";  // or "passed" or "failed"
+  bool values_checked = false;
+  std::map<std::string, size_t> samples;  // by Verdict::outcome, or "not_run"
+  std::vector<Remark> failures;
+  std::vector<Remark> notes;
+  std::optional<Timing> bench;
+
+  size_t count(const std::string& outcome) const {
+    return samples.contains(outcome) ? samples.at(outcome) : 0;
+  }
+};
+
+// An operator that has a CPU kernel and none for one of the plugin's devices.
+struct Gap {
+  std::string op;
+  std::string key;
+  std::string served;  // "fallback", "composite" or "missing"
+};
+
+struct Report {
+  std::string plugin;
+  std::string path;
+  std::vector<std::string> devices;
+  uint32_t seed = 0;
+  std::vector<Score> kernels;
+  std::vector<Gap> next;
+};
+
+size_t count_kernels(const Report& report, const char* status);
+
+std::string report_as_text(const Report& report);
+std::string report_as_json(const Report& report);
+std::string report_as_junit(const Report& report);
 
 }  // namespace opyard::cli::conform

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <set>
 
-#include "cli/commands.hpp"
+#include "cli/report/usage_error.hpp"
 #include "core/support/fail.hpp"
 #include "core/support/text.hpp"
 #include "loader/plugin/deploy.hpp"

@@ -1,12 +1,33 @@
 // Takes workers through the samples, and keeps the score.
 #pragma once
 
-#include "cli/commands.hpp"
-#include "core/audit/json.hpp"
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "cli/conform/report.hpp"
 
 namespace opyard::cli::conform {
 
-// Gives the report that docs/conform.md describes, and shows progress on standard error.
-core::Json supervise(const ConformOptions& options);
+struct Settings {
+  std::string plugin;
+  std::optional<std::string> device;
+  std::vector<std::string> sample_files;
+  std::optional<std::string> op;
+  std::optional<std::string> key;
+  size_t sample = 0;  // from 1; 0 for all
+  uint32_t seed = 0;
+  double timeout = 300;
+  bool quick = false;
+  bool bench = false;
+};
+
+// Shows its progress on standard error.
+Report supervise(const Settings& options, const std::optional<std::string>& manifest);
+
+// A worker is this program again, with this first argument. Its main() passes the others on.
+inline constexpr const char* kWorkerFlag = "--conform-worker";
+void serve_as_worker(const std::vector<std::string>& arguments);
 
 }  // namespace opyard::cli::conform

@@ -1,19 +1,88 @@
-// The two processes exchange one JSON object a line: the job and its plan, and then a request and
+// The two processes exchange one message a line: the job and its outline, and then a question and
 // its answer for each sample, before which the child may say what stage it has reached. Paths go as
 // arguments, since they need not be UTF-8.
 #include "cli/conform/worker.hpp"
 
 #include <algorithm>
 
-#include "cli/commands.hpp"
+#include "cli/conform/supervisor.hpp"
 #include "cli/conform/trial.hpp"
+#include "cli/report/usage_error.hpp"
 #include "core/support/abi.hpp"
+#include "loader/system/message.hpp"
+
+namespace opyard::cli::conform {
+
+struct Reply {
+  Outline outline;
+  Answer answer;
+  std::optional<std::string> error;
+  std::optional<oy_code> code;  // none for a UsageError
+};
+
+}  // namespace opyard::cli::conform
+
+namespace opyard::loader {
+
+template <>
+auto fields_of(cli::conform::Job::SampleFile& it) {
+  return std::tie(it.text);
+}
+
+template <>
+auto fields_of(cli::conform::Job& it) {
+  return std::tie(it.manifest.text, it.sample_files, it.device, it.seed, it.is_quick);
+}
+
+template <>
+auto fields_of(cli::conform::Gap& it) {
+  return std::tie(it.op, it.key, it.served);
+}
+
+template <>
+auto fields_of(cli::conform::Outline::Item& it) {
+  return std::tie(it.op, it.key, it.device, it.source, it.why_unchecked, it.fault_kind, it.fault,
+                  it.samples);
+}
+
+template <>
+auto fields_of(cli::conform::Outline& it) {
+  return std::tie(it.plugin, it.path, it.devices, it.subjects, it.gaps);
+}
+
+template <>
+auto fields_of(cli::conform::Question& it) {
+  return std::tie(it.subject, it.sample, it.wants_timing);
+}
+
+template <>
+auto fields_of(cli::conform::Verdict& it) {
+  return std::tie(it.outcome, it.kind, it.message, it.saw_values, it.elements, it.note);
+}
+
+template <>
+auto fields_of(cli::conform::Timing& it) {
+  return std::tie(it.arguments, it.seconds, it.cpu_seconds);
+}
+
+template <>
+auto fields_of(cli::conform::Answer& it) {
+  return std::tie(it.verdict, it.timing);
+}
+
+template <>
+auto fields_of(cli::conform::Reply& it) {
+  return std::tie(it.outline, it.answer, it.error, it.code);
+}
+
+}  // namespace opyard::loader
 
 namespace opyard::cli::conform {
 namespace {
 
-using core::Json;
 using loader::Ending;
+using loader::from_line;
+using loader::to_line;
 using Seconds = std::chrono::duration<double>;
 
 // --timeout is for kernels, and may be too short to load plugins in.
@@ -22,106 +91,76 @@ constexpr int64_t kMostQuickElements = 30'000;
 constexpr size_t kFixedArguments = 3;
 constexpr char kStageMark = '>';  // begins such a line, which is plain text
 
-std::string line_of(const Json& message) { return core::to_text(message, -1); }
-
 std::vector<std::string> arguments_for(const Job& job) {
-  std::vector<std::string> arguments = {kConformWorker, job.plugin, job.manifest.name,
+  std::vector<std::string> arguments = {kWorkerFlag, job.plugin, job.manifest.name,
                                         job.manifest.folder.string()};
   for (const Job::SampleFile& file : job.sample_files) arguments.push_back(file.path);
   return arguments;
 }
 
-Json to_json(const Job& job) {
-  Json samples = Json::array();
-  for (const Job::SampleFile& file : job.sample_files) samples.push_back(file.text);
-  return {{"manifest", job.manifest.text},
-          {"samples", samples},
-          {"device", job.device},
-          {"seed", job.seed},
-          {"is_quick", job.is_quick}};
-}
-
-Job job_from(const Json& json, const std::vector<std::string>& arguments) {
-  Job job{.plugin = arguments.at(0),
-          .manifest = {json.at("manifest"), arguments.at(1), arguments.at(2)},
-          .device = json.at("device"),
-          .seed = json.at("seed"),
-          .is_quick = json.at("is_quick")};
-  for (const Json& text : json.at("samples")) {
-    job.sample_files.push_back({arguments.at(kFixedArguments + job.sample_files.size()), text});
+Job job_from(const std::string& line, const std::vector<std::string>& arguments) {
+  Job job = from_line<Job>(line);
+  job.plugin = arguments.at(0);
+  job.manifest.name = arguments.at(1);
+  job.manifest.folder = arguments.at(2);
+  for (size_t i = 0; i < job.sample_files.size(); ++i) {
+    job.sample_files[i].path = arguments.at(kFixedArguments + i);
   }
   return job;
 }
 
-Json to_json(const Subject& subject) {
-  Json samples = Json::array();
-  for (const Sample& sample : subject.samples) samples.push_back(sample.text);
-  return {{"op", subject.target.op->full_name},
-          {"key", subject.key},
-          {"device", to_string(&core::kHost, subject.target.device)},
-          {"source", subject.source},
-          {"reason", subject.why_unchecked},
-          {"fault", {{"kind", subject.fault_kind}, {"message", subject.fault}}},
-          {"samples", samples}};
-}
-
-Json to_json(const Plan& plan) {
-  Json subjects = Json::array();
-  for (const Subject& subject : plan.subjects) subjects.push_back(to_json(subject));
-  Json gaps = Json::array();
-  for (const Gap& gap : plan.gaps) {
-    gaps.push_back({{"op", gap.op}, {"key", gap.key}, {"served", gap.served}});
+Outline outline_of(const Plan& plan) {
+  Outline outline{plan.plugin.name, plan.plugin.path, plan.devices, {}, plan.gaps};
+  for (const Subject& subject : plan.subjects) {
+    outline.subjects.push_back({subject.target.op->full_name, subject.key,
+                                to_string(&core::kHost, subject.target.device), subject.source,
+                                subject.why_unchecked, subject.fault_kind, subject.fault});
+    for (const Sample& each : subject.samples) outline.subjects.back().samples.push_back(each.text);
   }
-  return {{"plugin", plan.plugin.name},
-          {"path", plan.plugin.path},
-          {"devices", plan.devices},
-          {"subjects", subjects},
-          {"gaps", gaps}};
+  return outline;
 }
 
-Json timings(const Subject& subject, const Inputs& inputs) {
+Answer timing_of(const Subject& subject, const Sample& sample, const Inputs& inputs) {
   const auto on_cpu = std::ranges::find(subject.references, Device::cpu(),
                                         [](const Reference& each) { return each.target.device; });
-  Json seconds = Json::object();
+  Answer answer;
   try {
-    seconds["kernel"] = time_of(subject.target, inputs);
-    if (on_cpu != subject.references.end()) seconds["cpu"] = time_of(on_cpu->target, inputs);
+    answer.timing = {sample.text, time_of(subject.target, inputs)};
+    if (on_cpu != subject.references.end()) {
+      answer.timing->cpu_seconds = time_of(on_cpu->target, inputs);
+    }
   } catch (const Error& error) {
-    if (seconds.empty()) return {{"kind", "error"}, {"message", error.what()}};
+    answer.verdict = {"failed", "error", error.what()};
   }
-  return seconds;
+  return answer;
 }
 
-Json answer(const Json& request, const Plan& plan, const Job& job, loader::ParentChannel& parent) {
+Answer answer_to(const Question& question, const Plan& plan, const Job& job,
+                 loader::ParentChannel& parent) {
   const RuntimeRef bundled(&core::kHost, plan.bundled.get());
-  const Subject& subject = plan.subjects.at(request.at("subject"));
-  const Sample& sample = subject.samples.at(request.at("sample"));
+  const Subject& subject = plan.subjects.at(question.subject);
+  const Sample& sample = subject.samples.at(question.sample);
   const Inputs inputs = make_inputs(sample, subject.target.schema(), job.seed, bundled);
-  if (request.at("action") == "time") return timings(subject, inputs);
-  if (job.is_quick && inputs.accuracy.most_elements > kMostQuickElements) {
-    return {{"outcome", "not_run"}};
-  }
+  if (question.wants_timing) return timing_of(subject, sample, inputs);
+  if (job.is_quick && inputs.accuracy.most_elements > kMostQuickElements) return {{"not_run"}};
   const auto announce = [&](const std::string& stage) { parent.send(kStageMark + stage); };
-  const Verdict verdict = judge({subject, inputs, sample.guessed, bundled, announce});
-  return {{"outcome", verdict.outcome},       {"kind", verdict.kind},
-          {"message", verdict.message},       {"note", verdict.note},
-          {"saw_values", verdict.saw_values}, {"elements", verdict.elements}};
+  return {judge({subject, inputs, sample.guessed, bundled, announce})};
 }
 
 void serve(loader::ParentChannel& parent, const std::vector<std::string>& arguments) {
-  const Job job = job_from(Json::parse(parent.receive().value()), arguments);
+  const Job job = job_from(parent.receive().value(), arguments);
   const Plan plan = make_plan(job);
-  parent.send(line_of(to_json(plan)));
+  parent.send(to_line(Reply{.outline = outline_of(plan)}));
   for (auto line = parent.receive(); line && !line->empty(); line = parent.receive()) {
-    parent.send(line_of(answer(Json::parse(*line), plan, job, parent)));
+    parent.send(to_line(Reply{.answer = answer_to(from_line<Question>(*line), plan, job, parent)}));
   }
 }
 
-Json read_reply(const std::string& line) {
-  Json reply = Json::parse(line);
-  if (reply.contains("usage")) throw UsageError(reply.at("usage").get<std::string>());
-  if (reply.contains("error")) throw Error(reply.at("code"), reply.at("error"));
-  return reply;
+Reply read_reply(const std::string& line) {
+  auto reply = from_line<Reply>(line);
+  if (!reply.error) return reply;
+  if (!reply.code) throw UsageError(*reply.error);
+  throw Error(*reply.code, *reply.error);
 }
 
 }  // namespace
@@ -129,7 +168,7 @@ Json read_reply(const std::string& line) {
 Worker::Worker(const Job& job, Seconds timeout)
     : timeout_(timeout),
       child_(std::filesystem::read_symlink("/proc/self/exe"), arguments_for(job)) {
-  child_.send(line_of(to_json(job)));
+  child_.send(to_line(job));
   const auto line = child_.receive(std::max(timeout, kLeastToLoad));
   if (!line) {
     core::fail(OY_PLUGIN_FAILED,
@@ -137,52 +176,44 @@ Worker::Worker(const Job& job, Seconds timeout)
                "the device. `opyard doctor` tries them one by one.",
                child_.ending().description);
   }
-  plan_ = read_reply(*line);
+  outline_ = read_reply(*line).outline;
 }
 
-Json Worker::ask(const char* action, size_t subject, size_t sample) {
-  child_.send(line_of({{"action", action}, {"subject", subject}, {"sample", sample}}));
+Answer Worker::ask(const Question& question) {
+  child_.send(to_line(question));
   std::string stage;
   while (const auto line = child_.receive(timeout_)) {
-    if (!line->starts_with(kStageMark)) return read_reply(*line);
+    if (!line->starts_with(kStageMark)) return read_reply(*line).answer;
     stage = line->substr(1);
   }
-  return verdict_on_ending(stage);
+  return {.verdict = verdict_on_ending(stage), .is_fatal = true};
 }
 
-Json Worker::finish() {
+std::optional<Verdict> Worker::finish() {
   child_.send("");
   while (child_.receive(std::max(timeout_, kLeastToLoad))) continue;
   const Ending& ending = child_.ending();
   const bool is_clean = ending.kind == Ending::Kind::Unknown ||
                         (ending.kind == Ending::Kind::Exited && ending.code == 0);
-  return is_clean ? Json::object() : verdict_on_ending();
+  return is_clean ? std::nullopt : std::optional(verdict_on_ending());
 }
 
-Json Worker::verdict_on_ending(const std::string& stage) const {
+Verdict Worker::verdict_on_ending(const std::string& stage) const {
   const bool hung = child_.ending().kind == Ending::Kind::TimedOut;
-  return {
-      {"outcome", "failed"},
-      {"kind", hung ? "hang" : "crash"},
-      {"message", fmt::format("it {}{}{}.{}", child_.ending().description, stage.empty() ? "" : " ",
-                              stage, hung ? " If it is only slow, raise --timeout." : "")},
-      {"fatal", true}};
+  return {"failed", hung ? "hang" : "crash",
+          fmt::format("it {}{}{}.{}", child_.ending().description, stage.empty() ? "" : " ", stage,
+                      hung ? " If it is only slow, raise --timeout." : "")};
+}
+
+void serve_as_worker(const std::vector<std::string>& arguments) {
+  loader::ParentChannel parent;
+  try {
+    serve(parent, arguments);
+  } catch (const UsageError& error) {
+    parent.send(to_line(Reply{.error = error.what()}));
+  } catch (const Error& error) {
+    parent.send(to_line(Reply{.error = error.what(), .code = error.code()}));
+  }
 }
 
 }  // namespace opyard::cli::conform
-
-namespace opyard::cli {
-
-ExitStatus serve_conform(const std::vector<std::string>& arguments) {
-  loader::ParentChannel parent;
-  try {
-    conform::serve(parent, arguments);
-  } catch (const UsageError& error) {
-    parent.send(conform::line_of({{"usage", error.what()}}));
-  } catch (const Error& error) {
-    parent.send(conform::line_of({{"error", error.what()}, {"code", error.code()}}));
-  }
-  return ExitStatus::Fine;
-}
-
-}  // namespace opyard::cli

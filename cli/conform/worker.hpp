@@ -3,33 +3,62 @@
 
 #include <chrono>
 
-#include "cli/conform/plan.hpp"
-#include "core/audit/json.hpp"
+#include "cli/conform/verdict.hpp"
 #include "loader/system/child_process.hpp"
 
 namespace opyard::cli::conform {
 
-// The parent's side. Subjects and samples are numbered from 0, as in plan().
+// A Plan in words, for the parent.
+struct Outline {
+  // As in Subject.
+  struct Item {
+    std::string op;
+    std::string key;
+    std::string device;
+    std::string source;
+    std::string why_unchecked;
+    std::string fault_kind;
+    std::string fault;
+    std::vector<std::string> samples;
+  };
+
+  std::string plugin;
+  std::string path;
+  std::vector<std::string> devices;
+  std::vector<Item> subjects;
+  std::vector<Gap> gaps;
+};
+
+// Subjects and samples are numbered from 0, as in the outline.
+struct Question {
+  size_t subject = 0;
+  size_t sample = 0;
+  bool wants_timing = false;
+};
+
+struct Answer {
+  Verdict verdict;  // if a timing was wanted, why there is none
+  std::optional<Timing> timing;
+  bool is_fatal = false;  // the child is lost
+};
+
+// The parent's side.
 class Worker {
  public:
   // Throws whatever keeps the child from making its plan.
   Worker(const Job& job, std::chrono::duration<double> timeout);
 
-  const core::Json& plan() const { return plan_; }
-
-  // A Verdict, or the seconds that "kernel" and "cpu" take. If the child is lost, both give a
-  // verdict with "fatal", and so does finish() unless the plugin closes cleanly.
-  core::Json judge(size_t subject, size_t sample) { return ask("judge", subject, sample); }
-  core::Json time(size_t subject, size_t sample) { return ask("time", subject, sample); }
-  core::Json finish();
+  const Outline& outline() const { return outline_; }
+  Answer ask(const Question& question);
+  // Nothing if the plugin closes cleanly.
+  std::optional<Verdict> finish();
 
  private:
-  core::Json ask(const char* action, size_t subject, size_t sample);
-  core::Json verdict_on_ending(const std::string& stage = "") const;
+  Verdict verdict_on_ending(const std::string& stage = "") const;
 
   std::chrono::duration<double> timeout_;
   loader::ChildProcess child_;
-  core::Json plan_;
+  Outline outline_;
 };
 
 }  // namespace opyard::cli::conform

@@ -165,7 +165,8 @@ class Reader {
     size_t plugins = 0;
     const auto plugin = [&](const Node& node) {
       ++plugins;
-      winner.serving = core::enum_from_json<core::Serving>(node.key, core::kServingNames);
+      winner.serving = static_cast<core::Serving>(std::ranges::find(core::kServingNames, node.key) -
+                                                  core::kServingNames.begin());
       winner.plugin = plugin_of(node);
     };
     const auto dtypes = [&](const Node& node) {

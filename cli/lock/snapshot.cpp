@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <opyard/cxx/error.hpp>
 
+#include "core/support/json.hpp"
 #include "loader/manifest/drop_in_folder.hpp"
 #include "loader/plugin/inspect.hpp"
 #include "loader/plugin/locations.hpp"
@@ -18,7 +19,9 @@ using core::PluginStatus;
 using loader::PluginEntry;
 
 // A drop-in's name need not be UTF-8, which the helper's report and the lock both are.
-std::string as_utf8(const std::string& name) { return core::Json::parse(core::to_text(name)); }
+std::string as_utf8(const std::string& name) {
+  return core::Json::parse(core::Json(name).on_one_line()).as_text();
+}
 
 loader::InputFile open_file_of(const PluginEntry& entry) {
   if (!entry.unresolved.empty()) throw Error(OY_PLUGIN_FAILED, entry.unresolved);

@@ -5,6 +5,7 @@
 #include <variant>
 
 #include "cli/lock/lock.hpp"
+#include "core/support/json.hpp"
 #include "core/support/text.hpp"
 
 namespace opyard::cli::lock {
@@ -84,7 +85,7 @@ std::string operator_tables(const std::string& name, const core::OperatorRecord&
 std::string to_toml(const loader::OptionValue& value) { return std::visit(ToToml(), value.value); }
 
 // TOML has every escape that this JSON uses.
-std::string to_toml(const std::string& text) { return core::to_text(text); }
+std::string to_toml(const std::string& text) { return core::Json(text).on_one_line(); }
 
 std::string to_toml(const std::vector<std::string>& texts) {
   return array_of(texts, [](const std::string& text) { return to_toml(text); });

@@ -7,7 +7,7 @@
 #include <cctype>
 #include <opyard/cxx/library.hpp>
 
-#include "cli/commands.hpp"
+#include "cli/report/usage_error.hpp"
 #include "core/registry/library.hpp"
 #include "core/registry/runtime.hpp"
 #include "core/support/text.hpp"

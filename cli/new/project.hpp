@@ -6,14 +6,18 @@
 #include <string>
 #include <vector>
 
-#include "cli/commands.hpp"
-
 namespace opyard::cli {
+
+struct ProjectOptions {
+  std::string name;
+  std::string language = "c";
+  bool device = false;
+};
 
 class Project {
  public:
   // `prefix` is the folder of the opyard that it will be built against.
-  Project(const NewOptions& options, const std::filesystem::path& prefix);
+  Project(const ProjectOptions& options, const std::filesystem::path& prefix);
 
   // Makes the folder, which must not exist. If that fails, it throws and leaves nothing.
   void write(const std::filesystem::path& folder) const;

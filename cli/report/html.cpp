@@ -53,9 +53,9 @@ std::string findings_section(const loader::Inspection& inspection) {
   std::string html = "<h2 id=\"findings\">Findings</h2>\n";
   if (inspection.findings.empty()) html += "<p>None.</p>\n";
   for (const Findings group : groups_of(inspection.findings)) html += finding_group(group);
-  if (inspection.workload.is_null()) return html;
+  if (!inspection.workload) return html;
   return html + fmt::format("<h2>Workload</h2>\n<pre>{}</pre>\n",
-                            escaped(format_workload(inspection.workload)));
+                            escaped(format_workload(*inspection.workload)));
 }
 
 std::string plugins_section(const loader::Inspection& inspection) {

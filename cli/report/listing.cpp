@@ -4,9 +4,10 @@
 
 #include <algorithm>
 
-#include "cli/run/profile_report.hpp"
+#include "cli/report/values.hpp"
 #include "core/ir/literals.hpp"
 #include "core/support/abi.hpp"
+#include "core/support/json.hpp"
 #include "program/passes/memory_plan.hpp"
 #include "program/run/inputs.hpp"
 
@@ -16,25 +17,50 @@ namespace {
 using namespace core::graph;
 using core::Json;
 
+struct ListedResult {
+  std::string name;
+  std::string dtype;  // empty unless the export recorded an example
+  std::vector<int64_t> shape;
+  std::optional<uint64_t> offset;  // in the arena
+  uint64_t bytes = 0;
+};
+
+struct ListedNode {
+  struct Branch {
+    std::vector<ListedNode> nodes;
+    std::vector<std::string> outputs;
+  };
+
+  std::string name;
+  std::string op;
+  std::vector<std::string> arguments;
+  std::string served;  // empty unless it is a call
+  std::string plugin;
+  std::vector<ListedResult> results;
+  std::vector<Branch> branches;
+  std::string fusion;
+  std::vector<std::string> replaces;
+};
+
+struct Listing {
+  std::vector<std::string> inputs;
+  std::vector<ListedNode> constants;
+  ListedNode::Branch body;
+  std::optional<uint64_t> arena_bytes;
+};
+
 class Lister {
  public:
   Lister(Catalog& catalog, const Program& program) : catalog_(catalog), program_(program) {
     if (has_arena()) memory_ = plan_memory(catalog, program);
   }
 
-  Json run() {
-    Json inputs = Json::array();
-    for (const Input& input : program_.inputs) inputs.push_back(describe_input(program_, input));
-    Json listing = {{"version", core::kReportVersion},
-                    {"program", program_.name},
-                    {"dialect", to_string(program_.dialect)},
-                    {"device", to_string(&core::kHost, catalog_.device)},
-                    {"inputs", inputs},
-                    {"constants", nodes_of(program_.constants)},
-                    {"nodes", nodes_of(program_.graph.body)},
-                    {"outputs", texts_of(program_.graph.body.outputs)},
-                    {"remarks", program_.remarks}};
-    if (has_arena()) listing["arena_bytes"] = memory_.bytes;
+  Listing run() {
+    Listing listing{.constants = nodes_of(program_.constants),
+                    .body = branch_of(program_.graph.body)};
+    for (const Input& input : program_.inputs)
+      listing.inputs.push_back(describe_input(program_, input));
+    if (has_arena()) listing.arena_bytes = memory_.bytes;
     return listing;
   }
 
@@ -47,25 +73,19 @@ class Lister {
     return operand_text(operand, [&](ValueId value) { return program_.graph.values[value].name; });
   }
 
-  Json texts_of(std::span<const Operand> operands) const {
-    Json texts = Json::array();
-    for (const Operand& operand : operands) texts.push_back(text_of(operand));
-    return texts;
-  }
-
-  Json result_of(const Operand& result) const {
-    Json json = {{"name", result.kind == Operand::Kind::Constant ? "_" : text_of(result)}};
-    if (result.kind != Operand::Kind::Computed) return json;
+  ListedResult result_of(const Operand& result) const {
+    ListedResult listed{result.kind == Operand::Kind::Constant ? "_" : text_of(result)};
+    if (result.kind != Operand::Kind::Computed) return listed;
     const ValueInfo& info = program_.graph.values[result.value];
     if (info.example) {
-      json["dtype"] = to_string(info.dtype);
-      json["shape"] = info.example->sizes;
+      listed.dtype = to_string(info.dtype);
+      listed.shape = info.example->sizes;
     }
     if (const auto block = memory_.blocks.find(result.value); block != memory_.blocks.end()) {
-      json["offset"] = block->second.offset;
-      json["bytes"] = block->second.bytes;
+      listed.offset = block->second.offset;
+      listed.bytes = block->second.bytes;
     }
-    return json;
+    return listed;
   }
 
   // As Python would have them: by position as far as that goes, and without the defaults.
@@ -97,47 +117,48 @@ class Lister {
     return call;
   }
 
-  Json call_of(const Node& node) {
+  ListedNode call_of(const Node& node) {
     const Node call = node.out_variant.empty() ? node : as_out_variant(node);
-    Json json = {{"name", call.name}, {"op", call.op}, {"arguments", arguments_of(call)}};
     const Server server =
         catalog_.server(node.calls_out_variant ? call.op : node.op, program_.graph, node);
-    json["served"] = to_string(server.service);
-    json["plugin"] = server.owner != nullptr ? server.owner->settings.name : "";
-    return json;
+    return {call.name, call.op, arguments_of(call), std::string(to_string(server.service)),
+            server.owner != nullptr ? server.owner->settings.name : ""};
   }
 
-  Json node_of(const Node& node) {
-    Json json = {{"name", node.name}, {"op", node.op}, {"arguments", Json::array()}};
+  ListedNode node_of(const Node& node) {
+    ListedNode listed{node.name, node.op};
     if (node.kind == Node::Kind::Call) {
-      json = call_of(node);
+      listed = call_of(node);
     } else {
-      for (const Argument& argument : node.arguments)
-        json["arguments"].push_back(text_of(argument.operand));
+      for (const Argument& argument : node.arguments) {
+        listed.arguments.push_back(text_of(argument.operand));
+      }
     }
-    json["results"] = Json::array();
-    for (const Operand& result : node.results) json["results"].push_back(result_of(result));
-    for (const Block& branch : node.branches) {
-      json["branches"].push_back(
-          {{"nodes", nodes_of(branch)}, {"outputs", texts_of(branch.outputs)}});
-    }
-    return json;
+    for (const Operand& result : node.results) listed.results.push_back(result_of(result));
+    for (const Block& branch : node.branches) listed.branches.push_back(branch_of(branch));
+    return listed;
   }
 
-  Json nodes_of(const Block& block) {
-    Json nodes = Json::array();
+  std::vector<ListedNode> nodes_of(const Block& block) {
+    std::vector<ListedNode> nodes;
     for (const Node& node : block.nodes) {
       if (node.kind != Node::Kind::Fused) {
         nodes.push_back(node_of(node));
         continue;
       }
-      for (const Node& call : node.branches[0].nodes) {
-        nodes.emplace_back(node_of(call))["fusion"] = node.op;
+      for (const Node& call : node.branches[0].nodes)
+        nodes.emplace_back(node_of(call)).fusion = node.op;
+      for (const Node& replaced : node.branches[1].nodes) {
+        nodes.back().replaces.push_back(replaced.name);
       }
-      for (const Node& replaced : node.branches[1].nodes)
-        nodes.back()["replaces"].push_back(replaced.name);
     }
     return nodes;
+  }
+
+  ListedNode::Branch branch_of(const Block& block) {
+    ListedNode::Branch branch{nodes_of(block)};
+    for (const Operand& output : block.outputs) branch.outputs.push_back(text_of(output));
+    return branch;
   }
 
   Catalog& catalog_;
@@ -145,43 +166,69 @@ class Lister {
   MemoryPlan memory_;
 };
 
-std::string joined(const Json& texts) {
-  return fmt::format("{}", fmt::join(texts.get<std::vector<std::string>>(), ", "));
+Json result_as_json(const ListedResult& result) {
+  Json json = Json::object({{"name", result.name}});
+  if (!result.dtype.empty()) {
+    json.set("dtype", result.dtype);
+    json.set("shape", result.shape);
+  }
+  if (result.offset) {
+    json.set("offset", result.offset);
+    json.set("bytes", result.bytes);
+  }
+  return json;
 }
 
-std::string comment_on(const Json& node) {
-  std::vector<std::string> parts;
-  for (const Json& result : node["results"]) {
-    if (!result.contains("dtype")) continue;
-    parts.push_back(fmt::format("{} [{}]", result["dtype"].get<std::string>(),
-                                fmt::join(result["shape"].get<std::vector<int64_t>>(), ", ")));
-    if (result.contains("offset"))
-      parts.back() += fmt::format(" at arena+{}", result["offset"].dump());
+Json node_as_json(const ListedNode& node) {
+  Json json = Json::object({{"name", node.name}, {"op", node.op}, {"arguments", node.arguments}});
+  if (!node.served.empty()) {
+    json.set("served", node.served);
+    json.set("plugin", node.plugin);
   }
-  const std::string served = node.value("served", "composite");
-  if (served != "composite")
-    parts.push_back(served == "native" ? node.value("plugin", "") : served);
-  if (node.contains("replaces")) {
-    const std::string fusion = node["fusion"];
-    parts.push_back(fmt::format("{} {}", fusion == node.value("op", "") ? "fuses" : fusion + " for",
-                                joined(node["replaces"])));
+  json.set("results", Json::list(node.results, result_as_json));
+  const auto branch_as_json = [](const ListedNode::Branch& branch) {
+    return Json::object(
+        {{"nodes", Json::list(branch.nodes, node_as_json)}, {"outputs", branch.outputs}});
+  };
+  if (!node.branches.empty()) json.set("branches", Json::list(node.branches, branch_as_json));
+  if (!node.fusion.empty()) json.set("fusion", node.fusion);
+  if (!node.replaces.empty()) json.set("replaces", node.replaces);
+  return json;
+}
+
+std::string joined(const std::vector<std::string>& texts) {
+  return fmt::format("{}", fmt::join(texts, ", "));
+}
+
+std::string comment_on(const ListedNode& node) {
+  std::vector<std::string> parts;
+  for (const ListedResult& result : node.results) {
+    if (result.dtype.empty()) continue;
+    parts.push_back(fmt::format("{} [{}]", result.dtype, fmt::join(result.shape, ", ")));
+    if (result.offset) parts.back() += fmt::format(" at arena+{}", *result.offset);
+  }
+  if (!node.served.empty() && node.served != "composite") {
+    parts.push_back(node.served == "native" ? node.plugin : node.served);
+  }
+  if (!node.replaces.empty()) {
+    parts.push_back(fmt::format("{} {}", node.fusion == node.op ? "fuses" : node.fusion + " for",
+                                joined(node.replaces)));
   }
   return parts.empty() ? "" : fmt::format("  # {}", fmt::join(parts, "; "));
 }
 
-std::string lines_of(const Json& nodes, const std::string& indent) {
+std::string lines_of(const std::vector<ListedNode>& nodes, const std::string& indent) {
   std::string text;
-  for (const Json& node : nodes) {
-    Json names = Json::array();
-    for (const Json& result : node["results"]) names.push_back(result["name"]);
-    const bool has_results =
-        std::ranges::any_of(names, [](const Json& each) { return each != "_"; });
-    text += fmt::format("{}{}{}({}){}\n", indent, has_results ? joined(names) + " = " : "",
-                        node["op"].get<std::string>(), joined(node["arguments"]), comment_on(node));
+  for (const ListedNode& node : nodes) {
+    std::vector<std::string> names(node.results.size());
+    std::ranges::transform(node.results, names.begin(), &ListedResult::name);
+    const bool has_results = std::ranges::count(names, "_") < std::ssize(names);
+    text += fmt::format("{}{}{}({}){}\n", indent, has_results ? joined(names) + " = " : "", node.op,
+                        joined(node.arguments), comment_on(node));
     const char* keyword = "then";
-    for (const Json& branch : node.value("branches", Json::array())) {
+    for (const ListedNode::Branch& branch : node.branches) {
       text += fmt::format("{0}{1}:\n{2}{0}  return {3}\n", indent, std::exchange(keyword, "else"),
-                          lines_of(branch["nodes"], indent + "  "), joined(branch["outputs"]));
+                          lines_of(branch.nodes, indent + "  "), joined(branch.outputs));
     }
   }
   return text;
@@ -194,27 +241,36 @@ core::Dialect dialect_named(std::string_view name) {
                                     core::kDialectNames.begin());
 }
 
-Json listing_as_json(Catalog& catalog, const Program& program) {
-  return Lister(catalog, program).run();
+std::string listing_as_json(Catalog& catalog, const Program& program) {
+  const Listing listing = Lister(catalog, program).run();
+  Json json = Json::report({{"program", program.name},
+                            {"dialect", to_string(program.dialect)},
+                            {"device", to_string(&core::kHost, catalog.device)},
+                            {"inputs", listing.inputs},
+                            {"constants", Json::list(listing.constants, node_as_json)},
+                            {"nodes", Json::list(listing.body.nodes, node_as_json)},
+                            {"outputs", listing.body.outputs},
+                            {"remarks", Json::list(program.remarks)}});
+  if (listing.arena_bytes) json.set("arena_bytes", listing.arena_bytes);
+  return json.indented() + '\n';
 }
 
-std::string listing_as_text(const Json& listing) {
+std::string listing_as_text(Catalog& catalog, const Program& program) {
+  const Listing listing = Lister(catalog, program).run();
   std::string text =
-      fmt::format("# {} in the {} dialect, on {}\n", listing["program"].get<std::string>(),
-                  listing["dialect"].get<std::string>(), listing["device"].get<std::string>());
-  for (const Json& input : listing["inputs"])
-    text += fmt::format("# input {}\n", input.get<std::string>());
-  if (listing.contains("arena_bytes")) {
+      fmt::format("# {} in the {} dialect, on {}\n", program.name, to_string(program.dialect),
+                  to_string(&core::kHost, catalog.device));
+  for (const std::string& input : listing.inputs) text += fmt::format("# input {}\n", input);
+  if (listing.arena_bytes) {
     text += fmt::format("# arena: {} at the shapes of the export\n",
-                        format_bytes(listing["arena_bytes"].get<uint64_t>()));
+                        format_bytes(*listing.arena_bytes));
   }
-  if (!listing["constants"].empty()) {
-    text += "\n# once, at load\n" + lines_of(listing["constants"], "") + "\n# in each run\n";
+  if (!listing.constants.empty()) {
+    text += "\n# once, at load\n" + lines_of(listing.constants, "") + "\n# in each run\n";
   }
-  text += lines_of(listing["nodes"], "") + "return " + joined(listing["outputs"]) + '\n';
-  if (!listing["remarks"].empty()) text += '\n';
-  for (const Json& remark : listing["remarks"])
-    text += fmt::format("# {}\n", remark.get<std::string>());
+  text += lines_of(listing.body.nodes, "") + "return " + joined(listing.body.outputs) + '\n';
+  if (!program.remarks.empty()) text += '\n';
+  for (const std::string& remark : program.remarks) text += fmt::format("# {}\n", remark);
   return text;
 }
 

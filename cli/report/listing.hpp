@@ -3,7 +3,6 @@
 
 #include <string>
 
-#include "core/audit/json.hpp"
 #include "program/model/program.hpp"
 #include "program/passes/catalog.hpp"
 
@@ -12,7 +11,7 @@ namespace opyard::cli {
 // The name is one of core::kDialectNames.
 core::Dialect dialect_named(std::string_view name);
 
-core::Json listing_as_json(core::graph::Catalog& catalog, const core::graph::Program& program);
-std::string listing_as_text(const core::Json& listing);
+std::string listing_as_json(core::graph::Catalog& catalog, const core::graph::Program& program);
+std::string listing_as_text(core::graph::Catalog& catalog, const core::graph::Program& program);
 
 }  // namespace opyard::cli

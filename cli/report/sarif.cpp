@@ -9,6 +9,7 @@
 #include <span>
 
 #include "core/audit/audit.hpp"
+#include "core/support/json.hpp"
 #include "core/support/text.hpp"
 
 namespace opyard::cli {
@@ -54,16 +55,20 @@ std::string_view meaning_of(FindingKind kind) {
   return "Another kernel wins over this one.";
 }
 
+Json text_object(std::string_view text) { return Json::object({{"text", text}}); }
+
 Json rules() {
-  Json list = Json::array();
+  Json list = Json::list();
   for (size_t i = 0; i < core::kFindingKindNames.size(); ++i) {
     const auto kind = static_cast<FindingKind>(i);
     const std::string_view advice = core::advice_for(kind);
-    list.push_back({{"id", to_string(kind)},
-                    {"shortDescription", {{"text", meaning_of(kind)}}},
-                    {"fullDescription", {{"text", fmt::format("{} {}", meaning_of(kind), advice)}}},
-                    {"help", {{"text", advice}}},
-                    {"defaultConfiguration", {{"level", to_string(core::severity_of(kind))}}}});
+    const Json level = Json::object({{"level", to_string(core::severity_of(kind))}});
+    list.add(Json::object(
+        {{"id", to_string(kind)},
+         {"shortDescription", text_object(meaning_of(kind))},
+         {"fullDescription", text_object(fmt::format("{} {}", meaning_of(kind), advice))},
+         {"help", text_object(advice)},
+         {"defaultConfiguration", level}}));
   }
   return list;
 }
@@ -77,7 +82,7 @@ Json message_of(std::string_view raw) {
     if (may_link && (c == '[' || c == ']' || c == '\\')) text += '\\';
     text += c;
   }
-  return {{"text", text}};
+  return text_object(text);
 }
 
 std::string percent_encoded(std::string_view path) {
@@ -96,8 +101,9 @@ struct Place {
   bool is_in_repository = false;
 
   Json to_json() const {
-    return {{"physicalLocation",
-             {{"artifactLocation", {{"uri", uri}}}, {"region", {{"startLine", line}}}}}};
+    const Json location = Json::object({{"artifactLocation", Json::object({{"uri", uri}})},
+                                        {"region", Json::object({{"startLine", line}})}});
+    return Json::object({{"physicalLocation", location}});
   }
 };
 
@@ -142,26 +148,25 @@ class ResultWriter {
     const uint64_t identity = identity_of(finding);
     const std::string owner =
         finding.plugin.empty() ? "" : fmt::format("Plugin \"{}\": ", finding.plugin);
-    Json result = {
-        {"ruleId", to_string(finding.kind)},
-        {"ruleIndex", static_cast<size_t>(finding.kind)},
-        {"level", to_string(finding.severity)},
-        {"message", message_of(owner + finding.message)},
-        {"partialFingerprints",
-         {{"primaryLocationLineHash", fmt::format("{:016x}:{}", identity, ++seen_[identity])}}},
-        {"properties",
-         {{"op", finding.op},
-          {"key", finding.key},
-          {"plugin", finding.plugin},
-          {"source", finding.source},
-          {"suggestion", finding.suggestion}}}};
+    const std::string hash = fmt::format("{:016x}:{}", identity, ++seen_[identity]);
+    Json result =
+        Json::object({{"ruleId", to_string(finding.kind)},
+                      {"ruleIndex", static_cast<size_t>(finding.kind)},
+                      {"level", to_string(finding.severity)},
+                      {"message", message_of(owner + finding.message)},
+                      {"partialFingerprints", Json::object({{"primaryLocationLineHash", hash}})},
+                      {"properties", Json::object({{"op", finding.op},
+                                                   {"key", finding.key},
+                                                   {"plugin", finding.plugin},
+                                                   {"source", finding.source},
+                                                   {"suggestion", finding.suggestion}})}});
     // A vendor's source is seldom in the repository, but the line that loads the plugin is.
     const auto entry = entries_.find(finding.plugin);
     const Place& loader = entry != entries_.end() ? entry->second : manifest_;
     const Place own = finding.source.empty() ? loader : place_of(finding.source);
     const bool moves = !own.is_in_repository && loader.is_in_repository;
-    result["locations"] = Json::array({(moves ? loader : own).to_json()});
-    if (moves) result["relatedLocations"] = Json::array({own.to_json()});
+    result.set("locations", Json::list({(moves ? loader : own).to_json()}));
+    if (moves) result.set("relatedLocations", Json::list({own.to_json()}));
     return result;
   }
 
@@ -176,27 +181,28 @@ class ResultWriter {
 std::string format_sarif(const loader::Inspection& inspection, const std::string& manifest) {
   const size_t count = inspection.findings.size();
   ResultWriter writer(inspection, manifest);
-  Json results = Json::array();
+  Json results = Json::list();
   for (const Finding& each : std::span(inspection.findings).first(std::min(count, kMostResults))) {
-    results.push_back(writer.result_of(each));
+    results.add(writer.result_of(each));
   }
-  Json invocation = {{"executionSuccessful", true}};
+  Json invocation = Json::object({{"executionSuccessful", true}});
   if (count > kMostResults) {
     const std::string text = fmt::format(
         "These are the gravest {} of {} findings. --format json has all.", kMostResults, count);
-    invocation["toolExecutionNotifications"] =
-        Json::array({{{"level", "warning"}, {"message", message_of(text)}}});
+    const Json notice = Json::object({{"level", "warning"}, {"message", message_of(text)}});
+    invocation.set("toolExecutionNotifications", Json::list({notice}));
   }
-  const Json driver = {{"name", "opyard"},
-                       {"version", OPYARD_VERSION},
-                       {"semanticVersion", OPYARD_VERSION},
-                       {"rules", rules()}};
-  Json log = {{"$schema", "https://json.schemastore.org/sarif-2.1.0.json"}, {"version", "2.1.0"}};
-  Json& run = log["runs"][0];
-  run["tool"]["driver"] = driver;
-  run["invocations"] = Json::array({invocation});
-  run["results"] = std::move(results);
-  return core::to_text(log) + '\n';
+  const Json driver = Json::object({{"name", "opyard"},
+                                    {"version", OPYARD_VERSION},
+                                    {"semanticVersion", OPYARD_VERSION},
+                                    {"rules", rules()}});
+  const Json run = Json::object({{"tool", Json::object({{"driver", driver}})},
+                                 {"invocations", Json::list({invocation})},
+                                 {"results", std::move(results)}});
+  const Json log = Json::object({{"$schema", "https://json.schemastore.org/sarif-2.1.0.json"},
+                                 {"version", "2.1.0"},
+                                 {"runs", Json::list({run})}});
+  return log.indented() + '\n';
 }
 
 }  // namespace opyard::cli

@@ -3,18 +3,21 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cmath>
 #include <opyard/cxx/value.hpp>
 
-#include "cli/call/literals.hpp"
+#include "core/ir/literals.hpp"
 #include "core/support/abi.hpp"
+#include "core/support/json.hpp"
 #include "core/tensor/value.hpp"
 
 namespace opyard::cli {
 namespace {
 
 using core::Json;
+using core::graph::kMemoryFormats;
 
 constexpr int64_t kElementsShownInFull = 200;
 constexpr int64_t kEdge = 3;
@@ -97,14 +100,23 @@ std::string elements_as_text(const Tensor& tensor, int64_t dim, int64_t offset) 
 
 Json elements_as_json(const Tensor& tensor, int64_t dim, int64_t offset) {
   if (dim == tensor.dim()) return number_as_json(element_at(tensor, offset));
-  Json list = Json::array();
+  Json list = Json::list();
   for (int64_t i = 0; i < tensor.size(dim); ++i) {
-    list.push_back(elements_as_json(tensor, dim + 1, offset + (i * tensor.stride(dim))));
+    list.add(elements_as_json(tensor, dim + 1, offset + (i * tensor.stride(dim))));
   }
   return list;
 }
 
 bool has_data(const Tensor& tensor) { return tensor.device() != Device::meta(); }
+
+Json with_tensor(Json object, const Tensor& tensor, bool with_data) {
+  object.set("dtype", to_string(tensor.dtype()));
+  object.set("shape", Json::list(tensor.sizes()));
+  if (with_data && has_data(tensor)) {
+    object.set("values", tensor.numel() > 0 ? elements_as_json(tensor, 0, 0) : Json::list());
+  }
+  return object;
+}
 
 std::string summarise(const Tensor& tensor) {
   return fmt::format("{} {}{}", to_string(tensor.dtype()), to_string(tensor.sizes()),
@@ -112,6 +124,15 @@ std::string summarise(const Tensor& tensor) {
 }
 
 }  // namespace
+
+std::string format_bytes(uint64_t bytes) {
+  if (bytes < 1024) return fmt::format("{} B", bytes);
+  constexpr std::array kUnits = {"KiB", "MiB", "GiB", "TiB"};
+  auto amount = static_cast<double>(bytes) / 1024;
+  size_t unit = 0;
+  for (; amount >= 1024 && unit + 1 < kUnits.size(); ++unit) amount /= 1024;
+  return fmt::format("{:.1f} {}", amount, kUnits.at(unit));
+}
 
 std::string value_as_text(const oy_value& value) {
   switch (value.tag) {
@@ -137,7 +158,7 @@ std::string value_as_text(const oy_value& value) {
     case OY_TAG_INT_LIST:
       return to_string(value_as<IntList>(value));
     case OY_TAG_LIST:
-      return core::to_text(value_as_json(value, true), -1);
+      return value_as_json(value, true).on_one_line();
     default:
       return number_as_text(Scalar(value));
   }
@@ -146,16 +167,9 @@ std::string value_as_text(const oy_value& value) {
 Json value_as_json(const oy_value& value, bool with_data) {
   switch (value.tag) {
     case OY_TAG_NONE:
-      return nullptr;
-    case OY_TAG_TENSOR: {
-      const auto tensor = value_as<Tensor>(value);
-      Json json = {{"dtype", to_string(tensor.dtype())},
-                   {"shape", std::vector(tensor.sizes().begin(), tensor.sizes().end())}};
-      if (with_data && has_data(tensor)) {
-        json["values"] = tensor.numel() > 0 ? elements_as_json(tensor, 0, 0) : Json::array();
-      }
-      return json;
-    }
+      return {};
+    case OY_TAG_TENSOR:
+      return with_tensor(Json::object(), value_as<Tensor>(value), with_data);
     case OY_TAG_DTYPE:
     case OY_TAG_DEVICE:
     case OY_TAG_LAYOUT:
@@ -165,15 +179,22 @@ Json value_as_json(const oy_value& value, bool with_data) {
     case OY_TAG_INT_LIST:
       return value_as<std::vector<int64_t>>(value);
     case OY_TAG_LIST: {
-      Json list = Json::array();
+      Json list = Json::list();
       for (const oy_value& item : core::items_of(value)) {
-        list.push_back(value_as_json(item, with_data));
+        list.add(value_as_json(item, with_data));
       }
       return list;
     }
     default:
       return number_as_json(Scalar(value));
   }
+}
+
+Json named_value_as_json(const std::string& name, const oy_value& value, bool with_data) {
+  if (value.tag == OY_TAG_TENSOR) {
+    return with_tensor(Json::object({{"name", name}}), value_as<Tensor>(value), with_data);
+  }
+  return Json::object({{"name", name}, {"value", value_as_json(value, with_data)}});
 }
 
 }  // namespace opyard::cli

@@ -9,25 +9,22 @@
 
 namespace opyard::cli {
 
-std::string format_workload(const core::Json& workload) {
+std::string format_workload(const loader::WorkloadReport& workload) {
   std::vector<std::vector<std::string>> table = {{"calls", "operator", "served", "plugin", ""}};
   std::map<std::string, size_t, std::less<>> calls_by_service;
-  for (const core::Json& use : workload.at("operators")) {
-    const size_t calls = use.at("calls");
-    const size_t inner = use.at("inner_calls");
-    calls_by_service[use.at("served")] += calls;
-    table.push_back({fmt::format("{:5}", calls), use.at("op"), use.at("served"), use.at("plugin"),
-                     inner > 0 ? fmt::format("{} from composites", inner) : ""});
+  for (const auto& use : workload.operators) {
+    calls_by_service[use.served] += use.calls;
+    table.push_back(
+        {fmt::format("{:5}", use.calls), use.op, use.served, use.plugin,
+         use.inner_calls > 0 ? fmt::format("{} from composites", use.inner_calls) : ""});
   }
   std::string summary;
   for (const std::string_view service : core::graph::kServiceNames) {
     summary += fmt::format("{}{} {}", summary.empty() ? "" : ", ",
                            calls_by_service[std::string(service)], service);
   }
-  const std::string remark = workload.at("remark");
-  return fmt::format("{}Calls on {}: {}.\n{}{}\n", format_table(table),
-                     workload.at("device").get<std::string>(), summary, remark,
-                     remark.empty() ? "" : "\n");
+  return fmt::format("{}Calls on {}: {}.\n{}{}\n", format_table(table), workload.device, summary,
+                     workload.remark, workload.remark.empty() ? "" : "\n");
 }
 
 }  // namespace opyard::cli

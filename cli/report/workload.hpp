@@ -2,11 +2,11 @@
 
 #include <string>
 
-#include "core/audit/json.hpp"
+#include "loader/plugin/inspect.hpp"
 
 namespace opyard::cli {
 
-// A table of the "workload" of an audit's JSON, and a line that sums it up.
-std::string format_workload(const core::Json& workload);
+// A table, and a line that sums it up.
+std::string format_workload(const loader::WorkloadReport& workload);
 
 }  // namespace opyard::cli

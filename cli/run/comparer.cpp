@@ -4,7 +4,7 @@
 #include <cmath>
 #include <opyard/cxx/operator.hpp>
 
-#include "cli/conform/compare.hpp"
+#include "cli/conform/numbers.hpp"
 #include "core/call/mirror.hpp"
 #include "core/support/abi.hpp"
 #include "loader/plugin/deploy.hpp"
@@ -40,14 +40,10 @@ std::string result_name(size_t index, size_t count) {
   return count == 1 ? "its result" : fmt::format("its result {}", index);
 }
 
-template <class T, class AreClose>
-std::string first_difference(const Tensor& actual, const Tensor& wanted, const AreClose& close) {
-  const std::span<const T> a = actual.values<T>();
-  const std::span<const T> b = wanted.values<T>();
-  const auto [here, there] = std::ranges::mismatch(a, b, close);
-  if (here == a.end()) return "";
-  return fmt::format("is {} at {}, but {} on cpu", *here,
-                     conform::index_of(here - a.begin(), actual.sizes()), *there);
+Tensor on_cpu(Runtime& runtime, const Tensor& tensor) {
+  if (tensor.device() == Device::cpu()) return tensor;
+  const Operator to = RuntimeRef(&kHost, &runtime).op("aten::_to_copy");
+  return to(tensor, std::nullopt, std::nullopt, Device::cpu());
 }
 
 }  // namespace
@@ -81,25 +77,19 @@ std::string Comparer::difference(const Tensor& actual, const Tensor& wanted) con
                        to_string(actual.sizes()), to_string(wanted.dtype()),
                        to_string(wanted.sizes()));
   }
-  const bool is_exact = !is_floating(wanted.dtype());
-  const auto widened = [&](const Tensor& tensor) {
-    return RuntimeRef(&kHost, reference_.get())
-        .op("aten::_to_copy")(tensor, is_exact ? DType::Int64 : DType::Float64, std::nullopt,
-                              std::nullopt, std::nullopt, false, MemoryFormat::Contiguous);
+  const RuntimeRef bundled(&kHost, reference_.get());
+  const Tensor ours = conform::widened(bundled, on_cpu(tested_, actual));
+  const Tensor theirs = conform::widened(bundled, on_cpu(tested_, wanted));
+  const bool floating = is_floating(wanted.dtype());
+  const double relative = tolerance_for(wanted.dtype());
+  const double typical = floating ? typical_size(theirs.values<double>()) : 0;
+  const auto wrong = conform::find_wrong_elements(ours, theirs, {relative, relative * typical});
+  if (!wrong) return "";
+  const auto shown = [&](const Scalar& number) {
+    return floating ? fmt::format("{}", number.to<double>()) : std::to_string(number.to<int64_t>());
   };
-  const Tensor a =
-      widened(actual.device() == Device::cpu()
-                  ? actual
-                  : RuntimeRef(&kHost, &tested_)
-                        .op("aten::_to_copy")(actual, std::nullopt, std::nullopt, Device::cpu()));
-  const Tensor b = widened(wanted);
-  if (is_exact) return first_difference<int64_t>(a, b, std::equal_to());
-  const double tolerance = tolerance_for(wanted.dtype());
-  const double typical = typical_size(b.values<double>());
-  return first_difference<double>(a, b, [&](double x, double y) {
-    if (!std::isfinite(y)) return x == y || (std::isnan(x) && std::isnan(y));
-    return std::abs(x - y) <= tolerance * (std::abs(y) + typical);
-  });
+  return fmt::format("is {} at {}, but {} on cpu", shown(wrong->actual), wrong->index,
+                     shown(wrong->wanted));
 }
 
 std::string Comparer::difference(const oy_value& actual, const oy_value& wanted) const {
@@ -121,7 +111,7 @@ std::string Comparer::difference(const oy_value& actual, const oy_value& wanted)
 
 void Comparer::call(const graph::Step& step, std::span<const oy_value> arguments,
                     std::span<oy_value> results) {
-  const oy_operator* op = parting_ ? nullptr : reference_for(step, arguments);
+  const oy_operator* op = divergence_ ? nullptr : reference_for(step, arguments);
   if (op == nullptr) return call_step(step, arguments, results);
 
   const Schema& schema = step.op->definition->schema;
@@ -154,8 +144,8 @@ void Comparer::call(const graph::Step& step, std::span<const oy_value> arguments
   std::vector<Value> actual(results.size());
   std::ranges::transform(results, actual.begin(), Value::adopt);
   const auto compare = [&](const std::string& what, const oy_value& ours, const Value& theirs) {
-    const std::string found = parting_ ? "" : difference(ours, theirs.get());
-    if (!found.empty()) parting_ = {step.node, fmt::format("{} {}", what, found)};
+    const std::string found = divergence_ ? "" : difference(ours, theirs.get());
+    if (!found.empty()) divergence_ = {step.node, fmt::format("{} {}", what, found)};
   };
   for (size_t i = 0; i < results.size(); ++i) {
     compare(result_name(i, results.size()), results[i], wanted[i]);
@@ -169,16 +159,10 @@ void Comparer::call(const graph::Step& step, std::span<const oy_value> arguments
 
 void Comparer::compare_fused(const graph::Node& node, std::span<const Value> fused,
                              std::span<const Value> replaced) {
-  const auto on_cpu = [&](oy_tensor* tensor) {
-    if (tensor->device.type == OY_DEVICE_CPU) return Tensor::share(tensor).release();
-    const Operator to = RuntimeRef(&kHost, &tested_).op("aten::_to_copy");
-    return to(Tensor::share(tensor), std::nullopt, std::nullopt, Device::cpu()).release();
-  };
-  for (size_t i = 0; i < fused.size() && !parting_; ++i) {
-    const std::string found =
-        difference(fused[i].get(), map_tensors(replaced[i].get(), on_cpu).get());
+  for (size_t i = 0; i < fused.size() && !divergence_; ++i) {
+    const std::string found = difference(fused[i].get(), replaced[i].get());
     if (!found.empty())
-      parting_ = {&node, fmt::format("{} {}", result_name(i, fused.size()), found)};
+      divergence_ = {&node, fmt::format("{} {}", result_name(i, fused.size()), found)};
   }
 }
 

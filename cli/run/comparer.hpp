@@ -11,22 +11,22 @@
 
 namespace opyard::cli {
 
-struct Parting {
+struct Divergence {
   const core::graph::Node* node;
-  std::string difference;  // "result 0 has 1.5 at [0, 2], and cpu 2"
+  std::string difference;  // "its result is 1.5 at [0, 2], but 2 on cpu"
 };
 
 class Comparer {
  public:
   explicit Comparer(core::Runtime& tested);
 
-  // These two are graph::Hooks. After the first parting they only make the calls.
+  // These two are graph::Hooks. After the first divergence they only make the calls.
   void call(const core::graph::Step& step, std::span<const oy_value> arguments,
             std::span<oy_value> results);
   void compare_fused(const core::graph::Node& node, std::span<const core::Value> fused,
                      std::span<const core::Value> replaced);
 
-  const std::optional<Parting>& parting() const { return parting_; }
+  const std::optional<Divergence>& divergence() const { return divergence_; }
   size_t compared() const { return compared_; }
 
  private:
@@ -37,7 +37,7 @@ class Comparer {
 
   core::Runtime& tested_;
   core::Runtime::Handle reference_;
-  std::optional<Parting> parting_;
+  std::optional<Divergence> divergence_;
   size_t compared_ = 0;
 };
 

@@ -1,6 +1,7 @@
 #include "cli/run/input_files.hpp"
 
 #include "cli/call/literals.hpp"
+#include "cli/report/usage_error.hpp"
 #include "core/device/memory.hpp"
 #include "core/support/abi.hpp"
 #include "core/support/text.hpp"
@@ -72,7 +73,8 @@ void fill_gaps(const Program& program, Device device, std::vector<Value>& values
 
 }  // namespace
 
-std::vector<Value> gather_inputs(const Program& program, const RunOptions& options, Device device) {
+std::vector<Value> gather_inputs(const Program& program, const std::vector<std::string>& files,
+                                 std::vector<std::string> words, Device device) {
   std::vector<Value> values(program.inputs.size());
   const auto give = [&](const std::string& name, const auto& read) {
     const size_t index = position_of(program, name);
@@ -82,8 +84,7 @@ std::vector<Value> gather_inputs(const Program& program, const RunOptions& optio
     }
     values[index] = read(input, tag_of(program.graph.values, input.operand));
   };
-  std::vector<std::string> words = options.named_inputs;
-  for (const std::string& file : options.input_files) {
+  for (const std::string& file : files) {
     std::error_code ignored;
     if (file.find('=') != std::string::npos && !std::filesystem::exists(file, ignored)) {
       words.push_back(file);

@@ -4,6 +4,8 @@
 #include <map>
 
 #include "cli/report/output.hpp"
+#include "cli/report/values.hpp"
+#include "core/support/json.hpp"
 #include "loader/system/atomic_file.hpp"
 
 namespace opyard::cli {
@@ -46,25 +48,16 @@ std::vector<Row> rows_of(std::span<const ProfiledCall> calls) {
 
 }  // namespace
 
-std::string format_bytes(uint64_t bytes) {
-  if (bytes < 1024) return fmt::format("{} B", bytes);
-  constexpr std::array kUnits = {"KiB", "MiB", "GiB", "TiB"};
-  auto amount = static_cast<double>(bytes) / 1024;
-  size_t unit = 0;
-  for (; amount >= 1024 && unit + 1 < kUnits.size(); ++unit) amount /= 1024;
-  return fmt::format("{:.1f} {}", amount, kUnits.at(unit));
-}
-
 Json profile_as_json(std::span<const ProfiledCall> calls) {
-  Json list = Json::array();
+  Json list = Json::list();
   for (const auto& [sum, count] : rows_of(calls)) {
-    list.push_back({{"op", sum.op->name},
-                    {"plugin", plugin_of(sum)},
-                    {"served", served(sum)},
-                    {"calls", count},
-                    {"own_ms", sum.own.count() / 1000},
-                    {"total_ms", sum.total.count() / 1000},
-                    {"copied_bytes", sum.copied_bytes}});
+    list.add(Json::object({{"op", sum.op->name},
+                           {"plugin", plugin_of(sum)},
+                           {"served", served(sum)},
+                           {"calls", count},
+                           {"own_ms", sum.own.count() / 1000},
+                           {"total_ms", sum.total.count() / 1000},
+                           {"copied_bytes", sum.copied_bytes}}));
   }
   return list;
 }
@@ -87,17 +80,17 @@ std::string profile_as_text(std::span<const ProfiledCall> calls) {
 void write_trace(std::span<const ProfiledCall> calls, const std::string& path) {
   std::string text = R"({"displayTimeUnit":"ms","traceEvents":[)";
   for (const ProfiledCall& call : calls) {
-    Json details = {{"plugin", plugin_of(call)}, {"copied_bytes", call.copied_bytes}};
-    if (call.node != nullptr) details["node"] = call.node->name;
-    const Json event = {{"name", call.op->name},
-                        {"cat", served(call)},
-                        {"ph", "X"},
-                        {"ts", call.start.count()},
-                        {"dur", call.total.count()},
-                        {"pid", 1},
-                        {"tid", 1},
-                        {"args", details}};
-    text += (&call == calls.data() ? "\n" : ",\n") + core::to_text(event, -1);
+    Json details = Json::object({{"plugin", plugin_of(call)}, {"copied_bytes", call.copied_bytes}});
+    if (call.node != nullptr) details.set("node", call.node->name);
+    const Json event = Json::object({{"name", call.op->name},
+                                     {"cat", served(call)},
+                                     {"ph", "X"},
+                                     {"ts", call.start.count()},
+                                     {"dur", call.total.count()},
+                                     {"pid", 1},
+                                     {"tid", 1},
+                                     {"args", details}});
+    text += (&call == calls.data() ? "\n" : ",\n") + event.on_one_line();
   }
   const TrueStandardOutput restored;
   loader::AtomicFile file(path);

@@ -5,7 +5,10 @@
 #include <string>
 
 #include "cli/run/profiler.hpp"
-#include "core/audit/json.hpp"
+
+namespace opyard::core {
+class Json;
+}
 
 namespace opyard::cli {
 
@@ -15,8 +18,5 @@ std::string profile_as_text(std::span<const ProfiledCall> calls);
 
 // In Chrome's trace format, which Perfetto opens.
 void write_trace(std::span<const ProfiledCall> calls, const std::string& path);
-
-// "12 B", "1.5 MiB".
-std::string format_bytes(uint64_t bytes);
 
 }  // namespace opyard::cli

@@ -1,2 +1,2 @@
 target_sources(opyard_core PRIVATE
-  audit.cpp explain.cpp explanation_report.cpp inventory.cpp json.cpp)
+  audit.cpp explain.cpp explanation_report.cpp findings_report.cpp inventory.cpp)

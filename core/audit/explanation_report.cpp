@@ -4,7 +4,7 @@
 
 #include <opyard/cxx/types.hpp>
 
-#include "core/audit/json.hpp"
+#include "core/support/json.hpp"
 #include "core/support/table.hpp"
 #include "core/support/text.hpp"
 
@@ -39,16 +39,12 @@ std::string describe(const TableRow& row) {
   return text;
 }
 
-Json to_json(std::span<const Candidate> candidates) {
-  Json list = Json::array();
-  for (const Candidate& candidate : candidates) {
-    list.push_back({{"kind", candidate.kind},
-                    {"plugin", candidate.plugin},
-                    {"source", candidate.source},
-                    {"dtypes", candidate.dtypes},
-                    {"reason", candidate.reason}});
-  }
-  return list;
+Json candidate_as_json(const Candidate& candidate) {
+  return Json::object({{"kind", candidate.kind},
+                       {"plugin", candidate.plugin},
+                       {"source", candidate.source},
+                       {"dtypes", candidate.dtypes},
+                       {"reason", candidate.reason}});
 }
 
 std::string as_text(const Explanation& explanation) {
@@ -65,15 +61,19 @@ std::string as_text(const Explanation& explanation) {
   return text;
 }
 
-Json to_json(const Explanation& explanation) {
-  Json table = Json::array();
-  for (const TableRow& row : explanation.rows) {
-    table.push_back(
-        {{"key", row.key}, {"winner", winner_of(row)}, {"candidates", to_json(row.candidates)}});
-  }
-  return {{"op", explanation.op},     {"schema", explanation.schema},
-          {"kind", explanation.kind}, {"tags", explanation.tags},
-          {"table", table},           {"unused", to_json(explanation.unused)}};
+Json row_as_json(const TableRow& row) {
+  return Json::object({{"key", row.key},
+                       {"winner", winner_of(row)},
+                       {"candidates", Json::list(row.candidates, candidate_as_json)}});
+}
+
+Json explanation_as_json(const Explanation& explanation) {
+  return Json::object({{"op", explanation.op},
+                       {"schema", explanation.schema},
+                       {"kind", explanation.kind},
+                       {"tags", explanation.tags},
+                       {"table", Json::list(explanation.rows, row_as_json)},
+                       {"unused", Json::list(explanation.unused, candidate_as_json)}});
 }
 
 }  // namespace
@@ -93,9 +93,7 @@ std::string explanations_as_text(const std::vector<Explanation>& explanations) {
 }
 
 std::string explanations_as_json(const std::vector<Explanation>& explanations) {
-  Json ops = Json::array();
-  for (const Explanation& each : explanations) ops.push_back(to_json(each));
-  return to_text({{"version", kReportVersion}, {"ops", ops}}) + '\n';
+  return Json::report({{"ops", Json::list(explanations, explanation_as_json)}}).indented() + '\n';
 }
 
 }  // namespace opyard::core

@@ -101,40 +101,4 @@ const std::vector<std::string>& standard_dtypes() {
   return names;
 }
 
-// Arrays throughout: an ordered object takes linear time for each key.
-Json inventory_to_json(const Inventory& inventory) {
-  Json operators = Json::array();
-  for (const auto& [name, op] : inventory.operators) {
-    Json winners = Json::array();
-    for (const auto& [key, all] : op.winners) {
-      for (const Winner& each : all) {
-        winners.push_back(Json::array({key, each.serving, each.plugin, each.dtypes}));
-      }
-    }
-    Json fusions = Json::array();
-    for (const BoundPattern& each : op.fusions) {
-      fusions.push_back(Json::array({each.plugin, each.pattern, each.replacement, each.constants}));
-    }
-    operators.push_back(
-        Json::array({name, op.schema, op.defined_by, std::move(winners), std::move(fusions)}));
-  }
-  return Json::array({inventory.backends, inventory.added_keys, std::move(operators)});
-}
-
-Inventory inventory_from_json(const Json& json) {
-  Inventory inventory{.backends = json.at(0), .added_keys = json.at(1)};
-  for (const Json& fields : json.at(2)) {
-    OperatorRecord& op = inventory.operators[fields.at(0)];
-    op.schema = fields.at(1);
-    op.defined_by = fields.at(2);
-    for (const Json& each : fields.at(3)) {
-      op.winners[each.at(0)].push_back({each.at(1).get<Serving>(), each.at(2), each.at(3)});
-    }
-    for (const Json& each : fields.at(4)) {
-      op.fusions.push_back({each.at(0), each.at(1), each.at(2), each.at(3)});
-    }
-  }
-  return inventory;
-}
-
 }  // namespace opyard::core

@@ -8,8 +8,6 @@
 #include <string_view>
 #include <vector>
 
-#include "core/audit/json.hpp"
-
 namespace opyard::core {
 
 class Registry;
@@ -63,9 +61,5 @@ Inventory take_inventory(const Registry& registry);
 
 // The names of the dtypes that have one of their own, sorted.
 const std::vector<std::string>& standard_dtypes();
-
-// For the way from the helper process to its parent.
-Json inventory_to_json(const Inventory& inventory);
-Inventory inventory_from_json(const Json& json);
 
 }  // namespace opyard::core

@@ -27,12 +27,27 @@ struct StartedDevices {
   std::string problem;  // why any could not start
 };
 
+struct WorkloadReport {
+  // The calls of one operator that are served in one way.
+  struct Use {
+    std::string op;
+    std::string served;
+    std::string plugin;
+    size_t calls = 0;
+    size_t inner_calls = 0;  // those of them that composites make
+  };
+
+  std::string device;
+  std::vector<Use> operators;
+  std::string remark;
+};
+
 struct Inspection {
   std::vector<core::PluginReport> plugins;  // in the order of their commits
   std::vector<core::Finding> findings;
   std::vector<PassedOver> passed_over;
   std::map<std::string, StartedDevices> started;  // by plugin
-  core::Json workload;                            // null unless it was asked for
+  std::optional<WorkloadReport> workload;         // none unless it was asked for
   core::Inventory inventory;                      // empty unless it was asked for
 };
 
@@ -62,9 +77,9 @@ Inspection inspect(const ManifestSource& source, const InspectionRequest& wanted
 std::optional<Failure> probe(const ManifestSource& source, const PluginEntry& plugin,
                              double timeout_seconds);
 
-// Gives the "workload" of an audit's JSON, and adds to the findings.
-using Survey = core::Json (*)(core::Runtime& runtime, const WorkloadRequest& request,
-                              std::vector<core::Finding>& findings);
+// Also adds to the findings.
+using Survey = WorkloadReport (*)(core::Runtime& runtime, const WorkloadRequest& request,
+                                  std::vector<core::Finding>& findings);
 
 // The helper's main().
 int serve_inspection(const std::vector<std::string>& arguments, Survey survey);

@@ -1,6 +1,5 @@
 #include "loader/system/sha256.hpp"
 
-#include <dlfcn.h>
 #include <openssl/evp.h>
 #include <openssl/opensslv.h>
 #include <openssl/sha.h>
@@ -11,30 +10,12 @@
 
 #include "core/support/fail.hpp"
 #include "core/support/forks.hpp"
+#include "loader/system/system_library.hpp"
 
 namespace opyard::loader {
 namespace {
 
 constexpr uint64_t kChunkBytes = uint64_t{1} << 18;
-
-// Linking libcrypto would add over a millisecond to the start of every program, pinned hash or not.
-void* open_libcrypto() {
-  const std::string name = fmt::format("libcrypto.so.{}", OPENSSL_SHLIB_VERSION);
-  void* library = dlopen(name.c_str(), RTLD_LAZY | RTLD_LOCAL | RTLD_NODELETE);
-  if (library == nullptr) {
-    core::fail(OY_PLUGIN_FAILED, "its SHA-256 cannot be checked: {}. Install OpenSSL.", dlerror());
-  }
-  return library;
-}
-
-template <class Function>
-Function* find_in(void* library, const char* name) {
-  void* address = dlsym(library, name);
-  if (address == nullptr) {
-    core::fail(OY_PLUGIN_FAILED, "its SHA-256 cannot be checked: libcrypto lacks {}.", name);
-  }
-  return reinterpret_cast<Function*>(address);
-}
 
 void require_success(bool succeeded) {
   if (succeeded) return;
@@ -46,8 +27,11 @@ void require_success(bool succeeded) {
 
 std::string sha256_of(const InputFile& file) {
   const core::ForkDelay in_openssl;
-  void* library = open_libcrypto();
-#define OPYARD_CRYPTO(function) find_in<decltype(function)>(library, #function)
+  // Linking it would add over a millisecond to the start of every program, pinned hash or not.
+  const SystemLibrary library(fmt::format("libcrypto.so.{}", OPENSSL_SHLIB_VERSION),
+                              OY_PLUGIN_FAILED, "its SHA-256 cannot be checked",
+                              "Install OpenSSL.");
+#define OPYARD_CRYPTO(name) library.function<decltype(name)>(#name)
   const auto new_context = OPYARD_CRYPTO(EVP_MD_CTX_new);
   const auto free_context = OPYARD_CRYPTO(EVP_MD_CTX_free);
   const auto algorithm = OPYARD_CRYPTO(EVP_sha256);

@@ -1,4 +1,4 @@
-find_package(nlohmann_json REQUIRED)
+find_path(RAPIDJSON_INCLUDE_DIR rapidjson/reader.h REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(LIBISAL REQUIRED IMPORTED_TARGET libisal)
 pkg_check_modules(LIBZIP REQUIRED IMPORTED_TARGET GLOBAL libzip)
@@ -8,7 +8,8 @@ target_sources(opyard_program PRIVATE
   json_tree.cpp npy_header.cpp npy_read.cpp npy_write.cpp pt2_graph.cpp pt2_layout.cpp
   pt2_program.cpp pt2_types.cpp pt2_weights.cpp safetensors.cpp shared_bytes.cpp zip_reader.cpp)
 target_link_libraries(opyard_program
-  PRIVATE opyard_system nlohmann_json::nlohmann_json PkgConfig::LIBISAL ${CMAKE_DL_LIBS})
+  PRIVATE opyard_system PkgConfig::LIBISAL)
+target_include_directories(opyard_program SYSTEM PRIVATE ${RAPIDJSON_INCLUDE_DIR})
 
 # Only libzip's headers: zip_reader.cpp loads it by its soname when a program is first read.
 list(GET LIBZIP_LINK_LIBRARIES 0 libzip_link)

@@ -1,84 +1,57 @@
 #include "program/formats/json_tree.hpp"
 
+#include <rapidjson/encodedstream.h>
+#include <rapidjson/memorystream.h>
+#include <rapidjson/reader.h>
+
 #include <algorithm>
 #include <array>
 #include <bit>
 #include <charconv>
-#include <nlohmann/json.hpp>
 #include <unordered_map>
 
 #include "core/support/fail.hpp"
+#include "core/support/json.hpp"
 
 namespace opyard::loader {
 
 using core::fail;
 
-namespace {
-
-// Where the object that starts at `place` closes, if it holds only texts; else npos.
-size_t end_of_texts(std::string_view json, size_t place) {
-  while ((place = json.find_first_not_of(" :,", place + 1)) < json.size() && json[place] == '"') {
-    for (bool is_escaped = true; is_escaped;) {
-      place = json.find('"', place + 1);
-      if (place == std::string_view::npos) return place;
-      is_escaped = (place - json.find_last_not_of('\\', place - 1)) % 2 == 0;
-    }
-  }
-  return place < json.size() && json[place] == '}' ? place : std::string_view::npos;
-}
-
-// Stack traces are most of a model's JSON, and this passes over them far faster than the parser.
-std::string emptied(std::string_view json, std::string_view key) {
-  const std::string opening = fmt::format(R"(, "{}": {{)", key);
-  std::string kept;
-  for (size_t found = 0; (found = json.find(opening)) != std::string_view::npos;) {
-    const size_t inside = found + opening.size();
-    const size_t end = end_of_texts(json, inside - 1);
-    kept += json.substr(0, inside);
-    json.remove_prefix(end != std::string_view::npos ? end : inside);
-  }
-  return kept.append(json);
-}
-
-}  // namespace
-
-// nlohmann's SAX interface.
-class JsonTree::Builder {
+// RapidJSON's SAX interface.
+class JsonTree::Builder : public rapidjson::BaseReaderHandler<> {
  public:
   explicit Builder(JsonTree& tree) : tree_(tree) { intern(""); }
 
-  bool null() { return add(Kind::Null, 0); }
-  bool boolean(bool truth) { return add(Kind::Bool, static_cast<int64_t>(truth)); }
-  bool number_integer(int64_t number) { return add(Kind::Int, number); }
-  bool number_unsigned(uint64_t number) {
-    if (number > INT64_MAX) return add(Kind::WideInt, intern(std::to_string(number)));
-    return add(Kind::Int, static_cast<int64_t>(number));
+  bool Null() { return add(Kind::Null, 0); }
+  bool Bool(bool truth) { return add(Kind::Bool, static_cast<int64_t>(truth)); }
+  bool RawNumber(const char* first, size_t size, bool /*copy*/) {
+    const std::string_view text(first, size);
+    if (text.find_first_of(".eE") != std::string_view::npos) {
+      double real = 0;  // stays so if it is too small for a double
+      const bool fits = std::from_chars(first, first + size, real).ec == std::errc();
+      return (fits || text.find('-', 1) != std::string_view::npos) &&
+             add(Kind::Float, std::bit_cast<int64_t>(real));
+    }
+    int64_t whole = 0;
+    const bool fits = std::from_chars(first, first + size, whole).ec == std::errc();
+    return fits ? add(Kind::Int, whole) : add(Kind::WideInt, intern(text));
   }
-  bool number_float(double number, const std::string& text) {
-    const bool is_whole = text.find_first_not_of("-0123456789") == std::string::npos;
-    if (is_whole) return add(Kind::WideInt, intern(text));
-    return add(Kind::Float, std::bit_cast<int64_t>(number));
+  bool String(const char* text, size_t size, bool /*copy*/) {
+    return add(Kind::Text, intern({text, size}));
   }
-  bool string(const std::string& text) { return add(Kind::Text, intern(text)); }
-  static bool binary(nlohmann::json::binary_t& /*bytes*/) { return false; }
-  bool key(const std::string& text) {
-    key_ = intern(text);
+  bool Key(const char* text, size_t size, bool /*copy*/) {
+    key_ = intern({text, size});
     return true;
   }
-  bool start_object(size_t /*count*/) { return open(Kind::Object); }
-  bool start_array(size_t /*count*/) { return open(Kind::List); }
-  bool end_object() { return close(); }
-  bool end_array() { return close(); }
-
-  bool parse_error(size_t position, const std::string& /*token*/,
-                   const nlohmann::json::exception& /*error*/) const {
-    fail(OY_IO_ERROR, "{}: the JSON is broken or cut short at byte {}.", tree_.source_, position);
-  }
+  bool StartObject() { return open(Kind::Object); }
+  bool StartArray() { return open(Kind::List); }
+  bool EndObject(size_t /*count*/) { return close(); }
+  bool EndArray(size_t /*count*/) { return close(); }
 
  private:
   static constexpr size_t kMaxDepth = 256;
 
-  uint32_t intern(const std::string& text) {
+  uint32_t intern(std::string_view text) {
     if (const auto known = places_.find(text); known != places_.end()) return known->second;
     const auto place = static_cast<uint32_t>(tree_.texts_.size());
     places_.emplace(tree_.texts_.emplace_back(text), place);
@@ -114,22 +87,20 @@ class JsonTree::Builder {
   uint32_t key_ = 0;
 };
 
-JsonTree::JsonTree(std::string_view text, std::string source, std::string_view ignored)
-    : source_(std::move(source)) {
+JsonTree::JsonTree(std::string_view text, std::string source) : source_(std::move(source)) {
   if (text.size() >= UINT32_MAX) {
     fail(OY_IO_ERROR, "{}: the JSON has {} bytes, and must stay under 4 GiB.", source_,
          text.size());
   }
-  const auto parse = [this](std::string_view json) {
-    entries_.clear();
-    texts_.clear();
-    Builder builder(*this);
-    nlohmann::json::sax_parse(json.data(), json.data() + json.size(), &builder);
-  };
-  try {
-    parse(ignored.empty() ? text : emptied(text, ignored));
-  } catch (const Error&) {
-    parse(text);  // so that the error gives a true position
+  // Stack traces are most of a model's JSON, and nlohmann's parser is too slow for them.
+  rapidjson::MemoryStream bytes(text.data(), text.size());
+  rapidjson::EncodedInputStream<rapidjson::UTF8<>, rapidjson::MemoryStream> stream(bytes);
+  Builder builder(*this);
+  constexpr unsigned kFlags =
+      rapidjson::kParseValidateEncodingFlag | rapidjson::kParseNumbersAsStringsFlag;
+  if (const auto result = rapidjson::Reader().Parse<kFlags>(stream, builder); result.IsError()) {
+    fail(OY_IO_ERROR, "{}: the JSON is broken or cut short at byte {}.", source_,
+         result.Offset() + 1);
   }
 }
 
@@ -225,13 +196,13 @@ std::string JsonValue::to_json() const {
   if (kind == Null) return "null";
   if (kind == Bool) return as_bool() ? "true" : "false";
   if (kind == Int) return std::to_string(as_int());
-  if (kind == Float) return nlohmann::json(as_float()).dump();
-  if (kind == Text) return nlohmann::json(as_text()).dump();
+  if (kind == Float) return core::Json(as_float()).on_one_line();
+  if (kind == Text) return core::Json(as_text()).on_one_line();
   if (const std::string* digits = wide_digits()) return *digits;
   std::string inside;
   for (const JsonValue& child : children()) {
     if (!inside.empty()) inside += ", ";
-    if (kind == Object) inside += nlohmann::json(child.key()).dump() + ": ";
+    if (kind == Object) inside += core::Json(child.key()).on_one_line() + ": ";
     inside += child.to_json();
   }
   return kind == List ? '[' + inside + ']' : '{' + inside + '}';

@@ -54,8 +54,8 @@ class JsonValue {
 
 class JsonTree {
  public:
-  // `source` starts each error. An object of texts under the key `ignored` may be left empty.
-  JsonTree(std::string_view text, std::string source, std::string_view ignored = {});
+  // `source` starts each error.
+  JsonTree(std::string_view text, std::string source);
   JsonTree(const JsonTree&) = delete;
   JsonTree& operator=(const JsonTree&) = delete;
 

@@ -74,8 +74,7 @@ class WeightFolder::MemberBytes : public core::graph::StoredBytes {
 
 std::unique_ptr<const JsonTree> read_json(const Archive& archive, const std::string& member) {
   return std::make_unique<const JsonTree>(archive.read(member).bytes,
-                                          fmt::format("{}: {}", archive.path().string(), member),
-                                          "metadata");
+                                          fmt::format("{}: {}", archive.path().string(), member));
 }
 
 WeightFolder::WeightFolder(std::shared_ptr<const Archive> archive, const std::string& config)

@@ -1,7 +1,5 @@
 #include "program/formats/zip_reader.hpp"
 
-#include <dlfcn.h>
-
 #include <algorithm>
 #include <cerrno>
 #include <new>
@@ -9,38 +7,19 @@
 #include "core/support/cancellation.hpp"
 #include "core/support/fail.hpp"
 #include "core/support/forks.hpp"
+#include "loader/system/system_library.hpp"
 
 namespace opyard::loader {
 namespace {
 
 // Linking libzip would bring libcrypto into every process, at a cost of over a millisecond, and
 // take that library's name from a plugin that has its own.
-void* open_libzip() {
-  const core::ForkDelay mapping;
-  void* library = dlopen(OPYARD_LIBZIP, RTLD_LAZY | RTLD_LOCAL | RTLD_NODELETE);
-  if (library == nullptr) {
-    core::fail(
-        OY_IO_ERROR,
-        "a .pt2 file cannot be read: {}. Install libzip. On Debian: apt-get install libzip-dev",
-        dlerror());
-  }
-  return library;
-}
-
-void* find_in_libzip(void* library, const char* name) {
-  void* address = dlsym(library, name);
-  if (address == nullptr) {
-    core::fail(OY_IO_ERROR, "a .pt2 file cannot be read: {} lacks {}.", OPYARD_LIBZIP, name);
-  }
-  return address;
-}
-
 struct Libzip {
-  void* library = open_libzip();
+  SystemLibrary library{OPYARD_LIBZIP, OY_IO_ERROR, "a .pt2 file cannot be read",
+                        "Install libzip. On Debian: apt-get install libzip-dev"};
 // NOLINTBEGIN(bugprone-macro-parentheses): it declares a member
-#define OPYARD_ZIP(name)       \
-  decltype(zip_##name)* name = \
-      reinterpret_cast<decltype(name)>(find_in_libzip(library, "zip_" #name))
+#define OPYARD_ZIP(name) \
+  decltype(zip_##name)* name = library.function<decltype(zip_##name)>("zip_" #name)
   // NOLINTEND(bugprone-macro-parentheses)
   OPYARD_ZIP(compression_method_supported);
   OPYARD_ZIP(discard);

@@ -4,7 +4,7 @@ list(TRANSFORM fuzz_targets APPEND .cpp OUTPUT_VARIABLE sources)
 add_library(fuzz_harnesses STATIC seeds.cpp target.cpp
   ../program/formats/zip_writer.cpp ${sources})
 target_link_libraries(fuzz_harnesses PUBLIC opyard_private PRIVATE
-  opyard_gen opyard_lock opyard_program opyard_words PkgConfig::LIBZIP)
+  opyard_gen opyard_lock opyard_program opyard_call opyard_conform PkgConfig::LIBZIP)
 
 foreach(style gnu sysv)
   add_library(${style}_hash MODULE ../loader/system/fixtures/library.c)

@@ -7,6 +7,7 @@ import pytest
 
 ROOT = Path(__file__).parents[2]
 CORE = "support schema tensor ir registry device abstract call autograd audit host".split()
+CLI = ["report", "call", "conform", "gen", "lock", "new", "run", "commands"]
 
 # From the ground up. A folder also stands for those of its subfolders that are not listed.
 LAYERS = [
@@ -16,7 +17,7 @@ LAYERS = [
     "loader",
     *(f"program/{name}" for name in ("model", "formats", "passes", "run")),
     "program",
-    "cli",
+    *(f"cli/{name}" for name in CLI),
 ]
 # These see the public headers, and nothing of each other.
 OUTSIDE = ["plugins", "python"]
@@ -51,8 +52,19 @@ def test_no_include_points_upward():
     assert [f"{source} includes {to}" for source, to in found if not is_allowed(source, to)] == []
 
 
-def test_every_folder_of_core_has_its_place():
-    assert {each.name for each in (ROOT / "core").iterdir() if each.is_dir()} == set(CORE)
+@pytest.mark.parametrize(("folder", "layers"), [("core", CORE), ("cli", CLI)])
+def test_every_folder_has_its_place(folder, layers):
+    assert {each.name for each in (ROOT / folder).iterdir() if each.is_dir()} == set(layers)
+
+
+def test_one_source_compiles_nlohmann_json():
+    files = (
+        file
+        for folder in ("core", "loader", "program", "cli")
+        for file in (ROOT / folder).rglob("*.?pp")
+    )
+    users = [file for file in files if "#include <nlohmann/" in file.read_text(encoding="utf-8")]
+    assert users == [ROOT / "core/support/json.cpp"]
 
 
 @pytest.mark.parametrize(
@@ -63,6 +75,7 @@ def test_every_folder_of_core_has_its_place():
         ("loader/runtime_api.cpp", "program/model/program.hpp"),
         ("program/passes/plan.cpp", "program/run/instance.hpp"),
         ("cli/commands/run.cpp", "plugins/common/fail.hpp"),
+        ("cli/conform/worker.cpp", "cli/commands/commands.hpp"),
         ("plugins/cpu/plugin.cpp", "core/support/fail.hpp"),
         ("python/src/call.cpp", "loader/plugin/deploy.hpp"),
     ],

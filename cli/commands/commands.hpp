@@ -1,20 +1,18 @@
-// The commands, each in a file of its own under commands/. main.cpp fills in their options.
+// The commands, each in a file of its own. main.cpp fills in their options.
 #pragma once
 
 #include <cstdint>
 #include <optional>
-#include <stdexcept>
 #include <string>
 #include <vector>
+
+#include "cli/conform/supervisor.hpp"
+#include "cli/new/project.hpp"
+#include "cli/report/usage_error.hpp"
 
 namespace opyard::cli {
 
 enum class ExitStatus { Fine = 0, FoundProblem = 1, CouldNotStart = 2 };
-
-// The command line itself is wrong.
-struct UsageError : std::runtime_error {
-  using std::runtime_error::runtime_error;
-};
 
 struct CommonOptions {
   std::optional<std::string> manifest;
@@ -27,23 +25,9 @@ struct DoctorOptions : CommonOptions {
   std::vector<std::string> required_devices;
 };
 
-struct ConformOptions : CommonOptions {
-  std::string plugin;
-  std::optional<std::string> device;
-  std::vector<std::string> sample_files;
-  std::optional<std::string> op;
-  std::optional<std::string> key;
-  size_t sample = 0;  // from 1; 0 for all
-  uint32_t seed = 0;
-  double timeout = 300;
-  bool quick = false;
-  bool bench = false;
+struct ConformOptions : CommonOptions, conform::Settings {
   std::optional<std::string> junit;
 };
-
-// `conform` runs kernels in a child, which is this program with this as its first argument.
-inline constexpr const char* kConformWorker = "--conform-worker";
-ExitStatus serve_conform(const std::vector<std::string>& arguments);
 
 struct AuditOptions : CommonOptions {
   bool strict = false;
@@ -66,11 +50,7 @@ struct ExplainOptions : CommonOptions {
   std::optional<std::string> with;
 };
 
-struct NewOptions : CommonOptions {
-  std::string name;
-  std::string language = "c";
-  bool device = false;
-};
+struct NewOptions : CommonOptions, ProjectOptions {};
 
 struct GenOptions : CommonOptions {
   std::vector<std::string> lists;

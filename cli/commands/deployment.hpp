@@ -1,6 +1,6 @@
 #pragma once
 
-#include "cli/commands.hpp"
+#include "cli/commands/commands.hpp"
 #include "cli/report/output.hpp"
 #include "loader/plugin/deploy.hpp"
 #include "loader/plugin/stderr_log.hpp"

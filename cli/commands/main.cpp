@@ -6,7 +6,7 @@
 #include <csignal>
 #include <functional>
 
-#include "cli/commands.hpp"
+#include "cli/commands/commands.hpp"
 #include "cli/report/output.hpp"
 #include "core/support/fail.hpp"
 #include "core/support/text.hpp"
@@ -288,7 +288,7 @@ class CommandLine {
     command.add_flag("--profile", run_.profile, "Print each operator's time, plugin and copies");
     add_optional(command, "--trace", "FILE", run_.trace, "Write a trace that Perfetto opens");
     add_optional(command, "--compare", "cpu", run_.compare,
-                 "Name the first node whose values part from the CPU's")
+                 "Name the first node whose values differ from the CPU's")
         ->check(CLI::IsMember({"cpu"}).description(""));
     CLI::Option* dialect = add_dialect(command, "--dialect", run_.dialect);
     command
@@ -338,8 +338,9 @@ ExitStatus report_failure(const std::exception& error, ExitStatus status) {
 
 ExitStatus run_to_the_end(int argc, char** argv) {
   try {
-    if (argc > 1 && argv[1] == std::string_view(kConformWorker)) {
-      return serve_conform({argv + 2, argv + argc});
+    if (argc > 1 && argv[1] == std::string_view(conform::kWorkerFlag)) {
+      conform::serve_as_worker({argv + 2, argv + argc});
+      return ExitStatus::Fine;
     }
     const ExitStatus status = CommandLine().run(argc, argv);
     finish_output();

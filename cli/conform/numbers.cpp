@@ -1,0 +1,54 @@
+#include "cli/conform/numbers.hpp"
+
+#include <cmath>
+#include <functional>
+#include <span>
+#include <vector>
+
+namespace opyard::cli::conform {
+namespace {
+
+template <class T, class Agree>
+std::optional<WrongElements> wrong_among(const Tensor& actual, const Tensor& wanted,
+                                         const Agree& agree) {
+  const std::span<const T> ours = actual.values<T>();
+  const std::span<const T> theirs = wanted.values<T>();
+  std::optional<WrongElements> found;
+  for (int64_t i = 0; i < std::ssize(ours); ++i) {
+    if (agree(ours[i], theirs[i])) continue;
+    if (!found) found = WrongElements{index_of(i, actual.sizes()), ours[i], theirs[i]};
+    ++found->count;
+  }
+  return found;
+}
+
+}  // namespace
+
+bool Tolerance::allows(double actual, double wanted) const {
+  if (!std::isfinite(actual) || !std::isfinite(wanted)) {
+    return actual == wanted || (std::isnan(actual) && std::isnan(wanted));
+  }
+  return std::abs(actual - wanted) <= absolute + (relative * std::abs(wanted));
+}
+
+Tensor widened(const RuntimeRef& bundled, const Tensor& tensor) {
+  const DType wide = is_floating(tensor.dtype()) ? DType::Float64 : DType::Int64;
+  return bundled.op("aten::copy_")(bundled.empty(tensor.sizes(), wide), tensor);
+}
+
+std::optional<WrongElements> find_wrong_elements(const Tensor& actual, const Tensor& wanted,
+                                                 const Tolerance& tolerance) {
+  if (!is_floating(actual.dtype())) return wrong_among<int64_t>(actual, wanted, std::equal_to());
+  return wrong_among<double>(actual, wanted, std::bind_front(&Tolerance::allows, tolerance));
+}
+
+std::string index_of(int64_t position, IntList sizes) {
+  std::vector<int64_t> index(sizes.size());
+  for (size_t dim = sizes.size(); dim-- > 0;) {
+    index[dim] = position % sizes[dim];
+    position /= sizes[dim];
+  }
+  return to_string(index);
+}
+
+}  // namespace opyard::cli::conform

@@ -1,0 +1,4 @@
+add_library(opyard_run STATIC
+  comparer.cpp input_files.cpp memory_meter.cpp profile_report.cpp profiler.cpp)
+target_link_libraries(opyard_run
+  PUBLIC opyard_program PRIVATE opyard_call opyard_conform opyard_report)
