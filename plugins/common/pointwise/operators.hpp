@@ -143,6 +143,7 @@ inline constexpr auto kOperators = table_of(
                                                "lerp_.Scalar", "lerp.Scalar_out", kCastsToOut},
     Ruled<rules::lerp, Lerp>{"lerp.Tensor", "Tensor self, Tensor end, Tensor weight",
                              "lerp_.Tensor", "lerp.Tensor_out"},
+    Plain<Lgamma>{"lgamma", kUnary, "lgamma_", "lgamma.out", kCastsToOut},
     Plain<Log>{"log", kUnary, "log_", "log.out", kCastsToOut},
     Plain<Log10>{"log10", kUnary, "log10_", "log10.out", kCastsToOut},
     Plain<Log1p>{"log1p", kUnary, "log1p_", "log1p.out", kCastsToOut},

@@ -166,6 +166,23 @@ struct Erfc : RealFunction<1> {
   }
 };
 
+// On the host, std::lgamma() writes the sign to the global `signgam`, for which threads would race.
+struct Lgamma : RealFunction<1> {
+  template <class T>
+  OPYARD_ELEMENT static T apply(T x) {
+#ifdef __CUDA_ARCH__
+    return std::lgamma(x);
+#else
+    int sign = 0;
+    if constexpr (std::is_same_v<T, float>) {
+      return lgammaf_r(x, &sign);
+    } else {
+      return lgamma_r(x, &sign);
+    }
+#endif
+  }
+};
+
 struct Atan2 : RealFunction<2> {
   template <class T>
   OPYARD_ELEMENT static T apply(T y, T x) {
