@@ -46,6 +46,7 @@ TEST_P(FunctionLoops, MatchTheMathsLibrary) {
       {"erf", std::erf},
       {"erfc", std::erfc},
       {"floor", std::floor},
+      {"lgamma", std::lgamma},
       {"log", std::log},
       {"log10", std::log10},
       {"log1p", std::log1p},
@@ -94,6 +95,17 @@ TEST_F(Functions, ThoseThatGrowQuicklyAreRight) {
   EXPECT_TRUE(holds(both("cosh", x), {1.54308063, 10.0676620}, 1e-6));
   EXPECT_TRUE(holds(both("atan2", x, vector_of({-1, 0})), {-0.75 * M_PI, M_PI / 2}, 1e-6));
   EXPECT_TRUE(holds(both("selu", vector_of({-1, 3})), {-1.11133074, 3.15210296}, 1e-6));
+}
+
+TEST_F(Functions, LgammaHasVariantsAndLeavesTheGlobalSignAlone) {
+  signgam = 0;  // C's lgamma() sets it to 1 or -1
+  const Tensor out = vector_of({0, 0, 0}, Float64);
+  aten("lgamma.out", vector_of({0, 1, 5}, Int32), out);
+  EXPECT_TRUE(holds(out, {kInf, 0, std::log(24)}, 1e-6));
+  const Tensor x = vector_of({0.5, -0.5}, Float64);
+  aten("lgamma_", x);
+  EXPECT_TRUE(holds(x, {std::log(M_PI) / 2, std::log(4 * M_PI) / 2}, 1e-14));
+  EXPECT_EQ(signgam, 0);
 }
 
 TEST_P(FunctionLoops, ComparisonsGiveBoolsInEveryLayout) {

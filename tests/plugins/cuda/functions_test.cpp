@@ -5,13 +5,14 @@ namespace opyard::test {
 namespace {
 
 constexpr std::array kUnary = {
-    "abs",         "acos",   "acosh",      "asin", "asinh",       "atan",      "atanh",
-    "bitwise_not", "ceil",   "cos",        "cosh", "elu",         "erf",       "erfc",
-    "exp2",        "expm1",  "floor",      "frac", "hardsigmoid", "hardswish", "hardtanh",
-    "isinf",       "isnan",  "leaky_relu", "log",  "log10",       "log1p",     "log2",
-    "logical_not", "mish",   "nan_to_num", "neg",  "reciprocal",  "round",     "rsqrt",
-    "sigmoid",     "sign",   "signbit",    "silu", "sin",         "sinh",      "softplus",
-    "sqrt",        "square", "tan",        "tanh", "trunc"};
+    "abs",         "acos",        "acosh",    "asin",       "asinh", "atan",
+    "atanh",       "bitwise_not", "ceil",     "cos",        "cosh",  "elu",
+    "erf",         "erfc",        "exp2",     "expm1",      "floor", "frac",
+    "hardsigmoid", "hardswish",   "hardtanh", "isinf",      "isnan", "leaky_relu",
+    "lgamma",      "log",         "log10",    "log1p",      "log2",  "logical_not",
+    "mish",        "nan_to_num",  "neg",      "reciprocal", "round", "rsqrt",
+    "sigmoid",     "sign",        "signbit",  "silu",       "sin",   "sinh",
+    "softplus",    "sqrt",        "square",   "tan",        "tanh",  "trunc"};
 
 constexpr std::array kBinary = {"atan2",
                                 "bitwise_and.Tensor",
