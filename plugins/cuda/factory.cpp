@@ -19,12 +19,7 @@ kernels::Walk<2> walk_over(const Tensor& to, const Tensor& from) {
 // Gives what cpu gives.
 void copy_overlapping(const Queue& queue, const Tensor& self, const Tensor& src) {
   if (common::are_same_elements(self, src)) return;
-  if (common::is_dense(self) && common::is_dense(src)) {
-    common::fail(OY_INVALID_ARGUMENT,
-                 "'self' (shape {}, strides {}) and 'src' (shape {}, strides {}) overlap in "
-                 "memory: clone 'src' first",
-                 self.sizes(), self.strides(), src.sizes(), src.strides());
-  }
+  rules::check_may_interleave(self, src);
   copy_elements(queue, self, contiguous_copy(queue, src, src.dtype()));
 }
 

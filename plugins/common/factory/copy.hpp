@@ -3,6 +3,7 @@
 
 #include "common/dims.hpp"
 #include "common/dtypes.hpp"
+#include "common/strides.hpp"
 
 namespace opyard::common::rules {
 
@@ -26,6 +27,17 @@ void check_copy(const T& self, const T& src) {
          src.sizes(), self.sizes());
   }
   check_writable_elements("self", self);
+}
+
+// For tensors that are not the same, but whose spans of memory meet. With gaps they may only
+// interleave, like two columns of a matrix.
+inline void check_may_interleave(const Tensor& self, const Tensor& src) {
+  if (is_dense(self) && is_dense(src)) {
+    fail(OY_INVALID_ARGUMENT,
+         "'self' (shape {}, strides {}) and 'src' (shape {}, strides {}) overlap in memory: clone "
+         "'src' first",
+         self.sizes(), self.strides(), src.sizes(), src.strides());
+  }
 }
 
 template <class T>

@@ -3,7 +3,6 @@
 #include <cstring>
 
 #include "common/destination.hpp"
-#include "common/strides.hpp"
 #include "cpu/cpu.hpp"
 #include "cpu/tiles.hpp"
 
@@ -16,13 +15,7 @@ Tensor copy(const Context& context, const Tensor& self, const Tensor& src, bool 
   if (!common::spans_meet(self, src)) {
     copy_elements(context, self, src);
   } else if (!common::are_same_elements(self, src)) {
-    if (common::is_dense(self) && common::is_dense(src)) {
-      common::fail(OY_INVALID_ARGUMENT,
-                   "'self' (shape {}, strides {}) and 'src' (shape {}, strides {}) overlap in "
-                   "memory: clone 'src' first",
-                   self.sizes(), self.strides(), src.sizes(), src.strides());
-    }
-    // With gaps they may only interleave, like two columns of a matrix.
+    common::rules::check_may_interleave(self, src);
     const Tensor snapshot = empty_like(src);
     copy_elements(context, snapshot, src);
     copy_elements(context, self, snapshot);

@@ -5,164 +5,44 @@
 
 namespace opyard::common::element {
 
-struct Exp : RealFunction<1>, Basic {
-  template <class T>
-  OPYARD_ELEMENT static T apply(T x) {
-    return std::exp(x);
+// Defines a function of one number that only calls the library. A third argument gives its tier.
+#define OPYARD_REAL_FUNCTION(Name, function, ...)            \
+  struct Name : RealFunction<1> __VA_OPT__(, ) __VA_ARGS__ { \
+    template <class T>                                       \
+    OPYARD_ELEMENT static T apply(T x) {                     \
+      return (function)(x);                                  \
+    }                                                        \
   }
-};
 
-struct Exp2 : RealFunction<1> {
-  template <class T>
-  OPYARD_ELEMENT static T apply(T x) {
-    return std::exp2(x);
-  }
-};
+OPYARD_REAL_FUNCTION(Exp, std::exp, Basic);
+OPYARD_REAL_FUNCTION(Exp2, std::exp2);
+OPYARD_REAL_FUNCTION(Expm1, std::expm1);
+OPYARD_REAL_FUNCTION(Log, std::log, Frequent);
+OPYARD_REAL_FUNCTION(Log2, std::log2);
+OPYARD_REAL_FUNCTION(Log10, std::log10);
+OPYARD_REAL_FUNCTION(Log1p, std::log1p);
+OPYARD_REAL_FUNCTION(Sqrt, std::sqrt, Frequent);
+OPYARD_REAL_FUNCTION(Sin, std::sin, Frequent);
+OPYARD_REAL_FUNCTION(Cos, std::cos, Frequent);
+OPYARD_REAL_FUNCTION(Tan, std::tan);
+OPYARD_REAL_FUNCTION(Asin, std::asin);
+OPYARD_REAL_FUNCTION(Acos, std::acos);
+OPYARD_REAL_FUNCTION(Atan, std::atan);
+OPYARD_REAL_FUNCTION(Sinh, std::sinh);
+OPYARD_REAL_FUNCTION(Cosh, std::cosh);
+OPYARD_REAL_FUNCTION(Tanh, std::tanh, Frequent);
+OPYARD_REAL_FUNCTION(Asinh, std::asinh);
+OPYARD_REAL_FUNCTION(Acosh, std::acosh);
+OPYARD_REAL_FUNCTION(Atanh, std::atanh);
+OPYARD_REAL_FUNCTION(Erf, std::erf, Frequent);
+OPYARD_REAL_FUNCTION(Erfc, std::erfc);
 
-struct Expm1 : RealFunction<1> {
-  template <class T>
-  OPYARD_ELEMENT static T apply(T x) {
-    return std::expm1(x);
-  }
-};
-
-struct Log : RealFunction<1>, Frequent {
-  template <class T>
-  OPYARD_ELEMENT static T apply(T x) {
-    return std::log(x);
-  }
-};
-
-struct Log2 : RealFunction<1> {
-  template <class T>
-  OPYARD_ELEMENT static T apply(T x) {
-    return std::log2(x);
-  }
-};
-
-struct Log10 : RealFunction<1> {
-  template <class T>
-  OPYARD_ELEMENT static T apply(T x) {
-    return std::log10(x);
-  }
-};
-
-struct Log1p : RealFunction<1> {
-  template <class T>
-  OPYARD_ELEMENT static T apply(T x) {
-    return std::log1p(x);
-  }
-};
-
-struct Sqrt : RealFunction<1>, Frequent {
-  template <class T>
-  OPYARD_ELEMENT static T apply(T x) {
-    return std::sqrt(x);
-  }
-};
+#undef OPYARD_REAL_FUNCTION
 
 struct Rsqrt : RealFunction<1>, Frequent {
   template <class T>
   OPYARD_ELEMENT static T apply(T x) {
     return 1 / std::sqrt(x);
-  }
-};
-
-struct Sin : RealFunction<1>, Frequent {
-  template <class T>
-  OPYARD_ELEMENT static T apply(T x) {
-    return std::sin(x);
-  }
-};
-
-struct Cos : RealFunction<1>, Frequent {
-  template <class T>
-  OPYARD_ELEMENT static T apply(T x) {
-    return std::cos(x);
-  }
-};
-
-struct Tan : RealFunction<1> {
-  template <class T>
-  OPYARD_ELEMENT static T apply(T x) {
-    return std::tan(x);
-  }
-};
-
-struct Asin : RealFunction<1> {
-  template <class T>
-  OPYARD_ELEMENT static T apply(T x) {
-    return std::asin(x);
-  }
-};
-
-struct Acos : RealFunction<1> {
-  template <class T>
-  OPYARD_ELEMENT static T apply(T x) {
-    return std::acos(x);
-  }
-};
-
-struct Atan : RealFunction<1> {
-  template <class T>
-  OPYARD_ELEMENT static T apply(T x) {
-    return std::atan(x);
-  }
-};
-
-struct Sinh : RealFunction<1> {
-  template <class T>
-  OPYARD_ELEMENT static T apply(T x) {
-    return std::sinh(x);
-  }
-};
-
-struct Cosh : RealFunction<1> {
-  template <class T>
-  OPYARD_ELEMENT static T apply(T x) {
-    return std::cosh(x);
-  }
-};
-
-struct Tanh : RealFunction<1>, Frequent {
-  template <class T>
-  OPYARD_ELEMENT static T apply(T x) {
-    return std::tanh(x);
-  }
-};
-
-struct Asinh : RealFunction<1> {
-  template <class T>
-  OPYARD_ELEMENT static T apply(T x) {
-    return std::asinh(x);
-  }
-};
-
-struct Acosh : RealFunction<1> {
-  template <class T>
-  OPYARD_ELEMENT static T apply(T x) {
-    return std::acosh(x);
-  }
-};
-
-struct Atanh : RealFunction<1> {
-  template <class T>
-  OPYARD_ELEMENT static T apply(T x) {
-    return std::atanh(x);
-  }
-};
-
-struct Erf : RealFunction<1>, Frequent {
-  template <class T>
-  OPYARD_ELEMENT static T apply(T x) {
-    return std::erf(x);
-  }
-};
-
-struct Erfc : RealFunction<1> {
-  template <class T>
-  OPYARD_ELEMENT static T apply(T x) {
-    return std::erfc(x);
   }
 };
 
