@@ -54,13 +54,14 @@ if(NOT CMAKE_CUDA_COMPILER_LAUNCHER)
   set(CMAKE_CUDA_COMPILER_LAUNCHER ${CMAKE_CXX_COMPILER_LAUNCHER})
 endif()
 
-# nvcc does not know the project's options for GCC. A sanitized build compiles the kernels as a
-# release does, so ccache has them.
+# nvcc does not know the project's options for GCC. A daily or sanitized build compiles the kernels
+# as a release does, so ccache has them.
 foreach(property COMPILE_OPTIONS COMPILE_DEFINITIONS)
   get_directory_property(values ${property})
   list(TRANSFORM values REPLACE ".+" "$<$<COMPILE_LANGUAGE:CXX>:\\0>")
   set_directory_properties(PROPERTIES ${property} "${values}")
 endforeach()
+set(CMAKE_CUDA_FLAGS_DAILY ${CMAKE_CUDA_FLAGS_RELEASE})
 set(CMAKE_CUDA_FLAGS_SANITIZE ${CMAKE_CUDA_FLAGS_RELEASE})
 
 add_library(opyard_cuda_headers INTERFACE)
