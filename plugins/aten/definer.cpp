@@ -130,13 +130,32 @@ void Definer::primitive(std::string_view schema, const Forms& forms, Source sour
   declare(schema, forms, false, source);
 }
 
+void Definer::composite(std::string_view schema, const Kernel& kernel, const Forms& forms,
+                        Source source) const {
+  implement(declare(schema, forms, false, source), key::CompositeExplicitAutograd, kernel, source);
+}
+
+void Definer::implicit(std::string_view schema, const Kernel& kernel, const Forms& forms,
+                       Source source) const {
+  implement(declare(schema, forms, true, source), key::CompositeImplicitAutograd, kernel, source);
+}
+
+void Definer::differentiable(std::string_view schema, const Kernel& kernel, const Forms& forms,
+                             Source source) const {
+  const std::string name = declare(schema, forms, false, source);
+  implement(name, key::CompositeExplicitAutograd, kernel, source);
+  implement(name, key::Autograd, kernel, source);
+}
+
 std::string Definer::declare(std::string_view abbreviated, const Forms& forms, bool is_implicit,
                              Source source) const {
   const std::string schema = spelled_out(abbreviated);
   std::string name(before(schema, "("));
   library_.def("aten::" + schema, tags_of(forms.flags), source);
   if (forms.has(kNoGradient)) library_.fallthrough(name, key::Autograd, source);
-  if (forms.has(kFactory)) implement(name, key::BackendSelect, &select_backend, source);
+  if (forms.has(kFactory)) {
+    library_.impl(name, key::BackendSelect, &select_backend, symbolic_, source);
+  }
 
   const auto add_variant = [&](const std::string& text, bool is_in_place, bool has_implicit_key) {
     library_.def("aten::" + text, tags_of(forms.flags & kSeeded), source);
@@ -162,9 +181,21 @@ std::string Definer::declare(std::string_view abbreviated, const Forms& forms, b
   return name;
 }
 
-void Definer::implement(const std::string& name, const char* key, Alias alias,
+void Definer::implement(const std::string& name, const char* key, const Kernel& kernel,
                         Source source) const {
-  implement(name, key, Forwarder{ops_, ops_->find(alias.target), alias.numbers}, source);
+  if (kernel.function == nullptr) {
+    const Forwarder forwarder{ops_, ops_->find(kernel.alias.target), kernel.alias.numbers};
+    library_.impl(name, key, forwarder, symbolic_, source);
+    return;
+  }
+  auto typed = detail::describe<oy_kernel>(source);
+  typed.op = name.c_str();
+  typed.key = key;
+  typed.function = kernel.run;
+  typed.signature = kernel.signature();
+  typed.state = new Kernel::State{ops_, kernel.function};
+  typed.destroy_state = [](void* state) { delete static_cast<Kernel::State*>(state); };
+  detail::submit_kernel(library_.host()->implement, library_.get(), typed, symbolic_);
 }
 
 }  // namespace opyard::aten

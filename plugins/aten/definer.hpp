@@ -62,8 +62,37 @@ struct Alias {
   unsigned numbers = 0;  // the places of the numbers that the target takes as tensors
 };
 
-// A kernel is an Alias, a function that takes `const Ops&` and then the operator's arguments, or a
-// callable that takes only the arguments.
+// What serves an operator on every device: an Alias, or a function that takes `const Ops&` and
+// then the operator's arguments. The function's type is erased, so that a statement compiles to one
+// call, and only run_as() is compiled for each signature.
+struct Kernel {
+  struct State {
+    std::shared_ptr<const Ops> ops;
+    void (*function)();
+  };
+
+  Kernel(Alias alias) : alias(alias) {}
+
+  template <class R, class... Args>
+  Kernel(R (*typed)(const Ops&, Args...))
+      : function(reinterpret_cast<void (*)()>(typed)),
+        run(run_as<R, Args...>),
+        signature(detail::AdapterFor<R (*)(Args...)>::signature_text) {}
+
+  template <class R, class... Args>
+  static oy_error* run_as(const oy_call* call, const oy_value* arguments, oy_value* results) {
+    const auto& state = *static_cast<const State*>(call->state);
+    const auto typed = reinterpret_cast<R (*)(const Ops&, Args...)>(state.function);
+    const auto bound = [&](Args... args) { return typed(*state.ops, args...); };
+    return detail::AdapterFor<R (*)(Args...)>::run(bound, call, arguments, results);
+  }
+
+  Alias alias{};
+  void (*function)() = nullptr;
+  oy_kernel_fn run = nullptr;
+  const char* (*signature)() = nullptr;
+};
+
 class Definer {
  public:
   Definer(const Library& library, std::shared_ptr<const Ops> ops);
@@ -72,49 +101,24 @@ class Definer {
   void primitive(std::string_view schema, const Forms& forms = {}, Source source = Source()) const;
 
   // CompositeExplicitAutograd: the kernel serves every backend, and a gradient needs a formula.
-  template <class Kernel>
-  void composite(std::string_view schema, Kernel kernel, const Forms& forms = {},
-                 Source source = Source()) const {
-    implement(declare(schema, forms, false, source), key::CompositeExplicitAutograd, kernel,
-              source);
-  }
+  void composite(std::string_view schema, const Kernel& kernel, const Forms& forms = {},
+                 Source source = Source()) const;
 
   // CompositeImplicitAutograd: the gradient is that of the calls that the kernel makes.
-  template <class Kernel>
-  void implicit(std::string_view schema, Kernel kernel, const Forms& forms = {},
-                Source source = Source()) const {
-    implement(declare(schema, forms, true, source), key::CompositeImplicitAutograd, kernel, source);
-  }
+  void implicit(std::string_view schema, const Kernel& kernel, const Forms& forms = {},
+                Source source = Source()) const;
 
   // As composite(), for a kernel that calls only differentiable operators and so needs no formula.
   // It also serves the calls that need a gradient, whichever kernel a backend has for the others.
-  template <class Kernel>
-  void differentiable(std::string_view schema, Kernel kernel, const Forms& forms = {},
-                      Source source = Source()) const {
-    const std::string name = declare(schema, forms, false, source);
-    implement(name, key::CompositeExplicitAutograd, kernel, source);
-    implement(name, key::Autograd, kernel, source);
-  }
+  void differentiable(std::string_view schema, const Kernel& kernel, const Forms& forms = {},
+                      Source source = Source()) const;
 
  private:
   // Registers all but the operator's own kernel, and returns its name.
   std::string declare(std::string_view abbreviated, const Forms& forms, bool is_implicit,
                       Source source) const;
-
-  void implement(const std::string& name, const char* key, Alias alias, Source source) const;
-
-  // The function is held by pointer, so this is compiled once for each signature.
-  template <class R, class... Args>
-  void implement(const std::string& name, const char* key, R (*function)(const Ops&, Args...),
-                 Source source) const {
-    const auto bound = [ops = ops_, function](Args... args) { return function(*ops, args...); };
-    implement(name, key, bound, source);
-  }
-
-  template <class Callable>
-  void implement(const std::string& name, const char* key, Callable callable, Source source) const {
-    library_.impl(name, key, std::move(callable), symbolic_, source);
-  }
+  void implement(const std::string& name, const char* key, const Kernel& kernel,
+                 Source source) const;
 
   Library library_;
   std::shared_ptr<const Ops> ops_;

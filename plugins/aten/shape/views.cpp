@@ -203,65 +203,67 @@ View unfold(const Tensor& self, int64_t dimension, int64_t size, int64_t step) {
   return view;
 }
 
-// The kernel that returns a view.
-template <class... Args>
-auto viewing(View (*rule)(const Tensor&, Args...)) {
-  return [rule](const Tensor& self, Args... args) {
-    const View view = rule(self, args...);
-    return self.as_strided(view.sizes, view.strides, view.offset);
-  };
-}
+// The kernels of a function that computes a View.
+template <auto kRule>
+struct Kernels;
 
-// The kernel that gives `self` the shape of a view that starts where it does.
-template <class... Args>
-auto in_place(View (*rule)(const Tensor&, Args...)) {
-  return [rule](const Tensor& self, Args... args) {
-    const View view = rule(self, args...);
+template <class... Args, View (*kRule)(const Tensor&, Args...)>
+struct Kernels<kRule> {
+  static Tensor view(const Ops& /*ops*/, const Tensor& self, Args... args) {
+    const View view = kRule(self, args...);
+    return self.as_strided(view.sizes, view.strides, view.offset);
+  }
+
+  // Gives `self` the shape of a view that starts where it does.
+  static Tensor in_place(const Ops& /*ops*/, const Tensor& self, Args... args) {
+    const View view = kRule(self, args...);
     self.resize(view.sizes, view.strides);
     return self;
-  };
-}
+  }
+};
 
 }  // namespace
 
 void define_views(const Definer& define) {
-  define.composite("alias(Tensor(a) self) -> Tensor(a)", viewing(alias));
+  define.composite("alias(Tensor(a) self) -> Tensor(a)", Kernels<alias>::view);
   define.composite("detach(Tensor(a) self) -> Tensor(a)", detach, kNoGradient);
   define.composite(
       "as_strided(Tensor(a) self, SymInt[] size, SymInt[] stride, SymInt? storage_offset=None) "
       "-> Tensor(a)",
-      viewing(as_strided));
-  define.composite("permute(Tensor(a) self, int[] dims) -> Tensor(a)", viewing(permute));
+      Kernels<as_strided>::view);
+  define.composite("permute(Tensor(a) self, int[] dims) -> Tensor(a)", Kernels<permute>::view);
   define.composite("transpose.int(Tensor(a) self, int dim0, int dim1) -> Tensor(a)",
-                   viewing(transpose));
-  define.composite("t(Tensor(a) self) -> Tensor(a)", viewing(t));
+                   Kernels<transpose>::view);
+  define.composite("t(Tensor(a) self) -> Tensor(a)", Kernels<t>::view);
   define.composite("expand(Tensor(a) self, SymInt[] size, *, bool implicit=False) -> Tensor(a)",
-                   viewing(expand));
-  define.composite("squeeze(Tensor(a) self) -> Tensor(a)", viewing(squeeze));
-  define.composite("squeeze.dim(Tensor(a) self, int dim) -> Tensor(a)", viewing(squeeze_dim));
-  define.composite("squeeze.dims(Tensor(a) self, int[] dim) -> Tensor(a)", viewing(squeeze_dims));
-  define.composite("unsqueeze(Tensor(a) self, int dim) -> Tensor(a)", viewing(unsqueeze));
+                   Kernels<expand>::view);
+  define.composite("squeeze(Tensor(a) self) -> Tensor(a)", Kernels<squeeze>::view);
+  define.composite("squeeze.dim(Tensor(a) self, int dim) -> Tensor(a)", Kernels<squeeze_dim>::view);
+  define.composite("squeeze.dims(Tensor(a) self, int[] dim) -> Tensor(a)",
+                   Kernels<squeeze_dims>::view);
+  define.composite("unsqueeze(Tensor(a) self, int dim) -> Tensor(a)", Kernels<unsqueeze>::view);
   define.composite(
       "slice.Tensor(Tensor(a) self, int dim=0, SymInt? start=None, SymInt? end=None, "
       "SymInt step=1) -> Tensor(a)",
-      viewing(slice));
+      Kernels<slice>::view);
   define.composite("select.int(Tensor(a) self, int dim, SymInt index) -> Tensor(a)",
-                   viewing(select));
+                   Kernels<select>::view);
   define.composite("diagonal(Tensor(a) self, int offset=0, int dim1=0, int dim2=1) -> Tensor(a)",
-                   viewing(diagonal));
+                   Kernels<diagonal>::view);
   define.composite("unfold(Tensor(a) self, int dimension, int size, int step) -> Tensor(a)",
-                   viewing(unfold));
+                   Kernels<unfold>::view);
 
-  define.composite("t_(Tensor(a!) self) -> Tensor(a!)", in_place(t), kInPlaceView);
+  define.composite("t_(Tensor(a!) self) -> Tensor(a!)", Kernels<t>::in_place, kInPlaceView);
   define.composite("transpose_(Tensor(a!) self, int dim0, int dim1) -> Tensor(a!)",
-                   in_place(transpose), kInPlaceView);
-  define.composite("squeeze_(Tensor(a!) self) -> Tensor(a!)", in_place(squeeze), kInPlaceView);
-  define.composite("squeeze_.dim(Tensor(a!) self, int dim) -> Tensor(a!)", in_place(squeeze_dim),
+                   Kernels<transpose>::in_place, kInPlaceView);
+  define.composite("squeeze_(Tensor(a!) self) -> Tensor(a!)", Kernels<squeeze>::in_place,
                    kInPlaceView);
+  define.composite("squeeze_.dim(Tensor(a!) self, int dim) -> Tensor(a!)",
+                   Kernels<squeeze_dim>::in_place, kInPlaceView);
   define.composite("squeeze_.dims(Tensor(a!) self, int[] dim) -> Tensor(a!)",
-                   in_place(squeeze_dims), kInPlaceView);
-  define.composite("unsqueeze_(Tensor(a!) self, int dim) -> Tensor(a!)", in_place(unsqueeze),
-                   kInPlaceView);
+                   Kernels<squeeze_dims>::in_place, kInPlaceView);
+  define.composite("unsqueeze_(Tensor(a!) self, int dim) -> Tensor(a!)",
+                   Kernels<unsqueeze>::in_place, kInPlaceView);
 }
 
 }  // namespace opyard::aten
