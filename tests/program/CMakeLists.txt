@@ -19,3 +19,7 @@ opyard_add_plugin(wrong_relu run/wrong_relu.c)
 opyard_add_plugin(repacking run/repacking.cpp)
 set_target_properties(repacking wrong_relu PROPERTIES
   LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/fixtures)
+
+opyard_add_test(passes_test LABEL program
+  SOURCES passes/backend_test.cpp passes/edge_test.cpp passes/fixture.cpp
+  LIBRARIES opyard_program NEEDS opyard_aten opyard_cpu opyard_meta)
