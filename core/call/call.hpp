@@ -15,6 +15,8 @@ oy_error* redispatch(const oy_call* call, const oy_value* arguments, oy_value* r
 oy_error* redispatch_to(const oy_call* call, oy_device device, const oy_value* arguments,
                         oy_value* results);
 oy_error* prepare_results(const oy_call* call, const oy_value* arguments, oy_value* results);
+oy_error* prepare_results_into(const oy_call* call, const oy_value* arguments, uint32_t flags,
+                               oy_value* results);
 
 // The quickest way to check the arguments of this definition.
 Entrances choose_entrances(const Definition& definition);

@@ -6,6 +6,7 @@
 
 #include "core/abstract/mode_scope.hpp"
 #include "core/call/call_errors.hpp"
+#include "core/call/destination.hpp"
 #include "core/call/device_call.hpp"
 #include "core/call/fake_call.hpp"
 #include "core/call/frame.hpp"
@@ -88,6 +89,7 @@ oy_error* try_candidate(const Table& table, const Kernel* const* candidate, Stop
   if (!on_device && !must_convert)
     return run_kernel(table, kernel, keys, arguments, results, nullptr);
   const DeviceCall call(table, kernel, stop.key, arguments);
+  const ForwardedOffer offer(table.op, arguments, call.arguments());
   return run_kernel(table, kernel, keys, call.arguments(), results, call.stream());
 }
 

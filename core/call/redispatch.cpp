@@ -1,10 +1,12 @@
 // What a running kernel can ask of the dispatcher.
 #include <algorithm>
 #include <bit>
+#include <optional>
 #include <vector>
 
 #include "core/abstract/mode_scope.hpp"
 #include "core/call/call.hpp"
+#include "core/call/destination.hpp"
 #include "core/call/device_call.hpp"
 #include "core/call/frame.hpp"
 #include "core/call/kernel_watch.hpp"
@@ -67,6 +69,46 @@ std::vector<Value> run_shape_rule(const Frame& frame, const oy_value* arguments)
         [&](const oy_tensor* tensor) { return same_shape_on(tensor, kMeta, frame.table, true); }));
   }
   return results_at(frame.table, bit(kMetaSlot), twins);
+}
+
+// With `flags`, the result may be the destination on offer.
+oy_error* prepare(const oy_call* call, const oy_value* arguments, std::optional<uint32_t> flags,
+                  oy_value* results) {
+  const Frame& frame = Frame::from(call);
+  bool declines = false;
+  oy_error* error = guarded([&] {
+    require_known(flags.value_or(0), OY_DESTINATION_POINTWISE, "`flags`");
+    const oy_device device = device_of_call(
+        frame.table, next_stop(frame.table, frame.keys & kBackendKeys).key, arguments);
+    if (device.type == OY_DEVICE_META) {
+      fail(OY_INVALID_ARGUMENT,
+           "prepare_results() runs the Meta kernel of {}, so that kernel cannot use it. Nor "
+           "can a composite, which is what a kernel without a key becomes: set oy_kernel.key.",
+           frame.op->name);
+    }
+    declines = !has_shape_rule(frame);
+    if (declines) return;
+    const Schema& schema = frame.table.definition->schema;
+    std::vector<Value> made = run_shape_rule(frame, arguments);
+    const auto allocate = [&](const oy_tensor* shape) {
+      if (flags) {
+        oy_tensor_spec wanted = spec_of(shape);
+        wanted.device = device;
+        if (oy_tensor* taken = take_destination(call, arguments, &wanted, *flags)) return taken;
+      }
+      return same_shape_on(shape, device, frame.table, false);
+    };
+    for (size_t i = 0; i < made.size(); ++i) {
+      const Parameter& result = schema.results[i];
+      made[i] = result.alias.empty() ? map_tensors(made[i].get(), allocate)
+                                     : Value::copy_of(aliased_argument(schema, result, arguments));
+    }
+    for (size_t i = 0; i < made.size(); ++i) {
+      if (schema.results[i].alias.empty()) for_each_tensor(made[i].get(), note_new_tensor);
+    }
+    std::transform(made.begin(), made.end(), results, [](Value& each) { return each.release(); });
+  });
+  return declines ? &declined : error;
 }
 
 }  // namespace
@@ -133,35 +175,12 @@ oy_error* redispatch_to(const oy_call* call, oy_device device, const oy_value* a
 }
 
 oy_error* prepare_results(const oy_call* call, const oy_value* arguments, oy_value* results) {
-  const Frame& frame = Frame::from(call);
-  bool declines = false;
-  oy_error* error = guarded([&] {
-    const oy_device device = device_of_call(
-        frame.table, next_stop(frame.table, frame.keys & kBackendKeys).key, arguments);
-    if (device.type == OY_DEVICE_META) {
-      fail(OY_INVALID_ARGUMENT,
-           "prepare_results() runs the Meta kernel of {}, so that kernel cannot use it. Nor "
-           "can a composite, which is what a kernel without a key becomes: set oy_kernel.key.",
-           frame.op->name);
-    }
-    declines = !has_shape_rule(frame);
-    if (declines) return;
-    const Schema& schema = frame.table.definition->schema;
-    std::vector<Value> made = run_shape_rule(frame, arguments);
-    const auto allocate = [&](const oy_tensor* shape) {
-      return same_shape_on(shape, device, frame.table, false);
-    };
-    for (size_t i = 0; i < made.size(); ++i) {
-      const Parameter& result = schema.results[i];
-      made[i] = result.alias.empty() ? map_tensors(made[i].get(), allocate)
-                                     : Value::copy_of(aliased_argument(schema, result, arguments));
-    }
-    for (size_t i = 0; i < made.size(); ++i) {
-      if (schema.results[i].alias.empty()) for_each_tensor(made[i].get(), note_new_tensor);
-    }
-    std::transform(made.begin(), made.end(), results, [](Value& each) { return each.release(); });
-  });
-  return declines ? &declined : error;
+  return prepare(call, arguments, std::nullopt, results);
+}
+
+oy_error* prepare_results_into(const oy_call* call, const oy_value* arguments, uint32_t flags,
+                               oy_value* results) {
+  return prepare(call, arguments, flags, results);
 }
 
 }  // namespace opyard::core

@@ -4,6 +4,7 @@
 
 #include "core/call/awareness.hpp"
 #include "core/call/call.hpp"
+#include "core/call/destination.hpp"
 #include "core/call/frame.hpp"
 #include "core/call/kernel_watch.hpp"
 #include "core/device/allocation_hook.hpp"
@@ -245,6 +246,10 @@ constinit const oy_host kHost = {
         [](oy_runtime* runtime, oy_generator* generator, uint64_t count, oy_random_place* out) {
           return produce(out, [&] { return given_or_own(runtime, generator).take(count); });
         },
+
+    .call_into = call_into,
+    .take_destination = take_destination,
+    .prepare_results_into = prepare_results_into,
 };
 
 }  // namespace opyard::core

@@ -22,6 +22,8 @@ namespace opyard::core {
 
 using Epoch = uint64_t;
 
+struct Offer;
+
 // Which of a stream's failures concern one thread. Both numbers count those of the whole device.
 struct StreamAccount {
   static constexpr uint64_t kIdle = UINT64_MAX;
@@ -44,6 +46,7 @@ struct alignas(64) ThreadState {
   std::atomic<uintptr_t> thread{0};
   std::atomic<Epoch> entered{kIdle};  // when its outermost call began
   oy_thread_keys keys{};
+  Offer* offer = nullptr;             // of its innermost call_into()
   bool in_inference_mode = false;     // it counts only while the Autograd key is excluded
   std::vector<oy_stream*> streams;    // those selected, at most one for each device
   oy_fake_mode* fake_mode = nullptr;  // it holds a reference

@@ -1,5 +1,5 @@
 opyard_add_bundled_plugin(aten
-  checks.cpp definer.cpp formulas.cpp offers.cpp ops.cpp plugin.cpp variants.cpp)
+  checks.cpp definer.cpp formulas.cpp ops.cpp plugin.cpp variants.cpp)
 target_link_libraries(opyard_aten PRIVATE opyard_plugin_common)
 
 function(opyard_add_aten_family folder)

@@ -103,7 +103,7 @@ struct Forwarder {
   static constexpr size_t kPlaces = 3;
 
   oy_error* operator()(const Call& call, oy_value* result) const {
-    if (numbers == 0) return ops->offers.call_in_place_of(call, target, call.arguments(), result);
+    if (numbers == 0) return forward(call, call.arguments(), result);
     std::array<oy_value, kPlaces> arguments{};
     std::array<Tensor, kPlaces> wrapped;
     const size_t count = call.arguments().size();
@@ -113,10 +113,16 @@ struct Forwarder {
       wrapped[i] = wrap_number(call.host(), value_as<Scalar>(arguments[i]));
       arguments[i] = oy_value_tensor(wrapped[i].get());
     }
-    return ops->offers.call_in_place_of(call, target, {arguments.data(), count}, result);
+    return forward(call, {arguments.data(), count}, result);
   }
 
-  std::shared_ptr<const Ops> ops;
+  // The target inherits the tensor in which the caller wants the result.
+  oy_error* forward(const Call& call, std::span<const oy_value> arguments, oy_value* result) const {
+    const Tensor destination = call.take_destination(nullptr);
+    return call.host()->call_into(target.get(), arguments.data(), arguments.size(),
+                                  destination.get(), result);
+  }
+
   Operator target;
   unsigned numbers;
 };
@@ -184,7 +190,7 @@ std::string Definer::declare(std::string_view abbreviated, const Forms& forms, b
 void Definer::implement(const std::string& name, const char* key, const Kernel& kernel,
                         Source source) const {
   if (kernel.function == nullptr) {
-    const Forwarder forwarder{ops_, ops_->find(kernel.alias.target), kernel.alias.numbers};
+    const Forwarder forwarder{ops_->find(kernel.alias.target), kernel.alias.numbers};
     library_.impl(name, key, forwarder, symbolic_, source);
     return;
   }

@@ -7,7 +7,6 @@
 #include <tuple>
 #include <vector>
 
-#include "aten/offers.hpp"
 #include "common/dims.hpp"
 #include "common/dtypes.hpp"
 #include "common/formats.hpp"
@@ -58,7 +57,6 @@ struct Ops {
   std::vector<int64_t> integers_in(const char* name, const Tensor& tensor) const;
 
   RuntimeRef runtime;
-  Offers offers;
 
   Operator abs = find("abs");
   Operator adaptive_max_pool2d = find("adaptive_max_pool2d");

@@ -114,7 +114,8 @@ class VariantKernel {
     if (!needs_gradient(call)) {
       if (variant_.is_factory) return call_with(with_options_of(destination, inputs));
       if (written.size() > 1) return call_with(inputs);
-      return variant_.ops->offers.call_into(destination, variant_.functional, inputs, values);
+      return call.host()->call_into(variant_.functional.get(), inputs.data(), inputs.size(),
+                                    destination.get(), values);
     }
     if (!variant_.is_in_place) {
       fail(OY_GRADIENT_FAILED,

@@ -1,6 +1,6 @@
 # What all backends share. It is compiled into each plugin, and sees only the public plugin API.
 add_library(opyard_plugin_common STATIC
-  destination.cpp dtypes.cpp fail.cpp formats.cpp random.cpp
+  dtypes.cpp fail.cpp formats.cpp overlap.cpp random.cpp
   factory/range.cpp
   indexing/advanced_indexing.cpp indexing/indexing.cpp
   nn/attention.cpp nn/convolution.cpp nn/normalization.cpp nn/pooling.cpp nn/resampling.cpp

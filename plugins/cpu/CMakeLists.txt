@@ -19,7 +19,7 @@ set(selecting_sources
   simd/reduce.cpp)
 # The rest are compiled once, and a selected build links what it calls of them.
 set(shared_sources
-  cpu_quota.cpp deputy.cpp destination.cpp headroom.cpp onednn.cpp onednn_permit.cpp team.cpp
+  cpu_quota.cpp deputy.cpp headroom.cpp onednn.cpp onednn_permit.cpp team.cpp
   threads.cpp tiles.cpp
   fused/convolution.cpp fused/in_place.cpp fused/linear.cpp fused/patterns.cpp
   fused/product.cpp fused/rms_norm.cpp fused/winograd.cpp

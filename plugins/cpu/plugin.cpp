@@ -47,7 +47,6 @@ const oy_plugin* oy_plugin_query(uint32_t /*host_abi_major*/) {
                                         .version = OPYARD_VERSION,
                                         .options = kOptions.data(),
                                         .open = opyard::detail::open_plugin<open_cpu>,
-                                        .close = nullptr,
-                                        .extension = opyard::cpu::find_extension};
+                                        .close = nullptr};
   return &kPlugin;
 }

@@ -3,8 +3,8 @@ set(OPYARD_CUDA AUTO CACHE STRING
 set_property(CACHE OPYARD_CUDA PROPERTY STRINGS AUTO ON OFF)
 
 set(sources
-  destination.cpp driver.cpp factory.cpp graph.cpp plugin.cpp pointwise.cpp process.cpp runtime.cpp
-  shape.cpp waiting.cpp
+  driver.cpp factory.cpp graph.cpp plugin.cpp pointwise.cpp process.cpp runtime.cpp shape.cpp
+  waiting.cpp
   indexing/addressing.cpp indexing/indexing.cpp indexing/scatter.cpp
   linalg/blas.cpp linalg/matrix.cpp
   nn/attention.cpp nn/convolution.cpp nn/images.cpp nn/normalization.cpp nn/softmax.cpp

@@ -1,7 +1,7 @@
 // Operators that write elements without computing on others, or read one.
-#include "common/destination.hpp"
 #include "common/factory/copy.hpp"
 #include "common/factory/range.hpp"
+#include "common/overlap.hpp"
 #include "common/strides.hpp"
 #include "cuda/cuda.hpp"
 

@@ -1,6 +1,6 @@
 #include "cuda/pointwise.hpp"
 
-#include "cuda/destination.hpp"
+#include "common/destination.hpp"
 
 namespace opyard::cuda {
 namespace {
@@ -92,7 +92,9 @@ Tensor evaluate(const Context& context, const Call& call, const Plan& plan) {
   const Device device = device_of(plan);
   const common::Output<int64_t> output = plan.output();
   Tensor out;
-  if (!divides_integers(plan)) out = offered(call, {device, output.dtype, output.sizes, true});
+  if (!divides_integers(plan)) {
+    out = common::pointwise_destination(call, output.dtype, output.sizes, device);
+  }
   if (!out.defined()) out = common::allocate(call.host(), output, device, call.runtime().get());
   if (out.numel() != 0) compute(context, Queue(call, device.index), plan, out);
   return out;

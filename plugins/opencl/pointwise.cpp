@@ -34,7 +34,9 @@ bool move_bits(const Queue& queue, const Tensor& out, const Input& from) {
 
 Result compute(const Call& call, const char* function, const Tensor& self,
                const Tensor* other = nullptr, const Scalar& alpha = 1) {
-  const std::optional<Tensor> out = call.prepare_results();
+  // For add_ and add.out, the result is then the tensor that they write.
+  const std::optional<Tensor> out =
+      call.prepare_results_into(OY_DESTINATION_ANY_STRIDES | OY_DESTINATION_POINTWISE);
   if (!out) return decline;
   const Queue& queue = queue_of(call);
   const auto a = Input::as(out->dtype(), self, queue.device());

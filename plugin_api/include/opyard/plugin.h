@@ -624,6 +624,34 @@ struct oy_host {
   oy_error* (*generator_seed)(oy_runtime* runtime, oy_generator* generator, uint64_t seed);
   oy_error* (*generator_take)(oy_runtime* runtime, oy_generator* generator, uint64_t count,
                               oy_random_place* out);
+
+  /* Since 1.1. These three let a kernel compute its result where the caller wants it, which is how
+   * a kernel for `add` serves `add_` and `add.out` without a copy.
+   *
+   * call() of an operator with one tensor result, with all of its arguments. It offers the borrowed
+   * `destination`, which may be NULL, to the kernel. If the kernel takes it, the result is
+   * `destination` itself; if not, the result is a new tensor, for the caller to copy. Neither
+   * tensor_version() nor autograd counts the write. */
+  oy_error* (*call_into)(const oy_operator* op, const oy_value* arguments, size_t argument_count,
+                         oy_tensor* destination, oy_value* result);
+  /* From a kernel, with the `arguments` that it got: one reference to the tensor on offer, or NULL.
+   * The tensor has the device, dtype, sizes and strides of `wanted`, and shares no memory with an
+   * argument, unless OY_DESTINATION_* `flags` allow more. It may have any storage_offset. A kernel
+   * that has written to it must not decline. With `wanted` NULL nothing is compared, and the tensor
+   * serves only to be passed on to call_into(). */
+  oy_tensor* (*take_destination)(const oy_call* call, const oy_value* arguments,
+                                 const oy_tensor_spec* wanted, uint32_t flags);
+  /* prepare_results(), whose result is that of take_destination() where there is one. */
+  oy_error* (*prepare_results_into)(const oy_call* call, const oy_value* arguments, uint32_t flags,
+                                    oy_value* results);
+};
+
+/* What a kernel can do with the destination of its result. */
+enum {
+  OY_DESTINATION_ANY_STRIDES = 1, /* it writes through the result's own strides */
+  /* It reads of each input only the element whose result it is about to write, so the result may
+   * be one of the inputs. */
+  OY_DESTINATION_POINTWISE = 2
 };
 
 /* error_new() with printf formatting, cut at 1,023 bytes. */

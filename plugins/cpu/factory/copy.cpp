@@ -2,7 +2,7 @@
 
 #include <cstring>
 
-#include "common/destination.hpp"
+#include "common/overlap.hpp"
 #include "cpu/cpu.hpp"
 #include "cpu/tiles.hpp"
 

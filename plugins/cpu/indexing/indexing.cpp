@@ -2,8 +2,8 @@
 #include <cmath>
 #include <limits>
 
-#include "common/destination.hpp"
 #include "common/dtypes.hpp"
+#include "common/overlap.hpp"
 #include "common/strides.hpp"
 #include "common/wrapping.hpp"
 #include "cpu/indexing/indexed.hpp"

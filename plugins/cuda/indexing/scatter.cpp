@@ -1,9 +1,10 @@
 // The operators that write what indices name: in place if they may, and by the cheapest kernel.
 #include "cuda/indexing/scatter.hpp"
 
+#include "common/destination.hpp"
+#include "common/overlap.hpp"
 #include "common/reduction/reducers.hpp"
 #include "common/strides.hpp"
-#include "cuda/destination.hpp"
 #include "cuda/indexing/addressing.hpp"
 #include "cuda/kernels/scatter.hpp"
 #include "cuda/reduction/lines.hpp"
@@ -123,7 +124,7 @@ bool has_distinct_elements(const Tensor& tensor) {
 // Only `self` may be both read and written: the kernels read the others in no fixed order.
 Tensor destination_for(const Call& call, const rules::Scatter& plan) {
   const Tensor& self = *plan.self;
-  Tensor out = offered(call, {self.device(), self.dtype(), self.sizes(), true});
+  Tensor out = common::pointwise_destination(call, self.dtype(), self.sizes(), self.device());
   const auto meets_out = [&](const Tensor& input) {
     return input.numel() > 0 && common::spans_meet(out, input);
   };

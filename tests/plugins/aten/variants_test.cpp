@@ -63,6 +63,38 @@ TEST_F(Variants, AVendorsFunctionalKernelServesThem) {
   EXPECT_TRUE(holds(aten("mul.out", x, x, sample({2})), {41, 42}));
 }
 
+TEST_F(Variants, AVendorsKernelMayComputeStraightIntoTheDestination) {
+  library.impl("aten::neg", key::CPU, [](const Call& call, const Tensor& x) {
+    const Tensor result = call.prepare_results_into(OY_DESTINATION_POINTWISE).value();
+    std::ranges::transform(x.values<float>(), result.mutable_values<float>().begin(),
+                           [](float each) { return 10 - each; });
+    return result;
+  });
+  const Tensor x = vector_of({1, 2});
+  count_copies();
+  EXPECT_TRUE(holds(aten("neg.out", x, sample({2})), {9, 8}));
+  EXPECT_TRUE(holds(aten("neg", x), {9, 8}));
+  aten("negative_", x);
+  EXPECT_TRUE(holds(x, {9, 8}));
+  EXPECT_EQ(copies, 0);
+
+  const Tensor column = aten("select.int", sample({2, 2}), 1, 0);
+  EXPECT_TRUE(holds(aten("neg.out", x, column), {1, 2}));
+  EXPECT_EQ(copies, 1);
+}
+
+TEST_F(Variants, AnAlwaysOnLayerSeesTheInputsOfAFunctionalCallUnchanged) {
+  library.add_layer("Check", OY_LAYER_ALWAYS_ON);
+  Values input_afterwards;
+  library.impl("aten::neg", "Check", [&](const Call& call, const Tensor& x) {
+    Tensor result = call.redispatch();
+    input_afterwards = values_of(x);
+    return result;
+  });
+  EXPECT_TRUE(holds(aten("neg_", vector_of({1, 2})), {-1, -2}));
+  EXPECT_EQ(input_afterwards, (Values{1, 2}));
+}
+
 TEST_F(Variants, AVendorsInnerCallsLeaveTheDestinationAlone) {
   library.impl("aten::abs", key::CPU,
                [this](const Tensor& x) { return aten("maximum", aten("neg", x), x); });

@@ -45,6 +45,27 @@ TEST_F(OpenCl, EachDeviceComputesOnItsOwnTensors) {
               Fails(OY_INVALID_ARGUMENT, "opencl:0", "opencl:1"));
 }
 
+TEST_F(OpenCl, WritesInPlaceWithoutACopy) {
+  const Tensor x = up(tensor_of({2, 2}, {1, 2, 3, 4}));
+  const Tensor top = aten("select.int", x, 0, 0);
+  const Tensor bottom = aten("select.int", x, 0, 1);
+  int copies = 0;
+  ScopedLibrary library = runtime.library();
+  const auto counting = [&](const Call& call, oy_value* /*results*/) {
+    ++copies;
+    return call.host()->declined;
+  };
+  library.impl("aten::copy_", "OpenCL", counting);
+  aten("add_.Scalar", aten("t", x), 10);
+  aten("mul_.Tensor", bottom, top);
+  EXPECT_EQ(copies, 0);
+
+  // The broadcast row is read again after it would have been overwritten.
+  aten("sub.out", x, aten("expand", top, IntList(x.sizes())), 1, x);
+  EXPECT_EQ(copies, 1);
+  EXPECT_TRUE(holds(down(x), {0, 0, 132, 156}));
+}
+
 TEST_F(OpenCl, RuntimesShareOneContextSinceClblastKeepsItAlive) {
   const auto context_in = [](const Runtime& own) {
     const Tensor tensor = own.empty({1}, DType::Float32, own.device("opencl"));

@@ -81,6 +81,22 @@ class Call {
     return results.take();
   }
 
+  // These two may give the tensor in which the caller wants the result: see take_destination() in
+  // <opyard/plugin.h> for what the OY_DESTINATION_* `flags` promise.
+  std::optional<Tensor> prepare_results_into(uint32_t flags) const {
+    if (host()->abi_minor < 1) return prepare_results();
+    require_counts(call_->argument_count, 1);
+    detail::Results<Tensor> results(host());
+    oy_error* outcome = host()->prepare_results_into(call_, arguments_, flags, results.data());
+    if (outcome == host()->declined) return std::nullopt;
+    check(outcome);
+    return results.take();
+  }
+  Tensor take_destination(const oy_tensor_spec* wanted, uint32_t flags = 0) const noexcept {
+    if (host()->abi_minor < 1) return {};
+    return Tensor::adopt(host()->take_destination(call_, arguments_, wanted, flags));
+  }
+
  private:
   void require_counts(size_t arguments, size_t results) const {
     if (arguments != call_->argument_count || results != call_->result_count) [[unlikely]] {
