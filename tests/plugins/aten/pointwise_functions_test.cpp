@@ -46,7 +46,6 @@ TEST_P(FunctionLoops, MatchTheMathsLibrary) {
       {"erf", std::erf},
       {"erfc", std::erfc},
       {"floor", std::floor},
-      {"lgamma", std::lgamma},
       {"log", std::log},
       {"log10", std::log10},
       {"log1p", std::log1p},
@@ -95,6 +94,18 @@ TEST_F(Functions, ThoseThatGrowQuicklyAreRight) {
   EXPECT_TRUE(holds(both("cosh", x), {1.54308063, 10.0676620}, 1e-6));
   EXPECT_TRUE(holds(both("atan2", x, vector_of({-1, 0})), {-0.75 * M_PI, M_PI / 2}, 1e-6));
   EXPECT_TRUE(holds(both("selu", vector_of({-1, 3})), {-1.11133074, 3.15210296}, 1e-6));
+}
+
+TEST_F(Functions, LgammaMatchesTheMathsLibrary) {
+  for (const DType dtype : kFloatDTypes) {
+    const Tensor x = spread(dtype);
+    Values expected = values_of(x);
+    for (double& value : expected) {
+      value = std::lgamma(value);
+      if (dtype == Float16 && value > 65504) value = kInf;
+    }
+    EXPECT_TRUE(holds(both("lgamma", x), expected, 4 * epsilon(dtype))) << to_string(dtype);
+  }
 }
 
 TEST_F(Functions, LgammaHasVariantsAndLeavesTheGlobalSignAlone) {
