@@ -73,7 +73,9 @@ function(opyard_add_selected_cpu target)
   set_property(TARGET ${target} PROPERTY EXPORT_COMPILE_COMMANDS OFF) # the whole plugin's will do
   target_compile_definitions(${target} PRIVATE OPYARD_CPU_IS_SELECTED
     OPYARD_CPU_KEEPS_FUSED=$<BOOL:${given_FUSED}>)
-  target_compile_options(${target} PRIVATE -ffunction-sections -fdata-sections)
+  # Only an optimised build drops the references to the kernels that are left out.
+  target_compile_options(${target} PRIVATE
+    -ffunction-sections -fdata-sections "$<$<CONFIG:Daily>:-O2;-g0>")
   target_link_libraries(${target} PRIVATE opyard_cpu_shared)
   target_link_options(${target} PRIVATE LINKER:--gc-sections)
 endfunction()
