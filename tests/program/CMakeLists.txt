@@ -4,8 +4,8 @@ target_link_libraries(opyard_program_fixture
 set(fixtures opyard_program_fixture opyard_operator_fixture)
 
 opyard_add_test(formats_test LABEL program
-  SOURCES formats/archive_test.cpp formats/damaged_test.cpp formats/limits_test.cpp
-    formats/npy_test.cpp formats/safetensors_test.cpp
+  SOURCES formats/archive_test.cpp formats/damaged_test.cpp formats/json_tree_test.cpp
+    formats/limits_test.cpp formats/npy_test.cpp formats/safetensors_test.cpp
   LIBRARIES ${fixtures}
   NEEDS opyard_aten opyard_cpu opyard_meta)
 

@@ -126,6 +126,7 @@ INSTANTIATE_TEST_SUITE_P(, OnBackend, testing::Values("cpu", "meta", "cuda", "op
                          [](const auto& backend) { return backend.param; });
 
 TEST_F(RunTest, CudaFusesNormsAndActivationsOnItsOwnDeviceOnly) {
+  if (lacks_stand_in()) GTEST_SKIP() << kNotBuilt;
   if (!fs::exists(shared)) GTEST_SKIP() << kNoShared;
   add_cuda();
   for (const char* file : {"model.pt2", "model.core.pt2"}) {

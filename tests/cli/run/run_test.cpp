@@ -152,9 +152,14 @@ TEST_F(RunTest, ComparesEachNodeWithTheCpu) {
     EXPECT_EQ(cache.at("compare"), Json({{"nodes", 7}, {"parting", nullptr}}));
     EXPECT_EQ(cache["outputs"][0]["values"], Json({12, 28, 48}));
   }
+}
+
+TEST_F(RunTest, NamesTheFirstNodeThatDiffersFromTheCpu) {
+  EXPECT_THAT(run(kLayers + " --compare cpu"), FieldsAre(0, HasAll("Every node agrees"), ""));
   site.add_plugin("vendor", fixture("wrong_relu"));
-  EXPECT_THAT(run(kLayers + " --compare cpu"),
-              FieldsAre(1, HasAll("node \"relu\" (aten::relu)", "but 0 on cpu"), ""));
+  EXPECT_THAT(
+      run(kLayers + " --compare cpu"),
+      FieldsAre(1, HasAll("differ from cpu's at node \"relu\" (aten::relu)", "but 0 on cpu"), ""));
 }
 
 using Workload = RunTest;
