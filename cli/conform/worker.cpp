@@ -24,56 +24,19 @@ struct Reply {
 
 namespace opyard::loader {
 
-template <>
-auto fields_of(cli::conform::Job::SampleFile& it) {
-  return std::tie(it.text);
-}
-
-template <>
-auto fields_of(cli::conform::Job& it) {
-  return std::tie(it.manifest.text, it.sample_files, it.device, it.seed, it.is_quick);
-}
-
-template <>
-auto fields_of(cli::conform::Gap& it) {
-  return std::tie(it.op, it.key, it.served);
-}
-
-template <>
-auto fields_of(cli::conform::Outline::Item& it) {
-  return std::tie(it.op, it.key, it.device, it.source, it.why_unchecked, it.fault_kind, it.fault,
-                  it.samples);
-}
-
-template <>
-auto fields_of(cli::conform::Outline& it) {
-  return std::tie(it.plugin, it.path, it.devices, it.subjects, it.gaps);
-}
-
-template <>
-auto fields_of(cli::conform::Question& it) {
-  return std::tie(it.subject, it.sample, it.wants_timing);
-}
-
-template <>
-auto fields_of(cli::conform::Verdict& it) {
-  return std::tie(it.outcome, it.kind, it.message, it.saw_values, it.elements, it.note);
-}
-
-template <>
-auto fields_of(cli::conform::Timing& it) {
-  return std::tie(it.arguments, it.seconds, it.cpu_seconds);
-}
-
-template <>
-auto fields_of(cli::conform::Answer& it) {
-  return std::tie(it.verdict, it.timing);
-}
-
-template <>
-auto fields_of(cli::conform::Reply& it) {
-  return std::tie(it.outline, it.answer, it.error, it.code);
-}
+OPYARD_SENT_FIELDS(cli::conform::Job::SampleFile, it.text)
+OPYARD_SENT_FIELDS(cli::conform::Job, it.manifest.text, it.sample_files, it.device, it.seed,
+                   it.is_quick)
+OPYARD_SENT_FIELDS(cli::conform::Gap, it.op, it.key, it.served)
+OPYARD_SENT_FIELDS(cli::conform::Outline::Item, it.op, it.key, it.device, it.source,
+                   it.why_unchecked, it.fault_kind, it.fault, it.samples)
+OPYARD_SENT_FIELDS(cli::conform::Outline, it.plugin, it.path, it.devices, it.subjects, it.gaps)
+OPYARD_SENT_FIELDS(cli::conform::Question, it.subject, it.sample, it.wants_timing)
+OPYARD_SENT_FIELDS(cli::conform::Verdict, it.outcome, it.kind, it.message, it.saw_values,
+                   it.elements, it.note)
+OPYARD_SENT_FIELDS(cli::conform::Timing, it.arguments, it.seconds, it.cpu_seconds)
+OPYARD_SENT_FIELDS(cli::conform::Answer, it.verdict, it.timing)
+OPYARD_SENT_FIELDS(cli::conform::Reply, it.outline, it.answer, it.error, it.code)
 
 }  // namespace opyard::loader
 

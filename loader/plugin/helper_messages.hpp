@@ -25,86 +25,24 @@ struct HelperReply {
   std::string error;
 };
 
-template <>
-inline auto fields_of(core::Finding& it) {
-  return std::tie(it.kind, it.severity, it.op, it.key, it.plugin, it.source, it.message,
-                  it.suggestion);
-}
-
-template <>
-inline auto fields_of(core::PluginReport& it) {
-  return std::tie(it.name, it.source, it.path, it.optional, it.status, it.reason, it.version,
-                  it.device_types);
-}
-
-template <>
-inline auto fields_of(core::Winner& it) {
-  return std::tie(it.serving, it.plugin, it.dtypes);
-}
-
-template <>
-inline auto fields_of(core::BoundPattern& it) {
-  return std::tie(it.plugin, it.pattern, it.replacement, it.constants);
-}
-
-template <>
-inline auto fields_of(core::OperatorRecord& it) {
-  return std::tie(it.schema, it.defined_by, it.winners, it.fusions);
-}
-
-template <>
-inline auto fields_of(core::Inventory& it) {
-  return std::tie(it.backends, it.added_keys, it.operators);
-}
-
-template <>
-inline auto fields_of(DeviceReport& it) {
-  return std::tie(it.device, it.name, it.memory_bytes);
-}
-
-template <>
-inline auto fields_of(StartedDevices& it) {
-  return std::tie(it.devices, it.problem);
-}
-
-template <>
-inline auto fields_of(Failure& it) {
-  return std::tie(it.status, it.reason);
-}
-
-template <>
-inline auto fields_of(WorkloadRequest& it) {
-  return std::tie(it.is_program, it.operators, it.device);
-}
-
-template <>
-inline auto fields_of(WorkloadReport::Use& it) {
-  return std::tie(it.op, it.served, it.plugin, it.calls, it.inner_calls);
-}
-
-template <>
-inline auto fields_of(WorkloadReport& it) {
-  return std::tie(it.device, it.operators, it.remark);
-}
-
-template <>
-inline auto fields_of(InspectionRequest& it) {
-  return std::tie(it.start_devices, it.take_inventory, it.on_any_cpu, it.workload, it.findings);
-}
-
-template <>
-inline auto fields_of(Inspection& it) {
-  return std::tie(it.plugins, it.findings, it.started, it.workload, it.inventory);
-}
-
-template <>
-inline auto fields_of(HelperRequest& it) {
-  return std::tie(it.manifest, it.settings_of, it.only, it.wanted, it.failures);
-}
-
-template <>
-inline auto fields_of(HelperReply& it) {
-  return std::tie(it.opening, it.doing, it.report, it.code, it.error);
-}
+OPYARD_SENT_FIELDS(core::Finding, it.kind, it.severity, it.op, it.key, it.plugin, it.source,
+                   it.message, it.suggestion)
+OPYARD_SENT_FIELDS(core::PluginReport, it.name, it.source, it.path, it.optional, it.status,
+                   it.reason, it.version, it.device_types)
+OPYARD_SENT_FIELDS(core::Winner, it.serving, it.plugin, it.dtypes)
+OPYARD_SENT_FIELDS(core::BoundPattern, it.plugin, it.pattern, it.replacement, it.constants)
+OPYARD_SENT_FIELDS(core::OperatorRecord, it.schema, it.defined_by, it.winners, it.fusions)
+OPYARD_SENT_FIELDS(core::Inventory, it.backends, it.added_keys, it.operators)
+OPYARD_SENT_FIELDS(DeviceReport, it.device, it.name, it.memory_bytes)
+OPYARD_SENT_FIELDS(StartedDevices, it.devices, it.problem)
+OPYARD_SENT_FIELDS(Failure, it.status, it.reason)
+OPYARD_SENT_FIELDS(WorkloadRequest, it.is_program, it.operators, it.device)
+OPYARD_SENT_FIELDS(WorkloadReport::Use, it.op, it.served, it.plugin, it.calls, it.inner_calls)
+OPYARD_SENT_FIELDS(WorkloadReport, it.device, it.operators, it.remark)
+OPYARD_SENT_FIELDS(InspectionRequest, it.start_devices, it.take_inventory, it.on_any_cpu,
+                   it.workload, it.findings)
+OPYARD_SENT_FIELDS(Inspection, it.plugins, it.findings, it.started, it.workload, it.inventory)
+OPYARD_SENT_FIELDS(HelperRequest, it.manifest, it.settings_of, it.only, it.wanted, it.failures)
+OPYARD_SENT_FIELDS(HelperReply, it.opening, it.doing, it.report, it.code, it.error)
 
 }  // namespace opyard::loader

@@ -14,7 +14,6 @@
 
 namespace opyard::loader {
 
-// Specialise it for each struct, to give a std::tie() of the fields that are sent.
 template <class T>
 auto fields_of(T& it);
 
@@ -22,6 +21,15 @@ template <class Key, class Value>
 auto fields_of(std::pair<Key, Value>& it) {
   return std::tie(it.first, it.second);
 }
+
+// Lists the fields of a struct that are sent, each as `it.NAME`. Use it in this namespace.
+// NOLINTBEGIN(bugprone-macro-parentheses): it names a type
+#define OPYARD_SENT_FIELDS(Struct, ...) \
+  template <>                           \
+  inline auto fields_of(Struct& it) {   \
+    return std::tie(__VA_ARGS__);       \
+  }
+// NOLINTEND(bugprone-macro-parentheses)
 
 template <class T>
 concept Whole = std::is_integral_v<T> || std::is_enum_v<T>;
