@@ -6,8 +6,10 @@
 #include <cerrno>
 #include <climits>
 #include <cstdlib>
+#include <iterator>
 #include <memory>
 #include <opyard/cxx/error.hpp>
+#include <utility>
 
 #include "core/support/text.hpp"
 #include "loader/manifest/text_file.hpp"
@@ -17,7 +19,7 @@ namespace fs = std::filesystem;
 namespace {
 
 constexpr std::string_view kWildcards = "*?[";
-constexpr size_t kMaxGlobFolders = 1000;
+constexpr size_t kMaxGlobMatches = 100'000;
 
 // One path written twice: as it is, and as a pattern for glob(3).
 struct Expansion {
@@ -98,16 +100,21 @@ std::vector<std::string> glob_names(const std::string& pattern, const std::strin
   return {found.gl_pathv, found.gl_pathv + found.gl_pathc};
 }
 
+// One folder at a time: "*/*/*/*" could walk a whole disk, and with links in circles far more.
 std::vector<fs::path> glob_files(const Expansion& path) {
-  // "*/*/*/*" could walk a whole disk, and with links that lead in circles far more.
-  const std::string& pattern = path.pattern;
-  for (size_t slash = pattern.find('/', pattern.find_first_of(kWildcards));
-       slash < pattern.find_last_of(kWildcards); slash = pattern.find('/', slash + 1)) {
-    if (glob_names(pattern.substr(0, slash + 1), path.plain).size() > kMaxGlobFolders) {
-      reject("the glob {} searches more than {} folders. Narrow it.", path.plain, kMaxGlobFolders);
+  std::vector<std::string> names = {"/"};
+  for (const fs::path& part : fs::path(path.pattern).relative_path()) {
+    for (const std::string& name : std::exchange(names, {})) {
+      if (!name.ends_with('/')) continue;
+      Expansion folder;
+      folder.append(name, false);
+      std::ranges::move(glob_names(folder.pattern + part.native(), path.plain),
+                        std::back_inserter(names));
+      if (names.size() > kMaxGlobMatches) {
+        reject("the glob {} matches more than {} names. Narrow it.", path.plain, kMaxGlobMatches);
+      }
     }
   }
-  std::vector<std::string> names = glob_names(pattern, path.plain);
   std::sort(names.begin(), names.end());  // by bytes, where glob would go by the locale
   std::vector<fs::path> files;
   for (const std::string& name : names) {

@@ -104,17 +104,18 @@ bool has_stray_mark(const std::string& text) {
           ? "it has a byte-order mark after its start."
           : fmt::format("it seems to be {}. Text must be UTF-8, or UTF-16 with a byte-order mark.",
                         encoding);
-  const fs::path copy = file.parent_path() / ('.' + file.filename().native() + ".old");
   std::string filter = encoding == "UTF-8" ? "cat" : fmt::format("iconv -f {} -t UTF-8", encoding);
-  if (!file.empty()) filter += ' ' + core::shell_word(copy.native());
   if (has_stray_mark(text)) filter += R"( | LC_ALL=C sed -E 's/(^|\r)(\xEF\xBB\xBF)+/\1/g')";
   if (file.empty()) {
     fail_to_read(name, fmt::format("{} Pass it through this command:\n  {}\nThen try again.",
                                    problem, filter));
   }
+  fs::path copy = file.parent_path() / ('.' + file.filename().native() + ".old");
+  for (std::error_code ignored; fs::exists(copy, ignored);) copy += ".old";
+  // The test keeps a second run from converting the converted text.
   fail_to_read(
       name, fmt::format("{0} This command converts it:\n"
-                        "  cp -p --backup=numbered {1} {2} && {3} > {1}\n"
+                        "  test ! -e {2} && cp -p {1} {2} && ({3}) < {2} > {1}\n"
                         "It first copies the file to {4}.",
                         problem, core::shell_word(file.native()), core::shell_word(copy.native()),
                         filter, copy.filename().native()));

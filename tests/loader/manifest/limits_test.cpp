@@ -70,11 +70,18 @@ TEST_F(ManifestLimits, BytesOfAPath) {
             "m.toml:1: this path has 200000 bytes, and the limit is 4095.");
 }
 
-TEST_F(ManifestLimits, FoldersThatAGlobSearches) {
+TEST_F(ManifestLimits, NamesThatAGlobMatches) {
   for (int n = 0; n < 400; ++n) fs::create_directory_symlink(".", at(std::to_string(n)));
   EXPECT_THAT(read_text("include = ['1?/*.absent']").plugins, testing::IsEmpty());
   EXPECT_THAT(mistakes_in("include = ['*/*/*/*/*.absent']"),
-              HasAll("m.toml:1: ", "more than 1000 folders"));
+              HasAll("m.toml:1: ", "more than 100000 names"));
+}
+
+TEST_F(ManifestLimits, AGlobSearchesThousandsOfFolders) {
+  for (int n = 0; n < 2000; ++n) fs::create_directories(at("g/" + std::to_string(n)));
+  fs::create_directory(at("g/[x]*"));
+  dir_.write("g/[x]*/a.toml", "[plugins.a]\npath = '/a.so'");
+  EXPECT_EQ(read_text("include = ['g/*/*.toml']").plugins.size(), 1);
 }
 
 TEST_F(ManifestLimits, PluginTables) {

@@ -150,6 +150,7 @@ TEST_F(ManifestSources, TheCommandInTheErrorConvertsEveryOtherForm) {
   const std::string name = "-it's $(touch x) *.toml";
   fs::create_symlink(name, at("link"));
   fs::current_path(dir_.path());
+  std::string copy = '.' + name;
   for (const std::string& bytes :
        {bytes_of(kUtf16.substr(1), false), bytes_of(kUtf16.substr(1), true),
         bytes_of(kUtf32, false), bytes_of(kUtf32, true), bytes_of(kJoined, false),
@@ -159,14 +160,15 @@ TEST_F(ManifestSources, TheCommandInTheErrorConvertsEveryOtherForm) {
     dir_.write(name, bytes);
     const std::string command = advised_command([] { find_manifest("link"); });
     ASSERT_THAT(run_shell(command, bundled_.path()), FieldsAre(0, "", "")) << command;
+    EXPECT_EQ(run_shell(command, bundled_.path()).status, 1);  // and it changes nothing
     const auto plugin = read(find_manifest("link")).plugins.at(0);
     EXPECT_EQ(plugin.path, at("é😀.so"));
     EXPECT_EQ(plugin.source, "link:2");
-    EXPECT_EQ(read_file(at('.' + name + ".old")), bytes);
+    EXPECT_EQ(read_file(at(copy += ".old")), bytes);
   }
   EXPECT_TRUE(fs::is_symlink(at("link")));
   EXPECT_FALSE(fs::exists(bundled_.path() / "x"));
-  EXPECT_EQ(read_file(at('.' + name + ".old.~1~")), bytes_of(kUtf16.substr(1), false));
+  EXPECT_EQ(read_file(at('.' + name + ".old")), bytes_of(kUtf16.substr(1), false));
 }
 
 TEST_F(ManifestSources, TheCommandNamesAFileWhoseNameCannotBePrinted) {
