@@ -10,6 +10,7 @@
 #include "core/device/memory.hpp"
 #include "core/registry/runtime.hpp"
 #include "core/support/abi.hpp"
+#include "core/tensor/geometry.hpp"
 
 namespace opyard::core {
 namespace {
@@ -38,10 +39,9 @@ bool is_writable(const oy_tensor& tensor) {
       tensor.fake_mode != nullptr || tensor.device.type == OY_DEVICE_META) {
     return false;
   }
-  for (int32_t dim = 0; dim < tensor.ndim; ++dim) {
-    if (tensor.strides[dim] == 0 && tensor.sizes[dim] > 1) return false;
-  }
-  return tensor.numel > 0;
+  if ((tensor.flags & OY_TENSOR_CONTIGUOUS) != 0) return tensor.numel > 0;
+  const auto rank = static_cast<size_t>(tensor.ndim);
+  return !may_overlap_itself({tensor.sizes, rank}, {tensor.strides, rank});
 }
 
 bool is_as_wanted(const oy_tensor& tensor, const oy_tensor_spec& wanted, uint32_t flags) {

@@ -77,7 +77,6 @@ oy_error* prepare(const oy_call* call, const oy_value* arguments, std::optional<
   const Frame& frame = Frame::from(call);
   bool declines = false;
   oy_error* error = guarded([&] {
-    require_known(flags.value_or(0), OY_DESTINATION_POINTWISE, "`flags`");
     const oy_device device = device_of_call(
         frame.table, next_stop(frame.table, frame.keys & kBackendKeys).key, arguments);
     if (device.type == OY_DEVICE_META) {

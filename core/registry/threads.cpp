@@ -151,6 +151,7 @@ void Threads::leave(ThreadState& state) {
   std::erase(members_, &state);
   state.end_call();
   state.keys = {};
+  state.offer = nullptr;
   state.in_inference_mode = false;
   state.streams.clear();
   state.stream_accounts.clear();

@@ -74,4 +74,20 @@ Geometry measure(const oy_tensor_spec& spec) {
   return {dense, static_cast<size_t>(element_bytes), static_cast<size_t>(reach), contiguous};
 }
 
+bool may_overlap_itself(IntList sizes, IntList strides) {
+  for (size_t dim = 0; dim < sizes.size(); ++dim) {
+    if (sizes[dim] <= 1) continue;
+    // Each step must clear all the dimensions with smaller steps.
+    int64_t room = strides[dim];
+    for (size_t inner = 0; inner < sizes.size() && room > 0; ++inner) {
+      if (sizes[inner] <= 1 || inner == dim || strides[inner] > strides[dim]) continue;
+      int64_t span = 0;
+      if (__builtin_mul_overflow(sizes[inner] - 1, strides[inner], &span)) return true;
+      room -= span;
+    }
+    if (room <= 0) return true;
+  }
+  return false;
+}
+
 }  // namespace opyard::core

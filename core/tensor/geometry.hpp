@@ -5,6 +5,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <opyard/cxx/types.hpp>
 
 namespace opyard::core {
 
@@ -17,5 +18,8 @@ struct Geometry {
 
 // Throws for negative sizes, strides or offsets, and for any that overflow.
 Geometry measure(const oy_tensor_spec& spec);
+
+// Errs only towards true, and only for strides that interleave.
+bool may_overlap_itself(IntList sizes, IntList strides);
 
 }  // namespace opyard::core

@@ -77,18 +77,6 @@ bool is_row_major(const Example& example) {
          std::ranges::is_sorted(stepping_dims(example.sizes, example.strides), std::greater());
 }
 
-bool may_overlap_itself(IntList sizes, IntList strides) {
-  for (size_t dim = 0; dim < sizes.size(); ++dim) {
-    if (sizes[dim] > 1 && strides[dim] == 0) return true;
-  }
-  Extent inner;
-  for (const size_t dim : stepping_dims(sizes, strides)) {
-    if (strides[dim] < inner.reach) return true;
-    inner = extended(inner, sizes, strides, dim);
-  }
-  return false;
-}
-
 Tensor with_strides(const Tensor& tensor, IntList strides) {
   if (std::ranges::equal(tensor.strides(), strides)) return tensor;
   return tensor.as_strided(tensor.sizes(), strides, tensor.storage_offset());

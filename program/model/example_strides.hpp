@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "core/ir/graph.hpp"
+#include "core/tensor/geometry.hpp"
 
 namespace opyard::core::graph {
 
@@ -39,9 +40,6 @@ bool is_row_major(const Example& example);
 inline bool looks_new(const Example& example) {
   return example.storage_offset == 0 && is_dense(example);
 }
-
-// Errs only towards true, and only for strides that interleave.
-bool may_overlap_itself(IntList sizes, IntList strides);
 
 // For strides that differ from the tensor's at most where a size is 1: a view, or the tensor.
 Tensor with_strides(const Tensor& tensor, IntList strides);

@@ -646,7 +646,7 @@ struct oy_host {
                                     oy_value* results);
 };
 
-/* What a kernel can do with the destination of its result. */
+/* What a kernel can do with the destination of its result. A host ignores flags that it lacks. */
 enum {
   OY_DESTINATION_ANY_STRIDES = 1, /* it writes through the result's own strides */
   /* It reads of each input only the element whose result it is about to write, so the result may

@@ -59,6 +59,7 @@ TEST_F(Destination, MustBeAsTheKernelWantsIt) {
   flags = OY_DESTINATION_ANY_STRIDES;
   EXPECT_TRUE(is_taken(view(0, kShape, {1, 2}), cpu()));
   EXPECT_FALSE(is_taken(view(0, kShape, {0, 1}), cpu()));
+  EXPECT_FALSE(is_taken(view(0, kShape, {1, 1}), cpu()));
 }
 
 TEST_F(Destination, SharesMemoryOnlyWithTheSameElementsOfAPointwiseKernel) {
