@@ -80,7 +80,6 @@ struct Ops {
   Operator bilinear2d_aa = find("_upsample_bilinear2d_aa");
   Operator bmm = find("bmm");
   Operator cat = find("cat");
-  Operator cdist = find("_cdist_forward");
   Operator chunk = find("chunk");
   Operator clamp = find("clamp");
   Operator clamp_max = find("clamp_max");
@@ -167,7 +166,6 @@ struct Ops {
   Operator nonzero = find("nonzero");
   Operator normal = find("normal_");
   Operator ones_like = find("ones_like");
-  Operator pdist = find("_pdist_forward");
   Operator permute = find("permute");
   Operator pow = find("pow.Tensor_Scalar");
   Operator power = find("pow.Tensor_Tensor");

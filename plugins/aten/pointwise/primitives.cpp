@@ -8,12 +8,7 @@ namespace opyard::aten {
 
 void define_pointwise_primitives(const Definer& define) {
   for (const common::element::Names& row : common::element::kOperators.names) {
-    Forms forms;
-    forms.in_place = row.in_place;
-    forms.out = row.out;
-    if (row.in_place != nullptr) forms.flags |= kInPlace;
-    if (row.out != nullptr) forms.flags |= row.casts_to_out ? kCastingOut : kOut;
-    define.primitive(std::string(row.functional) + '(' + row.parameters + ')', forms);
+    define.primitive(std::string(row.functional) + '(' + row.parameters + ')', row.forms);
   }
 }
 

@@ -5,18 +5,16 @@
 #include <type_traits>
 
 #include "common/convert.hpp"
+#include "common/forms.hpp"
 
 namespace opyard::common::element {
 
-// `out` may have another dtype than the result, of the same kind or a higher one.
-inline constexpr bool kCastsToOut = true;
+using enum forms::FormFlags;
 
 struct Names {
   const char* functional;
   const char* parameters;  // as in its schema, without the parentheses
-  const char* in_place = nullptr;
-  const char* out = nullptr;
-  bool casts_to_out = false;
+  forms::Forms forms = {};
 };
 
 // An operator that promotes its tensors to one dtype, and applies the function to their elements.
