@@ -1,3 +1,4 @@
+opyard_optimise_lightly()
 if(OPYARD_SANITIZE STREQUAL "thread")
   opyard_compile_as_release() # it starts no threads
 elseif(OPYARD_SANITIZE)

@@ -44,6 +44,8 @@ endif()
 if(OPYARD_UNITY AND CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   # GCC takes a source that a unit includes for a header, which must not use unnamed namespaces.
   add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-Wno-subobject-linkage>)
+  # Its garbage collector would otherwise take a tenth of the time of a large unit.
+  add_compile_options($<$<COMPILE_LANGUAGE:CXX>:--param=ggc-min-heapsize=524288>)
 endif()
 
 if(OPYARD_SANITIZE)
@@ -66,6 +68,11 @@ macro(opyard_compile_as_release)
   foreach(flags C_FLAGS_SANITIZE CXX_FLAGS_SANITIZE C_FLAGS_DAILY CXX_FLAGS_DAILY)
     set(CMAKE_${flags} ${CMAKE_CXX_FLAGS_RELEASE})
   endforeach()
+endmacro()
+
+# For a folder whose code waits for files and processes, and gains nothing from -O2 but build time.
+macro(opyard_optimise_lightly)
+  string(REPLACE -O2 -O1 CMAKE_CXX_FLAGS_RELEASE ${CMAKE_CXX_FLAGS_RELEASE})
 endmacro()
 
 find_program(OPYARD_CCACHE ccache)

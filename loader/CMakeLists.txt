@@ -1,4 +1,5 @@
 add_compile_definitions(OY_NO_ACCESS_NOTES) # the host's reads are no kernel's
+opyard_optimise_lightly()
 
 add_subdirectory(system)
 add_subdirectory(manifest)

@@ -7,4 +7,3 @@ add_library(opyard_gen STATIC
   registrations.cpp schema_book.cpp selection.cpp signature.cpp yaml.cpp)
 target_link_libraries(opyard_gen
   PRIVATE opyard_program Boost::headers PkgConfig::YAML_CPP)
-target_compile_options(opyard_gen PRIVATE -O0) # it runs for milliseconds, and builds in half the time

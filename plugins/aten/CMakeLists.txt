@@ -1,6 +1,10 @@
 opyard_add_bundled_plugin(aten
   checks.cpp definer.cpp formulas.cpp ops.cpp plugin.cpp variants.cpp)
 target_link_libraries(opyard_aten PRIVATE opyard_plugin_common)
+# One unit compiles in two thirds of the time of ten, but each change then costs all of that.
+if(NOT CMAKE_BUILD_TYPE STREQUAL "Daily")
+  set_target_properties(opyard_aten PROPERTIES OPYARD_UNITE_FOLDERS ON)
+endif()
 
 function(opyard_add_aten_family folder)
   list(TRANSFORM ARGN PREPEND ${folder}/)

@@ -6,7 +6,10 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[2]
-CORE = "support schema tensor ir registry device abstract call autograd audit host".split()
+CORE = [
+    *("support", "schema", "tensor", "ir", "registry", "device"),
+    *("abstract", "call", "autograd", "audit", "host"),
+]
 CLI = ["report", "call", "conform", "gen", "lock", "new", "run", "commands"]
 
 # From the ground up. A folder also stands for those of its subfolders that are not listed.
