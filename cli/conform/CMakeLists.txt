@@ -8,10 +8,10 @@ endforeach()
 configure_file(built_in_samples.hpp.in built_in_samples.hpp @ONLY)
 
 add_library(opyard_conform STATIC
-  compare.cpp differentiable_call.cpp fake_trial.cpp finite_differences.cpp gradient_trial.cpp
-  guarded_memory.cpp inputs.cpp numbers.cpp patterns.cpp plan.cpp report.cpp runtimes.cpp
-  sample_book.cpp staged_call.cpp supervisor.cpp symbol_values.cpp tensor_literal.cpp trial.cpp
-  worker.cpp)
+  compare.cpp destination_trial.cpp differentiable_call.cpp fake_trial.cpp finite_differences.cpp
+  gradient_trial.cpp guarded_memory.cpp inputs.cpp numbers.cpp patterns.cpp plan.cpp report.cpp
+  runtimes.cpp sample_book.cpp staged_call.cpp supervisor.cpp symbol_values.cpp tensor_literal.cpp
+  trial.cpp worker.cpp)
 target_include_directories(opyard_conform PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/..)
 target_link_libraries(opyard_conform
   PUBLIC opyard_program PRIVATE opyard_call opyard_report opyard_system)

@@ -187,7 +187,7 @@ void StagedCall::run(int64_t times) {
     for (int64_t i = 0; i < times; ++i) {
       results.clear();
       oy_error* outcome = target_.kernel != nullptr
-                              ? core::call_only(*target_.kernel, lent_, returned.data())
+                              ? core::call_only(*target_.kernel, lent_, returned.data(), offer_)
                               : kHost.call(target_.op, lent_.data(), lent_.size(), returned.data(),
                                            returned.size());
       declined = outcome == kHost.declined;
@@ -199,6 +199,22 @@ void StagedCall::run(int64_t times) {
   } catch (const Error& thrown) {
     error = thrown;
   }
+}
+
+bool StagedCall::run_into(const Tensor& destination) {
+  core::Offer offer{target_.op, lent_.data(), destination.get(), {.excluded = core::kAllKeys}};
+  offer_ = &offer;
+  run();
+  offer_ = nullptr;
+  return offer.destination == nullptr;
+}
+
+void StagedCall::run_into_copy_of(const Tensor& original) {
+  const Tensor storage = copy_to(target_.device, whole_storage(original), target_.op->runtime);
+  const core::Parameter written{.alias = "!"};
+  const NamedTensor destination{"the destination", &written, viewed_like(original, storage)};
+  run_into(destination.tensor);
+  check_mutation(destination, {original, storage});
 }
 
 std::vector<NamedTensor> StagedCall::result_tensors() const {

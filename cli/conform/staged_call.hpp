@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "cli/conform/inputs.hpp"
+#include "core/call/destination.hpp"
 #include "core/registry/operator_entry.hpp"
 
 namespace opyard::cli::conform {
@@ -67,6 +68,11 @@ class StagedCall {
   std::optional<Error> error;
   std::vector<core::Value> results;
 
+  // As run(), with a destination on offer for the result. The first says whether the kernel asked
+  // for it. The second places `original` on the device, and throws a Fault for a write beside it.
+  bool run_into(const Tensor& destination);
+  void run_into_copy_of(const Tensor& original);
+
   const Target& target() const { return target_; }
   const std::vector<oy_value>& arguments() const { return lent_; }
   const std::vector<NamedTensor>& argument_tensors() const { return tensors_; }
@@ -92,6 +98,7 @@ class StagedCall {
   std::optional<std::string> settle_references();
 
   Target target_;
+  core::Offer* offer_ = nullptr;
   std::optional<FakeMode> mode_;
   std::map<int64_t, SymInt> symbols_;
   std::vector<core::Value> arguments_;

@@ -5,6 +5,7 @@
 #include <memory>
 
 #include "cli/conform/compare.hpp"
+#include "cli/conform/destination_trial.hpp"
 #include "cli/conform/fake_trial.hpp"
 #include "cli/conform/fault.hpp"
 #include "cli/conform/gradient_trial.hpp"
@@ -49,7 +50,10 @@ class Trial {
 
   Verdict run() {
     if (subject_.target.kernel == nullptr) tested_.check_round_trip();
-    run_with_guarded_memory([this] { tested_.run(); });
+    // No kernel can take an empty destination, but those that would take another ask for it.
+    const Tensor unfit = bundled_.empty({0}, DType::Bool);
+    bool asks_for_destination = false;
+    run_with_guarded_memory([&] { asks_for_destination = tested_.run_into(unfit); });
     tested_.check_mutation();
     Verdict verdict{"declined"};
     // What a replacement calls has declined, and a program then keeps what it had.
@@ -58,6 +62,9 @@ class Trial {
     if (!tested_.declined && !gives_way) {
       ask_references();
       verdict = tested_.error ? judge_error() : judge_results();
+    }
+    if (asks_for_destination && verdict.outcome == "passed" && subject_.target.has_data()) {
+      check_destinations(tested_, inputs_, bundled_);
     }
     tested_.check_references();
     return verdict;

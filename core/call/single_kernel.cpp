@@ -1,6 +1,7 @@
 #include "core/call/single_kernel.hpp"
 
 #include <optional>
+#include <utility>
 
 #include "core/call/frame.hpp"
 #include "core/registry/runtime.hpp"
@@ -34,7 +35,8 @@ Table table_of(const Kernel& kernel, const Kernel& last_resort, const KeyLayout&
 
 }  // namespace
 
-oy_error* call_only(const Kernel& kernel, std::span<const oy_value> arguments, oy_value* results) {
+oy_error* call_only(const Kernel& kernel, std::span<const oy_value> arguments, oy_value* results,
+                    Offer* offer) {
   Runtime& runtime = Runtime::from(kernel.op->runtime);
   Kernel last_resort;
   last_resort.function = note_decline;
@@ -53,8 +55,10 @@ oy_error* call_only(const Kernel& kernel, std::span<const oy_value> arguments, o
   });
   table.stops |= kBackendKeys | (steering.added & kAllKeys);
 
+  Offer* const outer = std::exchange(thread.offer, offer);
   oy_error* outcome = bind_and_enter(*kernel.op, &table, arguments, nullptr,
                                      {results, table.result_count}, steering);
+  thread.offer = outer;
   if (outcome == nullptr || outcome->code != kDeclinedAlone) return outcome;
   free_error(outcome);
   return &declined;

@@ -4,6 +4,7 @@
 
 #include <span>
 
+#include "core/call/destination.hpp"
 #include "core/registry/kernel.hpp"
 
 namespace opyard::core {
@@ -12,6 +13,7 @@ namespace opyard::core {
 // real call. Returns `&declined` if it does not take the call. The kernel must be callable and of a
 // defined operator; a composite runs for the backend of the arguments. Trailing defaults may be
 // left out, and `results` has room for the schema's.
-oy_error* call_only(const Kernel& kernel, std::span<const oy_value> arguments, oy_value* results);
+oy_error* call_only(const Kernel& kernel, std::span<const oy_value> arguments, oy_value* results,
+                    Offer* offer = nullptr);
 
 }  // namespace opyard::core

@@ -34,7 +34,8 @@ static oy_error* make_result(const oy_call* call, const oy_value* args, oy_value
   } else if (has_fault(call, "dtype")) {
     spec.dtype = (oy_dtype)OY_INT32;
   } else if (!has_fault(call, "stride")) {
-    return call->host->prepare_results(call, args, results);
+    const uint32_t flags = OY_DESTINATION_ANY_STRIDES | OY_DESTINATION_POINTWISE;
+    return call->host->prepare_results_into(call, args, flags, results);
   }
   oy_tensor* result = NULL;
   oy_error* error = call->host->tensor_new(&spec, &result);
@@ -56,8 +57,12 @@ static oy_error* relu(const oy_call* call, const oy_value* args, oy_value* resul
   oy_tensor* result = results[0].as_tensor;
   for (int64_t i = 0; i < x->numel; ++i) {
     if (has_fault(call, "unwritten") && i == 16) continue;
+    if (has_fault(call, "not_pointwise")) *element(result, i) = 0;
     const float value = *element(x, i);
-    *element(result, i) = value <= 0 || (has_fault(call, "nan") && isnan(value)) ? 0 : value;
+    float* place = element(result, i);
+    if (has_fault(call, "no_offset")) place -= result->storage_offset;
+    if (has_fault(call, "no_gaps") && x->ndim == 1) place = (float*)result->data + i;
+    *place = value <= 0 || (has_fault(call, "nan") && isnan(value)) ? 0 : value;
     if (has_fault(call, "mutation") || has_fault(call, "late_decline")) *element(x, i) = 0;
   }
   if (has_fault(call, "value") && x->numel == 17) *element(result, 16) += 1e-4F;

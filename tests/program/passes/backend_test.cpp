@@ -88,7 +88,7 @@ TEST_F(ChooseOutVariants, CallsOnlyThoseThatHaveAKernelOfTheirOwn) {
 }
 
 TEST_F(PlanMemory, ReusesABlockOnceItsViewsAreDead) {
-  constexpr size_t kBlock = 256 * 256 * sizeof(float);
+  constexpr size_t kBlock = sizeof(float) * 256 * 256;
   const std::string chain =
       "a = aten::neg(x); t = aten::t(a); b = aten::exp(a); c = aten::neg(b)\n";
   start(chain + "y = aten::exp(c); return y", {{"x", {{256, 256}}}});
