@@ -95,6 +95,12 @@ TEST_F(Conform, QuickLeavesOnlyTheLargeSamplesOut) {
   EXPECT_EQ(tried(quick) + quick["not_run"].get<int>(), tried(all));
 }
 
+TEST_F(Conform, TheBuiltInSamplesFitTheOverloadsWithAGenerator) {
+  const Json all = report("opyard conform aten --op 'rand*_like.generator'");
+  EXPECT_EQ(kernel_in(all, "aten::rand_like.generator", "CompositeExplicitAutograd")["status"],
+            "passed");
+}
+
 TEST_F(Conform, ACrashIsOneFailure) {
   const Json fill = kernel_in(report(deploy("faulty", "crash"), 1), "aten::fill_.Scalar");
   EXPECT_EQ(fill["failures"].size(), 1);
