@@ -242,6 +242,9 @@ void check_aliasing(const StagedCall& tested, const StagedCall* reference) {
     for (size_t j = 0; j < i; ++j) {
       if (may_alias(*results[i].parameter, *results[j].parameter)) continue;
       if (!shares_memory(results[i].tensor, results[j].tensor)) continue;
+      if (i < their_results.size() &&
+          shares_memory(their_results[i].tensor, their_results[j].tensor))
+        continue;
       throw Fault("aliasing", "{} shares memory with {}, but each must be a new tensor.",
                   results[i].name, results[j].name);
     }

@@ -103,7 +103,11 @@ Answer answer_to(const Question& question, const Plan& plan, const Job& job,
   const RuntimeRef bundled(&core::kHost, plan.bundled.get());
   const Subject& subject = plan.subjects.at(question.subject);
   const Sample& sample = subject.samples.at(question.sample);
-  const Inputs inputs = make_inputs(sample, subject.target.schema(), job.seed, bundled);
+  Inputs inputs = make_inputs(sample, subject.target.schema(), job.seed, bundled);
+  if (sample.guessed &&
+      std::ranges::count(subject.target.op->definition->tags, "nondeterministic_seeded") > 0) {
+    inputs.accuracy.uninitialised = true;
+  }
   if (question.wants_timing) return timing_of(subject, sample, inputs);
   if (job.is_quick && inputs.accuracy.most_elements > kMostQuickElements) return {{"not_run"}};
   const auto announce = [&](const std::string& stage) { parent.send(kStageMark + stage); };

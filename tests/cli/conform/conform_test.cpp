@@ -95,10 +95,11 @@ TEST_F(Conform, QuickLeavesOnlyTheLargeSamplesOut) {
   EXPECT_EQ(tried(quick) + quick["not_run"].get<int>(), tried(all));
 }
 
-TEST_F(Conform, TheBuiltInSamplesFitTheOverloadsWithAGenerator) {
-  const Json all = report("opyard conform aten --op 'rand*_like.generator'");
-  EXPECT_EQ(kernel_in(all, "aten::rand_like.generator", "CompositeExplicitAutograd")["status"],
-            "passed");
+TEST_F(Conform, RightKernelsPassThatAreRandomOrShareTheirResultsMemory) {
+  for (const char* op : {"rand_like.generator", "exponential_", "where.default", "bincount"}) {
+    const Json all = report(std::string("opyard conform aten --op ") + op);
+    EXPECT_THAT(column(all["kernels"], "status"), testing::Contains("passed")) << op;
+  }
 }
 
 TEST_F(Conform, ACrashIsOneFailure) {
