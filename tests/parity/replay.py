@@ -26,7 +26,7 @@ ROOT = Path(__file__).absolute().parents[2]
 MANIFEST = "[plugins.aten]\n[plugins.cpu]\noptions = { threads = 1 }\n[plugins.meta]\n"
 CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "opyard"
 INDIRECT_ENTRIES = 2
-OPERATORS = 793  # that a whole run reaches; one that lost its definition would be passed over
+OPERATORS = 796  # that a whole run reaches; one that lost its definition would be passed over
 
 
 @dataclass

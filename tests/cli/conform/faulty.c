@@ -43,6 +43,11 @@ static oy_error* make_result(const oy_call* call, const oy_value* args, oy_value
   return error;
 }
 
+static float* place_of(const oy_call* call, const oy_tensor* result, int64_t index) {
+  if (has_fault(call, "no_gaps") && result->ndim == 1) return (float*)result->data + index;
+  return element(result, index) - (has_fault(call, "no_offset") ? result->storage_offset : 0);
+}
+
 static oy_error* relu(const oy_call* call, const oy_value* args, oy_value* results) {
   const oy_host* host = call->host;
   oy_tensor* x = args[0].as_tensor;
@@ -59,10 +64,7 @@ static oy_error* relu(const oy_call* call, const oy_value* args, oy_value* resul
     if (has_fault(call, "unwritten") && i == 16) continue;
     if (has_fault(call, "not_pointwise")) *element(result, i) = 0;
     const float value = *element(x, i);
-    float* place = element(result, i);
-    if (has_fault(call, "no_offset")) place -= result->storage_offset;
-    if (has_fault(call, "no_gaps") && x->ndim == 1) place = (float*)result->data + i;
-    *place = value <= 0 || (has_fault(call, "nan") && isnan(value)) ? 0 : value;
+    *place_of(call, result, i) = value <= 0 || (has_fault(call, "nan") && isnan(value)) ? 0 : value;
     if (has_fault(call, "mutation") || has_fault(call, "late_decline")) *element(x, i) = 0;
   }
   if (has_fault(call, "value") && x->numel == 17) *element(result, 16) += 1e-4F;
