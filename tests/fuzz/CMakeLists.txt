@@ -41,3 +41,5 @@ endforeach()
 foreach(library fuzz_harnesses opyard_core opyard_loader opyard_program)
   target_compile_options(${library} PRIVATE -O0)
 endforeach()
+target_compile_options(opyard_program PRIVATE
+  -fsanitize-ignorelist=${CMAKE_CURRENT_SOURCE_DIR}/ignored.txt)
