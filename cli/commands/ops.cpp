@@ -28,6 +28,7 @@ std::string how_served(const TableRow& row) {
   if (row.candidates.empty()) return "missing";
   const core::Candidate& winner = row.candidates.front();
   if (winner.kind == row.key) return "native";
+  if (winner.kind == "decomposition") return "decomposed";
   return winner.is_composite ? "composite" : winner.kind;
 }
 
@@ -62,9 +63,11 @@ std::string to_text(const std::vector<Explanation>& ops) {
   for (const TableRow* row : backends_of(ops.front())) {
     table.front().push_back(row->key);
     std::map<std::string, size_t>& counts = totals[row->key];
-    summary += fmt::format("  {}: {} native, {} composite, {} by fallback, {} missing\n", row->key,
-                           counts["native"], counts["composite"],
-                           counts["fallback"] + counts["fallthrough"], counts["missing"]);
+    summary += fmt::format(
+        "  {}: {} native, {} composite, {}{} by fallback, {} missing\n", row->key, counts["native"],
+        counts["composite"],
+        counts["decomposed"] > 0 ? fmt::format("{} decomposed, ", counts["decomposed"]) : "",
+        counts["fallback"] + counts["fallthrough"], counts["missing"]);
   }
   return format_table(table) + summary;
 }

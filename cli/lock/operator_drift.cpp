@@ -27,6 +27,10 @@ const Winner* winner_for(const Winners& winners, const std::string& dtype) {
 
 std::string describe(const Winner* winner) {
   if (winner == nullptr) return "nobody";
+  if (winner->serving == Serving::Decomposed) {
+    return fmt::format("the decomposition of \"{}\" into {}", winner->plugin,
+                       core::list_in_words(winner->into));
+  }
   const bool is_native = winner->serving == Serving::Native;
   return fmt::format("the {} of \"{}\"", is_native ? "kernel" : to_string(winner->serving),
                      winner->plugin);
@@ -103,9 +107,11 @@ class OperatorComparer {
     const std::string& plugin = side.added_keys.at(key);
     const bool is_locked = file_.lock.plugins.contains(plugin);
     add("", plugin, is_locked ? file_.source_of({"plugins", plugin, "keys"}) : file_.source_of({}),
-        fmt::format("the key {} is {}. Its operators: {} native, {} composite, {} by fallback.",
+        fmt::format("the key {} is {}. Its operators: {} native, {} composite, {} decomposed, {} "
+                    "by fallback.",
                     key, is_new ? "new" : "gone", counts[Serving::Native],
-                    counts[Serving::Composite], counts[Serving::Fallback]))
+                    counts[Serving::Composite], counts[Serving::Decomposed],
+                    counts[Serving::Fallback]))
         .key = key;
   }
 

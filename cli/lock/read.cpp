@@ -176,10 +176,13 @@ class Reader {
     checker_.read_keys(table, "a winner",
                        {{"native", plugin},
                         {"composite", plugin},
+                        {"decomposed", plugin},
                         {"fallback", plugin},
                         {"fallthrough", plugin},
-                        {"dtypes", dtypes}});
-    if (plugins != 1) reject("a winner takes one of native, composite, fallback and fallthrough.");
+                        {"dtypes", dtypes},
+                        {"into", [&](const Node& node) { winner.into = sorted_strings(node); }}});
+    if (plugins != 1)
+      reject("a winner takes one of native, composite, decomposed, fallback and fallthrough.");
     return winner;
   }
 

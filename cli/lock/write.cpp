@@ -42,6 +42,7 @@ std::string winner_of(const core::Winner& winner) {
   } else if (!winner.dtypes.empty()) {
     text += ", dtypes = " + to_toml(winner.dtypes);
   }
+  if (!winner.into.empty()) text += ", into = " + to_toml(winner.into);
   return text + " }";
 }
 

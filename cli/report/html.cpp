@@ -19,7 +19,8 @@ using core::Inventory;
 using core::Winner;
 using core::Winners;
 
-constexpr std::array<std::string_view, 4> kClasses = {"native", "composite", "fallback", "missing"};
+constexpr std::array<std::string_view, 5> kClasses = {"native", "composite", "decomposed",
+                                                      "fallback", "missing"};
 constexpr size_t kLongestOpenGroup = 20;
 
 // All text that is not the page's own goes through this, and never into its script or style.

@@ -37,14 +37,14 @@ oy_error* Profiler::pass_on(const Call& call, oy_value* results, const Kernel*& 
   }
   oy_error* outcome = offer_and_name(frame.table, call.arguments().data(), results, traits, taker);
   if (outcome != nullptr ||
-      (taker->key != nullptr && (taker->is_composite || taker->key->kind == KeyKind::Backend))) {
+      (taker->key != nullptr && (taker->only_calls() || taker->key->kind == KeyKind::Backend))) {
     return outcome;
   }
   // BackendSelect or another layer has passed it on, and does not say to whom.
   runtime_.read([&](const Registry& registry) {
     const graph::Coverage coverage =
         graph::cover(registry, frame.op->name, graph::backend_key(registry, target),
-                     graph::dtypes_of(call.arguments()));
+                     dtype_uses(call.arguments()));
     if (coverage.kernel != nullptr) taker = coverage.kernel;
   });
   return nullptr;

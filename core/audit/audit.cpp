@@ -187,6 +187,14 @@ class Auditor {
       add(FindingKind::SchemaMismatch, kernel, describe_mismatch(kernel, *kernel.op->definition));
     }
     if (kernel.pattern != nullptr) check_pattern(kernel);
+    for (const Need& need : kernel.needs) {
+      if (need.op->definition != nullptr) continue;
+      const std::string nearest = nearest_defined(registry_, need.name);
+      add(FindingKind::DanglingImpl, kernel,
+          fmt::format("{} needs {}, which is not defined.{}", subject(kernel), need.name,
+                      did_you_mean(nearest)))
+          .suggestion = nearest;
+    }
     if ((kernel.flags & OY_KERNEL_STUB) != 0) {
       add(FindingKind::Stub, kernel, subject(kernel) + " is a placeholder.");
     }
@@ -204,7 +212,7 @@ class Auditor {
 
   void check_rivals(const OperatorEntry& op) {
     for (auto loser = op.kernels.begin(); loser != op.kernels.end(); ++loser) {
-      if (!(*loser)->is_callable()) continue;
+      if (!(*loser)->is_callable() || (*loser)->is_decomposition) continue;
       const auto winner = std::find_if(op.kernels.begin(), loser, [&](const Kernel* other) {
         return other->key == (*loser)->key && other->is_callable() &&
                share_a_dtype(*other, **loser);
@@ -341,9 +349,19 @@ class Auditor {
         .suggestion = nearest.best();
   }
 
+  bool adds_a_device(const Owner& plugin) const {
+    return std::ranges::any_of(registry_.layout().devices,
+                               [&](const auto& device) { return device->owner.get() == &plugin; });
+  }
+
   void check_exclusions(const Owner& plugin) {
     for (const OperatorPattern& pattern : plugin.settings.exclude) {
       if (has_kernel_for(plugin.settings.name, pattern)) continue;
+      if (adds_a_device(plugin) && std::ranges::any_of(operators_, [&](const OperatorEntry* op) {
+            return op->is_decomposable && pattern.matches(op->full_name);
+          })) {
+        continue;
+      }
       report_unused("exclusion", pattern, plugin.settings.name);
     }
   }

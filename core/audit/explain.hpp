@@ -2,6 +2,7 @@
 #pragma once
 
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "core/registry/registry.hpp"
@@ -9,12 +10,14 @@
 namespace opyard::core {
 
 struct Candidate {
-  // The key that it is registered at, or "fallback" or "fallthrough".
+  // The key that it is registered at, or "decomposition", "fallback" or "fallthrough".
   std::string kind;
   std::string plugin;  // empty for the program's and for opyard's own
   std::string owner;   // in words
   std::string source;
-  std::vector<std::string> dtypes;  // empty for all
+  std::vector<std::string> dtypes;                                                // empty for all
+  std::vector<std::pair<std::string, std::vector<std::string>>> argument_dtypes;  // by name
+  std::vector<std::string> needs;  // of a decomposition
   bool is_composite = false;
   // For the first of a row, why it wins; for the others, why they lose or are never called.
   std::string reason;

@@ -16,7 +16,8 @@ std::string winner_of(const TableRow& row) {
 }
 
 std::string describe(const Candidate& candidate) {
-  const bool is_kernel = candidate.kind != "fallback" && candidate.kind != "fallthrough";
+  const bool is_kernel = candidate.kind != "fallback" && candidate.kind != "fallthrough" &&
+                         candidate.kind != "decomposition";
   std::string text = candidate.kind + (is_kernel ? " kernel" : "");
   if (candidate.plugin.empty() && candidate.source.empty()) return text;
   text += " of " + candidate.owner;
@@ -24,6 +25,10 @@ std::string describe(const Candidate& candidate) {
   if (!candidate.dtypes.empty() && candidate.dtypes.size() < kNamedDTypes.size()) {
     text += ", for " + list_in_words(candidate.dtypes);
   }
+  for (const auto& [argument, dtypes] : candidate.argument_dtypes) {
+    text += fmt::format(", with {} in {}", argument, list_in_words(dtypes, "or"));
+  }
+  if (!candidate.needs.empty()) text += "\n  into: " + list_in_words(candidate.needs);
   return text;
 }
 
@@ -34,16 +39,24 @@ std::string describe(const TableRow& row) {
   if (winner.kind != "fallback" && !winner.source.empty()) text += "\n  why: " + winner.reason;
   for (const Candidate& shadowed : std::span(row.candidates).subspan(1)) {
     const bool decomposes = winner.kind == "fallback" && winner.owner == "built in";
-    text += (decomposes ? "\n  which runs: " : "\n  shadows: ") + describe(shadowed);
+    text += (decomposes                         ? "\n  which runs: "
+             : shadowed.kind == "decomposition" ? "\n  then: "
+                                                : "\n  shadows: ") +
+            describe(shadowed);
   }
   return text;
 }
 
 Json candidate_as_json(const Candidate& candidate) {
+  Json by_argument = Json::object();
+  for (const auto& [argument, dtypes] : candidate.argument_dtypes)
+    by_argument.set(argument, dtypes);
   return Json::object({{"kind", candidate.kind},
                        {"plugin", candidate.plugin},
                        {"source", candidate.source},
                        {"dtypes", candidate.dtypes},
+                       {"argument_dtypes", by_argument},
+                       {"needs", candidate.needs},
                        {"reason", candidate.reason}});
 }
 

@@ -6,6 +6,8 @@
 #include <sstream>
 
 #include "core/ir/pattern.hpp"
+#include "core/registry/accepted_dtypes.hpp"
+#include "core/registry/decompositions.hpp"
 #include "core/registry/precedence.hpp"
 #include "core/registry/registry.hpp"
 #include "core/support/forks.hpp"
@@ -21,7 +23,8 @@ std::vector<std::string> names_of(std::span<const DType> dtypes) {
 
 Serving serving_of(const Kernel& kernel) {
   if (kernel.is_fallthrough()) return Serving::Fallthrough;
-  if (kernel.is_fallback()) return Serving::Fallback;
+  if (kernel.falls_back()) return Serving::Fallback;
+  if (kernel.is_decomposition) return Serving::Decomposed;
   return kernel.key->is_composite() ? Serving::Composite : Serving::Native;
 }
 
@@ -34,13 +37,12 @@ Winners winners_at(const OperatorEntry& op, const Key& key) {
     return std::ranges::all_of(dtypes, [&](DType each) { return taken.contains(each); });
   };
   for (const Kernel* kernel : candidates) {
-    const bool takes_any = kernel->dtypes.empty();
-    if (is_built_in(*kernel) || (takes_any ? has_taken(kNamedDTypes) : has_taken(kernel->dtypes))) {
-      continue;
-    }
-    winners.push_back({serving_of(*kernel), kernel->origin.plugin(), names_of(kernel->dtypes)});
-    if (takes_any) break;
-    taken.insert(kernel->dtypes.begin(), kernel->dtypes.end());
+    const std::optional<std::vector<DType>> dtypes = AcceptedDTypes(*kernel, key).general();
+    if (is_built_in(*kernel) || (dtypes ? has_taken(*dtypes) : has_taken(kNamedDTypes))) continue;
+    winners.push_back({serving_of(*kernel), kernel->origin.plugin(),
+                       names_of(dtypes.value_or(std::vector<DType>())), names_of_needs(*kernel)});
+    if (!dtypes) break;
+    taken.insert(dtypes->begin(), dtypes->end());
   }
   return winners;
 }

@@ -12,10 +12,10 @@ namespace opyard::core {
 
 class Registry;
 
-enum class Serving { Native, Composite, Fallback, Fallthrough };
+enum class Serving { Native, Composite, Decomposed, Fallback, Fallthrough };
 
-inline constexpr std::array<std::string_view, 4> kServingNames = {"native", "composite", "fallback",
-                                                                  "fallthrough"};
+inline constexpr std::array<std::string_view, 5> kServingNames = {
+    "native", "composite", "decomposed", "fallback", "fallthrough"};
 
 inline std::string_view to_string(Serving serving) {
   return kServingNames.at(static_cast<size_t>(serving));
@@ -25,6 +25,7 @@ struct Winner {
   Serving serving = Serving::Native;
   std::string plugin;
   std::vector<std::string> dtypes;  // as declared, sorted by name; empty for any
+  std::vector<std::string> into;    // what a decomposition calls, sorted
 
   bool operator==(const Winner&) const = default;
 };

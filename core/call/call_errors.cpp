@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "core/call/awareness.hpp"
+#include "core/registry/accepted_dtypes.hpp"
 #include "core/registry/custom_kernel_rules.hpp"
 #include "core/registry/not_found.hpp"
 #include "core/registry/precedence.hpp"
@@ -34,10 +35,11 @@ std::string key_name_at(const Registry& registry, int entry) {
   return "a released key";
 }
 
-std::string describe_declines(const Table& table, int entry, const oy_value* arguments,
+std::string describe_declines(const Table& table, Stop stop, const oy_value* arguments,
                               Traits traits) {
+  const std::vector<DTypeUse> uses = dtype_uses({arguments, table.argument_count});
   std::string text;
-  for (const auto* next = table.candidates_at(entry); (*next)->function != nullptr; ++next) {
+  for (const auto* next = table.candidates_at(stop.entry); (*next)->function != nullptr; ++next) {
     const Kernel& kernel = **next;
     if ((traits & kSymbolic) != 0 && !takes_symbols(kernel)) {
       text += fmt::format("\n  Passed over {}, {}.", describe_kernel(kernel),
@@ -45,12 +47,17 @@ std::string describe_declines(const Table& table, int entry, const oy_value* arg
       continue;
     }
     text += "\n  Declined by " + describe_kernel(kernel);
-    if (const auto dtype = first_undeclared_dtype(kernel, {arguments, table.argument_count})) {
-      std::vector<std::string> declared;
-      declared.reserve(kernel.dtypes.size());
-      for (const DType each : kernel.dtypes) declared.push_back(to_string(each));
-      text +=
-          fmt::format(", which takes {} but not {}", list_in_words(declared), to_string(*dtype));
+    const DeviceSlot* device = table.layout->device_at(stop.key);
+    const AcceptedDTypes accepted(kernel, device != nullptr ? &device->dtypes : nullptr);
+    if (const DTypeUse* refused = accepted.first_refused(uses)) {
+      std::vector<std::string> names;
+      for (const DType each : accepted.of(refused->argument).value_or(std::vector<DType>())) {
+        names.push_back(to_string(each));
+      }
+      text += fmt::format(", which takes {} but not {}", list_in_words(names),
+                          to_string(refused->dtype));
+      if (!kernel.argument_dtypes.empty())
+        text += " for " + argument_name(table, refused->argument);
     }
     text += '.';
   }
@@ -66,7 +73,7 @@ std::string describe_registered(const OperatorEntry& op) {
           fmt::format("\n  {} excludes {}.", kernel->excluded_by->source, describe_kernel(*kernel));
     } else if (kernel->mismatched) {
       unusable += "\n  Not used: " + describe_mismatch(*kernel, *op.definition);
-    } else if (!kernel->stands_back) {
+    } else if (!kernel->stands_back && !kernel->is_decomposition) {
       keys.push_back(kernel->key->name + (kernel->is_fallthrough() ? " (a fallthrough)" : ""));
     }
   }
@@ -77,23 +84,6 @@ std::string describe_registered(const OperatorEntry& op) {
 }
 
 }  // namespace
-
-std::optional<DType> first_undeclared_dtype(const Kernel& kernel,
-                                            std::span<const oy_value> arguments) {
-  std::optional<DType> found;
-  if (kernel.dtypes.empty()) return found;
-  const bool takes_any_scalar = (kernel.flags & OY_KERNEL_HOST_SCALARS) != 0;
-  for (const oy_value& argument : arguments) {
-    for_each_tensor(argument, [&](const oy_tensor* tensor) {
-      if (takes_any_scalar && is_host_scalar(tensor)) return;
-      const DType dtype = from_c(tensor->dtype);
-      if (!found && std::count(kernel.dtypes.begin(), kernel.dtypes.end(), dtype) == 0) {
-        found = dtype;
-      }
-    });
-  }
-  return found;
-}
 
 void refuse_argument_count(const Table& table, size_t given) {
   refuse_call(table, OY_TYPE_MISMATCH,
@@ -163,7 +153,7 @@ void refuse_foreign_tensor(const Table& table, size_t index, const TensorObject&
 
 void refuse_unserved(const Table& table, Stop stop, const oy_value* arguments, Traits traits) {
   throw Error(OY_NOT_IMPLEMENTED, runtime_of(table).read([&](const Registry& registry) {
-    const std::string declines = describe_declines(table, stop.entry, arguments, traits);
+    const std::string declines = describe_declines(table, stop, arguments, traits);
     std::string where = key_name_at(registry, stop.entry);
     std::string advice;
     if (stop.key == 0) {

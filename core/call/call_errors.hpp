@@ -33,8 +33,4 @@ namespace opyard::core {
 // Adds the operator, the kernel's owner and its source to an error on its way up.
 void name_kernel_in(oy_error* error, const Table& table, const Kernel& kernel) noexcept;
 
-// The dtype of the first tensor that the kernel did not declare, if it declared any.
-std::optional<DType> first_undeclared_dtype(const Kernel& kernel,
-                                            std::span<const oy_value> arguments);
-
 }  // namespace opyard::core

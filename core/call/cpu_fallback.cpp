@@ -4,11 +4,11 @@
 #include <vector>
 
 #include "core/call/device_call.hpp"
+#include "core/call/fallback_policy.hpp"
 #include "core/call/frame.hpp"
 #include "core/call/mirror.hpp"
 #include "core/device/memory.hpp"
 #include "core/registry/hooks.hpp"
-#include "core/registry/runtime.hpp"
 #include "core/support/abi.hpp"
 
 namespace opyard::core {
@@ -33,59 +33,18 @@ class Fallback {
     if (slot_ == nullptr) {
       fail(OY_INVALID_ARGUMENT, "the CPU fallback serves only the key of an added device type.");
     }
-    Backend& backend = backend_of(*slot_);
-    admit(backend);
-    FallbackCounts copied;
-    std::vector<Value> results = run_over_copies(copied);
-    backend.count_fallback(table_.op->full_name, copied);
-    return results;
-  }
-
- private:
-  // Where the manifest excludes this backend's kernel, if it does.
-  std::string exclusion() const {
-    return Runtime::from(table_.op->runtime).read([&](const Registry&) {
-      for (const Kernel* kernel : table_.op->kernels) {
-        if (kernel->key->slot == slot_->slot && kernel->excluded_by != nullptr) {
-          return kernel->excluded_by->source;
-        }
-      }
-      return std::string();
-    });
-  }
-
-  void admit(Backend& backend) const {
-    const std::string& op = table_.op->full_name;
-    const Kernel& first = **table_.candidates_at(stop_.entry);
-    const bool after_decline = !first.is_fallback();
-    const auto lack = [&] {
-      if (const std::string rule = exclusion(); !after_decline && !rule.empty()) {
-        return fmt::format("{} excludes the {} kernel of {}", rule, backend.name(), op);
-      }
-      return fmt::format("{} has no kernel for {}{}", backend.name(), op,
-                         after_decline ? " that takes this call" : "");
-    };
-    if (backend.fallback_policy() == CpuFallback::Deny) {
-      fail(OY_NOT_IMPLEMENTED,
-           "{}, and the manifest sets cpu_fallback = \"deny\" for {}.\n"
-           "  Set it to \"warn\" or \"allow\" to run the operator on the CPU.",
-           lack(), backend.owner());
-    }
     for (const Parameter& result : schema_.results) {
       if (!mentions(result.type, TypeKind::Device)) continue;
       fail(OY_NOT_IMPLEMENTED,
-           "{}, and it cannot fall back: it returns a device, which would be cpu.", lack());
+           "{} has no kernel for {}, and it cannot fall back: it returns a device, which would be "
+           "cpu.",
+           backend_of(*slot_).name(), table_.op->name);
     }
-    const bool is_first = backend.count_fallback(op, {1, after_decline ? 1U : 0U});
-    if (is_first && backend.fallback_policy() == CpuFallback::Warn) {
-      Runtime::from(table_.op->runtime)
-          .log(OY_LOG_WARNING,
-               fmt::format("{}, so it runs on the CPU, over copies. To hear no more of such cases, "
-                           "set cpu_fallback = \"allow\" for {}.",
-                           lack(), backend.owner()));
-    }
+    const HostPassage passage(*slot_, table_, stop_.entry);
+    return run_over_copies();
   }
 
+ private:
   template <class Visit>
   void for_each_written(const Visit& visit) const {
     for (size_t i = 0; i < arguments_.size(); ++i) {
@@ -126,9 +85,9 @@ class Fallback {
     return device_;
   }
 
-  std::vector<Value> run_over_copies(FallbackCounts& copied) const {
+  std::vector<Value> run_over_copies() const {
     const oy_device target = device_of_results();
-    Mirror mirror(schema_, arguments_, copied);
+    Mirror mirror(schema_, arguments_);
     const std::vector<Value> on_cpu = call_on_cpu(mirror);
     for_each_written([&](oy_tensor* tensor) { mirror.write_back(tensor); });
     std::vector<Value> results;

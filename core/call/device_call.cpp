@@ -6,10 +6,12 @@
 #include <mutex>
 #include <utility>
 
+#include "core/call/host_scalars.hpp"
 #include "core/device/backend.hpp"
 #include "core/device/capture.hpp"
 #include "core/device/failures.hpp"
 #include "core/device/memory.hpp"
+#include "core/registry/accepted_dtypes.hpp"
 #include "core/registry/hooks.hpp"
 #include "core/support/abi.hpp"
 #include "core/support/forks.hpp"
@@ -149,7 +151,7 @@ DeviceCall::DeviceCall(const Table& table, const Kernel& kernel, Traits key,
   DeviceGraph* const graph = DeviceGraph::in_capture();
   if (graph != nullptr) graph->admit(table, kernel);
   convert_layouts(kernel);
-  if (kernel.is_composite || (key & kDeviceKeys) == 0) return;
+  if (kernel.only_calls() || (key & kDeviceKeys) == 0) return;
   const oy_device device = device_of_call(table, key, arguments);
   const std::shared_ptr<const DeviceSlot>& shared_slot = table.layout->find_device(device.type);
   const DeviceSlot& slot = *shared_slot;
@@ -167,16 +169,17 @@ DeviceCall::DeviceCall(const Table& table, const Kernel& kernel, Traits key,
   stream_ = graph != nullptr ? graph->stream_on(context) : stream.native;
   const bool moves_scalars =
       (kernel.flags & (OY_KERNEL_HOST_SCALARS | OY_KERNEL_MIXED_DEVICES)) == 0;
-  const auto upload = [&](const oy_tensor* scalar) {
-    oy_tensor_spec spec = spec_of(scalar);
-    spec.device = device;
-    spec.storage_offset = 0;
-    Tensor moved = allocate_tensor(spec, shared_slot);
-    copy_bytes(moved.get(), scalar);
-    return moved;
-  };
   for (size_t i = 0; i < table.argument_count; ++i) {
-    if (moves_scalars) replace(i, is_host_scalar, upload);
+    const auto move = [&](oy_tensor* scalar) {
+      const oy_value alone = oy_value_tensor(scalar);
+      DTypeUse use = dtype_uses({&alone, 1}).front();
+      use.argument = i;
+      const std::optional<DType> dtype =
+          AcceptedDTypes(kernel, &slot.dtypes)
+              .passed_as(use, dtype_uses({given_, table.argument_count}));
+      return move_scalar(table, scalar, dtype.value_or(use.dtype), device, shared_slot);
+    };
+    if (moves_scalars) replace(i, is_host_scalar, move);
     for_each_tensor(this->arguments()[i], [&](const oy_tensor* tensor) {
       if (from_c(tensor->device) == from_c(device)) {
         note_use(tensor, stream);

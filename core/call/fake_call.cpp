@@ -10,6 +10,7 @@
 #include "core/call/call_errors.hpp"
 #include "core/call/device_call.hpp"
 #include "core/call/fake_values.hpp"
+#include "core/registry/accepted_dtypes.hpp"
 #include "core/registry/runtime.hpp"
 #include "core/support/abi.hpp"
 #include "core/tensor/symbolic_values.hpp"
@@ -111,7 +112,7 @@ oy_error* try_fake_candidate(const Table& table, const Kernel* const* candidate,
   const Kernel& kernel = **candidate;
   const Arguments given(arguments, table.argument_count);
   const bool at_backend = stop.key <= bit(kMetaSlot);
-  if (first_undeclared_dtype(kernel, given)) return &declined;
+  if (AcceptedDTypes(kernel, nullptr).first_refused(dtype_uses(given)) != nullptr) return &declined;
   if ((traits & kSymbolic) != 0 && !takes_symbols(kernel)) {
     if (at_backend) return &declined;
     refuse_unaware(table, kernel, arguments);

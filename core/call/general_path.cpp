@@ -9,8 +9,10 @@
 #include "core/call/destination.hpp"
 #include "core/call/device_call.hpp"
 #include "core/call/fake_call.hpp"
+#include "core/call/fallback_policy.hpp"
 #include "core/call/frame.hpp"
 #include "core/call/kernel_watch.hpp"
+#include "core/registry/accepted_dtypes.hpp"
 #include "core/registry/hooks.hpp"
 #include "core/registry/not_found.hpp"
 #include "core/registry/type_check.hpp"
@@ -61,10 +63,21 @@ void prepare_writes(const Table& table, const oy_value* arguments, Traits traits
   });
 }
 
-bool takes_dtypes(const Kernel& kernel, const Table& table, const oy_value* arguments,
-                  Traits traits) {
-  if (kernel.dtypes.empty() || (traits & kernel.leaves_fast_path & kAllDTypes) == 0) return true;
-  return !first_undeclared_dtype(kernel, {arguments, table.argument_count});
+// `device` is null unless the call is on an added one.
+bool takes_dtypes(const Kernel& kernel, const Table& table, const DeviceSlot* device,
+                  const oy_value* arguments, Traits traits) {
+  const Traits doubtful = kernel.leaves_fast_path | (device != nullptr ? device->other_dtypes : 0);
+  if ((traits & doubtful & kAllDTypes) == 0) return true;
+  const AcceptedDTypes accepted(kernel, device != nullptr ? &device->dtypes : nullptr);
+  bool takes_all = true;
+  bool has_scalars = false;
+  for_each_argument_tensor(table, arguments, [&](size_t index, const TensorObject& tensor) {
+    if (accepted.contains(index, from_c(tensor.dtype))) return;
+    if (!is_host_scalar(&tensor)) takes_all = false;
+    has_scalars = true;
+  });
+  if (!takes_all || !has_scalars || (kernel.flags & OY_KERNEL_HOST_SCALARS) != 0) return takes_all;
+  return accepted.first_refused(dtype_uses({arguments, table.argument_count})) == nullptr;
 }
 
 // Gives `declined` if the candidate does not take the call.
@@ -83,7 +96,12 @@ oy_error* try_candidate(const Table& table, const Kernel* const* candidate, Stop
       return pass_on_mixed_devices(candidate, *mixed);
     }
   }
-  if (!takes_dtypes(kernel, table, arguments, traits)) return &declined;
+  const DeviceSlot* device = on_device ? table.layout->device_at(stop.key) : nullptr;
+  if (!takes_dtypes(kernel, table, device, arguments, traits)) return &declined;
+  std::optional<HostPassage> passage;
+  if (device != nullptr && (kernel.flags & OY_KERNEL_ON_HOST) != 0) {
+    passage.emplace(*device, table, stop.entry);
+  }
   // Kernels above the backends, and those for meta, read no elements.
   const bool must_convert = (traits & kOwnLayout) != 0 && stop.key < bit(kMetaSlot);
   if (!on_device && !must_convert)

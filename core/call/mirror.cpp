@@ -40,8 +40,7 @@ bool same_geometry(const oy_tensor* tensor, const oy_tensor_spec& spec) {
 
 }  // namespace
 
-Mirror::Mirror(const Schema& schema, std::span<const oy_value> arguments, FallbackCounts& counts)
-    : counts_(counts) {
+Mirror::Mirror(const Schema& schema, std::span<const oy_value> arguments) {
   std::vector<oy_tensor*> on_device;
   const bool sees_all = speaks_of_storage(schema);
   for (size_t i = 0; i < arguments.size(); ++i) {
@@ -60,7 +59,6 @@ Mirror::Mirror(const Schema& schema, std::span<const oy_value> arguments, Fallba
     window.on_cpu = allocate_bytes(bytes, to_c(Device::cpu()), nullptr);
     TensorObject::from(window.on_cpu.get()).shared_storage().hosts_views = 1;  // a twin may grow
     copy_bytes(window.on_cpu.get(), view_bytes(window.tensor, window.first, bytes).get());
-    counts_.bytes_to_host += bytes;
   }
   for (oy_tensor* tensor : on_device) add_twin(tensor);
 }
@@ -94,7 +92,7 @@ void Mirror::write_back(oy_tensor* written) {
   const oy_tensor_spec spec = spec_of(result);
   if (!same_geometry(written, spec)) resize_tensor(written, spec);
   if (result->numel == 0) return;
-  counts_.bytes_to_device += write_from_mirror(written, result);
+  write_from_mirror(written, result);
 }
 
 Tensor Mirror::result_on(oy_device device, const std::shared_ptr<const DeviceSlot>& slot,
@@ -117,7 +115,6 @@ Tensor Mirror::result_on(oy_device device, const std::shared_ptr<const DeviceSlo
   if (!moved.defined()) {
     moved = allocate_bytes(storage.bytes, device, slot);
     copy_bytes(moved.get(), view_bytes(strided.get(), 0, storage.bytes).get());
-    counts_.bytes_to_device += storage.bytes;
   }
   return Tensor::adopt(view_tensor(moved.get(), spec_of(strided.get())));
 }

@@ -10,7 +10,6 @@
 #include <set>
 #include <span>
 
-#include "core/device/backend.hpp"
 #include "core/schema/schema.hpp"
 #include "core/tensor/tensor.hpp"
 
@@ -19,7 +18,7 @@ namespace opyard::core {
 class Mirror {
  public:
   // Of a storage that the operator only reads, it copies just the part that the tensors span.
-  Mirror(const Schema& schema, std::span<const oy_value> arguments, FallbackCounts& counts);
+  Mirror(const Schema& schema, std::span<const oy_value> arguments);
 
   // A CPU tensor stands for itself.
   Tensor on_cpu(oy_tensor* argument) const;
@@ -47,7 +46,6 @@ class Mirror {
   void widen_window(const oy_tensor* tensor, bool whole);
   void add_twin(oy_tensor* tensor);
 
-  FallbackCounts& counts_;
   std::map<const oy_storage*, Window> windows_;  // by the device's storage
   std::map<oy_tensor*, Twin> twins_;
   std::set<const oy_storage*> already_on_cpu_;  // of arguments; a view of one must stay a view

@@ -71,6 +71,17 @@ std::vector<Value> run_shape_rule(const Frame& frame, const oy_value* arguments)
   return results_at(frame.table, bit(kMetaSlot), twins);
 }
 
+bool lacks_a_dtype(const DeviceSlot* device, const std::vector<Value>& results) {
+  if (device == nullptr || device->dtypes.empty()) return false;
+  bool lacks = false;
+  for (const Value& result : results) {
+    for_each_tensor(result.get(), [&](const oy_tensor* tensor) {
+      lacks |= std::ranges::count(device->dtypes, from_c(tensor->dtype)) == 0;
+    });
+  }
+  return lacks;
+}
+
 // With `flags`, the result may be the destination on offer.
 oy_error* prepare(const oy_call* call, const oy_value* arguments, std::optional<uint32_t> flags,
                   oy_value* results) {
@@ -89,6 +100,8 @@ oy_error* prepare(const oy_call* call, const oy_value* arguments, std::optional<
     if (declines) return;
     const Schema& schema = frame.table.definition->schema;
     std::vector<Value> made = run_shape_rule(frame, arguments);
+    declines = lacks_a_dtype(frame.table.layout->find_device(device.type).get(), made);
+    if (declines) return;
     const auto allocate = [&](const oy_tensor* shape) {
       if (flags) {
         oy_tensor_spec wanted = spec_of(shape);

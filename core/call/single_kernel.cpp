@@ -26,7 +26,7 @@ Table table_of(const Kernel& kernel, const Kernel& last_resort, const KeyLayout&
   table.candidates.insert(table.candidates.end(), {&kernel, &last_resort, table.candidates[0]});
   for (const Key* key : layout.keys) {
     const bool serves_it = key->kind == KeyKind::Backend || key->kind == KeyKind::Undefined;
-    if (key == kernel.key || (kernel.is_composite && serves_it)) {
+    if (key == kernel.key || (kernel.only_calls() && serves_it)) {
       table.starts.at(entry_of(*key)) = start;
     }
   }

@@ -70,7 +70,7 @@ void DeviceGraph::launch() const {
 // calls. Any other kernel may count, log or draw numbers on the host.
 void DeviceGraph::admit(const Table& table, const Kernel& kernel) {
   const Owner* owner = kernel.origin.owner.get();
-  if (kernel.is_fallback()) refuse(fmt::format("{} goes to a fallback", table.op->name));
+  if (kernel.falls_back()) refuse(fmt::format("{} goes to a fallback", table.op->name));
   const bool is_atens = std::string_view(table.op->name).starts_with("aten::") &&
                         owner == table.definition->origin.owner.get();
   if (owner == slot_->owner.get() || kernel.pattern != nullptr || is_atens) return;

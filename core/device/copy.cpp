@@ -129,7 +129,7 @@ Tensor merged_span(const Side& to, const Side& from, const Runs& runs) {
 
 // One copy of the whole span beats many short ones, but it would undo what anyone else has written
 // in the gaps since they were read.
-size_t write_elements(const Side& to, const Side& from, bool has_gaps_too) {
+void write_elements(const Side& to, const Side& from, bool has_gaps_too) {
   const Runs runs(to.tensor);
   const Tensor span = view_span(to.tensor);
   const auto spanned = static_cast<size_t>(span.numel());
@@ -141,11 +141,10 @@ size_t write_elements(const Side& to, const Side& from, bool has_gaps_too) {
     if (!lease->is_shared && lease->streams == only(stream)) {
       copy_bytes(span.get(),
                  (has_gaps_too ? view_span(from.tensor) : merged_span(to, from, runs)).get());
-      return spanned;
+      return;
     }
   }
   copy_with_driver(to, OY_COPY_TO_DEVICE, to, from, runs);
-  return runs.count() * runs.length();
 }
 
 bool is_staged_for(const Side& to, const Side& from) {
@@ -195,8 +194,8 @@ void copy_bytes(const oy_tensor* to_tensor, const oy_tensor* from_tensor) {
   }
 }
 
-size_t write_from_mirror(const oy_tensor* to, const oy_tensor* mirror) {
-  return write_elements(Side(to), Side(mirror), true);
+void write_from_mirror(const oy_tensor* to, const oy_tensor* mirror) {
+  write_elements(Side(to), Side(mirror), true);
 }
 
 }  // namespace opyard::core

@@ -7,6 +7,13 @@
 #include "core/support/abi.hpp"
 
 namespace opyard::core {
+namespace {
+
+constinit thread_local CopyCounts copies;
+
+}  // namespace
+
+CopyCounts copies_of_this_thread() { return copies; }
 
 std::shared_ptr<const oy_device_driver> adopt_driver(const oy_device_driver* theirs) {
   const oy_device_driver table = read_struct(theirs, "oy_device_driver");
@@ -68,6 +75,10 @@ void Driver::copy(oy_copy request) const {
   request.struct_size = sizeof request;
   request.index = index_;
   check(table_.copy(table_.self, &request), "while copying on");
+  if (request.kind == OY_COPY_WITHIN_DEVICE) return;
+  const bool is_to_host = request.kind == OY_COPY_TO_HOST;
+  ++(is_to_host ? copies.to_host : copies.to_device);
+  (is_to_host ? copies.bytes_to_host : copies.bytes_to_device) += request.bytes;
 }
 
 void Driver::synchronize(void* stream) const {

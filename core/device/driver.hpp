@@ -15,6 +15,21 @@ std::shared_ptr<const oy_device_driver> adopt_driver(const oy_device_driver* the
 // Throws if the table lacks a function that it needs.
 void require_entries(const oy_device_driver& driver);
 
+struct CopyCounts {
+  uint64_t to_host = 0;
+  uint64_t to_device = 0;
+  uint64_t bytes_to_host = 0;
+  uint64_t bytes_to_device = 0;
+
+  CopyCounts since(const CopyCounts& earlier) const {
+    return {to_host - earlier.to_host, to_device - earlier.to_device,
+            bytes_to_host - earlier.bytes_to_host, bytes_to_device - earlier.bytes_to_device};
+  }
+};
+
+// All that this thread has asked any driver to copy between the host and a device.
+CopyCounts copies_of_this_thread();
+
 // The driver's functions for one device.
 class Driver {
  public:
@@ -23,6 +38,7 @@ class Driver {
 
   const std::string& name() const { return name_; }  // "cuda:0"
   bool has_streams() const { return table_.stream_new != nullptr; }
+  int32_t dlpack_type() const { return table_.dlpack_type; }
   bool has_graphs() const { return table_.graph_begin != nullptr; }
 
   void* allocate(size_t bytes) const;

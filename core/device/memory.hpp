@@ -33,8 +33,8 @@ oy_tensor_spec spec_of(const oy_tensor* tensor);
 // As copy_bytes() in <opyard/device.h>.
 void copy_bytes(const oy_tensor* to, const oy_tensor* from);
 // Writes the elements of a device's tensor from `mirror`, a CPU tensor with its sizes and strides
-// whose gaps were copied from it too. Gives the number of bytes sent.
-size_t write_from_mirror(const oy_tensor* to, const oy_tensor* mirror);
+// whose gaps were copied from it too.
+void write_from_mirror(const oy_tensor* to, const oy_tensor* mirror);
 // All of a tensor's storage on `device`, as a uint8 tensor.
 Tensor copy_storage(const oy_tensor* tensor, oy_device device,
                     const std::shared_ptr<const DeviceSlot>& slot);

@@ -146,6 +146,30 @@ oy_error* event_wait(oy_runtime* runtime, oy_device device, const oy_event* even
   });
 }
 
+int32_t dlpack_type_of(const Named& named) {
+  constexpr int32_t kDLCPU = 1;
+  constexpr int32_t kDLExtDev = 12;
+  if (named.context == nullptr) return kDLCPU;
+  const int32_t stated = named.context->driver.dlpack_type();
+  return stated != 0 ? stated : kDLExtDev;
+}
+
+void* native_stream_of(const Named& named) {
+  return named.context != nullptr ? current_stream(*named.slot, *named.context).native : nullptr;
+}
+
+void hand_over(const Named& named, void* native) {
+  if (named.context == nullptr) return;
+  const Driver& driver = named.context->driver;
+  const oy_stream& own = current_stream(*named.slot, *named.context);
+  if (!driver.has_streams()) return wait_for(*named.slot, named.context->streams, only(own));
+  if (own.native == native) return;
+  const auto free_event = [&](void* event) { driver.free_event(event); };
+  const std::unique_ptr<void, decltype(free_event)> done(driver.record_event(own.native),
+                                                         free_event);
+  driver.hold_back(native, done.get());
+}
+
 oy_error* fallback_stats(oy_runtime* runtime, void (*visit)(void*, const oy_fallback_stats*),
                          void* context) {
   return guarded([&] {
@@ -231,6 +255,19 @@ constinit const oy_device_api kDeviceApi = {
 
     .cpu_fallback = cpu_fallback,
     .fallback_stats = fallback_stats,
+
+    .dlpack_type =
+        [](oy_runtime* runtime, oy_device device, int32_t* out) {
+          return produce(out, [&] { return dlpack_type_of(Named(runtime, device)); });
+        },
+    .stream_native =
+        [](oy_runtime* runtime, oy_device device, void** out) {
+          return produce(out, [&] { return native_stream_of(Named(runtime, device)); });
+        },
+    .stream_hand_over =
+        [](oy_runtime* runtime, oy_device device, void* native) {
+          return guarded([&] { hand_over(Named(runtime, device), native); });
+        },
 };
 
 }  // namespace opyard::core

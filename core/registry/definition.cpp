@@ -4,6 +4,7 @@
 #include <array>
 #include <utility>
 
+#include "core/registry/accepted_dtypes.hpp"
 #include "core/registry/custom_kernel_rules.hpp"
 #include "core/registry/kernel.hpp"
 #include "core/registry/pattern_rules.hpp"
@@ -154,6 +155,7 @@ bool Definition::has_signature(std::string_view signature) const {
 
 bool Definition::suits(const Kernel& kernel) const {
   if (kernel.expected_schema != nullptr && *kernel.expected_schema != schema) return false;
+  if (!objection_to_dtypes(kernel, *this).empty()) return false;
   if (kernel.pattern != nullptr) return objection_to(*kernel.pattern, schema).empty();
   if (kernel.role >= Role::Save) return objection_to_formula(kernel, *this).empty();
   return kernel.expected_signature.empty() || has_signature(kernel.expected_signature);

@@ -10,6 +10,7 @@ void Journal::note(OperatorEntry& op) {
   before.kernels.reserve(op.kernels.size());
   for (Kernel* kernel : op.kernels) before.kernels.push_back({kernel, kernel->standing()});
   if (op.save != nullptr) before.save = {op.save, op.save->standing()};
+  before.decompositions = op.decompositions;
   operators_.push_back(std::move(before));
   op.is_in_journal = true;
 }
@@ -21,8 +22,9 @@ void Journal::note(const Keys& keys) {
 void Journal::note(const NamespaceClaim*& holder) { holders_.emplace_back(&holder, holder); }
 
 void Journal::restore(Keys& keys) noexcept {
-  for (const OperatorBefore& before : operators_) {
+  for (OperatorBefore& before : operators_) {
     OperatorEntry& op = *before.op;
+    op.decompositions = std::move(before.decompositions);
     op.definition = before.definition;
     op.displaced = before.displaced;
     op.kernels.clear();  // which keeps the room that they had

@@ -38,6 +38,7 @@ class Journal {
     const Definition* displaced;
     std::vector<KernelBefore> kernels;
     KernelBefore save;
+    std::vector<std::shared_ptr<const Kernel>> decompositions;
   };
 
   std::vector<OperatorBefore> operators_;

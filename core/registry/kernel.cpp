@@ -11,6 +11,10 @@ std::string describe_kernel(const Kernel& kernel) {
     return fmt::format("the {} impl of {}", kernel.role == Role::Factory ? "factory" : "abstract",
                        kernel.origin.describe());
   }
+  if (kernel.is_decomposition) {
+    return fmt::format("the {} of {}", kernel.falls_back() ? "fallback" : "decomposition",
+                       kernel.origin.describe());
+  }
   return fmt::format("the {} {} of {}", kernel.key->name,
                      kernel.is_fallback() ? "fallback" : "kernel", kernel.origin.describe());
 }

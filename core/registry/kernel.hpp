@@ -4,6 +4,7 @@
 #include <opyard/plugin.h>
 
 #include <memory>
+#include <optional>
 #include <opyard/cxx/types.hpp>
 #include <string>
 #include <vector>
@@ -33,6 +34,19 @@ struct Standing {
   bool stands_back = false;      // it is a pattern, and its operator needs none as a kernel
 };
 
+struct StatedDTypes {
+  size_t argument;
+  std::vector<DType> dtypes;
+};
+
+// As oy_need.
+struct Need {
+  std::string name;
+  uint32_t flags;
+  std::optional<DType> dtype;
+  OperatorEntry* op = nullptr;
+};
+
 struct Kernel : Standing {
   Kernel() = default;
   Kernel(const Kernel&) = delete;
@@ -43,6 +57,9 @@ struct Kernel : Standing {
 
   bool is_fallthrough() const { return (flags & OY_KERNEL_FALLTHROUGH) != 0; }
   bool is_fallback() const { return op == nullptr; }
+  bool falls_back() const { return is_fallback() || (flags & OY_KERNEL_ON_HOST) != 0; }
+  // It reads no elements itself, so it needs no stream.
+  bool only_calls() const { return is_composite || is_decomposition; }
   bool is_callable() const { return excluded_by == nullptr && !mismatched && !stands_back; }
   Standing& standing() { return *this; }
 
@@ -52,11 +69,17 @@ struct Kernel : Standing {
   Traits leaves_fast_path = ~Traits{0};  // a call with any of these is looked at more closely
   uint32_t flags = 0;
   bool is_composite = false;
+  bool is_decomposition = false;
   Role role = Role::Raw;
   std::vector<DType> dtypes;  // empty for all
+  std::vector<StatedDTypes> argument_dtypes;
+  std::vector<Need> needs;
   Origin origin;
   OperatorEntry* op = nullptr;
   Key* key = nullptr;
+  // Tables hold a copy of a decomposition, for one device and with the dtypes that it has there.
+  const Kernel* copy_of = nullptr;
+  const Key* chosen_for = nullptr;
 
   void (*destroy_state)(void*) = nullptr;
   std::unique_ptr<const Schema> expected_schema;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <tuple>
 
+#include "core/registry/accepted_dtypes.hpp"
 #include "core/support/fail.hpp"
 #include "core/support/text.hpp"
 #include "core/tensor/device_names.hpp"
@@ -50,6 +51,13 @@ const std::shared_ptr<const DeviceSlot>& KeyLayout::find_device(int32_t type) co
   return kNone;
 }
 
+const DeviceSlot* KeyLayout::device_at(Traits key) const {
+  for (const auto& device : devices) {
+    if (bit(device->slot) == key) return device.get();
+  }
+  return nullptr;
+}
+
 Keys::Keys() {
   add_backend("CPU", kCpuSlot);
   add_backend("Meta", kMetaSlot);
@@ -57,6 +65,7 @@ Keys::Keys() {
   intern("AutogradCUDA");
   intern("Undefined").kind = KeyKind::Undefined;
   intern("Autograd").kind = KeyKind::Autograd;
+  intern("CompositeDecomposition").kind = KeyKind::Decomposition;
   intern("CompositeImplicitAutograd").kind = KeyKind::Implicit;
   intern("CompositeExplicitAutograd").kind = KeyKind::Explicit;
   intern("CompositeExplicitAutogradNonFunctional").kind = KeyKind::ExplicitNonFunctional;
@@ -134,7 +143,8 @@ void Keys::declare(const KeyDeclaration& declaration, const Keys& before,
   } else {
     const auto slot = std::make_shared<const DeviceSlot>(
         DeviceSlot{runtime, declaration.origin.owner, device_type_number(declaration.name),
-                   free_device_slot(declaration), declaration.backend});
+                   free_device_slot(declaration), declaration.dtypes,
+                   traits_outside(declaration.dtypes), declaration.backend});
     add_backend(backend_key_name(declaration.name), slot->slot);
     device_slots_.at(slot->slot - kFirstDeviceSlot) = slot;
     devices_.push_back({&key, slot});

@@ -26,6 +26,7 @@ enum class KeyKind {
   Layer,
   // The aliases, which stand for several of the above.
   Autograd,
+  Decomposition,
   Implicit,
   Explicit,
   ExplicitNonFunctional,
@@ -40,6 +41,7 @@ struct Key {
   const Kernel* fallback = nullptr;
   const KeyDeclaration* declaration = nullptr;
 
+  bool is_added_device() const { return kind == KeyKind::Backend && declaration != nullptr; }
   bool is_alias() const { return kind >= KeyKind::Autograd; }
   // By its name, which also holds for that of a device type that has not been added yet.
   bool is_autograd() const;
@@ -53,6 +55,7 @@ struct KeyDeclaration {
   bool is_layer = false;
   bool always_on = false;
   std::shared_ptr<Backend> backend;  // if it is a device type with a driver
+  std::vector<DType> dtypes;         // of a device type; empty for all
 };
 
 // A table has an entry for Undefined, for each slot, and for autograd on each backend.
@@ -71,6 +74,7 @@ struct KeyLayout {
 
   // Null if it is not an added type of this runtime.
   const std::shared_ptr<const DeviceSlot>& find_device(int32_t type) const;
+  const DeviceSlot* device_at(Traits key) const;
 };
 
 class Keys {

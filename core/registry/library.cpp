@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "core/registry/accepted_dtypes.hpp"
 #include "core/registry/hooks.hpp"
 #include "core/registry/runtime.hpp"
 #include "core/registry/tags.hpp"
@@ -21,17 +22,31 @@ void require_key_name(std::string_view name) {
   }
 }
 
-Traits undeclared_dtypes(const std::vector<DType>& declared) {
-  if (declared.empty()) return 0;
-  Traits undeclared = kAllDTypes;
-  for (const DType dtype : declared) undeclared &= ~dtype_trait(dtype);
-  return undeclared | kUnnamedDType;
-}
-
 void place_at(Key& key, Kernel& kernel) {
   kernel.key = &key;
   kernel.is_composite = key.is_composite();
+  kernel.is_decomposition = key.kind == KeyKind::Decomposition;
   if (key.slot == kCpuSlot) kernel.leaves_fast_path |= kOffCpu;
+  if (kernel.is_decomposition) kernel.flags |= OY_KERNEL_HOST_SCALARS;
+  if (kernel.is_decomposition ? kernel.is_fallthrough() : !kernel.needs.empty()) {
+    fail(OY_INVALID_ARGUMENT,
+         "{}: a decomposition has a function and the key {}, and no other "
+         "kernel has needs.",
+         kernel.origin.describe(), "CompositeDecomposition");
+  }
+}
+
+void read_kernel_dtypes(const oy_kernel& descriptor, Kernel& kernel) {
+  kernel.dtypes = read_dtypes(descriptor.dtypes, descriptor.dtype_count, "oy_kernel");
+  kernel.leaves_fast_path |= traits_outside(kernel.dtypes);
+  if (descriptor.argument_dtype_count == 0) return;
+  for (const oy_argument_dtypes& each :
+       std::span(required(descriptor.argument_dtypes, "oy_kernel.argument_dtypes"),
+                 descriptor.argument_dtype_count)) {
+    kernel.argument_dtypes.push_back(
+        {each.argument, read_dtypes(each.dtypes, each.dtype_count, "oy_argument_dtypes")});
+    kernel.leaves_fast_path |= traits_outside(kernel.argument_dtypes.back().dtypes);
+  }
 }
 
 const char* key_for(Role role) {
@@ -140,20 +155,22 @@ std::unique_ptr<Kernel> Library::adopt_kernel(const oy_kernel& descriptor) const
 }
 
 void Library::describe_kernel(const oy_kernel& descriptor, Kernel& kernel) const {
-  require_known(descriptor.flags, OY_KERNEL_REPORTS_READS, "oy_kernel.flags");
+  require_known(descriptor.flags, OY_KERNEL_ON_HOST, "oy_kernel.flags");
   kernel.flags = descriptor.flags;
   if (kernel.is_fallthrough()) return;
   kernel.function = required(descriptor.function, "oy_kernel.function");
   if (kernel.function == kHooks.cpu_fallback) kernel.flags |= OY_KERNEL_HOST_SCALARS;
-  if (descriptor.dtypes != nullptr && descriptor.dtype_count == 0) {
-    fail(OY_INVALID_ARGUMENT,
-         "oy_kernel.dtypes is set, but dtype_count is 0. Set both or neither.");
+  kernel.leaves_fast_path =
+      (kernel.flags & OY_KERNEL_ON_HOST) != 0 ? ~kAllDTypes : kNeedsGeneralPath;
+  read_kernel_dtypes(descriptor, kernel);
+  if (descriptor.need_count > 0) required(descriptor.needs, "oy_kernel.needs");
+  for (const oy_need& need : std::span(descriptor.needs, descriptor.need_count)) {
+    require_known(need.flags, OY_NEED_FOR_CASTING, "oy_need.flags");
+    OperatorName name = parse_operator_name(required(need.op, "oy_need.op"));
+    if (name.ns.empty()) qualify(name);
+    kernel.needs.push_back({to_string(name), need.flags});
+    if (need.dtype.bits != 0) kernel.needs.back().dtype = from_c(need.dtype);
   }
-  if (descriptor.dtype_count > 0) required(descriptor.dtypes, "oy_kernel.dtypes");
-  for (const oy_dtype dtype : std::span(descriptor.dtypes, descriptor.dtype_count)) {
-    kernel.dtypes.push_back(from_c(dtype));
-  }
-  kernel.leaves_fast_path = kNeedsGeneralPath | undeclared_dtypes(kernel.dtypes);
   kernel.expected_signature = text_or_empty(descriptor.signature);
   if (!text_or_empty(descriptor.schema).empty()) {
     Schema schema = parse_schema(descriptor.schema);
@@ -198,6 +215,7 @@ oy_registration Library::add_kernel(std::unique_ptr<Kernel> kernel, const Operat
   return add(std::move(kernel), [&](Kernel& added, Registry& registry) {
     added.op = &registry.intern(to_string(name));
     place_at(registry.keys.intern(key.empty() ? "CompositeImplicitAutograd" : key), added);
+    for (Need& need : added.needs) need.op = &registry.intern(need.name);
     if (prepare) prepare(added, registry);
   });
 }
@@ -231,6 +249,7 @@ oy_registration Library::add_device_type(const oy_device_type& descriptor) {
   declaration->origin = origin_at(descriptor.file, descriptor.line);
   located(declaration->origin, [&] {
     declaration->name = required(descriptor.name, "oy_device_type.name");
+    declaration->dtypes = read_dtypes(descriptor.dtypes, descriptor.dtype_count, "oy_device_type");
     if (driver == nullptr) return;
     declaration->backend = kHooks.make_backend(declaration->name, owner_, driver);
   });

@@ -35,6 +35,10 @@ struct OperatorEntry : oy_operator {
   const Definition* displaced = nullptr;  // the manifest's, for as long as another stands
   std::vector<Kernel*> kernels;           // for every key, in the order in which they win
   Kernel* save = nullptr;                 // its save_for_backward, which no key leads to
+  // Those of its decompositions that are chosen for the added devices.
+  std::vector<std::shared_ptr<const Kernel>> decompositions;
+  bool is_decomposable = false;  // these two stay set once it has had, or been needed by, one
+  bool is_needed = false;
   bool is_in_journal = false;
   mutable std::vector<std::unique_ptr<const SchemaView>> schema_views;
 };

@@ -71,6 +71,27 @@ class Candidates {
                        [&](const Kernel* kernel) { return is_at(*kernel, where); });
   }
 
+  // A plugin's decomposition refines its own composite, but gives way to another plugin's.
+  void add_composites(const Key& backend) {
+    const auto comes_first = [&](const Kernel& decomposition) {
+      return !decomposition.falls_back() &&
+             std::ranges::none_of(op_.kernels, [&](const Kernel* other) {
+               return other->is_composite && other->is_callable() &&
+                      other->origin.owner != decomposition.origin.owner;
+             });
+    };
+    const auto add_decompositions = [&](bool first) {
+      for (const auto& each : op_.decompositions) {
+        if (each->chosen_for == &backend && comes_first(*each) == first) add(each.get());
+      }
+    };
+    add_decompositions(true);
+    add_all(KeyKind::ExplicitNonFunctional);
+    add_all(KeyKind::Explicit);
+    add_all(KeyKind::Implicit);
+    add_decompositions(false);
+  }
+
  private:
   static bool is_at(const Kernel& kernel, const Key& key) {
     return kernel.key == &key && kernel.is_callable();
@@ -129,9 +150,7 @@ void append_candidates(const OperatorEntry& op, const Key& key, std::vector<cons
   switch (key.kind) {
     case KeyKind::Undefined:
     case KeyKind::Backend:
-      candidates.add_all(KeyKind::ExplicitNonFunctional);
-      candidates.add_all(KeyKind::Explicit);
-      candidates.add_all(KeyKind::Implicit);
+      candidates.add_composites(key);
       candidates.add(key.fallback);
       break;
     case KeyKind::BackendAutograd: {

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 
+#include "core/registry/accepted_dtypes.hpp"
 #include "core/registry/custom_kernel_rules.hpp"
+#include "core/registry/decompositions.hpp"
 #include "core/registry/pattern_rules.hpp"
 #include "core/registry/precedence.hpp"
 #include "core/registry/runtime.hpp"
@@ -46,6 +48,9 @@ std::string describe_mismatch(const Kernel& kernel, const Definition& definition
                        objection_to(*kernel.pattern, definition.schema));
   }
   if (kernel.role >= Role::Save) return objection_to_formula(kernel, definition);
+  if (const std::string why = objection_to_dtypes(kernel, definition); !why.empty()) {
+    return fmt::format("{} {}\n    {}", describe_kernel(kernel), why, to_string(definition.schema));
+  }
   return fmt::format("the {} kernel of {} was written for\n    {}\n  but {} defines\n    {}",
                      kernel.key->name, kernel.origin.describe(), expectation_of(kernel),
                      definition.origin.describe(), to_string(definition.schema));
@@ -180,11 +185,37 @@ void Registry::add(Kernel& kernel, Arrival arrival) {
     if (arrival == Arrival::Alone) throw Error(OY_TYPE_MISMATCH, mismatch);
     warnings.push_back(std::move(mismatch));
   }
-  check_against_rivals(kernel, arrival);
+  if (kernel.is_decomposition) {
+    note_decomposition(kernel);
+  } else {
+    check_against_rivals(kernel, arrival);
+  }
   const auto beaten = std::find_if(op.kernels.begin(), op.kernels.end(),
                                    [&](const Kernel* other) { return outranks(kernel, *other); });
   op.kernels.insert(beaten, &kernel);
   settle_patterns(op);
+}
+
+void Registry::note_decomposition(const Kernel& kernel) {
+  for (const Need& need : kernel.needs) need.op->is_needed = true;
+  if (kernel.op->is_decomposable) return;
+  decomposable_.insert(
+      std::ranges::lower_bound(decomposable_, kernel.op->full_name, {}, &OperatorEntry::full_name),
+      kernel.op);
+  kernel.op->is_decomposable = true;
+}
+
+void Registry::choose_decompositions_anew(const KeyLayout& layout) {
+  bool may_differ = journal_.keys_before() != nullptr;
+  journal_.for_each_operator(
+      [&](const OperatorEntry& op) { may_differ |= op.is_decomposable || op.is_needed; });
+  if (!may_differ) return;
+  std::vector<Decompositions> choices = choose_decompositions(decomposable_, layout);
+  for (size_t i = 0; i < choices.size(); ++i) {
+    if (are_same_choices(choices[i], decomposable_[i]->decompositions)) continue;
+    journal_.note(*decomposable_[i]);
+    decomposable_[i]->decompositions = std::move(choices[i]);
+  }
 }
 
 void Registry::check_against_rivals(const Kernel& kernel, Arrival arrival) {
@@ -251,6 +282,7 @@ void Registry::remove(const KeyDeclaration& declaration) {
 void Registry::publish() {
   std::unique_ptr<const KeyLayout> layout;
   if (journal_.keys_before() != nullptr) layout = keys.make_layout();
+  choose_decompositions_anew(layout != nullptr ? *layout : *layout_);
   NewTables tables;
   const auto rebuild = [&](OperatorEntry& op) {
     if (op.definition != nullptr) {
@@ -314,6 +346,7 @@ std::unique_ptr<const KeyLayout> Registry::clear() noexcept {
     op->definition = nullptr;
     op->displaced = nullptr;
     op->kernels.clear();
+    op->decompositions.clear();
     op->save = nullptr;
   }
   keys.clear();

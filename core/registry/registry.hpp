@@ -65,8 +65,8 @@ class Registry {
 
   void apply(const Registration& registration, Arrival arrival);
   void undo(const Registration& registration);
-  // After a plugin's priority has changed.
-  void rerank_devices() { journal_.note(keys); }
+  // After a plugin's priority or exclusions have changed.
+  void reconsider_devices() { journal_.note(keys); }
 
   // Builds the tables that changed, and then exchanges them all at one instant. If it throws, calls
   // have seen none.
@@ -100,6 +100,8 @@ class Registry {
   void add(Kernel& kernel, Arrival arrival);
   void add(const KeyDeclaration& declaration, Arrival arrival);
   void add_fallback(Kernel& fallback);
+  void note_decomposition(const Kernel& kernel);
+  void choose_decompositions_anew(const KeyLayout& layout);
   void check_against_rivals(const Kernel& kernel, Arrival arrival);
 
   void remove(const NamespaceClaim& claim);
@@ -112,6 +114,7 @@ class Registry {
 
   Runtime& runtime_;
   std::unordered_map<std::string_view, std::unique_ptr<OperatorEntry>> operators_;
+  std::vector<OperatorEntry*> decomposable_;                 // sorted by name
   std::map<std::string, const NamespaceClaim*> namespaces_;  // null once its claim has gone
   std::unique_ptr<const KeyLayout> layout_;
   std::unique_ptr<const KeyLayout> bare_layout_;  // made beforehand, so that clear() cannot fail

@@ -7,6 +7,7 @@ namespace opyard::core {
 
 // Kernels' states go before the drivers that they may use, and a plugin before any earlier one.
 Leftovers::~Leftovers() {
+  tables.clear();
   while (!registrations.empty()) registrations.erase(registrations.begin());
   layouts.clear();
   while (!owners.empty()) owners.pop_back();

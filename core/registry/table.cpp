@@ -41,6 +41,7 @@ std::unique_ptr<const Table> build_table(const OperatorEntry& op, const KeyLayou
   table->plain_tags = definition.plain_tags.data();
   table->definition = &definition;
   table->layout = &layout;
+  table->decompositions = op.decompositions;
 
   // An entry without candidates starts at 0.
   std::vector<const Kernel*>& candidates = table->candidates;

@@ -59,6 +59,7 @@ struct Table {
   const TagSet* plain_tags = nullptr;
   TagSet result_tags = 0;  // those of its first result
   std::vector<const Kernel*> candidates;
+  std::vector<std::shared_ptr<const Kernel>> decompositions;  // among them
   const Definition* definition = nullptr;
   const KeyLayout* layout = nullptr;
   const Kernel* save = nullptr;

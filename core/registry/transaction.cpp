@@ -119,7 +119,10 @@ void Transaction::apply_from(size_t first, Registry& registry) {
   for (const Seat& seat : std::span(seats_).subspan(first)) {
     refused_ = seat.is_new ? seat.plugin.get() : nullptr;
     seat.plugin->root->apply(registry, seat.is_new ? Library::Part::All : Library::Part::Kernels);
-    if (!seat.is_new && seat.priority != seat.plugin->settings.priority) registry.rerank_devices();
+    const PluginSettings& now = seat.plugin->settings;
+    if (!seat.is_new && (seat.priority != now.priority || seat.exclude != now.exclude)) {
+      registry.reconsider_devices();
+    }
   }
   refused_ = nullptr;
 }

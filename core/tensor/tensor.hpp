@@ -8,6 +8,7 @@
 #include <memory>
 #include <mutex>
 #include <thread>
+#include <vector>
 
 #include "core/support/forks.hpp"
 #include "core/tensor/traits.hpp"
@@ -31,6 +32,8 @@ struct DeviceSlot {
   std::shared_ptr<const void> owner;
   int32_t type;
   int slot;
+  std::vector<DType> dtypes;         // that its kernels take; empty for all
+  Traits other_dtypes;               // a call without these has only those
   std::shared_ptr<Backend> backend;  // null without a driver; last, so it goes before its owner
 };
 

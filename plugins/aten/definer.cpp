@@ -138,19 +138,26 @@ void Definer::primitive(std::string_view schema, const Forms& forms, Source sour
 
 void Definer::composite(std::string_view schema, const Kernel& kernel, const Forms& forms,
                         Source source) const {
-  implement(declare(schema, forms, false, source), key::CompositeExplicitAutograd, kernel, source);
+  implement(declare(schema, forms, false, source), key::CompositeExplicitAutograd, kernel,
+            symbolic_, source);
 }
 
 void Definer::implicit(std::string_view schema, const Kernel& kernel, const Forms& forms,
                        Source source) const {
-  implement(declare(schema, forms, true, source), key::CompositeImplicitAutograd, kernel, source);
+  implement(declare(schema, forms, true, source), key::CompositeImplicitAutograd, kernel, symbolic_,
+            source);
 }
 
 void Definer::differentiable(std::string_view schema, const Kernel& kernel, const Forms& forms,
                              Source source) const {
   const std::string name = declare(schema, forms, false, source);
-  implement(name, key::CompositeExplicitAutograd, kernel, source);
-  implement(name, key::Autograd, kernel, source);
+  implement(name, key::CompositeExplicitAutograd, kernel, symbolic_, source);
+  implement(name, key::Autograd, kernel, symbolic_, source);
+}
+
+void Definer::decomposition(const std::string& name, const Kernel& kernel,
+                            const KernelOptions& options, Source source) const {
+  implement(name, key::CompositeDecomposition, kernel, options, source);
 }
 
 std::string Definer::declare(std::string_view abbreviated, const Forms& forms, bool is_implicit,
@@ -188,10 +195,10 @@ std::string Definer::declare(std::string_view abbreviated, const Forms& forms, b
 }
 
 void Definer::implement(const std::string& name, const char* key, const Kernel& kernel,
-                        Source source) const {
+                        const KernelOptions& options, Source source) const {
   if (kernel.function == nullptr) {
     const Forwarder forwarder{ops_->find(kernel.alias.target), kernel.alias.numbers};
-    library_.impl(name, key, forwarder, symbolic_, source);
+    library_.impl(name, key, forwarder, options, source);
     return;
   }
   auto typed = detail::describe<oy_kernel>(source);
@@ -201,7 +208,7 @@ void Definer::implement(const std::string& name, const char* key, const Kernel& 
   typed.signature = kernel.signature();
   typed.state = new Kernel::State{ops_, kernel.function};
   typed.destroy_state = [](void* state) { delete static_cast<Kernel::State*>(state); };
-  detail::submit_kernel(library_.host()->implement, library_.get(), typed, symbolic_);
+  detail::submit_kernel(library_.host()->implement, library_.get(), typed, options);
 }
 
 }  // namespace opyard::aten

@@ -78,12 +78,17 @@ class Definer {
   void differentiable(std::string_view schema, const Kernel& kernel, const Forms& forms = {},
                       Source source = Source()) const;
 
+  // For an operator that is declared already: a kernel for added devices, which is chosen where the
+  // device has `options.needs`. Of several that need as few levels of others, the last one wins.
+  void decomposition(const std::string& name, const Kernel& kernel, const KernelOptions& options,
+                     Source source = Source()) const;
+
  private:
   // Registers all but the operator's own kernel, and returns its name.
   std::string declare(std::string_view abbreviated, const Forms& forms, bool is_implicit,
                       Source source) const;
   void implement(const std::string& name, const char* key, const Kernel& kernel,
-                 Source source) const;
+                 const KernelOptions& options, Source source) const;
 
   Library library_;
   std::shared_ptr<const Ops> ops_;

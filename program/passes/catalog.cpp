@@ -21,8 +21,8 @@ Server server_of(Coverage coverage) {
   server.owner = kernel->origin.owner;
   server.route = kernel->route;
   server.is_pattern = kernel->pattern != nullptr;
-  server.is_generic = kernel->is_composite && kernel->op->definition->origin.owner == server.owner;
-  server.states_dtypes = !kernel->dtypes.empty();
+  server.is_generic = kernel->only_calls() && kernel->op->definition->origin.owner == server.owner;
+  server.states_dtypes = !kernel->dtypes.empty() && !kernel->is_decomposition;
   return server;
 }
 

@@ -65,7 +65,7 @@ void CompositeTracer::trace(const std::function<void()>& body, const Listener& l
 oy_error* CompositeTracer::intercept(const Call& call, oy_value* results) {
   const Table& table = Frame::from(call.get()).table;
   const oy_value* arguments = call.arguments().data();
-  const TracedCall traced{table.op->full_name, dtypes_of(call.arguments()), depth_ > 0,
+  const TracedCall traced{table.op->full_name, dtype_uses(call.arguments()), depth_ > 0,
                           !is_on_meta(call.arguments())};
   if (listener_ != nullptr) (*listener_)(traced);
   if (listener_ != nullptr && !traced.is_on_numbers) {

@@ -16,24 +16,6 @@ void add_dtype(std::vector<DType>& dtypes, DType dtype) {
   if (std::ranges::count(dtypes, dtype) == 0) dtypes.push_back(dtype);
 }
 
-std::optional<DType> first_refused(const Kernel& kernel, const DTypes& dtypes) {
-  if (kernel.dtypes.empty()) return std::nullopt;
-  for (const std::vector<DType>* group : {&dtypes.of_tensors, &dtypes.of_numbers}) {
-    for (const DType dtype : *group) {
-      if (std::ranges::count(kernel.dtypes, dtype) == 0) return dtype;
-    }
-    if ((kernel.flags & OY_KERNEL_HOST_SCALARS) != 0) break;
-  }
-  return std::nullopt;
-}
-
-bool takes_tensor(const OperatorEntry* op, const std::string& argument) {
-  if (op == nullptr || op->definition == nullptr) return false;
-  return std::ranges::any_of(op->definition->schema.arguments, [&](const Parameter& each) {
-    return each.name == argument && holds_tensors(each.type);
-  });
-}
-
 bool denies_fallback(const Key& backend) {
   return backend.declaration != nullptr && backend.declaration->backend != nullptr &&
          backend.declaration->backend->fallback_policy() == CpuFallback::Deny;
@@ -43,7 +25,7 @@ Coverage by_fallback(const Registry& registry, std::string_view op, const Key& b
                      const DTypes& dtypes, const Kernel& fallback, std::string lack) {
   // That of meta only says what is missing.
   if (backend.slot == kMetaSlot) return {.lack = std::move(lack)};
-  if (fallback.function == cpu_fallback && backend.slot != kCpuSlot) {
+  if ((fallback.function == cpu_fallback || !fallback.is_fallback()) && backend.slot != kCpuSlot) {
     if (denies_fallback(backend)) return {.lack = lack + ", and cpu_fallback is \"deny\""};
     Coverage on_cpu = cover(registry, op, backend_key(registry, Device::cpu()), dtypes);
     on_cpu.lack = lack + ", and " + on_cpu.lack;
@@ -55,7 +37,8 @@ Coverage by_fallback(const Registry& registry, std::string_view op, const Key& b
 }  // namespace
 
 Service service_of(const Kernel& kernel) {
-  if (kernel.is_fallback()) return Service::Fallback;
+  if (kernel.falls_back()) return Service::Fallback;
+  if (kernel.is_decomposition) return Service::Decomposed;
   return kernel.is_composite ? Service::Composite : Service::Native;
 }
 
@@ -84,10 +67,13 @@ Coverage cover(const Registry& registry, std::string_view op, const Key& backend
       if (backend.slot == kCpuSlot) break;
       return cover(registry, op, backend_key(registry, Device::cpu()), dtypes);
     }
-    if (const std::optional<DType> refused = first_refused(*kernel, dtypes)) {
-      lack = fmt::format("has no {} kernel for {}", backend.name, to_string(*refused));
-      for (const DType dtype : kernel->dtypes) add_dtype(allowed, dtype);
-    } else if (kernel->is_fallback()) {
+    const AcceptedDTypes accepted(*kernel, backend);
+    if (const DTypeUse* refused = accepted.first_refused(dtypes)) {
+      lack = fmt::format("has no {} kernel for {}", backend.name, to_string(refused->dtype));
+      for (const DType dtype : accepted.of(refused->argument).value_or(std::vector<DType>())) {
+        add_dtype(allowed, dtype);
+      }
+    } else if (kernel->falls_back()) {
       Coverage coverage = by_fallback(registry, op, backend, dtypes, *kernel, std::move(lack));
       for (const DType dtype : allowed) add_dtype(coverage.allowed, dtype);
       return coverage;
@@ -99,34 +85,34 @@ Coverage cover(const Registry& registry, std::string_view op, const Key& backend
 }
 
 DTypes dtypes_of(const Registry& registry, const Graph& graph, const Node& node) {
+  const OperatorEntry* op = registry.find(node.op);
+  std::span<const Parameter> parameters;
+  if (op != nullptr && op->definition != nullptr) parameters = op->definition->schema.arguments;
   DTypes dtypes;
   for (const auto& [name, operand] : node.arguments) {
+    const auto parameter = std::ranges::find(parameters, name, &Parameter::name);
+    const auto place = static_cast<size_t>(parameter - parameters.begin());
     for_each_value(operand, [&](ValueId value) {
       const ValueInfo& info = graph.values[value];
-      if (info.example) add_dtype(dtypes.of_tensors, info.dtype);
+      if (info.example) dtypes.push_back({place, info.dtype});
     });
-    if (operand.kind == Operand::Kind::Constant) {
-      for_each_tensor(operand.constant->get(), [&](const oy_tensor* number) {
-        add_dtype(dtypes.of_numbers, from_c(number->dtype));
-      });
+    const bool is_constant = operand.kind == Operand::Kind::Constant;
+    if (is_constant) {
+      for (DTypeUse use : dtype_uses({&operand.constant->get(), 1})) {
+        use.argument = place;
+        dtypes.push_back(use);
+      }
     }
     const oy_tag tag = tag_of(graph.values, operand);
-    if (!is_number(oy_value_tagged(tag, 0)) || !takes_tensor(registry.find(node.op), name))
+    if (!is_number(oy_value_tagged(tag, 0)) || parameter == parameters.end() ||
+        !holds_tensors(parameter->type)) {
       continue;
-    add_dtype(dtypes.of_numbers, tag == OY_TAG_FLOAT ? DType::Float64
-                                 : tag == OY_TAG_INT ? DType::Int64
-                                                     : DType::Bool);
-  }
-  return dtypes;
-}
-
-DTypes dtypes_of(std::span<const oy_value> arguments) {
-  DTypes dtypes;
-  for (const oy_value& argument : arguments) {
-    for_each_tensor(argument, [&](const oy_tensor* tensor) {
-      const bool is_number = (tensor->flags & OY_TENSOR_WRAPPED_NUMBER) != 0;
-      add_dtype(is_number ? dtypes.of_numbers : dtypes.of_tensors, from_c(tensor->dtype));
-    });
+    }
+    const DType dtype = tag == OY_TAG_FLOAT ? DType::Float64
+                        : tag == OY_TAG_INT ? DType::Int64
+                                            : DType::Bool;
+    dtypes.push_back({place, dtype, DTypeUse::Kind::Number,
+                      is_constant ? Scalar(operand.constant->get()).to<double>() : 0});
   }
   return dtypes;
 }

@@ -34,12 +34,9 @@ class Survey {
         coverage.lack};
   }
 
-  void note(const std::vector<DType>& dtypes) { dtypes_.insert(dtypes.begin(), dtypes.end()); }
+  void note(DType dtype) { dtypes_.insert(dtype); }
 
-  void note_call_on_numbers(const std::string& op, const DTypes& dtypes) {
-    calls_on_numbers_.insert(op);
-    note(dtypes.of_numbers);
-  }
+  void note_call_on_numbers(const std::string& op) { calls_on_numbers_.insert(op); }
 
   Workload finish() const {
     Workload workload{.key = key_, .calls_on_numbers = calls_on_numbers_, .dtypes = dtypes_};
@@ -65,9 +62,11 @@ void count_inner_calls(Survey& survey, Runtime& runtime, Program program, Device
   Instance instance(
       std::make_shared<Executable>(runtime, std::move(program), Device::meta(), Dialect::ATen));
   const auto listen = [&](const TracedCall& call) {
-    survey.note(call.dtypes.of_tensors);
+    for (const DTypeUse& use : call.dtypes) {
+      if (call.is_on_numbers || use.kind != DTypeUse::Kind::Number) survey.note(use.dtype);
+    }
     if (call.is_on_numbers) {
-      survey.note_call_on_numbers(call.op, call.dtypes);
+      survey.note_call_on_numbers(call.op);
     } else if (call.is_inner) {
       survey.count(call.op, survey.coverage(call.op, call.dtypes), true);
     }
@@ -105,7 +104,7 @@ Workload survey_program(Runtime& runtime, Program program, Device device) {
   Survey survey(runtime, device);
   count_nodes(survey, runtime, program.graph, device);
   for (const ValueInfo& value : program.graph.values) {
-    if (value.tag == OY_TAG_TENSOR) survey.note({value.dtype});
+    if (value.tag == OY_TAG_TENSOR) survey.note(value.dtype);
   }
   std::string name = program.name;
   std::string remark;

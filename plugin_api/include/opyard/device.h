@@ -94,6 +94,9 @@ struct oy_device_driver {
   oy_error* (*graph_launch)(void* self, int32_t index, void* graph);
   /* The graph may never have been ended, and its launches need not be done. */
   void (*graph_free)(void* self, int32_t index, void* graph);
+
+  /* Since 1.1. The DLDeviceType under which DLPack shares this memory. Default: kDLExtDev. */
+  int32_t dlpack_type;
 };
 
 /* An arrangement of elements that only its owner can read, such as tiles or packed weights. The
@@ -179,6 +182,14 @@ struct oy_device_api {
   oy_error* (*fallback_stats)(oy_runtime* runtime,
                               void (*visit)(void* context, const oy_fallback_stats* stats),
                               void* context);
+
+  /* Since 1.1. These three are for sharing a device's tensors with other libraries. */
+  oy_error* (*dlpack_type)(oy_runtime* runtime, oy_device device, int32_t* out);
+  /* This thread's stream, as the driver's stream_new() made it; NULL if the driver has none. */
+  oy_error* (*stream_native)(oy_runtime* runtime, oy_device device, void** out);
+  /* Holds the later work of `native`, another library's stream, back until the work so far on this
+   * thread's stream is done. If the driver has no streams, it waits for that work itself. */
+  oy_error* (*stream_hand_over)(oy_runtime* runtime, oy_device device, void* native);
 };
 
 #ifdef __cplusplus

@@ -131,7 +131,9 @@ enum { OY_DEVICE_CPU = 0, OY_DEVICE_META = 1, OY_DEVICE_CUDA = 2 };
 
 /* The memory that a tensor and its views share. Equal pointers mean the same storage. */
 typedef struct oy_storage {
-  void* base; /* NULL on meta; on an added device, the block as its driver gave it */
+  /* NULL on meta. On an added device it is the driver's handle if blocks are opaque, and else an
+   * address in one of the driver's blocks. */
+  void* base;
   size_t bytes;
 } oy_storage;
 
@@ -457,8 +459,32 @@ enum {
   /* Since 1.1: it reads no tensor that requires grad without note_access() of <opyard/autograd.h>.
    * Autograd then takes its numbers and the tensors that it keeps for constants, until it does. */
   OY_KERNEL_NOTES_ACCESS = 128,
-  OY_KERNEL_REPORTS_READS = 256 /* since 1.1, for language bindings: see report_read() there */
+  OY_KERNEL_REPORTS_READS = 256, /* since 1.1, for language bindings: see report_read() there */
+  /* Since 1.1: it does an added device's work on the CPU, over copies. Its calls count as CPU
+   * fallbacks, and the manifest's `cpu_fallback` applies to them. */
+  OY_KERNEL_ON_HOST = 512
 };
+
+/* The dtypes that a kernel takes for one argument: a tensor, or all the tensors in a list. */
+typedef struct oy_argument_dtypes {
+  size_t argument; /* its place in the schema, from 0 */
+  const oy_dtype* dtypes;
+  size_t dtype_count;
+} oy_argument_dtypes;
+
+/* A dtype is narrow if it is neither float32 nor float64. */
+enum {
+  OY_NEED_WIDENED = 1,    /* it is called in float32 if the call's dtype is narrow */
+  OY_NEED_FOR_CASTING = 2 /* it is called only if that is narrow, with that dtype and float32 */
+};
+
+/* An operator that a decomposition calls, directly or through composites, and for which the device
+ * must have a kernel or another decomposition. Views and empty tensors need none. */
+typedef struct oy_need {
+  const char* op;
+  uint32_t flags;
+  oy_dtype dtype; /* in which it is called; zero for the dtype of the call that is decomposed */
+} oy_need;
 
 typedef struct oy_kernel {
   size_t struct_size;
@@ -480,6 +506,14 @@ typedef struct oy_kernel {
   /* If any are listed, a call with a tensor of another dtype goes to the next candidate. */
   const oy_dtype* dtypes;
   size_t dtype_count;
+  /* Since 1.1. For the arguments named here, these lists take the place of `dtypes`. */
+  const oy_argument_dtypes* argument_dtypes;
+  size_t argument_dtype_count;
+  /* Since 1.1, for the key "CompositeDecomposition". Such a kernel only calls other operators. It
+   * serves an added device after the device's own kernels, in the dtypes in which the device has
+   * all of its needs. */
+  const oy_need* needs;
+  size_t need_count;
 } oy_kernel;
 
 /* A new backend. The name "npu" gives the keys NPU and AutogradNPU. */
@@ -490,6 +524,9 @@ typedef struct oy_device_type {
   const char* name; /* required */
   /* Without one, the only tensors there are those that the plugin makes with tensor_wrap(). */
   const oy_device_driver* driver;
+  /* Since 1.1. If any are listed, no kernel of the device gets a tensor of another dtype. */
+  const oy_dtype* dtypes;
+  size_t dtype_count;
 } oy_device_type;
 
 enum { OY_LAYER_ALWAYS_ON = 1 /* else only on threads that include its key */ };
@@ -536,7 +573,8 @@ struct oy_host {
                              oy_value* results);
   /* From a backend kernel: runs the operator's own checks and shape rule (its Meta kernel), and
    * fills `results` with uninitialised tensors on the call's device for the kernel to compute.
-   * Gives `declined` if there is no such rule, so the kernel can return any outcome as it is. */
+   * Gives `declined` if there is no such rule, or if the device lacks a result's dtype, so the
+   * kernel can return any outcome as it is. */
   oy_error* (*prepare_results)(const oy_call* call, const oy_value* arguments, oy_value* results);
 
   /* Looks up "ns::name" or "ns::name.overload". The operator must be defined. */

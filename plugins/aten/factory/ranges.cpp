@@ -1,6 +1,5 @@
 // Evenly spaced numbers, and the window functions that are sampled at them.
 #include <numbers>
-#include <opyard/abstract.hpp>
 
 #include "aten/definer.hpp"
 
@@ -17,12 +16,9 @@ Tensor arange(const Ops& ops, const Scalar& end, optional<DType> dtype, optional
   return arange_start(ops, 0, end, dtype, layout, device, pin_memory);
 }
 
-// For devices that have no kernel of their own.
-OrDecline<Tensor> arange_on_cpu(const Ops& ops, const Call& call, const Scalar& start,
-                                const Scalar& end, const Scalar& step, optional<DType> dtype,
-                                optional<Layout> layout, optional<Device> device,
-                                optional<bool> pin_memory) {
-  if (!device || device->type <= OY_DEVICE_META || get_ctx(call)) return decline;
+Tensor arange_on_cpu(const Ops& ops, const Scalar& start, const Scalar& end, const Scalar& step,
+                     optional<DType> dtype, optional<Layout> layout, optional<Device> device,
+                     optional<bool> pin_memory) {
   const Tensor values = ops.arange(start, end, step, dtype, layout, Device::cpu(), pin_memory);
   return ops.to_copy(values, nullopt, nullopt, device);
 }
@@ -85,8 +81,9 @@ void define_ranges(const Definer& define) {
   define.composite("arange(Scalar end, *, TensorOptions)", arange, kOut | kFactory);
   define.composite("arange.start(Scalar start, Scalar end, *, TensorOptions)", arange_start,
                    kFactory);
-  define.composite("arange.start_step(Scalar start, Scalar end, Scalar step=1, *, TensorOptions)",
-                   arange_on_cpu, {kOut | kFactory, "arange.start_out"});
+  define.primitive("arange.start_step(Scalar start, Scalar end, Scalar step=1, *, TensorOptions)",
+                   {kOut | kFactory, "arange.start_out"});
+  define.decomposition("arange.start_step", arange_on_cpu, {.flags = OY_KERNEL_ON_HOST});
 
   define.primitive("linspace(Scalar start, Scalar end, int steps, *, TensorOptions)",
                    kOut | kFactory);

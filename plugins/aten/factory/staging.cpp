@@ -1,5 +1,5 @@
-// What a device gets for its driver's plain copy alone: strided copies, casts, moves, fills and
-// reads, all staged through the CPU. A backend's own kernels come before these.
+// What a device gets for its driver's plain copy alone. Moves between devices and reads are what
+// the caller asks for. Strided copies, casts and fills pass through the CPU, and so are fallbacks.
 #include "aten/definer.hpp"
 #include "common/factory/copy.hpp"
 #include "common/strides.hpp"
@@ -23,6 +23,13 @@ void copy_span(const Tensor& to, const Tensor& from) {
   check(to.host()->devices->copy_bytes(span_of(to).get(), span_of(from).get()));
 }
 
+bool have_same_order(const Tensor& a, const Tensor& b) {
+  for (int64_t dim = 0; dim < a.dim(); ++dim) {
+    if (a.size(dim) > 1 && a.stride(dim) != b.stride(dim)) return false;
+  }
+  return true;
+}
+
 Tensor same_layout_on_cpu(const Tensor& tensor) {
   return Tensor::create(tensor.host(),
                         Tensor::describe(tensor.sizes(), tensor.dtype(), tensor.strides()));
@@ -43,24 +50,29 @@ void write_through_cpu(const Tensor& self, const Write& write) {
   check(self.host()->devices->copy_bytes(self.get(), staged.get()));
 }
 
-OrDecline<Tensor> staged_copy(const Ops& ops, const Tensor& self, const Tensor& src,
-                              bool /*non_blocking*/) {
+Tensor staged_copy(const Ops& ops, const Tensor& self, const Tensor& src, bool /*non_blocking*/) {
+  write_through_cpu(self, [&](const Tensor& staged) { ops.copy(staged, download(src)); });
+  return self;
+}
+
+OrDecline<Tensor> move(const Ops& ops, const Tensor& self, const Tensor& src, bool non_blocking) {
   if (!has_data(self) || !has_data(src) || (is_on_cpu(self) && is_on_cpu(src))) return decline;
   rules::check_copy(self, src);
   if (self.numel() == 0) return self;
   if (self.dtype() == src.dtype() && common::same(self.sizes(), src.sizes()) &&
-      common::same(self.strides(), src.strides()) && common::is_dense(self)) {
+      have_same_order(self, src) && common::is_dense(self)) {
     copy_span(self, src);
   } else if (is_on_cpu(self)) {
     ops.copy(self, download(src));
+  } else if (self.device() != src.device()) {
+    staged_copy(ops, self, src, non_blocking);
   } else {
-    write_through_cpu(self, [&](const Tensor& staged) { ops.copy(staged, download(src)); });
+    return decline;
   }
   return self;
 }
 
-OrDecline<Tensor> staged_fill(const Ops& ops, const Tensor& self, const Scalar& value) {
-  if (!is_on_device(self)) return decline;
+Tensor staged_fill(const Ops& ops, const Tensor& self, const Scalar& value) {
   rules::check_fill(self, value);
   if (self.numel() > 0) {
     write_through_cpu(self, [&](const Tensor& staged) { ops.fill(staged, value); });
@@ -78,8 +90,10 @@ OrDecline<Scalar> read_element(const Ops& ops, const Tensor& self) {
 
 void define_staging(const Definer& define) {
   define.composite("copy_(Tensor(a!) self, Tensor src, bool non_blocking=False) -> Tensor(a!)",
-                   staged_copy);
-  define.composite("fill_.Scalar(Tensor(a!) self, Scalar value) -> Tensor(a!)", staged_fill);
+                   move);
+  define.decomposition("copy_", staged_copy, {.flags = OY_KERNEL_ON_HOST});
+  define.primitive("fill_.Scalar(Tensor(a!) self, Scalar value) -> Tensor(a!)");
+  define.decomposition("fill_.Scalar", staged_fill, {.flags = OY_KERNEL_ON_HOST});
   define.composite("_local_scalar_dense(Tensor self) -> Scalar", read_element, kNoGradient);
 }
 

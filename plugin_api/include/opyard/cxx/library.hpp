@@ -28,6 +28,7 @@ inline constexpr const char* CompositeImplicitAutograd = "CompositeImplicitAutog
 inline constexpr const char* CompositeExplicitAutograd = "CompositeExplicitAutograd";
 inline constexpr const char* CompositeExplicitAutogradNonFunctional =
     "CompositeExplicitAutogradNonFunctional";
+inline constexpr const char* CompositeDecomposition = "CompositeDecomposition";
 }  // namespace key
 
 // As a default argument, the place of the call. (Clang 14 has no std::source_location.)
@@ -39,10 +40,17 @@ struct Source {
   uint32_t line;
 };
 
+struct ArgumentDTypes {
+  size_t argument;  // its place in the schema, from 0
+  std::vector<DType> dtypes;
+};
+
 struct KernelOptions {
   std::vector<DType> dtypes{};  // calls with a tensor of another dtype are declined; empty for all
   std::string schema{};         // the whole schema that it was written for, if that matters
   uint32_t flags = 0;           // OY_KERNEL_*
+  std::vector<ArgumentDTypes> argument_dtypes{};  // for these arguments, in the place of `dtypes`
+  std::vector<oy_need> needs{};                   // of a decomposition
 };
 
 // PyTorch's, such as "needs_fixed_stride_order", or your own with a dot.
@@ -100,11 +108,22 @@ oy_registration submit(Entry<Descriptor> entry, oy_library* library, const Descr
   return id;
 }
 
+inline std::vector<oy_dtype> c_dtypes(const std::vector<DType>& dtypes) {
+  std::vector<oy_dtype> converted;
+  converted.reserve(dtypes.size());
+  for (const DType dtype : dtypes) converted.push_back(to_c(dtype));
+  return converted;
+}
+
 inline oy_registration submit_kernel(Entry<oy_kernel> entry, oy_library* library, oy_kernel kernel,
                                      const KernelOptions& options) {
-  std::vector<oy_dtype> dtypes;
-  dtypes.reserve(options.dtypes.size());
-  for (const DType dtype : options.dtypes) dtypes.push_back(to_c(dtype));
+  const std::vector<oy_dtype> dtypes = c_dtypes(options.dtypes);
+  std::vector<std::vector<oy_dtype>> lists;
+  std::vector<oy_argument_dtypes> by_argument;
+  for (const ArgumentDTypes& each : options.argument_dtypes) {
+    const std::vector<oy_dtype>& list = lists.emplace_back(c_dtypes(each.dtypes));
+    by_argument.push_back({each.argument, list.data(), list.size()});
+  }
   kernel.flags |= options.flags;
   const bool is_typed = kernel.signature != nullptr;
   if (kNotesAccess && is_typed && library->host->abi_minor >= 1) {
@@ -113,6 +132,10 @@ inline oy_registration submit_kernel(Entry<oy_kernel> entry, oy_library* library
   kernel.schema = options.schema.c_str();
   kernel.dtypes = dtypes.data();
   kernel.dtype_count = dtypes.size();
+  kernel.argument_dtypes = by_argument.data();
+  kernel.argument_dtype_count = by_argument.size();
+  kernel.needs = options.needs.data();
+  kernel.need_count = options.needs.size();
   return submit(entry, library, kernel);
 }
 
@@ -207,10 +230,20 @@ class Library {
 
   oy_registration add_device_type(const std::string& name, oy_device_driver driver,
                                   Source source = Source()) const {
+    return add_device_type(name, driver, std::initializer_list<DType>(), source);
+  }
+
+  // No kernel of the device gets a tensor of any dtype but these.
+  oy_registration add_device_type(const std::string& name, oy_device_driver driver,
+                                  std::initializer_list<DType> dtypes,
+                                  Source source = Source()) const {
     driver.struct_size = sizeof driver;
+    const std::vector<oy_dtype> listed = detail::c_dtypes(dtypes);
     auto type = detail::describe<oy_device_type>(source);
     type.name = name.c_str();
     type.driver = &driver;
+    type.dtypes = listed.data();
+    type.dtype_count = listed.size();
     return detail::submit(host()->add_device_type, handle_, type);
   }
 
