@@ -9,7 +9,7 @@
 #include "loader/manifest/text_file.hpp"
 #include "loader/system/file_kind.hpp"
 #include "program/formats/pt2_program.hpp"
-#include "program/run/workload.hpp"
+#include "program/run/rehearsal.hpp"
 
 namespace opyard::loader {
 namespace {
@@ -72,10 +72,11 @@ WorkloadReport survey_workload(core::Runtime& runtime, const WorkloadRequest& re
                                std::vector<core::Finding>& findings) {
   using namespace core::graph;
   const Device device = core::parse_device(request.device);
-  Workload workload = request.is_program ? survey_program(runtime, read_pt2(request.source), device)
+  Workload workload = request.is_program ? audit_program(runtime, read_pt2(request.source), device)
                                          : survey_operators(runtime, request.operators, device);
   std::ranges::move(findings_of(workload), std::back_inserter(findings));
-  WorkloadReport report{.device = request.device, .remark = workload.remark};
+  WorkloadReport report{
+      .device = request.device, .remark = workload.remark, .copies = workload.copies};
   for (const OperatorUse& use : workload.uses) {
     report.operators.push_back(
         {use.op, std::string(to_string(use.service)), use.plugin, use.calls, use.inner_calls});

@@ -17,19 +17,6 @@ namespace {
 
 using core::Json;
 
-Json workload_as_json(const loader::WorkloadReport& workload) {
-  const auto use_as_json = [](const loader::WorkloadReport::Use& use) {
-    return Json::object({{"op", use.op},
-                         {"served", use.served},
-                         {"plugin", use.plugin},
-                         {"calls", use.calls},
-                         {"inner_calls", use.inner_calls}});
-  };
-  return Json::object({{"device", workload.device},
-                       {"operators", Json::list(workload.operators, use_as_json)},
-                       {"remark", workload.remark}});
-}
-
 std::string format_report(const AuditOptions& options, const loader::ManifestSource& manifest,
                           const loader::Inspection& inspection) {
   if (options.format == "sarif") return format_sarif(inspection, manifest.name);
@@ -41,6 +28,26 @@ std::string format_report(const AuditOptions& options, const loader::ManifestSou
   }
   return (inspection.workload ? format_workload(*inspection.workload) : "") +
          format_findings(inspection, options.all);
+}
+
+// CI wants its report most when the workload cannot be audited, as when its device did not load.
+loader::Inspection inspect_or_report(const AuditOptions& options,
+                                     const loader::ManifestSource& manifest,
+                                     loader::InspectionRequest request) {
+  try {
+    return loader::inspect(manifest, request);
+  } catch (const Error& error) {
+    if (!request.workload) throw;
+    request.findings.push_back({.kind = core::FindingKind::WorkloadUnaudited,
+                                .severity = core::Severity::Error,
+                                .source = request.workload->source,
+                                .message = error.what()});
+    request.workload.reset();
+    loader::Inspection rest = loader::inspect(manifest, request);
+    if (error.code() != OY_IO_ERROR) return rest;
+    print(format_report(options, manifest, rest));
+    throw;
+  }
 }
 
 }  // namespace
@@ -57,7 +64,7 @@ ExitStatus run(const AuditOptions& options) {
     const lock::LockFile locked = lock::read_lock(*options.lock);
     request.findings = lock::find_drift(locked, lock::take_snapshot(manifest));
   }
-  const loader::Inspection inspection = loader::inspect(manifest, request);
+  const loader::Inspection inspection = inspect_or_report(options, manifest, request);
   print(format_report(options, manifest, inspection));
 
   const std::vector<core::Finding>& findings = inspection.findings;

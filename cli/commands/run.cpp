@@ -6,6 +6,7 @@
 #include "cli/commands/deployment.hpp"
 #include "cli/report/listing.hpp"
 #include "cli/report/values.hpp"
+#include "cli/report/workload.hpp"
 #include "cli/run/comparer.hpp"
 #include "cli/run/input_files.hpp"
 #include "cli/run/memory_meter.hpp"
@@ -63,8 +64,10 @@ class Job {
     const core::graph::RunOptions how{.hooks = hooks()};
     std::optional<MemoryMeter> meter;
     if (device_ == Device::meta()) meter.emplace();
+    core::CopyCounts before;
     for (size_t i = 0; i < options_.repeat; ++i) {
       answers_.clear();
+      before = core::copies_of_this_thread();
       const auto start = std::chrono::steady_clock::now();
       answers_ = instance_.run(inputs, how);
       DeviceRef(runtime_, device_).synchronize();
@@ -78,6 +81,9 @@ class Job {
       Tensor on_cpu =
           runtime_.op("aten::_to_copy")(answer.get(), std::nullopt, std::nullopt, Device::cpu());
       answer = Value::adopt(oy_value_tensor(on_cpu.release()));
+    }
+    if (!core::is_on_host(to_c(device_)) && !comparer_) {
+      copies_ = core::copies_of_this_thread().since(before);
     }
   }
 
@@ -117,6 +123,7 @@ class Job {
                                          {"input_bytes", memory_->inputs},
                                          {"activation_bytes", memory_->activations}}));
     }
+    if (copies_) report.set("copies", copies_as_json(*copies_));
     if (options_.profile) report.set("profile", profile_as_json(calls_));
     if (!comparer_) return report;
     Json parting;
@@ -140,6 +147,7 @@ class Job {
                           format_bytes(memory_->inputs), format_bytes(memory_->activations));
     }
     if (options_.profile) text += profile_as_text(calls_);
+    if (options_.profile && copies_) text += describe_copies(*copies_);
     if (has_diverged()) {
       const auto& [node, difference] = *comparer_->divergence();
       text += fmt::format("The results first differ from cpu's at {}:\n  {}.\n", describe(*node),
@@ -186,6 +194,7 @@ class Job {
   std::vector<Value> answers_;  // of the last run
   std::vector<double> times_;   // in milliseconds
   std::optional<MemoryUse> memory_;
+  std::optional<core::CopyCounts> copies_;  // of the last run, with those of its answers
   std::vector<ProfiledCall> calls_;
 };
 

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <array>
 #include <map>
 
@@ -10,6 +11,7 @@
 #include "cli/report/workload.hpp"
 #include "core/audit/audit.hpp"
 #include "core/support/text.hpp"
+#include "program/passes/coverage.hpp"
 
 namespace opyard::cli {
 namespace {
@@ -54,9 +56,26 @@ std::string findings_section(const loader::Inspection& inspection) {
   std::string html = "<h2 id=\"findings\">Findings</h2>\n";
   if (inspection.findings.empty()) html += "<p>None.</p>\n";
   for (const Findings group : groups_of(inspection.findings)) html += finding_group(group);
-  if (!inspection.workload) return html;
-  return html + fmt::format("<h2>Workload</h2>\n<pre>{}</pre>\n",
-                            escaped(format_workload(*inspection.workload)));
+  return html;
+}
+
+// What is missing comes first, and then what falls back.
+std::string workload_section(const loader::Inspection& inspection) {
+  if (!inspection.workload) return "";
+  std::vector<loader::WorkloadReport::Use> uses = inspection.workload->operators;
+  std::ranges::stable_sort(uses, std::greater(), [](const loader::WorkloadReport::Use& use) {
+    return std::ranges::find(core::graph::kServiceNames, use.served);
+  });
+  std::string html = fmt::format(
+      "<h2 id=\"workload\">Workload</h2>\n<p><samp>{}</samp></p>\n<table>\n<tr><th>Operator</th>"
+      "<th>Served</th><th>Plugin</th><th>Calls</th><th>From composites</th></tr>\n",
+      escaped(summarise_workload(*inspection.workload)));
+  for (const auto& use : uses) {
+    html += fmt::format(
+        "<tr><th>{0}</th><td class=\"{1}\">{1}</td><td>{2}</td><td>{3}</td><td>{4}</td></tr>\n",
+        escaped(use.op), use.served, escaped(use.plugin), use.calls, use.inner_calls);
+  }
+  return html + "</table>\n";
 }
 
 std::string plugins_section(const loader::Inspection& inspection) {
@@ -164,8 +183,9 @@ std::string format_html(const loader::Inspection& inspection, const std::string&
 </body>
 </html>
 )",
-      escaped(manifest), kPageStyle, summarise(inspection), findings_section(inspection),
-      plugins_section(inspection), map_section(inspection.inventory), kPageScript);
+      escaped(manifest), kPageStyle, summarise(inspection),
+      findings_section(inspection) + workload_section(inspection), plugins_section(inspection),
+      map_section(inspection.inventory), kPageScript);
 }
 
 }  // namespace opyard::cli

@@ -118,6 +118,7 @@ class Lister {
   }
 
   ListedNode call_of(const Node& node) {
+    if (node.runs_on_host) return {node.name, node.op, arguments_of(node), "host"};
     const Node call = node.out_variant.empty() ? node : as_out_variant(node);
     const Server server =
         catalog_.server(node.calls_out_variant ? call.op : node.op, program_.graph, node);

@@ -39,6 +39,10 @@ std::string_view meaning_of(FindingKind kind) {
       return "The device cannot run an operator of the workload.";
     case FindingKind::WorkloadFallback:
       return "The device would run an operator of the workload by fallback.";
+    case FindingKind::WorkloadCopies:
+      return "A run of the workload would copy more than its inputs and outputs.";
+    case FindingKind::WorkloadUnaudited:
+      return "The workload cannot be read, loaded or followed to its end.";
     case FindingKind::NoKernel:
       return "An operator has no kernel that can run.";
     case FindingKind::NoMeta:

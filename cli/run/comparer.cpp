@@ -63,7 +63,7 @@ const oy_operator* Comparer::reference_for(const graph::Step& step,
     const OperatorEntry* op = runtime->read([&](const Registry& registry) {
       const graph::Coverage coverage =
           graph::cover(registry, step.node->op, graph::backend_key(registry, Device::cpu()),
-                       graph::dtypes_of(arguments));
+                       dtype_uses(arguments));
       return coverage.kernel != nullptr ? registry.find(step.node->op) : nullptr;
     });
     if (op != nullptr) return op;
@@ -116,8 +116,7 @@ void Comparer::call(const graph::Step& step, std::span<const oy_value> arguments
 
   const Schema& schema = step.op->definition->schema;
   const Operator clone = RuntimeRef(&kHost, reference_.get()).op("aten::clone");
-  FallbackCounts ignored;
-  const Mirror mirror(schema, arguments, ignored);
+  const Mirror mirror(schema, arguments);
   std::vector<Value> twins;
   std::vector<oy_value> lent;
   for (size_t i = 0; i < arguments.size(); ++i) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <tuple>
 
 #include "cli/report/output.hpp"
 #include "cli/report/values.hpp"
@@ -26,16 +27,19 @@ std::string plugin_of(const ProfiledCall& call) {
 
 std::string served(const ProfiledCall& call) {
   using namespace core::graph;
+  if (call.is_on_host) return std::string(to_string(Service::Host));
   return std::string(
       to_string(call.kernel != nullptr ? service_of(*call.kernel) : Service::Missing));
 }
 
 std::vector<Row> rows_of(std::span<const ProfiledCall> calls) {
-  std::map<std::pair<const oy_operator*, const core::Kernel*>, size_t> places;
+  std::map<std::tuple<const oy_operator*, const core::Kernel*, bool>, size_t> places;
   std::vector<Row> rows;
   for (const ProfiledCall& call : calls) {
-    const auto [place, is_new] = places.try_emplace({call.op, call.kernel}, rows.size());
-    if (is_new) rows.push_back({{.op = call.op, .kernel = call.kernel}});
+    const auto [place, is_new] =
+        places.try_emplace({call.op, call.kernel, call.is_on_host}, rows.size());
+    if (is_new)
+      rows.push_back({{.op = call.op, .kernel = call.kernel, .is_on_host = call.is_on_host}});
     Row& row = rows[place->second];
     ++row.calls;
     row.sum.own += call.own;

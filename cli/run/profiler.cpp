@@ -18,12 +18,6 @@ Profiler::Profiler(Runtime& runtime, Device device)
       layer_(runtime, "Profile",
              [this](const Call& call, oy_value* results) { return time(call, results); }) {}
 
-uint64_t Profiler::copied_for(const oy_operator* op) const {
-  if (slot_ == nullptr) return 0;
-  const FallbackCounts counts = backend_of(*slot_).fallback_counts()[op->name];
-  return counts.bytes_to_host + counts.bytes_to_device;
-}
-
 // As redispatch(), but it learns who took the call: the first candidate may have declined.
 oy_error* Profiler::pass_on(const Call& call, oy_value* results, const Kernel*& taker) const {
   const Frame& frame = Frame::from(call.get());
@@ -56,7 +50,11 @@ oy_error* Profiler::time(const Call& call, oy_value* results) {
   const size_t index = calls_.size();
   calls_.emplace_back();
   ProfiledCall record{.op = call.op().get(), .node = std::exchange(node_, nullptr)};
-  const uint64_t copied_before = copied_for(record.op);
+  const bool was_on_host = is_on_host_;
+  is_on_host_ |= record.node != nullptr && record.node->runs_on_host;
+  record.is_on_host = is_on_host_;
+  const CopyCounts before = copies_of_this_thread();
+  const uint64_t copied_by_siblings = std::exchange(copied_by_inner_calls_, 0);
   const Microseconds in_siblings = std::exchange(in_inner_calls_, {});
 
   record.start = now();
@@ -67,7 +65,10 @@ oy_error* Profiler::time(const Call& call, oy_value* results) {
   record.total = now() - record.start;
 
   record.own = record.total - in_inner_calls_;
-  record.copied_bytes = copied_for(record.op) - copied_before;
+  const CopyCounts copied = copies_of_this_thread().since(before);
+  record.copied_bytes = copied.bytes_to_host + copied.bytes_to_device - copied_by_inner_calls_;
+  copied_by_inner_calls_ += copied_by_siblings + record.copied_bytes;
+  is_on_host_ = was_on_host;
   calls_[index] = record;
   in_inner_calls_ = in_siblings + (now() - entered);
   return outcome;

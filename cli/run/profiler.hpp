@@ -19,7 +19,8 @@ struct ProfiledCall {
   Microseconds start{};
   Microseconds total{};
   Microseconds own{};         // without the calls that it made
-  uint64_t copied_bytes = 0;  // by the CPU fallback, both ways
+  uint64_t copied_bytes = 0;  // between the host and the device, without those of its calls
+  bool is_on_host = false;    // lowering has left its node on the CPU
 };
 
 class Profiler {
@@ -36,14 +37,16 @@ class Profiler {
  private:
   oy_error* time(const Call& call, oy_value* results);
   oy_error* pass_on(const Call& call, oy_value* results, const core::Kernel*& taker) const;
-  uint64_t copied_for(const oy_operator* op) const;
 
   core::Runtime& runtime_;
   const Device device_;
   const std::shared_ptr<const core::DeviceSlot> slot_;  // null on cpu and meta
   const std::chrono::steady_clock::time_point origin_ = std::chrono::steady_clock::now();
   std::vector<ProfiledCall> calls_;
-  Microseconds in_inner_calls_{};  // of the call that is running
+  // Of the call that is running.
+  Microseconds in_inner_calls_{};
+  uint64_t copied_by_inner_calls_ = 0;
+  bool is_on_host_ = false;
   const core::graph::Node* node_ = nullptr;
   core::graph::ScopedLayer layer_;
 };

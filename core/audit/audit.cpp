@@ -428,6 +428,10 @@ std::string_view advice_for(FindingKind kind) {
       return "Load a plugin that provides it, or export the model without it.";
     case FindingKind::WorkloadFallback:
       return "Each such call copies its tensors to the CPU and back. Give the device a kernel.";
+    case FindingKind::WorkloadCopies:
+      return "Each copy waits for the device. `opyard lower --device` shows the nodes on the host.";
+    case FindingKind::WorkloadUnaudited:
+      return "Mend the cause, or check a real run with `opyard run --profile`.";
     case FindingKind::NoKernel:
       return "Load a backend that implements it, or drop the definition.";
     case FindingKind::NoMeta:

@@ -40,7 +40,7 @@ class Fallback {
            "cpu.",
            backend_of(*slot_).name(), table_.op->name);
     }
-    const HostPassage passage(*slot_, table_, stop_.entry);
+    const HostPassage passage(*slot_, table_, stop_.entry, arguments_.data());
     return run_over_copies();
   }
 

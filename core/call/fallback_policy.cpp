@@ -34,28 +34,29 @@ std::string describe_lack(const DeviceSlot& slot, const Table& table, int entry)
 
 }  // namespace
 
-HostPassage::HostPassage(const DeviceSlot& slot, const std::string& op, bool after_decline,
-                         const std::function<std::string()>& lack)
-    : backend_(is_one_time_work ? nullptr : slot.backend.get()), op_(op) {
+HostPassage::HostPassage(const DeviceSlot& slot, const Table& table, int entry,
+                         const oy_value* arguments)
+    : backend_(is_one_time_work ? nullptr : slot.backend.get()), op_(table.op->full_name) {
   if (backend_ == nullptr) return;
+  if (backend_->listener()) {
+    std::exchange(backend_, nullptr)->listener()(op_, {arguments, table.argument_count});
+    return;
+  }
   if (backend_->fallback_policy() == CpuFallback::Deny) {
     fail(OY_NOT_IMPLEMENTED,
          "{}, and the manifest sets cpu_fallback = \"deny\" for {}.\n"
          "  Set it to \"warn\" or \"allow\" to run the operator on the CPU.",
-         lack(), backend_->owner());
+         describe_lack(slot, table, entry), backend_->owner());
   }
-  const bool is_first = backend_->count_fallback(op, {1, after_decline ? 1U : 0U});
+  const bool is_first =
+      backend_->count_fallback(op_, {1, follows_a_decline(table, entry) ? 1U : 0U});
   if (!is_first || backend_->fallback_policy() != CpuFallback::Warn) return;
   Runtime::from(slot.runtime.get())
       .log(OY_LOG_WARNING,
            fmt::format("{}, so it runs on the CPU, over copies. To hear no more of such cases, set "
                        "cpu_fallback = \"allow\" for {}.",
-                       lack(), backend_->owner()));
+                       describe_lack(slot, table, entry), backend_->owner()));
 }
-
-HostPassage::HostPassage(const DeviceSlot& slot, const Table& table, int entry)
-    : HostPassage(slot, table.op->full_name, follows_a_decline(table, entry),
-                  [&] { return describe_lack(slot, table, entry); }) {}
 
 HostPassage::~HostPassage() {
   if (backend_ == nullptr) return;

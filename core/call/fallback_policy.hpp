@@ -1,7 +1,6 @@
 // The manifest's `cpu_fallback`, applied to all work that passes through the host, and its counts.
 #pragma once
 
-#include <functional>
 #include <string>
 
 #include "core/device/backend.hpp"
@@ -12,11 +11,9 @@ namespace opyard::core {
 // One call's passage through the host. While it lives, the thread's copies count as the call's.
 class HostPassage {
  public:
-  // Throws if the policy denies it. `lack` says why the device does not serve the call.
-  HostPassage(const DeviceSlot& slot, const std::string& op, bool after_decline,
-              const std::function<std::string()>& lack);
-  // For a call that has come to a fallback among the candidates at `entry`.
-  HostPassage(const DeviceSlot& slot, const Table& table, int entry);
+  // For a call that has come to a fallback among the candidates at `entry`. Throws if the policy
+  // denies it.
+  HostPassage(const DeviceSlot& slot, const Table& table, int entry, const oy_value* arguments);
   HostPassage(const HostPassage&) = delete;
   HostPassage& operator=(const HostPassage&) = delete;
   ~HostPassage();

@@ -100,7 +100,7 @@ oy_error* try_candidate(const Table& table, const Kernel* const* candidate, Stop
   if (!takes_dtypes(kernel, table, device, arguments, traits)) return &declined;
   std::optional<HostPassage> passage;
   if (device != nullptr && (kernel.flags & OY_KERNEL_ON_HOST) != 0) {
-    passage.emplace(*device, table, stop.entry);
+    passage.emplace(*device, table, stop.entry, arguments);
   }
   // Kernels above the backends, and those for meta, read no elements.
   const bool must_convert = (traits & kOwnLayout) != 0 && stop.key < bit(kMetaSlot);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <optional>
+#include <opyard/cxx/operator.hpp>
 
 #include "core/call/frame.hpp"
 #include "core/device/memory.hpp"
@@ -43,14 +44,11 @@ Tensor move_scalar(const Table& table, const oy_tensor* scalar, DType dtype, oy_
   spec.device = device;
   spec.storage_offset = 0;
   const Table* fill = table_named(table, "aten::fill_.Scalar");
-  std::optional<Value> number = fill != nullptr ? read_scalar(table, scalar) : std::nullopt;
+  const std::optional<Value> number = fill != nullptr ? read_scalar(table, scalar) : std::nullopt;
   if (number) spec.dtype = to_c(dtype);
   Tensor moved = allocate_tensor(spec, slot);
   if (number) {
-    std::vector<Value> arguments;
-    arguments.push_back(Value::copy_of(oy_value_tensor(moved.get())));
-    arguments.push_back(std::move(*number));
-    results_at(*fill, bit(slot->slot), arguments);
+    Operator(fill->op)(moved, number->get());
   } else if (dtype == from_c(scalar->dtype)) {
     copy_bytes(moved.get(), scalar);
   } else {

@@ -23,7 +23,7 @@ void Backend::start() {
   const ForkDelay starting;
   try {
     int32_t count = 1;
-    if (driver_->start != nullptr) check(driver_->start(driver_->self, &count));
+    if (table_->start != nullptr) check(table_->start(table_->self, &count));
     if (count <= 0) fail(OY_NOT_FOUND, "its driver found no device.");
     devices_ = std::vector<Place>(count);
   } catch (const std::exception& reason) {
@@ -48,7 +48,7 @@ void Backend::require_index(int32_t index) {
 oy_device_info Backend::describe(int32_t index) {
   require_index(index);
   oy_device_info info{sizeof info};
-  if (driver_->describe != nullptr) check(driver_->describe(driver_->self, index, &info));
+  if (table_->describe != nullptr) check(table_->describe(table_->self, index, &info));
   if (info.name[0] == '\0') std::snprintf(info.name, sizeof info.name, "%s", name_.c_str());
   info.name[sizeof info.name - 1] = '\0';
   return info;
@@ -61,7 +61,7 @@ DeviceContext& Backend::device(int32_t index) {
   const std::lock_guard lock(mutex_);
   if (place.owned == nullptr) {
     place.owned =
-        std::make_unique<DeviceContext>(*driver_, index, fmt::format("{}:{}", name_, index));
+        std::make_unique<DeviceContext>(*table_, index, fmt::format("{}:{}", name_, index));
     place.ready.store(place.owned.get(), std::memory_order_release);
   }
   return *place.owned;

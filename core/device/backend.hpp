@@ -4,10 +4,12 @@
 #include <opyard/device.h>
 
 #include <atomic>
+#include <functional>
 #include <map>
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -53,9 +55,17 @@ class Backend {
   // A device gets its first stream only here, so that listing devices claims none.
   DeviceContext& device(int32_t index);
 
+  // Hears of a call that is about to pass through the host.
+  using Listener = std::function<void(const std::string& op, std::span<const oy_value> arguments)>;
+  // For an audit, before the type starts: `driver` takes the vendor's place for good, and
+  // `listener`, until it is replaced by an empty one, that of the policy.
+  void stand_in(const oy_device_driver& driver) { table_ = &driver; }
+  void listen(Listener listener) { listener_ = std::move(listener); }
+  const Listener& listener() const { return listener_; }
+
   const std::string& name() const { return name_; }
   const std::string& owner() const { return owner_; }
-  bool has_opaque_blocks() const { return (driver_->flags & OY_DRIVER_OPAQUE_BLOCKS) != 0; }
+  bool has_opaque_blocks() const { return (table_->flags & OY_DRIVER_OPAQUE_BLOCKS) != 0; }
   CpuFallback fallback_policy() const { return policy_; }
 
   // Whether it is the operator's first.
@@ -74,7 +84,9 @@ class Backend {
   const std::string name_;
   const std::string owner_;
   const std::shared_ptr<const oy_device_driver> driver_;
+  const oy_device_driver* table_ = driver_.get();
   const CpuFallback policy_;
+  Listener listener_;
 
   std::once_flag started_;
   std::optional<Error> cannot_start_;

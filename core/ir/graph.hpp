@@ -38,6 +38,7 @@ struct ValueInfo {
   DType dtype = DType::Float32;
   std::optional<Example> example;
   int64_t example_number = 1;
+  bool is_on_host = false;  // although the program runs on an added device
 };
 
 // What a node is given or a block returns.
@@ -86,6 +87,8 @@ struct Node {
   bool may_decline = false;         // it makes a constant for a fusion, which can be undone
   std::vector<ValueId> to_reorder;  // results that must be laid out as their examples are
   bool unpacks = false;             // it restores a weight that only the fusion had kept
+  bool runs_on_host = false;        // although the program runs on an added device
+  bool uploads = false;             // it is a _to_copy from the host that keeps any strides
   // Of a fusion: the plugin that had to outrank those who serve the calls that it replaced.
   std::string taker;
 };

@@ -15,8 +15,10 @@ enum class FindingKind {
   SchemaMismatch,
   DanglingImpl,
   LockDrift,
+  WorkloadUnaudited,
   WorkloadMissing,
   WorkloadFallback,
+  WorkloadCopies,
   NoKernel,
   NoMeta,
   UnusedRule,
@@ -26,12 +28,21 @@ enum class FindingKind {
 };
 
 // In the order of FindingKind, which is also the order of a report.
-inline constexpr std::array<std::string_view, 13> kFindingKindNames = {
-    "plugin-failed",     "conflict",   "schema-mismatch",
-    "dangling-impl",     "lock-drift", "workload-missing",
-    "workload-fallback", "no-kernel",  "no-meta",
-    "unused-rule",       "stub",       "shadowed",
-    "no-backward"};
+inline constexpr std::array<std::string_view, 15> kFindingKindNames = {"plugin-failed",
+                                                                       "conflict",
+                                                                       "schema-mismatch",
+                                                                       "dangling-impl",
+                                                                       "lock-drift",
+                                                                       "workload-unaudited",
+                                                                       "workload-missing",
+                                                                       "workload-fallback",
+                                                                       "workload-copies",
+                                                                       "no-kernel",
+                                                                       "no-meta",
+                                                                       "unused-rule",
+                                                                       "stub",
+                                                                       "shadowed",
+                                                                       "no-backward"};
 
 inline constexpr std::array<std::string_view, 3> kSeverityNames = {"error", "warning", "note"};
 

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "core/audit/inventory.hpp"
+#include "core/device/driver.hpp"
 #include "core/registry/deployment.hpp"
 #include "core/support/finding.hpp"
 #include "loader/manifest/manifest.hpp"
@@ -40,6 +41,7 @@ struct WorkloadReport {
   std::string device;
   std::vector<Use> operators;
   std::string remark;
+  std::optional<core::CopyCounts> copies;  // of one run of a program on an added device
 };
 
 struct Inspection {

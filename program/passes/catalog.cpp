@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/registry/decompositions.hpp"
 #include "core/registry/dialect.hpp"
 #include "core/registry/not_found.hpp"
 #include "core/registry/type_check.hpp"
@@ -23,6 +24,8 @@ Server server_of(Coverage coverage) {
   server.is_pattern = kernel->pattern != nullptr;
   server.is_generic = kernel->only_calls() && kernel->op->definition->origin.owner == server.owner;
   server.states_dtypes = !kernel->dtypes.empty() && !kernel->is_decomposition;
+  server.needs = names_of_needs(*kernel);
+  server.stated = kernel->dtypes;
   return server;
 }
 
@@ -126,6 +129,29 @@ Server Catalog::server(const std::string& op, const DTypes& dtypes) const {
 
 Server Catalog::server(const std::string& op, const Graph& graph, const Node& node) const {
   return server(op, runtime.read([&](const Registry& all) { return dtypes_of(all, graph, node); }));
+}
+
+bool Catalog::device_has(DType dtype) const {
+  return runtime.read([&](const Registry& registry) {
+    const DeviceSlot* slot = registry.layout().find_device(device.type).get();
+    return slot == nullptr || slot->dtypes.empty() || std::ranges::count(slot->dtypes, dtype) > 0;
+  });
+}
+
+bool Catalog::cpu_serves(const Graph& graph, const Node& call) const {
+  return runtime.read([&](const Registry& registry) {
+    const Key& cpu = backend_key(registry, Device::cpu());
+    // A composite would pass for served in a deployment that has no kernels for the CPU.
+    return cover(registry, "aten::copy_", cpu, {}).service == Service::Native &&
+           cover(registry, call.op, cpu, dtypes_of(registry, graph, call)).service <
+               Service::Fallback;
+  });
+}
+
+bool Catalog::trace(const Graph& graph, const Node& call,
+                    const CompositeTracer::Listener& listener) {
+  if (tracer_ == nullptr) tracer_ = std::make_unique<CompositeTracer>(runtime, device);
+  return tracer_->trace([&] { try_on_meta(call, example_arguments(graph, call)); }, listener);
 }
 
 void Catalog::normalize(const Graph& graph, Node& call) {

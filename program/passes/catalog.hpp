@@ -34,8 +34,10 @@ struct Server {
   bool is_pattern = false;
   bool is_generic = false;  // a composite from whoever defined the operator
   bool states_dtypes = false;
+  std::vector<std::string> needs;  // of a decomposition
   std::string lack;
   std::vector<DType> allowed;
+  std::vector<DType> stated;  // by its kernel, for the arguments without a list of their own
 
   // Whether a backend would lose work of its own if the call were not made.
   bool is_particular() const {
@@ -61,6 +63,14 @@ class Catalog {
   Server server(const std::string& op, const DTypes& dtypes) const;
   // For `op` with the arguments of the node.
   Server server(const std::string& op, const Graph& graph, const Node& node) const;
+
+  // These three are for programs on an added device.
+  bool is_for_added_device() const { return !is_on_host(to_c(device)); }
+  bool device_has(DType dtype) const;
+  bool cpu_serves(const Graph& graph, const Node& call) const;
+  // Tells of each call that a normalized call of a composite makes at the shapes of the export.
+  // Gives false if a composite among them declines there. Throws what the operator does.
+  bool trace(const Graph& graph, const Node& call, const CompositeTracer::Listener& listener);
 
   bool is_excluded(const Owner& plugin, const std::string& op) const;
   // Whether `taker` may do the work of an operator that `winner` serves.

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "core/call/frame.hpp"
+#include "core/support/abi.hpp"
 
 namespace opyard::core::graph {
 namespace {
@@ -51,8 +52,9 @@ CompositeTracer::~CompositeTracer() {
   layer_.reset();
 }
 
-void CompositeTracer::trace(const std::function<void()>& body, const Listener& listener) {
+bool CompositeTracer::trace(const std::function<void()>& body, const Listener& listener) {
   listener_ = &listener;
+  has_decline_ = false;
   try {
     body();
   } catch (...) {
@@ -60,6 +62,7 @@ void CompositeTracer::trace(const std::function<void()>& body, const Listener& l
     throw;
   }
   listener_ = nullptr;
+  return !has_decline_;
 }
 
 oy_error* CompositeTracer::intercept(const Call& call, oy_value* results) {
@@ -78,6 +81,7 @@ oy_error* CompositeTracer::intercept(const Call& call, oy_value* results) {
           run_kernel(table, *coverage.kernel, bit(kMetaSlot), arguments, results, nullptr);
       --depth_;
       if (outcome == nullptr) return outcome;
+      has_decline_ |= outcome == &declined;
       free_error(outcome);  // it needs data, and the Meta kernel may not
     }
   }

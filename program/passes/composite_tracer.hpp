@@ -27,8 +27,8 @@ class CompositeTracer {
   CompositeTracer(Runtime& runtime, Device device);
   ~CompositeTracer();
 
-  // Tells of each call that is made while `body` runs.
-  void trace(const std::function<void()>& body, const Listener& listener);
+  // Tells of each call that is made while `body` runs. Gives false if a composite declined.
+  bool trace(const std::function<void()>& body, const Listener& listener);
 
  private:
   oy_error* intercept(const Call& call, oy_value* results);
@@ -38,6 +38,7 @@ class CompositeTracer {
   const Device device_;
   const Listener* listener_ = nullptr;
   int depth_ = 0;
+  bool has_decline_ = false;
   std::optional<ScopedLayer> layer_;
 };
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/ir/literals.hpp"
+#include "program/passes/index_arithmetic.hpp"
 #include "program/passes/passes.hpp"
 
 namespace opyard::core::graph {
@@ -105,8 +106,15 @@ bool Constants::is_worth_folding(const Node& node, const Aliases& aliases) const
     growth += bytes_of(info);
   });
   for_each_use(node, [&](ValueId value) { growth -= bytes_of(graph.values[value]); });
-  return has_results && all_stay && growth <= kMostGrowth &&
-         (catalog_.server(node.op, graph, node).service != Service::Missing ||
+  if (!has_results || !all_stay) return false;
+  const bool is_for_host = catalog_.is_for_added_device() && catalog_.cpu_serves(graph, node);
+  // Each run would otherwise compute it on the host, and upload it.
+  const auto spares_an_upload = [&] {
+    return is_for_host && is_index_arithmetic(graph, node) &&
+           passes_through_host(catalog_, graph, node);
+  };
+  return (growth <= kMostGrowth || spares_an_upload()) &&
+         (is_for_host || catalog_.server(node.op, graph, node).service != Service::Missing ||
           own_out_variant(catalog_, graph, node) != nullptr) &&
          !has_wrong_shapes(catalog_, graph, node);
 }

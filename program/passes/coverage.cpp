@@ -54,8 +54,11 @@ const Key& backend_key(const Registry& registry, Device device) {
        list_in_words(known), describe_absent_plugins(registry.deployment));
 }
 
-Coverage cover(const Registry& registry, std::string_view op, const Key& backend,
-               const DTypes& dtypes) {
+namespace {
+
+// With `all_decline`, only a fallback takes the call.
+Coverage find_coverage(const Registry& registry, std::string_view op, const Key& backend,
+                       const DTypes& dtypes, bool all_decline) {
   const OperatorEntry* entry = registry.find(op);
   if (entry == nullptr || entry->definition == nullptr) return {.lack = "is not defined"};
   std::vector<const Kernel*> candidates;
@@ -77,11 +80,25 @@ Coverage cover(const Registry& registry, std::string_view op, const Key& backend
       Coverage coverage = by_fallback(registry, op, backend, dtypes, *kernel, std::move(lack));
       for (const DType dtype : allowed) add_dtype(coverage.allowed, dtype);
       return coverage;
-    } else {
+    } else if (!all_decline) {
       return {service_of(*kernel), kernel, ""};
+    } else if (!kernel->only_calls()) {
+      lack = fmt::format("has no {} kernel that takes the call", backend.name);
     }
   }
   return {.lack = std::move(lack), .allowed = std::move(allowed)};
+}
+
+}  // namespace
+
+Coverage cover(const Registry& registry, std::string_view op, const Key& backend,
+               const DTypes& dtypes) {
+  return find_coverage(registry, op, backend, dtypes, false);
+}
+
+Coverage cover_by_fallback(const Registry& registry, std::string_view op, const Key& backend,
+                           const DTypes& dtypes) {
+  return find_coverage(registry, op, backend, dtypes, true);
 }
 
 DTypes dtypes_of(const Registry& registry, const Graph& graph, const Node& node) {

@@ -40,6 +40,9 @@ using DTypes = std::vector<DTypeUse>;
 // A kernel may still decline when it sees the call.
 Coverage cover(const Registry& registry, std::string_view op, const Key& backend,
                const DTypes& dtypes);
+// For a call that all before the fallback have declined.
+Coverage cover_by_fallback(const Registry& registry, std::string_view op, const Key& backend,
+                           const DTypes& dtypes);
 
 DTypes dtypes_of(const Registry& registry, const Graph& graph, const Node& node);
 

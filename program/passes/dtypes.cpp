@@ -62,7 +62,9 @@ void check_dtypes(Catalog& catalog, const Program& program) {
     if (node.kind != Node::Kind::Call || !checked.insert(signature_of(graph, node)).second) return;
     if (own_out_variant(catalog, graph, node) != nullptr) return;
     const Server server = catalog.server(node.op, graph, node);
-    if (server.service == Service::Missing && !server.allowed.empty()) {
+    // On an added device, the node may yet be folded or left to the host.
+    if (server.service == Service::Missing && !server.allowed.empty() &&
+        !catalog.is_for_added_device()) {
       catalog.runtime.read([&](const Registry& registry) {
         require_operators(registry, graph, graph.body, catalog.device);
       });

@@ -50,7 +50,9 @@ void lower(Catalog& catalog, Program& program, Dialect target) try {
   drop_identities(catalog, program);
   narrow_scatters(catalog, program);
   if (target >= Dialect::Backend) {
+    if (catalog.is_for_added_device()) spare_dtypes(catalog, program);
     fuse(catalog, program);
+    if (catalog.is_for_added_device()) place_on_host(catalog, program);
   } else {
     keep_unfused_layouts(catalog, program);
   }

@@ -38,6 +38,7 @@ const Facts* own_out_variant(Catalog& catalog, const Graph& graph, const Node& n
 void choose_out_variants(Catalog& catalog, Program& program) {
   const Graph& graph = program.graph;
   const auto choose = [&](Node& call) {
+    if (call.runs_on_host || call.uploads) return;
     const Facts* out = out_variant_of(catalog, graph, call);
     if (out == nullptr) return;
     call.calls_out_variant = own_out_variant(catalog, graph, call) != nullptr;

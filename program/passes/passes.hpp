@@ -26,8 +26,14 @@ void narrow_scatters(Catalog& catalog, Program& program);
 
 // ---- To the backend dialect ----
 
+// On an added device: drops pooling's unused indices, and makes attention's masks additive, where
+// the device would otherwise lack a kernel or a dtype.
+void spare_dtypes(Catalog& catalog, Program& program);
 // Folds constants, and replaces patterns by the operators that they are bound to.
 void fuse(Catalog& catalog, Program& program);
+// On an added device: has the CPU fold the constants, and do the index and mask arithmetic that the
+// device cannot.
+void place_on_host(Catalog& catalog, Program& program);
 
 // ---- To the execution dialect ----
 

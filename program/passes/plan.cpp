@@ -60,7 +60,7 @@ Plan plan_block(const Registry& registry, const Graph& graph, const Block& block
     step.op = registry.find(operator_of(graph, node));
     if (node.kind != Node::Kind::Call) continue;
     if (step.op == nullptr || step.op->definition == nullptr) refuse_undefined(registry, node.op);
-    bind_call(graph, device, step);
+    bind_call(graph, node.runs_on_host ? Device::cpu() : device, step);
     if (node.calls_out_variant) {
       step.out_call = std::make_unique<OutCall>(registry, graph, node, device);
     }
@@ -80,7 +80,7 @@ void require_operators(const Registry& registry, const Graph& graph, const Block
   std::map<std::string, Lack> missing;
   for_each_needed(block, [&](const Node& node) {
     const std::string_view op = operator_of(graph, node);
-    if (op.empty() || node.calls_out_variant) return;
+    if (op.empty() || node.calls_out_variant || node.runs_on_host) return;
     const Coverage coverage = cover(registry, op, backend, dtypes_of(registry, graph, node));
     if (coverage.service != Service::Missing) return;
     Lack& lack = missing[fmt::format("{} {}", op, coverage.lack)];
@@ -106,7 +106,6 @@ void require_operators(const Registry& registry, const Graph& graph, const Block
 }
 
 Plan make_plan(const Registry& registry, const Graph& graph, const Block& block, Device device) {
-  require_operators(registry, graph, block, device);
   Plan plan = plan_block(registry, graph, block, device, 1);
   std::vector<bool> is_needed(graph.values.size());
   find_deaths(plan, is_needed);

@@ -46,7 +46,7 @@ struct Plan {
 };
 
 // These two need the runtime's lock. One error lists all the operators that cannot run on the
-// device.
+// device. A plan needs only their definitions.
 void require_operators(const Registry& registry, const Graph& graph, const Block& block,
                        Device device);
 Plan make_plan(const Registry& registry, const Graph& graph, const Block& block, Device device);

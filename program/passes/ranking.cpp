@@ -1,5 +1,7 @@
 // Lowering never changes who serves a program: Catalog::objection(), and what it needs.
 #include <algorithm>
+#include <functional>
+#include <set>
 
 #include "core/registry/precedence.hpp"
 #include "core/support/fail.hpp"
@@ -54,21 +56,25 @@ bool Catalog::has_rival(const Owner& taker) {
 std::string Catalog::objection(const Owner& taker, const Graph& graph, const Node& call) {
   if (!has_rival(taker)) return "";
   std::string found;
-  const auto consider = [&](const std::string& op, const Server& winner) {
-    if (!found.empty() || may_take(taker, op, winner)) return;
-    found = is_excluded(taker, op)
-                ? fmt::format("the manifest excludes {} for {}", op, taker.describe())
-                : fmt::format("{} belongs to {}", op, winner.owner->describe());
-  };
+  std::set<std::string> seen;
+  const std::function<void(const std::string&, const Server&)> consider =
+      [&](const std::string& op, const Server& winner) {
+        for (const std::string& need : winner.needs) {
+          if (need != op && seen.insert(need).second) consider(need, server(need, DTypes{}));
+        }
+        if (!found.empty() || may_take(taker, op, winner)) return;
+        found = is_excluded(taker, op)
+                    ? fmt::format("the manifest excludes {} for {}", op, taker.describe())
+                    : fmt::format("{} belongs to {}", op, winner.owner->describe());
+      };
   const Server outer = server(call.op, graph, call);
   consider(call.op, outer);
   if (!found.empty() || outer.service != Service::Composite) return found;
   try {
-    if (tracer_ == nullptr) tracer_ = std::make_unique<CompositeTracer>(runtime, device);
     const auto listen = [&](const TracedCall& each) {
       if (each.is_inner && !each.is_on_numbers) consider(each.op, server(each.op, each.dtypes));
     };
-    tracer_->trace([&] { try_on_meta(call, example_arguments(graph, call)); }, listen);
+    trace(graph, call, listen);
   } catch (const Error&) {
     return fmt::format("what {} calls cannot be seen on meta", call.op);
   }

@@ -28,8 +28,10 @@ Executable::Executable(Runtime& runtime, Program source, Device device, Dialect 
     }
   };
   const auto make_body_plan = [&] {
-    plan = runtime.read(
-        [&](const Registry& registry) { return make_plan(registry, graph, graph.body, device); });
+    plan = runtime.read([&](const Registry& registry) {
+      if (purpose != Purpose::Audit) require_operators(registry, graph, graph.body, device);
+      return make_plan(registry, graph, graph.body, device);
+    });
     plan.reload_watch = &reload_watch;
   };
   Unpacking unpacking;
@@ -85,7 +87,12 @@ std::vector<Weight> Executable::load_weights(Purpose purpose) {
   const Device host = device == Device::meta() ? device : Device::cpu();
   initial_state = place_weights(initial_state, *runtime, host, Access::ReadOnly);
   if (host == Device::cpu()) release_zeros(initial_state);
-  weights = place_weights(weights, *runtime, device, Access::ReadOnly);
+  const auto for_host = std::ranges::stable_partition(weights, [&](const Weight& weight) {
+    return !program.graph.values[weight.value].is_on_host;
+  });
+  const std::vector<Weight> on_host = place_weights(for_host, *runtime, host, Access::ReadOnly);
+  weights = place_weights({weights.begin(), for_host.begin()}, *runtime, device, Access::ReadOnly);
+  weights.insert(weights.end(), on_host.begin(), on_host.end());
   std::ranges::copy_if(weights, std::back_inserter(shared_weights),
                        [&](const Weight& weight) { return in_body[weight.value]; });
   return weights;

@@ -17,6 +17,7 @@ namespace opyard::core::graph {
 enum class Purpose : uint8_t {
   Run,
   Compare,  // as Run, but a packed weight is also kept as it was exported
+  Audit,    // as Run, but it loads even if the device lacks kernels
   List,     // it is only looked at, so it has no weights but those that make its constants
 };
 
@@ -45,7 +46,7 @@ struct Executable {
   Plan plan;
   std::vector<bool> written;            // by value
   std::vector<InputNeeds> input_needs;  // by input
-  std::vector<Weight> shared_weights;   // and constants; on the device, and only those in use
+  std::vector<Weight> shared_weights;   // and constants; only those in use
   std::vector<Weight> initial_state;    // those that each instance has its own copy of
   std::set<const oy_storage*> shared_storages;
   size_t answer_count = 0;

@@ -6,6 +6,7 @@
 #include <opyard/cxx/devices.hpp>
 #include <set>
 
+#include "core/call/fallback_policy.hpp"
 #include "core/registry/look_up.hpp"
 #include "program/model/tensors.hpp"
 #include "program/run/interpreter.hpp"
@@ -57,8 +58,10 @@ std::vector<Weight> compute_constants(Runtime& runtime, Device device, Program& 
       if (used[value]) block.outputs.push_back(Operand::of(value));
     });
   }
-  const Plan plan = runtime.read(
-      [&](const Registry& registry) { return make_plan(registry, graph, block, device); });
+  const Plan plan = runtime.read([&](const Registry& registry) {
+    require_operators(registry, graph, block, device);
+    return make_plan(registry, graph, block, device);
+  });
   std::vector<Value> values(graph.values.size());
   for (Weight& weight : weights) values[weight.value] = boxed(std::move(weight.tensor));
 
@@ -79,6 +82,7 @@ std::vector<Weight> compute_constants(Runtime& runtime, Device device, Program& 
   };
   const RuntimeRef host(&kHost, &runtime);
   const NoGrad no_grad(host);
+  const OneTimeWork at_load;
   const std::vector<Value> results =
       interpret(plan, std::move(values), host.handle("aten::copy_"), {.call = call});
   DeviceRef(host, device).synchronize();

@@ -30,8 +30,9 @@ Tensor copy_of(const Executable& executable, const Tensor& tensor) {
   const Example layout{{tensor.sizes().begin(), tensor.sizes().end()},
                        {tensor.strides().begin(), tensor.strides().end()}};
   const std::vector<int64_t> strides = dense_strides_like(layout, tensor.sizes());
-  return executable.copy(new_tensor_for(executable, tensor.sizes(), tensor.dtype(), strides),
-                         tensor);
+  return executable.copy(
+      new_tensor_for(executable, executable.device, tensor.sizes(), tensor.dtype(), strides),
+      tensor);
 }
 
 // Decomposing drops a last copy_, even one that converts or broadcasts. An answer that is the value

@@ -1,12 +1,14 @@
 #include "program/run/interpreter.hpp"
 
 #include <algorithm>
+#include <array>
 #include <optional>
 
 #include "core/call/call.hpp"
 #include "core/support/abi.hpp"
 #include "core/support/cancellation.hpp"
 #include "program/model/example_strides.hpp"
+#include "program/model/footprint.hpp"
 #include "program/model/tensors.hpp"
 #include "program/model/wide_ints.hpp"
 #include "program/run/reload_watch.hpp"
@@ -31,6 +33,18 @@ void check_result_dtype(const Graph& graph, const Step& step, const Operand& res
        "\"{}\" is {}, but the export recorded {}, and what follows counts on that. Make the kernel "
        "agree with the operator's fake implementation in PyTorch, or write the cast in the model.",
        recorded.name, to_string(dtype), to_string(recorded.dtype));
+}
+
+// One copy of all from the first element to the last keeps the strides, which later views need.
+Tensor upload(const Step& step, const Tensor& tensor, std::span<const oy_value> arguments) {
+  const std::array length = {reach_of(tensor.sizes(), tensor.strides())};
+  const Tensor span = tensor.as_strided(length, {}, tensor.storage_offset());
+  std::vector<oy_value> changed(arguments.begin(), arguments.end());
+  changed.front() = oy_value_tensor(span.get());
+  oy_value result{};
+  check(call(step.op, changed.data(), changed.size(), &result, 1));
+  const Tensor moved = Tensor::adopt(result.as_tensor);
+  return moved.as_strided(tensor.sizes(), tensor.strides(), moved.storage_offset());
 }
 
 class Interpreter {
@@ -130,17 +144,16 @@ class Interpreter {
 
   void choose(const Step& step) {
     const oy_value& condition = borrow(step.node->arguments[0].operand);
-    std::vector<Value> outputs;
-    if (condition.tag != OY_TAG_TENSOR) {
-      outputs = run(step.branches[is_true(condition) ? 0 : 1]);
-    } else if (condition.as_tensor->device.type == OY_DEVICE_META) {
+    const bool is_tensor = condition.tag == OY_TAG_TENSOR;
+    const bool has_value = !is_tensor || condition.as_tensor->device.type != OY_DEVICE_META;
+    bool holds = !is_tensor && is_true(condition);
+    if (is_tensor && has_value) holds = is_true(Operator(step.op).call<Scalar>(condition).get());
+    if (!has_value || hooks_.runs_both_branches) {
       // Either may be taken, and export makes sure that their results are alike.
       run(step.branches[1]);
-      outputs = run(step.branches[0]);
-    } else {
-      const auto truth = Operator(step.op).call<Scalar>(condition);
-      outputs = run(step.branches[is_true(truth.get()) ? 0 : 1]);
+      holds = true;
     }
+    std::vector<Value> outputs = run(step.branches[holds ? 0 : 1]);
     store_all(*step.node, outputs);
   }
 
@@ -208,6 +221,12 @@ class Interpreter {
 
 void call_step(const Step& step, std::span<const oy_value> arguments, std::span<oy_value> results) {
   if (step.out_call != nullptr && step.out_call->run(arguments, results)) return;
+  if (step.node->uploads && arguments[0].as_tensor->layout == nullptr &&
+      arguments[0].as_tensor->numel > 0) {
+    results[0] =
+        oy_value_tensor(upload(step, Tensor::share(arguments[0].as_tensor), arguments).release());
+    return;
+  }
   check(call(step.op, arguments.data(), arguments.size(), results.data(), results.size()));
 }
 

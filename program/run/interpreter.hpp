@@ -21,6 +21,7 @@ struct Hooks {
   std::function<void(const Node& node, std::span<const Value> fused,
                      std::span<const Value> replaced)>
       compare;
+  bool runs_both_branches = false;  // of each cond, for a run whose values mean nothing
 };
 
 // What the interpreter does without hooks.

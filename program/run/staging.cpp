@@ -25,6 +25,7 @@ struct GivenInput {
   size_t index;
   const InputNeeds* needs;
   Tensor tensor;
+  Device device;  // on which the program wants it
   InputLayout layout;
   size_t group;  // the same for inputs that must stay in one memory
 
@@ -103,7 +104,10 @@ class Stager {
       const InputNeeds& needs = executable.input_needs[i];
       const Tensor tensor = Tensor::share(arranged[i].as_tensor);
       require_data(i, tensor);
-      inputs_.push_back({i, &needs, tensor, layout_for(executable, arranged, i), i});
+      const Program& program = executable.program;
+      const bool is_for_host = program.graph.values[program.inputs[i].operand.value].is_on_host;
+      inputs_.push_back({i, &needs, tensor, is_for_host ? Device::cpu() : executable.device,
+                         layout_for(executable, arranged, i), i});
     }
   }
 
@@ -152,7 +156,7 @@ class Stager {
   }
 
   bool is_in_place(const GivenInput& input) const {
-    return input.tensor.device() == executable_.device && input.has_offset();
+    return input.tensor.device() == input.device && input.has_offset();
   }
   bool fits(const GivenInput& input) const {
     return input.layout.has_strides && is_in_place(input);
@@ -164,6 +168,7 @@ class Stager {
       if (!writer.needs->is_written_in_place) continue;
       for (const GivenInput& other : inputs_) {
         if (other.group == writer.group || !share_memory(writer, other)) continue;
+        if (other.device != writer.device) refuse_divided(writer, other);
         const size_t absorbed = other.group;
         for (GivenInput& each : inputs_)
           each.group = each.group == absorbed ? writer.group : each.group;
@@ -221,6 +226,14 @@ class Stager {
            "Pass tensors that do not overlap.");
   }
 
+  [[noreturn]] void refuse_divided(const GivenInput& writer, const GivenInput& other) const {
+    fail(OY_INVALID_ARGUMENT,
+         "{} writes to its input \"{}\" on the device and reads \"{}\" on the CPU, but the two "
+         "share "
+         "memory. Pass tensors that do not overlap.",
+         executable_.program.name, name_of(writer.index), name_of(other.index));
+  }
+
   static IntList strides_to_keep(const GivenInput& input) {
     return input.layout.has_strides ? IntList(input.layout.strides) : input.tensor.strides();
   }
@@ -235,11 +248,12 @@ class Stager {
     const IntList sizes = input.tensor.sizes();
     const IntList strides = input.layout.strides;
     const int64_t offset = input.layout.storage_offset.value_or(0);
-    if (offset == 0) return new_tensor_for(executable_, sizes, input.tensor.dtype(), strides);
+    if (offset == 0)
+      return new_tensor_for(executable_, input.device, sizes, input.tensor.dtype(), strides);
     oy_tensor_spec spec = Tensor::describe(sizes, DType::UInt8, strides);
     spec.storage_offset = offset;
     const std::array count = {std::max(offset, static_cast<int64_t>(measure(spec).reach))};
-    return new_tensor_for(executable_, count, input.tensor.dtype(), {})
+    return new_tensor_for(executable_, input.device, count, input.tensor.dtype(), {})
         .as_strided(sizes, strides, offset);
   }
 
@@ -266,7 +280,8 @@ class Stager {
     }
     const int64_t start = pinned.value_or(all.begin - all.begin % kWidestElement);
     const std::array count = {all.end - start};
-    const Tensor memory = new_tensor_for(executable_, count, DType::UInt8, {});
+    const Tensor memory =
+        new_tensor_for(executable_, group.front().device, count, DType::UInt8, {});
     for (const GivenInput& input : group) {
       const auto [begin, end] = input.bytes();
       if (begin < start || (input.address() - start) % input.element_bytes() != 0 ||
@@ -305,9 +320,10 @@ StagedInputs stage_inputs(const Executable& executable, std::span<const oy_value
   return Stager(executable, arranged).run();
 }
 
-Tensor new_tensor_for(const Executable& executable, IntList sizes, DType dtype, IntList strides) {
+Tensor new_tensor_for(const Executable& executable, Device device, IntList sizes, DType dtype,
+                      IntList strides) {
   oy_tensor_spec spec = Tensor::describe(sizes, dtype, strides);
-  spec.device = to_c(executable.device);
+  spec.device = to_c(device);
   spec.runtime = executable.runtime.get();
   return Tensor::create(&kHost, spec);
 }

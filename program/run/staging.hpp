@@ -23,7 +23,8 @@ struct StagedInputs {
 // still share it: unless they are the same view, they keep their own strides for that.
 StagedInputs stage_inputs(const Executable& executable, std::span<const oy_value> arranged);
 
-// Uninitialised, on the program's device.
-Tensor new_tensor_for(const Executable& executable, IntList sizes, DType dtype, IntList strides);
+// Uninitialised.
+Tensor new_tensor_for(const Executable& executable, Device device, IntList sizes, DType dtype,
+                      IntList strides);
 
 }  // namespace opyard::core::graph

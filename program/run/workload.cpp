@@ -1,8 +1,6 @@
 #include "program/run/workload.hpp"
 
 #include <algorithm>
-#include <map>
-#include <tuple>
 
 #include "core/support/abi.hpp"
 #include "core/support/text.hpp"
@@ -14,7 +12,7 @@
 namespace opyard::core::graph {
 namespace {
 
-class Survey {
+class Survey : public UseCounter {
  public:
   Survey(const Runtime& runtime, Device device) : runtime_(runtime), device_(device) {
     key_ = runtime.read([&](const Registry& all) { return backend_key(all, device).name; });
@@ -26,30 +24,18 @@ class Survey {
     });
   }
 
-  void count(const std::string& op, const Coverage& coverage, bool is_inner) {
-    const std::string plugin = coverage.kernel != nullptr ? coverage.kernel->origin.plugin() : "";
-    OperatorUse& use = uses_[{op, coverage.service, plugin, coverage.lack}];
-    use = {
-        op,           coverage.service, plugin, use.calls + 1, use.inner_calls + (is_inner ? 1 : 0),
-        coverage.lack};
-  }
-
   void note(DType dtype) { dtypes_.insert(dtype); }
 
   void note_call_on_numbers(const std::string& op) { calls_on_numbers_.insert(op); }
 
   Workload finish() const {
-    Workload workload{.key = key_, .calls_on_numbers = calls_on_numbers_, .dtypes = dtypes_};
-    for (const auto& [key, use] : uses_) workload.uses.push_back(use);
-    std::ranges::stable_sort(workload.uses, std::greater(), &OperatorUse::calls);
-    return workload;
+    return {.key = key_, .uses = uses(), .calls_on_numbers = calls_on_numbers_, .dtypes = dtypes_};
   }
 
  private:
   const Runtime& runtime_;
   Device device_;
   std::string key_;
-  std::map<std::tuple<std::string, Service, std::string, std::string>, OperatorUse> uses_;
   std::set<std::string> calls_on_numbers_;
   std::set<DType> dtypes_;
 };
@@ -98,7 +84,32 @@ void count_nodes(Survey& survey, Runtime& runtime, const Graph& graph, Device de
   });
 }
 
+std::string describe_copies(const Workload& workload, const std::set<std::string>& on_host) {
+  const std::string copies =
+      fmt::format("each run makes {} {} beyond those of its inputs and outputs",
+                  workload.other_copies, workload.other_copies == 1 ? "copy" : "copies");
+  if (on_host.empty()) return copies + ", to read values on the host.";
+  return fmt::format("index or mask arithmetic stays on the CPU, so {}: {}.", copies,
+                     list_in_words({on_host.begin(), on_host.end()}));
+}
+
 }  // namespace
+
+void UseCounter::count(const std::string& op, const Coverage& coverage, bool is_inner) {
+  const std::string plugin = coverage.kernel != nullptr ? coverage.kernel->origin.plugin() : "";
+  OperatorUse& use = uses_[{op, coverage.service, plugin, coverage.lack}];
+  use = {
+      op,           coverage.service, plugin, use.calls + 1, use.inner_calls + (is_inner ? 1 : 0),
+      coverage.lack};
+}
+
+std::vector<OperatorUse> UseCounter::uses() const {
+  std::vector<OperatorUse> uses;
+  uses.reserve(uses_.size());
+  for (const auto& [key, use] : uses_) uses.push_back(use);
+  std::ranges::stable_sort(uses, std::greater(), &OperatorUse::calls);
+  return uses;
+}
 
 Workload survey_program(Runtime& runtime, Program program, Device device) {
   Survey survey(runtime, device);
@@ -131,7 +142,11 @@ Workload survey_operators(const Runtime& runtime, std::span<const std::string> o
 
 std::vector<Finding> findings_of(const Workload& workload) {
   std::vector<Finding> findings;
+  std::set<std::string> on_host;
+  bool lacks_operators = false;
   for (const OperatorUse& use : workload.uses) {
+    if (use.service == Service::Host) on_host.insert(use.op);
+    lacks_operators |= use.service == Service::Missing;
     if (use.service < Service::Fallback) continue;
     const bool is_missing = use.service == Service::Missing;
     findings.push_back(
@@ -143,6 +158,22 @@ std::vector<Finding> findings_of(const Workload& workload) {
          .source = workload.name,
          .message = fmt::format("{} {}, so {} would {}.", use.op, use.lack,
                                 count_of(use.calls, "call"), is_missing ? "fail" : "fall back")});
+  }
+  const auto add = [&](FindingKind kind, Severity severity, std::string message) {
+    findings.push_back({.kind = kind,
+                        .severity = severity,
+                        .key = workload.key,
+                        .source = workload.name,
+                        .message = std::move(message)});
+  };
+  if (!on_host.empty() || workload.other_copies > 0) {
+    add(FindingKind::WorkloadCopies, Severity::Warning, describe_copies(workload, on_host));
+  }
+  if (!workload.load_failure.empty() && !lacks_operators) {
+    add(FindingKind::WorkloadUnaudited, Severity::Error, workload.load_failure);
+  }
+  if (workload.copies && !workload.remark.empty()) {
+    add(FindingKind::WorkloadUnaudited, Severity::Warning, workload.remark);
   }
   return findings;
 }

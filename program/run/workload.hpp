@@ -1,11 +1,15 @@
 // How a device would serve the operators of a program, or of a list. It starts no hardware.
 #pragma once
 
+#include <map>
+#include <optional>
 #include <set>
 #include <span>
 #include <string>
+#include <tuple>
 #include <vector>
 
+#include "core/device/driver.hpp"
 #include "core/registry/runtime.hpp"
 #include "core/support/finding.hpp"
 #include "program/model/program.hpp"
@@ -23,11 +27,26 @@ struct OperatorUse {
   std::string lack;        // see Coverage
 };
 
+class UseCounter {
+ public:
+  void count(const std::string& op, const Coverage& coverage, bool is_inner);
+  // The most used first.
+  std::vector<OperatorUse> uses() const;
+
+ private:
+  std::map<std::tuple<std::string, Service, std::string, std::string>, OperatorUse> uses_;
+};
+
 struct Workload {
   std::string name;
   std::string key;                // of the device's backend
   std::vector<OperatorUse> uses;  // the most used first
   std::string remark;             // why composites could not all be looked into, if so
+  std::string load_failure;       // why the program would not load, if so
+  // Of a rehearsed run, from inputs on the host to outputs on the host; and how many of them are
+  // neither an input, nor an output, nor a fallback's.
+  std::optional<CopyCounts> copies;
+  uint64_t other_copies = 0;
   // Of a program: what its composites call on plain numbers, which stay on cpu; and the dtypes of
   // the tensors in all calls.
   std::set<std::string> calls_on_numbers;
@@ -39,7 +58,6 @@ Workload survey_program(Runtime& runtime, Program program, Device device);
 Workload survey_operators(const Runtime& runtime, std::span<const std::string> operators,
                           Device device);
 
-// workload-missing and workload-fallback.
 std::vector<Finding> findings_of(const Workload& workload);
 
 }  // namespace opyard::core::graph
