@@ -90,7 +90,7 @@ std::string describe_copies(const Workload& workload, const std::set<std::string
                   workload.other_copies, workload.other_copies == 1 ? "copy" : "copies");
   if (on_host.empty()) return copies + ", to read values on the host.";
   return fmt::format("index or mask arithmetic stays on the CPU, so {}: {}.", copies,
-                     list_in_words({on_host.begin(), on_host.end()}));
+                     list_in_words(std::vector(on_host.begin(), on_host.end())));
 }
 
 }  // namespace

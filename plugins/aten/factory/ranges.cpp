@@ -94,6 +94,11 @@ void define_ranges(const Definer& define) {
   define.composite("linspace.Scalar_Tensor(Scalar start, Tensor end, int steps, *, TensorOptions)",
                    linspace<Scalar, Tensor>);
 
+  define.primitive(
+      "tril_indices(int row, int col, int offset=0, *, ScalarType? dtype=4, Layout? layout=None, "
+      "Device? device=None, bool? pin_memory=None)",
+      kFactory);
+
   define.composite("hann_window(int window_length, *, TensorOptions)", periodic_window<kHann>,
                    kFactory);
   define.composite("hann_window.periodic(int window_length, bool periodic, *, TensorOptions)",

@@ -43,6 +43,20 @@ void compute(const Context& context, const common::rules::Spacing& plan, const T
   });
 }
 
+void compute(const Context& /*context*/, const common::rules::LowerTriangle& plan,
+             const Tensor& out) {
+  common::with_element_type(plan.dtype, [&]<class T>(T) {
+    auto* rows = static_cast<T*>(out.data());
+    T* columns = rows + out.size(1);
+    for (int64_t row = std::max<int64_t>(-plan.diagonal, 0); row < plan.rows; ++row) {
+      for (int64_t column = 0; column < plan.columns && column - row <= plan.diagonal; ++column) {
+        *rows++ = common::convert<T>(row);
+        *columns++ = common::convert<T>(column);
+      }
+    }
+  });
+}
+
 void register_range(const Registrar& kernels) { common::rules::plan_ranges(kernels); }
 
 }  // namespace opyard::cpu

@@ -89,6 +89,17 @@ TEST_F(Factories, FactoriesFill) {
   EXPECT_TRUE(holds(aten("linspace", 0.5, 10.5, 4, Int64), {0, 3, 6, 10}));
 }
 
+TEST_F(Factories, ListTheIndicesOfALowerTriangle) {
+  const auto indices = [&](int64_t offset) {
+    return both("tril_indices", 3, 2, offset, Int64, None, Device::cpu());
+  };
+  EXPECT_TRUE(holds(indices(0), {0, 1, 1, 2, 2, 0, 0, 1, 0, 1}));
+  EXPECT_TRUE(holds(indices(-2), {2, 0}));
+  EXPECT_EQ(sizes_of(indices(INT64_MAX)), (Ints{2, 6}));
+  EXPECT_EQ(sizes_of(indices(INT64_MIN)), (Ints{2, 0}));
+  EXPECT_THAT(calling("tril_indices", -1, 2), Fails(OY_INVALID_ARGUMENT, "negative"));
+}
+
 TEST_F(Factories, AFactoryTakesItsDTypeAndDeviceFromOut) {
   const Tensor out = runtime.empty({0}, Int16);
   aten("arange.start_out", 1, 7, 2, out);
