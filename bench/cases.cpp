@@ -12,8 +12,10 @@ struct Family {
 };
 
 void register_cases() {
-  benchmark::RegisterBenchmark("call", call_empty)->Threads(1)->Threads(2)->UseRealTime();
-  benchmark::RegisterBenchmark("layer", call_through_layer)->UseRealTime();
+  for (const auto& [name, form] : kForms) {
+    auto* added = benchmark::RegisterBenchmark(name, call_empty, form)->UseRealTime();
+    if (form == Form::Plain) added->Threads(1)->Threads(2);
+  }
   benchmark::RegisterBenchmark("add4", add_four_floats)->UseRealTime();
   // Once in a process, as at start-up: a second round would find the memory already paged in.
   benchmark::RegisterBenchmark("register", register_operators)

@@ -9,6 +9,8 @@
 #include <string>
 #include <vector>
 
+#include "bench/call_forms.hpp"
+
 namespace bench {
 
 inline constexpr const char* kEmptySchema = "(Tensor a, Tensor b) -> ()";
@@ -52,8 +54,7 @@ void time_once(benchmark::State& state, const Body& body) {
 }
 
 // Each program defines these.
-void call_empty(benchmark::State& state);
-void call_through_layer(benchmark::State& state);
+void call_empty(benchmark::State& state, Form form);
 void add_four_floats(benchmark::State& state);
 void register_operators(benchmark::State& state);  // as many as state.range(0)
 void run_kernel(benchmark::State& state, KernelCase kernel);

@@ -24,16 +24,12 @@ void nothing(const Tensor& /*a*/, const Tensor& /*b*/) {}
 
 }  // namespace
 
-void call_empty(benchmark::State& state) {
-  static const Runtime runtime = EmptyCall::load();
-  const EmptyCall call(runtime);
-  for ([[maybe_unused]] const auto iteration : state) call();
-}
-
-void call_through_layer(benchmark::State& state) {
-  const Runtime runtime = EmptyCall::load(true);
-  const EmptyCall call(runtime);
-  for ([[maybe_unused]] const auto iteration : state) call();
+void call_empty(benchmark::State& state, Form form) {
+  static const Runtime plain = load_empty_plugin(Form::Plain);  // threads share it
+  static const Runtime layered = load_empty_plugin(Form::Layer);
+  with_empty_call(form == Form::Layer ? layered : plain, form, [&](auto call) {
+    for ([[maybe_unused]] const auto iteration : state) call();
+  });
 }
 
 void add_four_floats(benchmark::State& state) {

@@ -1,5 +1,6 @@
 // The same cases on libtorch. It is a program of its own, so that each side has its own OpenMP
 // runtime and heap.
+#include <ATen/EmptyTensor.h>
 #include <ATen/Parallel.h>
 #include <ATen/core/dispatch/Dispatcher.h>
 #include <ATen/ops/_softmax.h>
@@ -7,7 +8,10 @@
 #include <ATen/ops/empty.h>
 #include <ATen/ops/gelu.h>
 #include <ATen/ops/mm.h>
+#include <c10/core/CPUAllocator.h>
 #include <torch/library.h>
+
+#include <array>
 
 #include "bench/cases.hpp"
 
@@ -18,10 +22,23 @@ using at::Tensor;
 
 void nothing(const Tensor& /*a*/, const Tensor& /*b*/) {}
 
+void nothing_with_ints(const Tensor& /*a*/, const Tensor& /*b*/, at::IntArrayRef /*c*/) {}
+void nothing_written(Tensor& /*a*/, const Tensor& /*b*/) {}
+void nothing_listed(at::TensorList /*a*/) {}
+
+// The least that a vendor's at::empty() does, with the CPU's allocator for that of a device.
+Tensor empty_on_device(at::IntArrayRef sizes, at::ScalarType dtype) {
+  constexpr c10::DispatchKeySet kKeys(c10::DispatchKey::PrivateUse1);
+  return at::detail::empty_generic(sizes, c10::GetCPUAllocator(), kKeys, dtype, std::nullopt);
+}
+
+Tensor only_allocate(const Tensor& a, const Tensor& /*b*/) {
+  return empty_on_device(a.sizes(), a.scalar_type());
+}
+
+template <class Kernel = decltype(nothing)>
 auto typed(const char* name) {
-  return c10::Dispatcher::singleton()
-      .findSchemaOrThrow(name, "")
-      .typed<void(const Tensor&, const Tensor&)>();
+  return c10::Dispatcher::singleton().findSchemaOrThrow(name, "").typed<Kernel>();
 }
 
 // The quickest layer that c10 has: typed, for one operator, at a key that every tensor carries.
@@ -36,11 +53,9 @@ Tensor random_tensor(at::IntArrayRef sizes) {
   return tensor;
 }
 
-void time_calls(benchmark::State& state, const char* name) {
-  const auto op = typed(name);
-  const Tensor a = random_tensor({4});
-  const Tensor b = random_tensor({4});
-  for ([[maybe_unused]] const auto iteration : state) op.call(a, b);
+template <class Call>
+void time_calls(benchmark::State& state, const Call& call) {
+  for ([[maybe_unused]] const auto iteration : state) call();
 }
 
 }  // namespace
@@ -49,10 +64,51 @@ TORCH_LIBRARY_FRAGMENT(bench, library) {
   library.def((std::string("layered") + kEmptySchema).c_str());
   library.impl("layered", c10::DispatchKey::CPU, TORCH_FN(nothing));
   library.impl("layered", c10::DispatchKey::Autograd, TORCH_FN(pass_on));
+
+  const auto add = [&](const std::string& name, const char* schema, c10::DispatchKey key,
+                       auto kernel) {
+    library.def((name + schema).c_str());
+    library.impl(name.c_str(), key, kernel);
+    library.impl(name.c_str(), c10::DispatchKey::Autograd, torch::CppFunction::makeFallthrough());
+  };
+  constexpr c10::DispatchKey kCpu = c10::DispatchKey::CPU;
+  constexpr c10::DispatchKey kDevice = c10::DispatchKey::PrivateUse1;
+  add("device", kEmptySchema, kDevice, TORCH_FN(nothing));
+  add("ints", "(Tensor a, Tensor b, int[] c) -> ()", kCpu, TORCH_FN(nothing_with_ints));
+  add("written", "(Tensor(a!) a, Tensor b) -> ()", kCpu, TORCH_FN(nothing_written));
+  add("list", "(Tensor[] a) -> ()", kCpu, TORCH_FN(nothing_listed));
+  add("result", "(Tensor a, Tensor b) -> Tensor", kDevice, TORCH_FN(only_allocate));
 }
 
-void call_empty(benchmark::State& state) { time_calls(state, "bench::empty"); }
-void call_through_layer(benchmark::State& state) { time_calls(state, "bench::layered"); }
+void call_empty(benchmark::State& state, Form form) {
+  const auto make = [is_on_device = form == Form::Device || form == Form::Result] {
+    return is_on_device ? empty_on_device({4}, at::kFloat) : random_tensor({4});
+  };
+  std::array both = {make(), make()};
+  Tensor& a = both[0];
+  const Tensor& b = both[1];
+  switch (form) {
+    case Form::Plain:
+      return time_calls(state, [&, op = typed("bench::empty")] { op.call(a, b); });
+    case Form::Layer:
+      return time_calls(state, [&, op = typed("bench::layered")] { op.call(a, b); });
+    case Form::Device:
+      return time_calls(state, [&, op = typed("bench::device")] { op.call(a, b); });
+    case Form::Ints:
+      return time_calls(state, [&, op = typed<decltype(nothing_with_ints)>("bench::ints")] {
+        op.call(a, b, {2, 2});
+      });
+    case Form::Written:
+      return time_calls(
+          state, [&, op = typed<decltype(nothing_written)>("bench::written")] { op.call(a, b); });
+    case Form::List:
+      return time_calls(
+          state, [&, op = typed<decltype(nothing_listed)>("bench::list")] { op.call(both); });
+    case Form::Result:
+      return time_calls(
+          state, [&, op = typed<decltype(only_allocate)>("bench::result")] { op.call(a, b); });
+  }
+}
 
 void add_four_floats(benchmark::State& state) {
   at::set_num_threads(1);

@@ -57,7 +57,7 @@ uint64_t fingerprint(const oy_tensor* tensor, Hashing hashing) {
   // Without a lease it is on meta, or its device has no driver.
   if (hashing == Hashing::OnCpu || storage.lease == nullptr) return 0;
   const bool is_by_hand =
-      storage.is_lent || (!storage.lease->is_from_kernel && storage.version == 0);
+      storage.is_lent || (!storage.lease->is_from_kernel && storage.version.value() == 0);
   if (!is_by_hand && hashing == Hashing::WhereFilledByHand) return 0;
   const Tensor span = view_span(tensor);
   const Tensor copy = allocate_bytes(span.numel(), to_c(Device::cpu()), nullptr);

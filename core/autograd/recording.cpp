@@ -51,7 +51,7 @@ std::vector<oy_tensor*> written_tensors(const Table& table, const oy_value* argu
 void refuse_write(const Table& table, const oy_value* arguments, const Parameter& parameter,
                   std::string_view objection) {
   for_each_written(table, arguments, [](const Parameter&, const oy_tensor* unwritten) {
-    --TensorObject::from(unwritten).shared_storage().version;
+    TensorObject::from(unwritten).shared_storage().version.take_back_write();
   });
   fail(OY_GRADIENT_FAILED, "{} cannot write in place to argument \"{}\", which {}.", table.op->name,
        parameter.name, objection);

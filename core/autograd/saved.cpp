@@ -82,7 +82,7 @@ const oy_saved& Saved::checked(const oy_operator& op) const {
   for (const Watched& each : watched_) {
     const Storage& storage = storage_of(each.view.get());
     if (storage.check_lender != nullptr) check(storage.check_lender(storage.context));
-    const uint64_t now = storage.version.load(std::memory_order_relaxed);
+    const uint64_t now = storage.version.value();
     if (now == each.version && fingerprint(each.view.get()) == each.fingerprint) continue;
     const Shape shape(each.view.get());
     const std::string how =

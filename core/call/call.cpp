@@ -1,15 +1,12 @@
-// The fast path: no lock, no allocation, and no write to memory that another thread reads often.
-// Whatever it does not expect, it hands to the general path before any side effect.
+// Where a call begins: it finds its thread and its table, and goes on to the table's entrance.
 #include "core/call/call.hpp"
 
-#include <algorithm>
 #include <array>
-#include <bit>
 #include <optional>
 #include <utility>
 
 #include "core/abstract/mode_scope.hpp"
-#include "core/call/frame.hpp"
+#include "core/call/fast_path.hpp"
 #include "core/registry/runtime.hpp"
 #include "core/support/abi.hpp"
 #include "core/tensor/tensor.hpp"
@@ -17,122 +14,16 @@
 namespace opyard::core {
 namespace {
 
-constexpr TagSet kOnlyTensor = TagSet{1} << OY_TAG_TENSOR;
 static_assert(OY_TAG_UNSET == 0);
-constexpr size_t kMaxLeadingTensors = 3;
 constexpr size_t kMaxQuickDefaults = 12;
-
-// In the pieces in which values are written, since one wide load would wait for them all to land.
-[[gnu::always_inline]] inline void copy_value(oy_value& to, const volatile oy_value& from) {
-  to.tag = from.tag;
-  to.count = from.count;
-  to.as_int = from.as_int;
-}
-
-[[gnu::always_inline]] inline bool is_plainly(TagSet tags, const oy_value& value) {
-  return has_tag(tags, value.tag) && (value.tag < OY_TAG_TENSOR || value.as_tensor != nullptr);
-}
-
-// All that is needed after the kernel returns lies here, so that no register has to be saved.
-struct Activation : Frame {
-  oy_value* results;
-  Traits traits;
-  std::array<oy_value, 1 + kSpareResults> written;
-
-  // `written` is left uninitialised.
-  Activation(const Table& table, const Kernel& kernel, const oy_value* arguments, oy_value* results,
-             Traits traits)
-      : Frame(table, kernel, traits & table.stops, arguments), results(results), traits(traits) {}
-};
-
-// bit_width(), without the branch for zero.
-[[gnu::always_inline]] inline size_t entry_for(Traits keys) {
-  return 63U - std::countl_zero((keys << 1U) | 1U);
-}
 
 [[gnu::always_inline]] inline bool has_plain_results(const Activation& call) {
   if ((call.result_count | call.written[0].tag) == 0) return true;
   return is_plainly(call.table.result_tags, call.written[0]) && call.written[1].tag == OY_TAG_UNSET;
 }
 
-oy_error* recover_into(oy_value* results, oy_error* outcome, Activation& call, Traits traits) {
-  const Kernel& kernel = **call.table.candidates_at(entry_for(call.keys));
-  outcome = conclude(call.table, kernel, outcome, call.written.data(), results);
-  return outcome == &declined ? offer(call.table, call.quick_arguments, results, traits, 1)
-                              : outcome;
-}
-
-[[gnu::cold, gnu::noinline]] oy_error* recover(oy_error* outcome, Activation& call) {
-  return recover_into(call.results, outcome, call, call.traits);
-}
-
 [[gnu::cold, gnu::noinline]] oy_error* recover_below(oy_error* outcome, Activation& call) {
-  return recover_into(call.written.data(), outcome, call, call.traits & (call.keys | ~kAllKeys));
-}
-
-// For a schema that begins with kTensors tensors, and has other arguments if kMore.
-template <size_t kTensors, bool kMore, size_t kResults>
-[[gnu::always_inline]] inline oy_error* enter(const Table& table, const oy_value* arguments,
-                                              oy_value* results, Steering steering) {
-  Traits traits = steering.added;
-#pragma GCC unroll 4
-  for (size_t i = 0; i != kTensors; ++i) {
-    if (arguments[i].tag != OY_TAG_TENSOR || arguments[i].as_tensor == nullptr) [[unlikely]] {
-      return enter_any(table, arguments, results, steering);
-    }
-    traits |= TensorObject::from(arguments[i].as_tensor).traits;
-  }
-  for (size_t i = kTensors; kMore && i < table.argument_count; ++i) {
-    const oy_value& argument = arguments[i];
-    if (!is_plainly(table.plain_tags[i], argument)) [[unlikely]] {
-      return enter_any(table, arguments, results, steering);
-    }
-    if (argument.tag == OY_TAG_TENSOR) traits |= TensorObject::from(argument.as_tensor).traits;
-  }
-  traits &= steering.kept;
-
-  const Kernel& kernel = **table.candidates_at(entry_for(traits & table.stops));
-  if ((traits & kernel.leaves_fast_path) != 0) [[unlikely]] {
-    return offer(table, arguments, results, traits, 0);
-  }
-
-  Activation call(table, kernel, arguments, results, traits);
-  call.written[0].tag = OY_TAG_UNSET;
-  call.written[kResults].tag = OY_TAG_UNSET;
-  oy_error* outcome = nullptr;
-  try {
-    outcome = kernel.function(&call, arguments, call.written.data());
-  } catch (...) {
-    outcome = escaped_exception();
-  }
-  if (outcome != nullptr || call.written[kResults].tag != OY_TAG_UNSET ||
-      (kResults == 1 && !is_plainly(call.table.result_tags, call.written[0]))) [[unlikely]] {
-    return recover(outcome, call);
-  }
-  if constexpr (kResults == 1) copy_value(*call.results, call.written[0]);
-  return nullptr;
-}
-
-Steering steering_of(const ThreadState& thread, const Table& table) {
-  return {thread.keys.included | table.always, ~thread.keys.excluded};
-}
-
-// Ending the thread's call here lets call() jump to it, which saves a stack frame.
-template <Entrance kEnter>
-oy_error* enter_and_end(const Table& table, const oy_value* arguments, oy_value* results,
-                        ThreadState& thread) {
-  oy_error* outcome = kEnter(table, arguments, results, steering_of(thread, table));
-  thread.end_call();
-  return outcome;
-}
-
-template <Entrance kEnter>
-constexpr Entrances kBoth = {kEnter, enter_and_end<kEnter>};
-
-template <size_t kTensors>
-Entrances entrances_for(bool more, size_t results) {
-  if (more) return results == 0 ? kBoth<enter<kTensors, true, 0>> : kBoth<enter<kTensors, true, 1>>;
-  return results == 0 ? kBoth<enter<kTensors, false, 0>> : kBoth<enter<kTensors, false, 1>>;
+  return recover(call, outcome, call.traits & (call.keys | ~kAllKeys), call.written.data());
 }
 
 // For a thread that is new or not at home, and for calls with keywords or the wrong counts.
@@ -158,7 +49,7 @@ bool has_counts(const Table* table, size_t argument_count, size_t result_count) 
 // For the wrong counts, which most often means that trailing defaults were left out.
 [[gnu::noinline]] oy_error* call_with_defaults(const oy_operator* op, const oy_value* arguments,
                                                size_t argument_count, oy_value* results,
-                                               size_t result_count, const ThreadState& thread) {
+                                               size_t result_count, ThreadState& thread) {
   const Table* table = OperatorEntry::from(op).table.load(std::memory_order_acquire);
   std::array<oy_value, kMaxQuickDefaults> all;
   if (table == nullptr || result_count != table->result_count ||
@@ -169,7 +60,7 @@ bool has_counts(const Table* table, size_t argument_count, size_t result_count) 
   for (size_t i = 0; i < table->argument_count; ++i) {
     copy_value(all[i], i < argument_count ? arguments[i] : table->definition->defaults[i].get());
   }
-  return table->entrance(*table, all.data(), results, steering_of(thread, *table));
+  return table->entrance(*table, all.data(), thread, results, steering_of(thread, *table));
 }
 
 [[gnu::noinline]] oy_error* call_with_defaults_and_end(const oy_operator* op,
@@ -184,30 +75,22 @@ bool has_counts(const Table* table, size_t argument_count, size_t result_count) 
 
 [[gnu::noinline]] oy_error* call_nested(const oy_operator* op, const oy_value* arguments,
                                         size_t argument_count, oy_value* results,
-                                        size_t result_count, const ThreadState& thread) {
+                                        size_t result_count, ThreadState& thread) {
   const Table* table = OperatorEntry::from(op).table.load(std::memory_order_acquire);
   if (!has_counts(table, argument_count, result_count)) {
     return call_with_defaults(op, arguments, argument_count, results, result_count, thread);
   }
-  return table->entrance(*table, arguments, results, steering_of(thread, *table));
+  return table->entrance(*table, arguments, thread, results, steering_of(thread, *table));
 }
 
 }  // namespace
 
-Entrances choose_entrances(const Definition& definition) {
-  const size_t arguments = definition.schema.arguments.size();
-  const size_t results = definition.schema.results.size();
-  const auto& tags = definition.plain_tags;
-  const bool has_lists = std::find(tags.begin(), tags.end(), 0) != tags.end();
-  if (results > 1 || has_lists || definition.writes_arguments) return kBoth<enter_any>;
-
-  size_t tensors = 0;
-  while (tensors < std::min(arguments, kMaxLeadingTensors) && tags[tensors] == kOnlyTensor) {
-    ++tensors;
-  }
-  constexpr std::array kByTensors = {entrances_for<0>, entrances_for<1>, entrances_for<2>,
-                                     entrances_for<kMaxLeadingTensors>};
-  return kByTensors.at(tensors)(tensors < arguments, results);
+[[gnu::noinline]] oy_error* recover(Activation& call, oy_error* outcome, Traits traits,
+                                    oy_value* results) {
+  const Kernel& kernel = first_candidate(call.table, call.keys);
+  outcome = conclude(call.table, kernel, outcome, call.written.data(), results);
+  return outcome == &declined ? offer(call.table, call.quick_arguments, results, traits, 1)
+                              : outcome;
 }
 
 oy_error* call(const oy_operator* op, const oy_value* arguments, size_t argument_count,
@@ -226,7 +109,7 @@ oy_error* call(const oy_operator* op, const oy_value* arguments, size_t argument
     return call_with_defaults_and_end(op, arguments, argument_count, results, result_count,
                                       *thread);
   }
-  return table->outermost_entrance(*table, arguments, results, *thread);
+  return table->outermost_entrance(*table, arguments, *thread, results);
 }
 
 // Most layers pass on the very arguments and results that they were given. Nothing then needs
@@ -239,9 +122,10 @@ oy_error* redispatch(const oy_call* call, const oy_value* arguments, oy_value* r
   if (results != active.written.data() || keys == 0)
     return redispatch_anew(active, arguments, results);
   const Traits below = keys ^ bit(__builtin_clzll(keys) ^ 63);
-  const Kernel& kernel = **active.table.candidates_at(entry_for(below));
+  const Kernel& kernel = first_candidate(active.table, below);
   // The layer may have entered a fake mode, if the process has one.
-  const uint32_t doubts = results->tag | live_modes.load(std::memory_order_relaxed);
+  const uint32_t doubts = results->tag | live_modes.load(std::memory_order_relaxed) |
+                          (active.dtypes & kernel.doubtful_dtypes);
   if (((active.traits & kernel.leaves_fast_path) | doubts) != 0) [[unlikely]] {
     return redispatch_anew(active, arguments, results);
   }

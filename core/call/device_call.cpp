@@ -13,6 +13,7 @@
 #include "core/device/memory.hpp"
 #include "core/registry/accepted_dtypes.hpp"
 #include "core/registry/hooks.hpp"
+#include "core/registry/runtime.hpp"
 #include "core/support/abi.hpp"
 #include "core/support/forks.hpp"
 #include "core/support/text.hpp"
@@ -191,7 +192,9 @@ DeviceCall::DeviceCall(const Table& table, const Kernel& kernel, Traits key,
     });
   }
   note_work(slot, stream);
-  running_.emplace(shared_slot);
+  ThreadState& thread = Runtime::from(table.op->runtime).this_thread();
+  if (thread.lane.slot != &slot) thread.lane.close();
+  running_.emplace(thread, *table.layout, key);
 }
 
 DeviceCall::~DeviceCall() {

@@ -19,7 +19,7 @@ inline constexpr size_t kSpareResults = 8;
 
 // The private side of oy_call.
 struct Frame : oy_call {
-  Frame(const Table& table, const Kernel& kernel, Traits remaining,
+  Frame(const Table& table, const Kernel& kernel, Traits remaining, void* native_stream,
         const oy_value* quick_arguments = &kNoQuickArguments) noexcept
       : table(table), quick_arguments(quick_arguments) {
     static_assert(offsetof(Table, counts) == offsetof(oy_call, state));
@@ -27,7 +27,7 @@ struct Frame : oy_call {
                 offsetof(oy_call, state));
     state = kernel.state;
     keys = remaining;
-    stream = nullptr;
+    stream = native_stream;
   }
 
   static const Frame& from(const oy_call* call) { return *static_cast<const Frame*>(call); }
@@ -37,6 +37,13 @@ struct Frame : oy_call {
   const Table& table;
   const oy_value* quick_arguments;  // those that the fast path checked, if it made this frame
 };
+
+// In the pieces in which values are written, since one wide load would wait for them all to land.
+[[gnu::always_inline]] inline void copy_value(oy_value& to, const volatile oy_value& from) {
+  to.tag = from.tag;
+  to.count = from.count;
+  to.as_int = from.as_int;
+}
 
 // redispatch() for any call, and for arguments that must be checked.
 oy_error* redispatch_anew(const Frame& frame, const oy_value* arguments, oy_value* results);
@@ -60,7 +67,13 @@ oy_error* escaped_exception();
 oy_error* conclude(const Table& table, const Kernel& kernel, oy_error* outcome, oy_value* written,
                    oy_value* results) noexcept;
 
+// Throws unless the call may write to all its written arguments, and then counts the writes.
+void prepare_writes(const Table& table, const oy_value* arguments, Traits traits, Traits kept);
+
 // Runs one kernel, and concludes.
+oy_error* run_and_conclude(const Table& table, const Kernel& kernel, Traits keys,
+                           const oy_value* arguments, oy_value* results, void* stream) noexcept;
+// The same in a call that may need a gradient.
 oy_error* run_kernel(const Table& table, const Kernel& kernel, Traits keys,
                      const oy_value* arguments, oy_value* results, void* stream);
 
@@ -74,10 +87,14 @@ oy_error* offer(const Table& table, const oy_value* arguments, oy_value* results
 oy_error* offer_and_name(const Table& table, const oy_value* arguments, oy_value* results,
                          Traits traits, const Kernel*& taker);
 
+// Passes a call on with these keys. Its tensors add only their other traits.
+oy_error* continue_at(const Table& table, Traits keys, const oy_value* arguments,
+                      oy_value* results);
+
 // Runs the operator at one backend's key, for a kernel that has made other arguments for it.
 std::vector<Value> results_at(const Table& table, Traits key, const std::vector<Value>& arguments);
 
-// The Entrance that handles every definition and every mistake.
+// The way into the general path, which handles every definition and every mistake.
 oy_error* enter_any(const Table& table, const oy_value* arguments, oy_value* results,
                     Steering steering);
 

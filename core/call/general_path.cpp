@@ -1,8 +1,10 @@
-// Calls that the fast path leaves: lists, written arguments, added devices, autograd, declining
-// kernels, and every error. One that succeeds without converting a list allocates nothing either.
+// Calls that the fast path leaves: autograd, fake calls, conversions, kernels that decline, and
+// every error. One that succeeds without converting a list allocates nothing either.
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <boost/container/small_vector.hpp>
+#include <memory>
 
 #include "core/abstract/mode_scope.hpp"
 #include "core/call/call_errors.hpp"
@@ -15,6 +17,7 @@
 #include "core/registry/accepted_dtypes.hpp"
 #include "core/registry/hooks.hpp"
 #include "core/registry/not_found.hpp"
+#include "core/registry/runtime.hpp"
 #include "core/registry/type_check.hpp"
 #include "core/support/abi.hpp"
 #include "core/tensor/symbolic_values.hpp"
@@ -25,6 +28,7 @@ namespace {
 
 // Room for the longest of PyTorch's schemas.
 using Values = boost::container::small_vector<oy_value, 32>;
+constexpr size_t kMaxResultsOnStack = 24;
 
 int highest_bit(Traits traits) { return static_cast<int>(std::bit_width(traits)) - 1; }
 
@@ -44,35 +48,18 @@ void for_each_argument_tensor(const Table& table, const oy_value* arguments, con
   }
 }
 
-// Nothing is counted as written unless all of it may be.
-void prepare_writes(const Table& table, const oy_value* arguments, Traits traits, Traits kept) {
-  const std::vector<Parameter>& parameters = table.definition->schema.arguments;
-  const bool is_first = (traits & kRedispatched) == 0;
-  const bool records = is_first && (kept & bit(kAutogradSlot)) != 0;
-  for_each_argument_tensor(table, arguments, [&](size_t index, const TensorObject& tensor) {
-    if (!parameters[index].is_written()) return;
-    if ((tensor.flags & OY_TENSOR_READ_ONLY) != 0) refuse_read_only(table, index);
-    if (records && tensor.hides_history) refuse_hidden_write(table, index);
-  });
-  if (!is_first) return;
-  for_each_argument_tensor(table, arguments, [&](size_t index, const TensorObject& tensor) {
-    // A fake call writes to no real tensor.
-    const bool is_spared = (traits & kFake) != 0 && tensor.fake_mode == nullptr;
-    if (!parameters[index].is_written() || is_spared) return;
-    tensor.shared_storage().version.fetch_add(1, std::memory_order_relaxed);
-  });
-}
-
 // `device` is null unless the call is on an added one.
 bool takes_dtypes(const Kernel& kernel, const Table& table, const DeviceSlot* device,
-                  const oy_value* arguments, Traits traits) {
-  const Traits doubtful = kernel.leaves_fast_path | (device != nullptr ? device->other_dtypes : 0);
-  if ((traits & doubtful & kAllDTypes) == 0) return true;
+                  const oy_value* arguments) {
+  const DTypeBits doubtful =
+      kernel.doubtful_dtypes | (device != nullptr ? device->other_dtypes : 0);
+  if (doubtful == 0) return true;
   const AcceptedDTypes accepted(kernel, device != nullptr ? &device->dtypes : nullptr);
   bool takes_all = true;
   bool has_scalars = false;
   for_each_argument_tensor(table, arguments, [&](size_t index, const TensorObject& tensor) {
-    if (accepted.contains(index, from_c(tensor.dtype))) return;
+    if ((tensor.dtype_bit & doubtful) == 0 || accepted.contains(index, from_c(tensor.dtype)))
+      return;
     if (!is_host_scalar(&tensor)) takes_all = false;
     has_scalars = true;
   });
@@ -97,7 +84,7 @@ oy_error* try_candidate(const Table& table, const Kernel* const* candidate, Stop
     }
   }
   const DeviceSlot* device = on_device ? table.layout->device_at(stop.key) : nullptr;
-  if (!takes_dtypes(kernel, table, device, arguments, traits)) return &declined;
+  if (!takes_dtypes(kernel, table, device, arguments)) return &declined;
   std::optional<HostPassage> passage;
   if (device != nullptr && (kernel.flags & OY_KERNEL_ON_HOST) != 0) {
     passage.emplace(*device, table, stop.entry, arguments);
@@ -229,22 +216,56 @@ oy_error* offer_from(const Table& table, const oy_value* arguments, oy_value* re
   });
 }
 
+}  // namespace
+
+void prepare_writes(const Table& table, const oy_value* arguments, Traits traits, Traits kept) {
+  const auto for_each_written = [&](const auto& visit) {
+    for (const uint32_t index : table.definition->written_arguments) {
+      for_each_tensor(arguments[index],
+                      [&](const oy_tensor* tensor) { visit(index, TensorObject::from(tensor)); });
+    }
+  };
+  const bool is_first = (traits & kRedispatched) == 0;
+  const bool records = is_first && (kept & bit(kAutogradSlot)) != 0;
+  for_each_written([&](size_t index, const TensorObject& tensor) {
+    if ((tensor.flags & OY_TENSOR_READ_ONLY) != 0) refuse_read_only(table, index);
+    if (records && tensor.hides_history) refuse_hidden_write(table, index);
+  });
+  if (!is_first) return;
+  for_each_written([&](size_t /*index*/, const TensorObject& tensor) {
+    // A fake call writes to no real tensor.
+    const bool is_spared = (traits & kFake) != 0 && tensor.fake_mode == nullptr;
+    if (!is_spared) tensor.shared_storage().version.count_write();
+  });
+}
+
 oy_error* run_and_conclude(const Table& table, const Kernel& kernel, Traits keys,
-                           const oy_value* arguments, oy_value* results, void* stream) {
-  Frame frame(table, kernel, keys);
-  frame.stream = stream;
-  Values written(table.result_count + kSpareResults, boost::container::default_init);
-  for (size_t i = 0; i <= table.result_count; ++i) written[i].tag = OY_TAG_UNSET;
+                           const oy_value* arguments, oy_value* results, void* stream) noexcept {
+  const size_t count = table.result_count;
+  std::array<oy_value, kMaxResultsOnStack + kSpareResults> on_stack;
+  std::unique_ptr<oy_value[]> on_heap;
+  oy_value* written = on_stack.data();
+  if (count > kMaxResultsOnStack) [[unlikely]] {
+    const auto allocate = [&] { on_heap = std::make_unique<oy_value[]>(count + kSpareResults); };
+    if (oy_error* error = guarded(allocate)) return error;
+    written = on_heap.get();
+  }
+  for (size_t i = 0; i <= count; ++i) written[i].tag = OY_TAG_UNSET;
+
+  const Frame frame(table, kernel, keys, stream);
   oy_error* outcome = nullptr;
   try {
-    outcome = kernel.function(&frame, arguments, written.data());
+    outcome = kernel.function(&frame, arguments, written);
   } catch (...) {
     outcome = escaped_exception();
   }
-  return conclude(table, kernel, outcome, written.data(), results);
+  bool is_plain = outcome == nullptr && written[count].tag == OY_TAG_UNSET;
+  const TagSet* tags = table.plain_tags + table.argument_count;
+  for (size_t i = 0; is_plain && i < count; ++i) is_plain = is_plainly(tags[i], written[i]);
+  if (!is_plain) return conclude(table, kernel, outcome, written, results);
+  for (size_t i = 0; i < count; ++i) copy_value(results[i], written[i]);
+  return nullptr;
 }
-
-}  // namespace
 
 oy_error* run_kernel(const Table& table, const Kernel& kernel, Traits keys,
                      const oy_value* arguments, oy_value* results, void* stream) {
@@ -333,12 +354,13 @@ oy_error* bind_and_enter(const OperatorEntry& op, const Table* table,
   return outcome_of([&] {
     if (table == nullptr) refuse_undefined(op);
     if (results.size() != table->result_count) refuse_result_count(*table, results.size());
+    ThreadState& thread = Runtime::from(op.runtime).this_thread();
     if (names == nullptr && arguments.size() == table->argument_count) {
-      return table->entrance(*table, arguments.data(), results.data(), steering);
+      return table->entrance(*table, arguments.data(), thread, results.data(), steering);
     }
     Values bound;
     bind(*table, arguments, names, bound);
-    return table->entrance(*table, bound.data(), results.data(), steering);
+    return table->entrance(*table, bound.data(), thread, results.data(), steering);
   });
 }
 

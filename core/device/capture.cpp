@@ -4,6 +4,7 @@
 
 #include "core/device/failures.hpp"
 #include "core/registry/operator_entry.hpp"
+#include "core/registry/threads.hpp"
 #include "core/support/fail.hpp"
 
 namespace opyard::core {
@@ -49,6 +50,7 @@ DeviceGraph::~DeviceGraph() {
 
 void DeviceGraph::capture(const std::function<void()>& enqueue) {
   graph_ = device_.driver.begin_capture(stream_.native, &capturing_stream_);
+  Threads::close_lanes_of_this_thread();
   in_capture_ = this;
   try {
     enqueue();

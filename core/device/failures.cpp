@@ -10,8 +10,8 @@
 namespace opyard::core {
 namespace {
 
-std::vector<StreamAccount>& accounts_of_this_thread(const DeviceSlot& slot) {
-  return Runtime::from(slot.runtime.get()).this_thread().stream_accounts;
+ThreadState& this_thread_of(const DeviceSlot& slot) {
+  return Runtime::from(slot.runtime.get()).this_thread();
 }
 
 StreamAccount& account_for(std::vector<StreamAccount>& accounts, const oy_stream& stream) {
@@ -22,14 +22,16 @@ StreamAccount& account_for(std::vector<StreamAccount>& accounts, const oy_stream
 }  // namespace
 
 uint64_t note_work(const DeviceSlot& slot, const oy_stream& stream) {
-  uint64_t& since = account_for(accounts_of_this_thread(slot), stream).working_since;
+  uint64_t& since = account_for(this_thread_of(slot).stream_accounts, stream).working_since;
   since = std::min(since, stream.all->failure_count());
   return since;
 }
 
 void wait_for(const DeviceSlot& slot, Streams& streams, StreamSet which, Lease* read) {
-  std::vector<StreamAccount>& accounts = accounts_of_this_thread(slot);
+  ThreadState& thread = this_thread_of(slot);
+  std::vector<StreamAccount>& accounts = thread.stream_accounts;
   streams.drain(which);
+  thread.lane.close();  // its next call must open an account again
   const uint64_t read_since = read != nullptr
                                   ? read->known_failures.exchange(streams.failure_count())
                                   : StreamAccount::kIdle;

@@ -93,7 +93,9 @@ oy_error* stream_select(oy_runtime* runtime, oy_device device, oy_stream* stream
     if (stream != nullptr && stream->all != all) {
       fail(OY_INVALID_ARGUMENT, "this is not a stream of {}.", to_string(&kHost, from_c(device)));
     }
-    std::vector<oy_stream*>& selected = Runtime::from(runtime).this_thread().streams;
+    ThreadState& thread = Runtime::from(runtime).this_thread();
+    thread.lane.close();
+    std::vector<oy_stream*>& selected = thread.streams;
     const auto old = std::find_if(selected.begin(), selected.end(),
                                   [&](const oy_stream* each) { return each->all == all; });
     if (before != nullptr) *before = old != selected.end() ? *old : nullptr;
@@ -118,8 +120,11 @@ void stream_free(oy_stream* stream) {
   if (stream == nullptr) return;
   const auto slot = std::static_pointer_cast<const DeviceSlot>(stream->all->give_back(*stream));
   // A thread that forgot to deselect it would otherwise keep a pointer that can dangle.
-  free_error(guarded(
-      [&] { std::erase(Runtime::from(slot->runtime.get()).this_thread().streams, stream); }));
+  free_error(guarded([&] {
+    ThreadState& thread = Runtime::from(slot->runtime.get()).this_thread();
+    thread.lane.close();
+    std::erase(thread.streams, stream);
+  }));
 }
 
 oy_event* record_event(const Named& named) {

@@ -203,7 +203,7 @@ constinit const oy_host kHost = {
     .tensor_version =
         [](const oy_tensor* tensor) {
           const Storage& storage = TensorObject::from(tensor).shared_storage();
-          return storage.version.load(std::memory_order_relaxed);
+          return storage.version.value();
         },
 
     .device_parse =

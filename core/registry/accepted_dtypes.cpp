@@ -75,11 +75,20 @@ std::vector<DType> read_dtypes(const oy_dtype* dtypes, size_t count, std::string
   return read;
 }
 
-Traits traits_outside(DTypeList dtypes) {
+DTypeBits bits_outside(DTypeList dtypes) {
   if (dtypes.empty()) return 0;
-  Traits outside = kAllDTypes;
-  for (const DType dtype : dtypes) outside &= ~dtype_trait(dtype);
-  return outside | kUnnamedDType;
+  DTypeBits listed = 0;
+  for (const DType dtype : dtypes) listed |= bit_of(dtype);
+  return ~listed | kOtherDType;
+}
+
+void summarise_dtypes(Kernel& kernel) {
+  kernel.other_dtypes = bits_outside(kernel.dtypes);
+  kernel.doubtful_dtypes = kernel.other_dtypes;
+  for (StatedDTypes& each : kernel.argument_dtypes) {
+    each.others = bits_outside(each.dtypes);
+    kernel.doubtful_dtypes |= each.others;
+  }
 }
 
 std::string objection_to_dtypes(const Kernel& kernel, const Definition& definition) {

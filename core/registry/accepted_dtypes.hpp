@@ -21,8 +21,11 @@ using DTypeList = std::span<const DType>;
 // Throws if only one of a descriptor's two fields is set. `owner` is as "oy_kernel".
 std::vector<DType> read_dtypes(const oy_dtype* dtypes, size_t count, std::string_view owner);
 
-// The traits of the dtypes that may lie outside the list.
-Traits traits_outside(DTypeList dtypes);
+// The dtypes that may lie outside the list.
+DTypeBits bits_outside(DTypeList dtypes);
+
+// Sets the kernel's DTypeBits from its lists.
+void summarise_dtypes(Kernel& kernel);
 
 // Why the kernel's lists for single arguments do not fit the definition, or nothing.
 std::string objection_to_dtypes(const Kernel& kernel, const Definition& definition);

@@ -45,11 +45,12 @@ std::shared_ptr<const Kernel> copy_for(const Key& device, const Kernel& kernel,
   auto copy = std::make_shared<Kernel>();
   copy->function = kernel.function;
   copy->state = kernel.state;
-  copy->leaves_fast_path = kernel.leaves_fast_path | traits_outside(dtypes);
+  copy->leaves_fast_path = kernel.leaves_fast_path;
   copy->flags = kernel.flags;
   copy->is_decomposition = true;
   copy->dtypes = std::move(dtypes);
   copy->argument_dtypes = kernel.argument_dtypes;
+  summarise_dtypes(*copy);
   copy->needs = kernel.needs;
   copy->origin = kernel.origin;
   copy->op = kernel.op;

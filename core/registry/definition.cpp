@@ -135,7 +135,7 @@ Definition::Definition(Origin origin, Schema schema)
   plain_tags.reserve(arguments.size() + this->schema.results.size());
   for (size_t i = 0; i < arguments.size(); ++i) {
     plain_tags.push_back(plain_tags_of(arguments[i].type));
-    writes_arguments |= arguments[i].is_written();
+    if (arguments[i].is_written()) written_arguments.push_back(static_cast<uint32_t>(i));
     Value fallback = default_value(arguments[i]);
     if (fallback.get().tag == OY_TAG_UNSET) {
       required_arguments = i + 1;
@@ -144,6 +144,7 @@ Definition::Definition(Origin origin, Schema schema)
       defaults[i] = std::move(fallback);
     }
   }
+  writes_arguments = !written_arguments.empty();
   for (const Parameter& result : this->schema.results) {
     plain_tags.push_back(plain_tags_of(result.type));
   }

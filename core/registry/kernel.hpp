@@ -19,8 +19,8 @@ struct Key;
 struct OperatorEntry;
 struct Pattern;
 
-// Calls with one of these need more than the fast path does.
-inline constexpr Traits kNeedsGeneralPath =
+// A call with one of these cannot simply be handed to its kernel.
+inline constexpr Traits kNeedsCloserLook =
     kDeviceKeys | bit(kAutogradSlot) | kOwnLayout | kFake | bit(kMetaSlot) | kWatched;
 
 // What a registration through oy_custom_op_api is for. All others are raw.
@@ -37,6 +37,7 @@ struct Standing {
 struct StatedDTypes {
   size_t argument;
   std::vector<DType> dtypes;
+  DTypeBits others = 0;  // the dtypes that may lie outside the list
 };
 
 // As oy_need.
@@ -63,10 +64,20 @@ struct Kernel : Standing {
   bool is_callable() const { return excluded_by == nullptr && !mismatched && !stands_back; }
   Standing& standing() { return *this; }
 
+  // The dtypes that it may not take for this argument.
+  DTypeBits doubtful_dtypes_of(size_t argument) const {
+    for (const StatedDTypes& each : argument_dtypes) {
+      if (each.argument == argument) return each.others;
+    }
+    return other_dtypes;
+  }
+
   // Calls read these without a lock, so they never change once the kernel is registered.
   oy_kernel_fn function = nullptr;
   void* state = nullptr;
   Traits leaves_fast_path = ~Traits{0};  // a call with any of these is looked at more closely
+  DTypeBits doubtful_dtypes = 0;         // those that it may not take for some argument
+  DTypeBits other_dtypes = 0;            // those that may lie outside `dtypes`
   uint32_t flags = 0;
   bool is_composite = false;
   bool is_decomposition = false;

@@ -51,13 +51,6 @@ const std::shared_ptr<const DeviceSlot>& KeyLayout::find_device(int32_t type) co
   return kNone;
 }
 
-const DeviceSlot* KeyLayout::device_at(Traits key) const {
-  for (const auto& device : devices) {
-    if (bit(device->slot) == key) return device.get();
-  }
-  return nullptr;
-}
-
 Keys::Keys() {
   add_backend("CPU", kCpuSlot);
   add_backend("Meta", kMetaSlot);
@@ -144,7 +137,7 @@ void Keys::declare(const KeyDeclaration& declaration, const Keys& before,
     const auto slot = std::make_shared<const DeviceSlot>(
         DeviceSlot{runtime, declaration.origin.owner, device_type_number(declaration.name),
                    free_device_slot(declaration), declaration.dtypes,
-                   traits_outside(declaration.dtypes), declaration.backend});
+                   bits_outside(declaration.dtypes), declaration.backend});
     add_backend(backend_key_name(declaration.name), slot->slot);
     device_slots_.at(slot->slot - kFirstDeviceSlot) = slot;
     devices_.push_back({&key, slot});

@@ -74,7 +74,12 @@ struct KeyLayout {
 
   // Null if it is not an added type of this runtime.
   const std::shared_ptr<const DeviceSlot>& find_device(int32_t type) const;
-  const DeviceSlot* device_at(Traits key) const;
+  const DeviceSlot* device_at(Traits key) const {
+    for (const auto& device : devices) {
+      if (bit(device->slot) == key) return device.get();
+    }
+    return nullptr;
+  }
 };
 
 class Keys {

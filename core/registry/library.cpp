@@ -26,7 +26,9 @@ void place_at(Key& key, Kernel& kernel) {
   kernel.key = &key;
   kernel.is_composite = key.is_composite();
   kernel.is_decomposition = key.kind == KeyKind::Decomposition;
-  if (key.slot == kCpuSlot) kernel.leaves_fast_path |= kOffCpu;
+  // Of the kernels that serve an added device, the fast path gives a stream to those without this.
+  const bool is_on_host = key.slot == kCpuSlot || key.slot == kMetaSlot;
+  if (is_on_host || kernel.only_calls()) kernel.leaves_fast_path |= kOffCpu;
   if (kernel.is_decomposition) kernel.flags |= OY_KERNEL_HOST_SCALARS;
   if (kernel.is_decomposition ? kernel.is_fallthrough() : !kernel.needs.empty()) {
     fail(OY_INVALID_ARGUMENT,
@@ -38,15 +40,15 @@ void place_at(Key& key, Kernel& kernel) {
 
 void read_kernel_dtypes(const oy_kernel& descriptor, Kernel& kernel) {
   kernel.dtypes = read_dtypes(descriptor.dtypes, descriptor.dtype_count, "oy_kernel");
-  kernel.leaves_fast_path |= traits_outside(kernel.dtypes);
-  if (descriptor.argument_dtype_count == 0) return;
+  if (descriptor.argument_dtype_count > 0) {
+    required(descriptor.argument_dtypes, "oy_kernel.argument_dtypes");
+  }
   for (const oy_argument_dtypes& each :
-       std::span(required(descriptor.argument_dtypes, "oy_kernel.argument_dtypes"),
-                 descriptor.argument_dtype_count)) {
+       std::span(descriptor.argument_dtypes, descriptor.argument_dtype_count)) {
     kernel.argument_dtypes.push_back(
         {each.argument, read_dtypes(each.dtypes, each.dtype_count, "oy_argument_dtypes")});
-    kernel.leaves_fast_path |= traits_outside(kernel.argument_dtypes.back().dtypes);
   }
+  summarise_dtypes(kernel);
 }
 
 const char* key_for(Role role) {
@@ -160,8 +162,7 @@ void Library::describe_kernel(const oy_kernel& descriptor, Kernel& kernel) const
   if (kernel.is_fallthrough()) return;
   kernel.function = required(descriptor.function, "oy_kernel.function");
   if (kernel.function == kHooks.cpu_fallback) kernel.flags |= OY_KERNEL_HOST_SCALARS;
-  kernel.leaves_fast_path =
-      (kernel.flags & OY_KERNEL_ON_HOST) != 0 ? ~kAllDTypes : kNeedsGeneralPath;
+  if ((kernel.flags & OY_KERNEL_ON_HOST) == 0) kernel.leaves_fast_path = kNeedsCloserLook;
   read_kernel_dtypes(descriptor, kernel);
   if (descriptor.need_count > 0) required(descriptor.needs, "oy_kernel.needs");
   for (const oy_need& need : std::span(descriptor.needs, descriptor.need_count)) {

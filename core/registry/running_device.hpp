@@ -3,24 +3,33 @@
 
 #include <memory>
 
+#include "core/registry/threads.hpp"
 #include "core/tensor/tensor.hpp"
 
 namespace opyard::core {
 
-// Notes a kernel's device type for as long as it lives. `slot` must outlive it.
+struct KeyLayout;
+
+// Notes a kernel's device type for as long as it lives. The thread's lane must be closed, or open
+// on that type.
 class RunningDevice {
  public:
-  explicit RunningDevice(const std::shared_ptr<const DeviceSlot>& slot) noexcept;
+  RunningDevice(ThreadState& thread, const KeyLayout& layout, Traits key) noexcept
+      : thread_(thread), layout_(layout), key_(key), enclosing_(thread.running) {
+    thread.running = this;
+  }
   RunningDevice(const RunningDevice&) = delete;
   RunningDevice& operator=(const RunningDevice&) = delete;
-  ~RunningDevice();
+  ~RunningDevice() { thread_.running = enclosing_; }
 
   // The device type as the innermost kernel that this thread runs on it knows it, or null. After a
   // reload that is the old driver's, on whose stream the kernel still works.
-  static const std::shared_ptr<const DeviceSlot>* find(const oy_runtime* runtime, int32_t type);
+  static const std::shared_ptr<const DeviceSlot>* find(oy_runtime* runtime, int32_t type);
 
  private:
-  const std::shared_ptr<const DeviceSlot>& slot_;
+  ThreadState& thread_;
+  const KeyLayout& layout_;
+  Traits key_;
   const RunningDevice* enclosing_;
 };
 

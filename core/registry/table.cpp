@@ -13,6 +13,14 @@ const Kernel* end_of_candidates() {
   return kernel;
 }
 
+void describe_arguments(const Definition& definition, Table& table) {
+  if (definition.writes_arguments) table.written_argument = definition.written_arguments.front();
+  for (size_t i = 0; i < table.argument_count; ++i) {
+    if (holds_tensors(definition.schema.arguments[i].type)) table.tensors_end = i + 1;
+    table.takes_a_device |= has_tag(definition.plain_tags[i], OY_TAG_DEVICE);
+  }
+}
+
 }  // namespace
 
 const Kernel* find_lone_half(const OperatorEntry& op) {
@@ -40,6 +48,7 @@ std::unique_ptr<const Table> build_table(const OperatorEntry& op, const KeyLayou
   table->always = layout.always | (table->lone_half != nullptr ? bit(kAutogradSlot) : 0);
   table->plain_tags = definition.plain_tags.data();
   table->definition = &definition;
+  describe_arguments(definition, *table);
   table->layout = &layout;
   table->decompositions = op.decompositions;
 

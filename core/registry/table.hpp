@@ -25,12 +25,12 @@ struct Steering {
 };
 
 // Checks a whole list of arguments and runs the call.
-using Entrance = oy_error* (*)(const Table& table, const oy_value* arguments, oy_value* results,
-                               Steering steering);
+using Entrance = oy_error* (*)(const Table& table, const oy_value* arguments, ThreadState& thread,
+                               oy_value* results, Steering steering);
 
 // The same for a call that its thread has just begun, which it then ends.
 using OutermostEntrance = oy_error* (*)(const Table& table, const oy_value* arguments,
-                                        oy_value* results, ThreadState& thread);
+                                        ThreadState& thread, oy_value* results);
 
 struct Entrances {
   Entrance nested;
@@ -57,7 +57,10 @@ struct Table {
   Traits always = 0;
   Traits stops = 0;  // the keys that do not simply fall through
   const TagSet* plain_tags = nullptr;
-  TagSet result_tags = 0;  // those of its first result
+  TagSet result_tags = 0;       // those of its first result
+  bool takes_a_device = false;  // an argument may be a Device
+  size_t written_argument = 0;  // the first, if any
+  size_t tensors_end = 0;       // no argument from this one on holds a tensor
   std::vector<const Kernel*> candidates;
   std::vector<std::shared_ptr<const Kernel>> decompositions;  // among them
   const Definition* definition = nullptr;

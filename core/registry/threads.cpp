@@ -64,6 +64,12 @@ class Memberships {
     return *entries_.back().state;
   }
 
+  void close_lanes() const {
+    for (const Entry& entry : entries_) {
+      if (const auto alive = entry.lifetime.lock()) entry.state->lane.close();
+    }
+  }
+
  private:
   struct Entry {
     std::weak_ptr<const void> lifetime;
@@ -129,10 +135,11 @@ Threads::Threads(Barrier barrier)
 
 Threads::~Threads() { Forks::forget(*this); }
 
-ThreadState& Threads::find_or_join(const std::weak_ptr<const void>& lifetime) {
-  if (ThreadState* home = at_home()) return *home;
+ThreadState& Threads::find_elsewhere(const std::weak_ptr<const void>& lifetime) {
   return Memberships::of_this_thread().state_in(*this, lifetime);
 }
+
+void Threads::close_lanes_of_this_thread() { Memberships::of_this_thread().close_lanes(); }
 
 ThreadState& Threads::join() {
   const std::lock_guard lock(mutex_);
@@ -151,6 +158,8 @@ void Threads::leave(ThreadState& state) {
   std::erase(members_, &state);
   state.end_call();
   state.keys = {};
+  state.running = nullptr;
+  state.lane = {};
   state.offer = nullptr;
   state.in_inference_mode = false;
   state.streams.clear();

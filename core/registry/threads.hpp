@@ -16,12 +16,15 @@
 #include <mutex>
 #include <vector>
 
+#include "core/registry/lane.hpp"
 #include "core/support/forks.hpp"
+#include "core/tensor/version_counter.hpp"
 
 namespace opyard::core {
 
 using Epoch = uint64_t;
 
+class RunningDevice;
 struct Offer;
 
 // Which of a stream's failures concern one thread. Both numbers count those of the whole device.
@@ -33,7 +36,7 @@ struct StreamAccount {
   uint64_t heard = 0;
 };
 
-struct alignas(64) ThreadState {
+struct alignas(128) ThreadState {
   static constexpr Epoch kIdle = 0;
 
   bool is_in_call() const noexcept { return entered.load(std::memory_order_relaxed) != kIdle; }
@@ -46,6 +49,8 @@ struct alignas(64) ThreadState {
   std::atomic<uintptr_t> thread{0};
   std::atomic<Epoch> entered{kIdle};  // when its outermost call began
   oy_thread_keys keys{};
+  const RunningDevice* running = nullptr;  // the innermost
+  Lane lane;
   Offer* offer = nullptr;             // of its innermost call_into()
   bool in_inference_mode = false;     // it counts only while the Autograd key is excluded
   std::vector<oy_stream*> streams;    // those selected, at most one for each device
@@ -72,7 +77,13 @@ class Threads {
 
   // This thread's state wherever it is. Only a thread's first use locks and allocates.
   // `lifetime` owns this object, and lets a thread that ends later see that it is gone.
-  ThreadState& find_or_join(const std::weak_ptr<const void>& lifetime);
+  ThreadState& find_or_join(const std::weak_ptr<const void>& lifetime) {
+    ThreadState* home = at_home();
+    return home != nullptr ? *home : find_elsewhere(lifetime);
+  }
+
+  // In every runtime that it has used.
+  static void close_lanes_of_this_thread();
 
   Epoch now() const noexcept { return epoch_.load(std::memory_order_acquire); }
 
@@ -90,15 +101,14 @@ class Threads {
   friend class Memberships;
   static constexpr size_t kHomes = 256;
 
-  static uintptr_t this_thread() noexcept {
-    return reinterpret_cast<uintptr_t>(__builtin_thread_pointer());
-  }
+  static uintptr_t this_thread() noexcept { return thread_pointer(); }
 
   // Stacks lie at even distances. This factor keeps 64 of them apart, for each common stack size.
   ThreadState& home_of(uintptr_t thread) noexcept {
     return homes_[(static_cast<uint32_t>(thread) * 0x7FEB352DU) >> 24U];
   }
 
+  ThreadState& find_elsewhere(const std::weak_ptr<const void>& lifetime);
   ThreadState& join();
   void leave(ThreadState& state);
 

@@ -98,6 +98,12 @@ TagSet plain_tags_of(const Type& type) {
   }
 }
 
+TagSet item_tags_of(const Type& type) {
+  const Type& list = without_optional(type);
+  if (list.kind != TypeKind::List || is_int_list(list)) return 0;
+  return plain_tags_of(list.elements.front());
+}
+
 bool fits(const oy_value& value, const Type& type) {
   if (lacks_content(value)) return false;
   if (has_tag(plain_tags_of(type), value.tag)) return true;

@@ -12,6 +12,9 @@ namespace opyard::core {
 // The tags that fit the type whatever the value holds, which leaves out OY_TAG_LIST.
 TagSet plain_tags_of(const Type& type);
 
+// The same for the items of an OY_TAG_LIST. None if the type takes no such list.
+TagSet item_tags_of(const Type& type);
+
 // Whether a kernel may be given the value as it is.
 bool fits(const oy_value& value, const Type& type);
 

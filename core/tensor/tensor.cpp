@@ -90,9 +90,9 @@ TensorObject* construct(char* place, const oy_tensor_spec& spec, const Geometry&
   tensor->layout = spec.layout;
   tensor->fake_mode = nullptr;
   tensor->symbolic = nullptr;
-  tensor->traits = where.key | dtype_trait(from_c(spec.dtype)) |
-                   (spec.layout != nullptr ? kOwnLayout : 0) |
+  tensor->traits = where.key | (spec.layout != nullptr ? kOwnLayout : 0) |
                    (where.key != bit(kCpuSlot) ? kOffCpu : 0);
+  tensor->dtype_bit = bit_of(from_c(spec.dtype));
   tensor->owns_block = false;
   tensor->first_storage = where.storage;
   tensor->successor = nullptr;
@@ -242,10 +242,11 @@ oy_tensor* second_handle(const oy_tensor* tensor) {
 void become(oy_tensor* tensor, oy_tensor* successor) noexcept {
   auto& object = *static_cast<TensorObject*>(tensor);
   const TensorObject& next = TensorObject::from(successor);
-  next.shared_storage().version = object.shared_storage().version.load();
+  next.shared_storage().version.continue_from(object.shared_storage().version);
   oy_tensor fields = *successor;
   fields.flags |= tensor->flags & (kCallerFlags | OY_TENSOR_REQUIRES_GRAD);
   *tensor = fields;
+  if (object.dtype_bit != next.dtype_bit) object.dtype_bit = next.dtype_bit;  // others may read it
   // A thread that finds the layout gone from the traits reads the rest without a lock.
   std::atomic_thread_fence(std::memory_order_release);
   object.traits = next.traits | (object.traits & bit(kAutogradSlot));

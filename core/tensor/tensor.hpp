@@ -12,6 +12,7 @@
 
 #include "core/support/forks.hpp"
 #include "core/tensor/traits.hpp"
+#include "core/tensor/version_counter.hpp"
 
 namespace opyard::core {
 
@@ -33,7 +34,7 @@ struct DeviceSlot {
   int32_t type;
   int slot;
   std::vector<DType> dtypes;         // that its kernels take; empty for all
-  Traits other_dtypes;               // a call without these has only those
+  DTypeBits other_dtypes;            // a call without these has only those
   std::shared_ptr<Backend> backend;  // null without a driver; last, so it goes before its owner
 };
 
@@ -61,9 +62,10 @@ struct DeviceMemory {
 
 struct Storage : oy_storage {
   std::atomic<uint32_t> references{1};
-  bool opaque = false;   // `base` is a handle, not an address
-  bool is_lent = false;  // someone else has allocated the memory, and may look at it
-  std::atomic<uint64_t> version{0};
+  bool opaque = false;              // `base` is a handle, not an address
+  bool is_lent = false;             // someone else has allocated the memory, and may look at it
+  std::atomic<uint64_t> ticket{0};  // of a thread's Lane, or 0
+  VersionCounter version;
   std::atomic<uint32_t> hosts_views{0};  // how many of its references the host keeps for itself
   void (*release)(void* context) = nullptr;
   oy_error* (*check_lender)(void* context) = nullptr;  // fails if it has taken the memory back
@@ -76,12 +78,13 @@ struct Storage : oy_storage {
 // Its sizes and strides follow it in memory.
 struct TensorObject : oy_tensor {
   Traits traits;
+  DTypeBits dtype_bit;
   std::atomic<uint32_t> references{1};
-  bool owns_block;  // else it lies in the block of `first_storage`
   Storage* first_storage;
   oy_tensor* successor;  // after become(), the holder of its present storage, sizes and strides
   History* history;      // it holds a reference; null if there is none
   uint32_t history_output;
+  bool owns_block;     // else it lies in the block of `first_storage`
   bool hides_history;  // it is a view of a tensor that requires grad, and nobody has detached it
   bool is_saved;       // a backward gets this very handle in each pass
 

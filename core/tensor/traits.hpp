@@ -1,7 +1,8 @@
-// All that dispatch needs to know of a tensor, in one word, so that a call combines its arguments
-// with OR and asks whether a kernel takes them with AND.
+// All that dispatch needs to know of a tensor, as sets of bits, so that a call combines its
+// arguments with OR and asks whether a kernel takes them with AND.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <opyard/cxx/types.hpp>
 
@@ -39,26 +40,39 @@ inline constexpr Traits kOwnLayout = bit(kKeySlots + 2);
 // Unlike the tensor's key, this outlasts exclusion and redispatch.
 inline constexpr Traits kOffCpu = bit(kKeySlots + 3);
 
-// The high bits are the dtypes: one for each named one, and one for all others.
-inline constexpr int kFirstDTypeBit = 48;
-inline constexpr Traits kUnnamedDType = bit(kFirstDTypeBit + kNamedDTypes.size());
-inline constexpr Traits kAllDTypes = bits(kFirstDTypeBit, kNamedDTypes.size() + 1);
-
 // A fake tensor or a symbol has these. The first is also among the keys that a thread in a fake
 // mode includes.
-inline constexpr Traits kFake = bit(59);
-inline constexpr Traits kSymbolic = bit(60);
-static_assert(kAllDTypes < kFake);
+inline constexpr Traits kFake = bit(kKeySlots + 4);
+inline constexpr Traits kSymbolic = bit(kKeySlots + 5);
 
 // A thread includes this among its keys while autograd watches the kernel that it runs.
-inline constexpr Traits kWatched = bit(61);
+inline constexpr Traits kWatched = bit(kKeySlots + 6);
 
-constexpr Traits dtype_trait(DType dtype) {
+// The dtypes have a word of their own, since they would not fit beside the keys.
+using DTypeBits = uint32_t;
+
+// Those that have a bit each: the named ones, and then others by DLPack's codes.
+inline constexpr auto kDTypesWithBits = [] {
+  constexpr uint8_t kFirstFloat8 = 7;  // from e3m4 to e8m0fnu
+  constexpr uint8_t kFloat8Kinds = 8;
+  std::array<DType, kNamedDTypes.size() + 6 + kFloat8Kinds> all{};
+  size_t next = 0;
   // From the end, where the commonest are.
-  for (size_t i = kNamedDTypes.size(); i-- > 0;) {
-    if (kNamedDTypes[i] == dtype) return bit(kFirstDTypeBit + static_cast<int>(i));
+  for (size_t i = kNamedDTypes.size(); i-- > 0;) all[next++] = kNamedDTypes[i];
+  for (const uint8_t width : {16, 32, 64}) all[next++] = from_c({OY_DTYPE_UINT, width, 1});
+  for (const uint8_t width : {32, 64, 128}) all[next++] = from_c({OY_DTYPE_COMPLEX, width, 1});
+  for (uint8_t code = kFirstFloat8; next < all.size(); ++code) all[next++] = from_c({code, 8, 1});
+  return all;
+}();
+
+// All other dtypes share this bit.
+inline constexpr DTypeBits kOtherDType = DTypeBits{1} << kDTypesWithBits.size();
+
+constexpr DTypeBits bit_of(DType dtype) {
+  for (size_t i = 0; i < kDTypesWithBits.size(); ++i) {
+    if (kDTypesWithBits[i] == dtype) return DTypeBits{1} << i;
   }
-  return kUnnamedDType;
+  return kOtherDType;
 }
 
 }  // namespace opyard::core

@@ -170,8 +170,8 @@ TEST_F(Calls, ADeclineCanReachAFallthrough) {
 }
 
 TEST_F(Calls, WrongResultsAreErrorsAndAreFreed) {
-  // The first schema takes the fast path, and the second the general one.
-  for (const char* signature : {"(Tensor x) -> Tensor", "(Tensor(a!) x) -> Tensor"}) {
+  // The first schema has a specialised entrance, and the second the flexible one.
+  for (const char* signature : {"(Tensor x) -> Tensor", "(Tensor(a!)? x) -> Tensor"}) {
     const oy_registration definition = define(signature);
     const auto expect_refused = [&](auto kernel, oy_code code, const char* message) {
       const oy_registration id = library.impl("demo::f", "CPU", kernel, {}, Source("bad.c", 3));
