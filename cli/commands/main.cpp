@@ -204,7 +204,10 @@ class CommandLine {
     command.add_option("--lang", new_.language, "c (the default) or cpp")
         ->check(CLI::IsMember({"c", "cpp"}).description(""))
         ->type_name("LANGUAGE");
-    command.add_flag("--device", new_.device, "A backend for the device type NAME, not the CPU");
+    CLI::Option* device = command.add_flag("--device", new_.device,
+                                           "A backend for the device type NAME, not the CPU");
+    command.add_flag("--async", new_.is_async, "With opaque handles and an asynchronous queue")
+        ->needs(device);
   }
 
   void add_gen() {

@@ -63,7 +63,8 @@ Project::Project(const ProjectOptions& options, const fs::path& prefix) {
   add("CMakeLists.txt", "project.cmake");
   add("README.md", kind + ".md");
   add("opyard.toml", kind + ".toml");
-  add(source, kind + '.' + options.language);
+  add(source, (options.is_async ? "async" : kind) + '.' + options.language);
+  if (options.is_async) files_["CMakeLists.txt"] += template_text("async.cmake");
 }
 
 void Project::write(const fs::path& folder) const {

@@ -12,6 +12,7 @@ struct ProjectOptions {
   std::string name;
   std::string language = "c";
   bool device = false;
+  bool is_async = false;  // only with `device`
 };
 
 class Project {

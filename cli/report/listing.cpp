@@ -66,7 +66,7 @@ class Lister {
 
  private:
   bool has_arena() const {
-    return program_.dialect == core::Dialect::Execution && catalog_.device == Device::cpu();
+    return program_.dialect == core::Dialect::Execution && catalog_.device != Device::meta();
   }
 
   std::string text_of(const Operand& operand) const {

@@ -54,7 +54,7 @@ oy_device_info Backend::describe(int32_t index) {
   return info;
 }
 
-DeviceContext& Backend::device(int32_t index) {
+DeviceContext& Backend::find_or_open(int32_t index) {
   require_index(index);
   Place& place = devices_[index];
   if (DeviceContext* ready = place.ready.load(std::memory_order_acquire)) return *ready;
@@ -63,6 +63,7 @@ DeviceContext& Backend::device(int32_t index) {
     place.owned =
         std::make_unique<DeviceContext>(*table_, index, fmt::format("{}:{}", name_, index));
     place.ready.store(place.owned.get(), std::memory_order_release);
+    if (index == 0) first_.store(place.owned.get(), std::memory_order_release);
   }
   return *place.owned;
 }

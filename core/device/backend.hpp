@@ -31,11 +31,6 @@ struct DeviceContext {
   CachingAllocator allocator{driver, streams};
 };
 
-// A storage's hold on memory that the host has allocated.
-struct BlockLease : Lease {
-  virtual void* memory() const = 0;
-};
-
 struct FallbackCounts {
   uint64_t calls = 0;
   uint64_t declines = 0;
@@ -53,7 +48,10 @@ class Backend {
   int32_t device_count();
   oy_device_info describe(int32_t index);
   // A device gets its first stream only here, so that listing devices claims none.
-  DeviceContext& device(int32_t index);
+  DeviceContext& device(int32_t index) {
+    DeviceContext* ready = index == 0 ? first_.load(std::memory_order_acquire) : nullptr;
+    return ready != nullptr ? *ready : find_or_open(index);
+  }
 
   // Hears of a call that is about to pass through the host.
   using Listener = std::function<void(const std::string& op, std::span<const oy_value> arguments)>;
@@ -66,6 +64,7 @@ class Backend {
   const std::string& name() const { return name_; }
   const std::string& owner() const { return owner_; }
   bool has_opaque_blocks() const { return (table_->flags & OY_DRIVER_OPAQUE_BLOCKS) != 0; }
+  int32_t dlpack_type() const { return table_->dlpack_type; }
   CpuFallback fallback_policy() const { return policy_; }
 
   // Whether it is the operator's first.
@@ -80,6 +79,7 @@ class Backend {
 
   void start();
   void require_index(int32_t index);
+  DeviceContext& find_or_open(int32_t index);
 
   const std::string name_;
   const std::string owner_;
@@ -91,6 +91,7 @@ class Backend {
   std::once_flag started_;
   std::optional<Error> cannot_start_;
   std::vector<Place> devices_;
+  std::atomic<DeviceContext*> first_{nullptr};  // a shortcut to device 0, once it is open
 
   mutable Mutex mutex_;
   std::map<std::string, FallbackCounts> fallback_counts_;

@@ -9,31 +9,27 @@
 
 namespace opyard::core {
 
-class GraphMemory::Turn : public BlockLease {
+class GraphMemory::Turn : public Lease {
  public:
   Turn(std::shared_ptr<GraphMemory> memory, decltype(idle_)::node_type entry)
-      : memory_(std::move(memory)), entry_(std::move(entry)) {}
+      : memory_(std::move(memory)), entry_(std::move(entry)) {
+    block = entry_.mapped()->block;
+    offset = entry_.mapped()->offset;
+  }
   ~Turn() override { memory_->idle_.insert(std::move(entry_)); }
-
-  void* memory() const override { return entry_.mapped().memory; }
 
  private:
   std::shared_ptr<GraphMemory> memory_;
   decltype(idle_)::node_type entry_;
 };
 
-GraphMemory::~GraphMemory() {
-  for (const auto& [bytes, block] : idle_) allocator_.free(block, 0);
-}
-
-std::unique_ptr<BlockLease> GraphMemory::lease(size_t bytes) {
+Lease::Held GraphMemory::lease(size_t bytes) {
   constexpr size_t kSmall = 4096;
   auto found = idle_.lower_bound(bytes);
   if (found == idle_.end() || found->first > 2 * bytes + kSmall) {
-    const Block block = allocator_.allocate(bytes, stream_);
-    found = idle_.emplace(block.bytes, block);
+    found = idle_.emplace(bytes, allocator_.allocate(bytes, stream_));
   }
-  return std::make_unique<Turn>(shared_from_this(), idle_.extract(found));
+  return Lease::Held(new Turn(shared_from_this(), idle_.extract(found)));
 }
 
 constinit thread_local DeviceGraph* DeviceGraph::in_capture_ = nullptr;
@@ -84,7 +80,7 @@ void* DeviceGraph::stream_on(const DeviceContext& device) {
   return capturing_stream_;
 }
 
-std::unique_ptr<BlockLease> DeviceGraph::allocate_on(const DeviceContext& device, size_t bytes) {
+Lease::Held DeviceGraph::allocate_on(const DeviceContext& device, size_t bytes) {
   stream_on(device);
   return memory_->lease(bytes);
 }

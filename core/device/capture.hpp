@@ -21,16 +21,15 @@ class GraphMemory : public std::enable_shared_from_this<GraphMemory> {
   GraphMemory(CachingAllocator& allocator, int stream) : allocator_(allocator), stream_(stream) {}
   GraphMemory(const GraphMemory&) = delete;
   GraphMemory& operator=(const GraphMemory&) = delete;
-  ~GraphMemory();
 
-  std::unique_ptr<BlockLease> lease(size_t bytes);
+  Lease::Held lease(size_t bytes);
 
  private:
   class Turn;
 
   CachingAllocator& allocator_;
   int stream_;
-  std::multimap<size_t, Block> idle_;  // by size
+  std::multimap<size_t, Lease::Held> idle_;  // by size
 };
 
 class DeviceGraph {
@@ -51,7 +50,7 @@ class DeviceGraph {
   // While it is in capture, these throw for what a launch would not repeat.
   void admit(const Table& table, const Kernel& kernel);
   void* stream_on(const DeviceContext& device);
-  std::unique_ptr<BlockLease> allocate_on(const DeviceContext& device, size_t bytes);
+  Lease::Held allocate_on(const DeviceContext& device, size_t bytes);
   [[noreturn]] void refuse(const std::string& reason);
 
  private:

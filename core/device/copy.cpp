@@ -73,6 +73,10 @@ struct Side {
     if (tensor->device.type == OY_DEVICE_META) {
       fail(OY_INVALID_ARGUMENT, "copy_bytes() needs tensors that have data.");
     }
+    if (const Lease* lease = TensorObject::from(tensor).shared_storage().lease.get()) {
+      block = lease->block;
+      offset += lease->offset;
+    }
   }
 
   bool is_contiguous() const { return (tensor->flags & OY_TENSOR_CONTIGUOUS) != 0; }
@@ -80,9 +84,21 @@ struct Side {
 
   const oy_tensor* tensor;
   const DeviceSlot* slot;
+  void* block = tensor->storage->base;  // as the driver knows it
   size_t offset;
   size_t bytes;
 };
+
+// For two on one device. Where there are addresses it goes by those, because several storages may
+// wrap the same memory.
+bool overlap(const Side& a, const Side& b) {
+  const bool is_opaque = TensorObject::from(a.tensor).shared_storage().opaque;
+  if (is_opaque && a.block != b.block) return false;
+  const auto start = [&](const Side& side) {
+    return (is_opaque ? 0 : reinterpret_cast<uintptr_t>(side.block)) + side.offset;
+  };
+  return start(a) < start(b) + b.bytes && start(b) < start(a) + a.bytes;
+}
 
 // At least one of the two is on the device of `side`, and the other there or on cpu.
 void copy_with_driver(const Side& side, uint32_t kind, const Side& to, const Side& from,
@@ -100,9 +116,9 @@ void copy_with_driver(const Side& side, uint32_t kind, const Side& to, const Sid
     runs.for_each([&](size_t start) {
       device.driver.copy({.kind = kind,
                           .stream = native,
-                          .to = to.tensor->storage->base,
+                          .to = to.block,
                           .to_offset = to.offset + start,
-                          .from = from.tensor->storage->base,
+                          .from = from.block,
                           .from_offset = from.offset + start,
                           .bytes = runs.length()});
     });
@@ -174,8 +190,6 @@ void copy_bytes(const oy_tensor* to_tensor, const oy_tensor* from_tensor) {
     fail(OY_INVALID_ARGUMENT, "cannot copy into a read-only tensor.");
   }
   if (to.bytes == 0) return;
-  const bool overlap = to_tensor->storage->base == from_tensor->storage->base &&
-                       to.offset < from.offset + to.bytes && from.offset < to.offset + to.bytes;
   const Runs whole(to.bytes);
   if (!is_plain) {
     write_elements(to, from, false);
@@ -185,7 +199,7 @@ void copy_bytes(const oy_tensor* to_tensor, const oy_tensor* from_tensor) {
     copy_with_driver(from, OY_COPY_TO_HOST, to, from, whole);
   } else if (from.slot == nullptr) {
     copy_with_driver(to, OY_COPY_TO_DEVICE, to, from, whole);
-  } else if (&to.device() == &from.device() && !overlap) {
+  } else if (&to.device() == &from.device() && !overlap(to, from)) {
     copy_with_driver(to, OY_COPY_WITHIN_DEVICE, to, from, whole);
   } else {
     const Tensor staged = allocate_bytes(to.bytes, to_c(Device::cpu()), nullptr);

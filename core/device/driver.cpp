@@ -62,7 +62,7 @@ void Driver::check(oy_error* error, const char* doing) const {
 void* Driver::allocate(size_t bytes) const {
   void* block = nullptr;
   check(table_.allocate(table_.self, index_, bytes, &block), "while allocating on");
-  if (block == nullptr && (table_.flags & OY_DRIVER_OPAQUE_BLOCKS) == 0) {
+  if (block == nullptr && !has_opaque_blocks()) {
     fail(OY_PLUGIN_FAILED,
          "the driver of {} gave NULL for {} bytes. When allocate() has no memory, "
          "it must return an OY_OUT_OF_MEMORY error.",

@@ -38,7 +38,7 @@ class Driver {
 
   const std::string& name() const { return name_; }  // "cuda:0"
   bool has_streams() const { return table_.stream_new != nullptr; }
-  int32_t dlpack_type() const { return table_.dlpack_type; }
+  bool has_opaque_blocks() const { return (table_.flags & OY_DRIVER_OPAQUE_BLOCKS) != 0; }
   bool has_graphs() const { return table_.graph_begin != nullptr; }
 
   void* allocate(size_t bytes) const;

@@ -10,6 +10,7 @@
 #include "core/device/backend.hpp"
 #include "core/device/capture.hpp"
 #include "core/device/failures.hpp"
+#include "core/device/planned_memory.hpp"
 #include "core/registry/library.hpp"
 #include "core/registry/running_device.hpp"
 #include "core/support/abi.hpp"
@@ -20,25 +21,14 @@
 namespace opyard::core {
 namespace {
 
-class CachedBlock : public BlockLease {
- public:
-  CachedBlock(CachingAllocator& allocator, size_t bytes, int stream)
-      : allocator_(allocator), block_(allocator.allocate(bytes, stream)) {}
-  ~CachedBlock() override { allocator_.free(block_, streams); }
-
-  void* memory() const override { return block_.memory; }
-
- private:
-  CachingAllocator& allocator_;
-  Block block_;
-};
-
 // Its owner may free the memory as soon as it hears that the tensor is gone.
 class ForeignBlock : public Lease {
  public:
-  explicit ForeignBlock(Streams& all) : all_(all) {
+  ForeignBlock(DeviceContext& device, void* base) : all_(device.streams) {
+    offset = device.allocator.offset_in_block(base);  // the owner may have had it from a tensor
+    block = static_cast<char*>(base) - offset;
     is_shared = true;
-    known_failures = all.failure_count();
+    known_failures = all_.failure_count();
   }
   ~ForeignBlock() override { all_.drain(streams); }
 
@@ -71,6 +61,29 @@ void require_movable(const oy_tensor* tensor, size_t needed) {
 
 }  // namespace
 
+oy_tensor* new_device_tensor(const oy_tensor_spec& spec, std::shared_ptr<const DeviceSlot> slot) {
+  DeviceContext& device = backend_of(*slot).device(spec.device.index);
+  const Geometry geometry = measure(spec);
+  Arena::Grant grant;
+  Lease::Held lease;
+  if (geometry.reach > 0) {
+    const oy_stream& stream = current_stream(*slot, device);
+    if (DeviceGraph* graph = DeviceGraph::in_capture()) [[unlikely]] {
+      lease = graph->allocate_on(device, geometry.reach);
+    } else if (Arena* arena = Arena::serving(&stream)) {
+      grant = arena->grant(geometry.reach);
+      if (grant.block != nullptr) lease = lease_in_arena(grant, stream);
+    }
+    if (lease == nullptr) lease = device.allocator.allocate(geometry.reach, stream.number);
+    lease->known_failures.store(note_work(*slot, stream), std::memory_order_relaxed);
+    lease->is_from_kernel = RunningDevice::find(slot->runtime.get(), slot->type) != nullptr;
+  }
+  oy_tensor* tensor = new_leased_tensor(
+      spec, geometry, {std::move(slot), std::move(lease), device.driver.has_opaque_blocks()});
+  grant.give_to(tensor);
+  return tensor;
+}
+
 Tensor allocate_tensor(const oy_tensor_spec& spec, const std::shared_ptr<const DeviceSlot>& slot) {
   if (spec.fake_mode != nullptr) return new_fake_tensor(spec, spec.fake_mode);
   std::shared_ptr<const void> layout_owner;
@@ -79,26 +92,7 @@ Tensor allocate_tensor(const oy_tensor_spec& spec, const std::shared_ptr<const D
     required(layout.to_strided, "oy_layout.to_strided");
     layout_owner = Library::from(required(layout.owner, "oy_layout.owner")).shared_owner();
   }
-  oy_tensor* tensor = nullptr;
-  if (slot == nullptr) {
-    tensor = new_tensor(spec);
-  } else {
-    Backend& backend = backend_of(*slot);
-    DeviceContext& device = backend.device(spec.device.index);
-    oy_memory memory{sizeof memory, nullptr, measure(spec).reach};
-    std::unique_ptr<BlockLease> block;
-    if (memory.bytes > 0) {
-      DeviceGraph* graph = DeviceGraph::in_capture();
-      const oy_stream& stream = current_stream(*slot, device);
-      block = graph != nullptr
-                  ? graph->allocate_on(device, memory.bytes)
-                  : std::make_unique<CachedBlock>(device.allocator, memory.bytes, stream.number);
-      block->known_failures = note_work(*slot, stream);
-      block->is_from_kernel = RunningDevice::find(slot->runtime.get(), slot->type) != nullptr;
-      memory.base = block->memory();
-    }
-    tensor = wrap_tensor(spec, memory, {slot, std::move(block), backend.has_opaque_blocks()});
-  }
+  oy_tensor* tensor = slot != nullptr ? new_device_tensor(spec, slot) : new_tensor(spec);
   TensorObject::from(tensor).shared_storage().owner = std::move(layout_owner);
   return Tensor::adopt(tensor);
 }
@@ -108,7 +102,7 @@ Tensor wrap_memory(const oy_tensor_spec& spec, const oy_memory& memory,
   if (spec.layout != nullptr) fail(OY_INVALID_ARGUMENT, "only tensor_new() takes a layout.");
   DeviceMemory where{slot};
   if (slot != nullptr && slot->backend != nullptr) {
-    where.lease = std::make_unique<ForeignBlock>(slot->backend->device(spec.device.index).streams);
+    where.lease.reset(new ForeignBlock(slot->backend->device(spec.device.index), memory.base));
     where.opaque = slot->backend->has_opaque_blocks();
   }
   if (memory.bytes > 0 && !where.opaque) required(memory.base, "oy_memory.base");

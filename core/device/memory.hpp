@@ -14,6 +14,8 @@ namespace opyard::core {
 
 // `slot` is null for cpu and meta.
 Tensor allocate_tensor(const oy_tensor_spec& spec, const std::shared_ptr<const DeviceSlot>& slot);
+// The part of that for a real, strided tensor on an added device. It gives one reference.
+oy_tensor* new_device_tensor(const oy_tensor_spec& spec, std::shared_ptr<const DeviceSlot> slot);
 Tensor wrap_memory(const oy_tensor_spec& spec, const oy_memory& memory,
                    const std::shared_ptr<const DeviceSlot>& slot);
 

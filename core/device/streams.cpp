@@ -1,5 +1,6 @@
 #include "core/device/streams.hpp"
 
+#include <bit>
 #include <utility>
 
 #include "core/support/fail.hpp"
@@ -55,6 +56,20 @@ void Streams::drain(StreamSet which) noexcept {
       stream.failure_number = ++failure_count_;
       if (std::exchange(stream.is_reported, false)) stream.failure = error;
     }
+  }
+}
+
+void Streams::put_behind(const oy_stream& stream, StreamSet others) noexcept {
+  const auto free_event = [&](void* event) { driver_.free_event(event); };
+  others = driver_.has_streams() ? others & ~only(stream) : 0;
+  try {
+    for (; others != 0; others &= others - 1) {
+      const std::unique_ptr<void, decltype(free_event)> done(
+          driver_.record_event(native(std::countr_zero(others))), free_event);
+      driver_.hold_back(stream.native, done.get());
+    }
+  } catch (const std::exception&) {
+    drain(others);  // slower than an event, but as safe
   }
 }
 

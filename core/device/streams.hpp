@@ -35,6 +35,8 @@ struct oy_stream {
 
 namespace opyard::core {
 
+inline constexpr int kMaxStreams = 64;
+
 // One bit for each stream's number.
 using StreamSet = uint64_t;
 inline constexpr StreamSet kAllStreams = ~StreamSet{0};
@@ -57,6 +59,8 @@ class Streams {
 
   // Waits, and keeps any error for wait_for().
   void drain(StreamSet which) noexcept;
+  // Holds the stream's later work back until the work so far of the others is done.
+  void put_behind(const oy_stream& stream, StreamSet others) noexcept;
   uint64_t failure_count() const { return failure_count_; }
 
   template <class Visit>
@@ -68,8 +72,6 @@ class Streams {
   }
 
  private:
-  static constexpr int kMaxStreams = 64;
-
   void create_next();
 
   const Driver& driver_;

@@ -151,11 +151,12 @@ oy_error* event_wait(oy_runtime* runtime, oy_device device, const oy_event* even
   });
 }
 
-int32_t dlpack_type_of(const Named& named) {
+// It starts nothing, since a consumer asks every type in order to find one.
+int32_t dlpack_type_of(const DeviceSlot* slot) {
   constexpr int32_t kDLCPU = 1;
   constexpr int32_t kDLExtDev = 12;
-  if (named.context == nullptr) return kDLCPU;
-  const int32_t stated = named.context->driver.dlpack_type();
+  if (slot == nullptr) return kDLCPU;
+  const int32_t stated = backend_of(*slot).dlpack_type();
   return stated != 0 ? stated : kDLExtDev;
 }
 
@@ -263,7 +264,9 @@ constinit const oy_device_api kDeviceApi = {
 
     .dlpack_type =
         [](oy_runtime* runtime, oy_device device, int32_t* out) {
-          return produce(out, [&] { return dlpack_type_of(Named(runtime, device)); });
+          return produce(out, [&] {
+            return dlpack_type_of(find_device(required(runtime, "the runtime"), device).get());
+          });
         },
     .stream_native =
         [](oy_runtime* runtime, oy_device device, void** out) {

@@ -82,6 +82,9 @@ oy_tensor* make_tensor(const oy_tensor_spec& spec) {
   if (is_on_host(spec.device) && spec.layout == nullptr) [[likely]] {
     return new_tensor(spec);
   }
+  if (spec.layout == nullptr && spec.fake_mode == nullptr) {
+    return new_device_tensor(spec, find_device(spec.runtime, spec.device));
+  }
   return allocate_tensor(spec, find_device(spec.runtime, spec.device)).release();
 }
 

@@ -80,10 +80,16 @@ std::shared_ptr<const DeviceSlot> find_device(oy_runtime* handle, oy_device devi
          to_string(&kHost, from_c(device)));
   }
   if (const auto* running = RunningDevice::find(handle, device.type)) return *running;
-  const Runtime& runtime = Runtime::from(handle);
+  Runtime& runtime = Runtime::from(handle);
+  ThreadState& thread = runtime.this_thread();
+  const uint64_t layouts = runtime.layout_count();
+  if (thread.found_device.layouts == layouts && thread.found_device.type == device.type) {
+    if (auto known = thread.found_device.slot.lock()) return known;
+  }
   auto found = runtime.read(
       [&](const Registry& registry) { return registry.layout().find_device(device.type); });
   if (found == nullptr) refuse_device(runtime, device.type);
+  thread.found_device = {layouts, device.type, found};
   return found;
 }
 

@@ -301,6 +301,7 @@ void Registry::publish() {
   if (layout != nullptr) {
     leftovers.layouts.emplace_back();  // the last step that can fail
     leftovers.layouts.back() = std::exchange(layout_, std::move(layout));
+    ++layout_count_;
   }
   exchange(tables);
   for (auto& [op, old] : tables) {
@@ -351,6 +352,7 @@ std::unique_ptr<const KeyLayout> Registry::clear() noexcept {
   }
   keys.clear();
   namespaces_.clear();
+  ++layout_count_;
   return std::exchange(layout_, std::move(bare_layout_));
 }
 

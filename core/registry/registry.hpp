@@ -85,6 +85,7 @@ class Registry {
   // It changes whenever any call might get another kernel.
   uint64_t table_version() const { return exchanges_; }
   const KeyLayout& layout() const { return *layout_; }
+  uint64_t layout_count() const noexcept { return layout_count_; }  // it needs no lock
 
   Keys keys;
   Deployment deployment;
@@ -118,6 +119,7 @@ class Registry {
   std::map<std::string, const NamespaceClaim*> namespaces_;  // null once its claim has gone
   std::unique_ptr<const KeyLayout> layout_;
   std::unique_ptr<const KeyLayout> bare_layout_;  // made beforehand, so that clear() cannot fail
+  std::atomic<uint64_t> layout_count_{0};
   std::list<std::vector<Route>> route_lists_;
   Journal journal_;
   std::atomic<uint64_t> exchanges_{0};

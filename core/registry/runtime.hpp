@@ -80,6 +80,9 @@ class Runtime : public oy_runtime, public std::enable_shared_from_this<Runtime> 
     return table != nullptr ? table : registry_.table_of(op);
   }
 
+  // It changes whenever the keys do.
+  uint64_t layout_count() const noexcept { return registry_.layout_count(); }
+
   // Frees what no call can see any more, and says how many unloaded plugins are still open.
   size_t collect();
 

@@ -27,6 +27,15 @@ using Epoch = uint64_t;
 class RunningDevice;
 struct Offer;
 
+struct DeviceSlot;
+
+// The device type that a thread last looked up. It saves the registry's lock until the keys change.
+struct FoundDevice {
+  uint64_t layouts = 0;
+  int32_t type = OY_DEVICE_CPU;
+  std::weak_ptr<const DeviceSlot> slot;
+};
+
 // Which of a stream's failures concern one thread. Both numbers count those of the whole device.
 struct StreamAccount {
   static constexpr uint64_t kIdle = UINT64_MAX;
@@ -56,6 +65,7 @@ struct alignas(128) ThreadState {
   std::vector<oy_stream*> streams;    // those selected, at most one for each device
   oy_fake_mode* fake_mode = nullptr;  // it holds a reference
   std::vector<StreamAccount> stream_accounts;
+  FoundDevice found_device;
 };
 
 enum class Barrier { BestAvailable, FenceInEachCall };

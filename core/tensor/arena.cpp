@@ -1,7 +1,6 @@
 #include "core/tensor/arena.hpp"
 
 #include <algorithm>
-#include <array>
 #include <utility>
 
 #include "core/tensor/tensor.hpp"
@@ -9,7 +8,7 @@
 namespace opyard::core {
 namespace {
 
-thread_local Arena* serving = nullptr;
+thread_local Arena* in_scope = nullptr;
 
 uint64_t moment(uint32_t step, uint32_t index) { return (uint64_t{step} << 32U) | index; }
 
@@ -26,21 +25,61 @@ void Arena::give_up(void* claim) noexcept {
   if (held->holders.fetch_sub(1, std::memory_order_acq_rel) == 1) delete held;
 }
 
-Arena::Scope::Scope(Arena* arena) noexcept : outer_(std::exchange(serving, arena)) {
+void Arena::Grant::give_to(oy_tensor* tensor) noexcept {
+  if (claim == nullptr) return;
+  Storage& storage = TensorObject::from(tensor).shared_storage();
+  storage.release = give_up;
+  storage.context = claim.release();
+}
+
+Arena::Scope::Scope(Arena* arena) noexcept : outer_(std::exchange(in_scope, arena)) {
   if (arena != nullptr && !has_served.load(std::memory_order_relaxed)) has_served = true;
 }
 
-Arena::Scope::~Scope() { serving = outer_; }
+Arena::Scope::~Scope() { in_scope = outer_; }
 
-Arena* Arena::of_this_thread() noexcept { return serving; }
+Arena* Arena::of_this_thread() noexcept { return in_scope; }
 
-void Arena::begin(std::vector<int64_t> input_sizes) {
+void Arena::begin(std::vector<int64_t> input_sizes, Home home) {
   enter(0);
   unplanned_bytes_ = 0;
-  if (input_sizes == input_sizes_) return;
-  input_sizes_ = std::move(input_sizes);
+  if (input_sizes != input_sizes_) {
+    input_sizes_ = std::move(input_sizes);
+    forget_plan();
+    has_room_ = true;
+  }
+  // The last run's work may not be done. Its stream's cache knows what to do with such memory.
+  if (home.stream != home_.stream) blocks_.clear();
+  home_ = std::move(home);
+  reserve();
+}
+
+void Arena::forget_plan() {
   for (std::vector<Slot>& step : slots_) step.clear();
-  block_ = {};
+  block_sizes_.clear();
+  blocks_.clear();
+}
+
+void Arena::reserve() {
+  const Scope as_usual(nullptr);
+  blocks_.resize(block_sizes_.size());
+  for (size_t i = 0; i < blocks_.size(); ++i) {
+    if (blocks_[i].defined() && std::cmp_less(blocks_[i].numel(), block_sizes_[i])) blocks_[i] = {};
+  }
+  try {
+    for (size_t i = 0; i < blocks_.size(); ++i) {
+      if (!blocks_[i].defined()) blocks_[i] = home_.allocate(block_sizes_[i]);
+    }
+  } catch (const Error&) {
+    forget_plan();  // a run has managed without
+    has_room_ = false;
+  }
+}
+
+size_t Arena::bytes() const {
+  size_t bytes = 0;
+  for (const Tensor& block : blocks_) bytes += block.defined() ? block.numel() : 0;
+  return bytes;
 }
 
 void Arena::note_deaths(uint64_t now) {
@@ -55,7 +94,7 @@ void Arena::note_deaths(uint64_t now) {
 Arena::Grant Arena::grant(size_t bytes) {
   const uint64_t now = moment(step_, made_in_step_);
   note_deaths(now);
-  if (live_.size() == kMaxLiveBlocks) {
+  if (live_.size() == kMaxLiveBlocks || !has_room_) {
     unplanned_bytes_ += bytes;
     return {};
   }
@@ -75,8 +114,8 @@ Arena::Grant Arena::grant(size_t bytes) {
     slot.is_placed = false;
     is_stale_ = true;
   }
-  auto* claim = new Claim{.block = fits ? block_ : Tensor()};
-  Grant granted{fits ? static_cast<char*>(block_.data()) + begin : nullptr, Hold(claim)};
+  auto* claim = new Claim{.block = fits ? blocks_[slot.shared_block] : Tensor()};
+  Grant granted{claim->block.get(), home_.packing.splits_blocks ? begin : 0, Hold(claim)};
   live_.push_back(
       {Hold(claim), step_, made_in_step_++, fits ? begin : 0, fits ? begin + bytes : 0});
   return granted;
@@ -88,7 +127,7 @@ void Arena::finish() {
     Slot& slot = slots_[survivor.step][survivor.index];
     slot.outlives_run = true;
     if (!std::exchange(slot.is_placed, false)) continue;
-    block_ = {};  // it is the survivor's now
+    blocks_[slot.shared_block] = {};  // it is the survivor's now
     is_stale_ = true;
   }
   live_.clear();
@@ -103,14 +142,7 @@ void Arena::plan() {
       if (slot.is_placed) blocks.push_back(&slot);
     }
   }
-  const std::array size = {static_cast<int64_t>(place_blocks(blocks))};
-  if (std::cmp_less_equal(size[0], bytes())) return;
-  block_ = {};
-  try {
-    block_ = Tensor::adopt(new_tensor(Tensor::describe(size, DType::UInt8)));
-  } catch (const Error&) {
-    slots_.clear();  // the run has its answers, and the next can do without
-  }
+  block_sizes_ = place_blocks(blocks, home_.packing);
 }
 
 }  // namespace opyard::core

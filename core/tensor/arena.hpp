@@ -1,11 +1,15 @@
-// Serves the CPU tensors of a repeated run from one planned block.
+// Serves one device's tensors in a repeated run from planned memory: one block, or where blocks are
+// opaque, a fixed set that the tensors have in turn.
 //
 // It learns sizes and lifetimes by watching a run, so it also holds what kernels allocate for their
 // own work, and no kernel needs to know of it. A plan is only ever a guess: a tensor that is larger
-// than planned, or whose place is still in use, comes from the heap, and the plan is mended.
+// than planned, or whose place is still in use, is allocated as usual, and the plan is mended.
 #pragma once
 
+#include <opyard/device.h>
+
 #include <atomic>
+#include <functional>
 #include <memory>
 #include <opyard/cxx/tensor.hpp>
 #include <vector>
@@ -17,8 +21,13 @@ namespace opyard::core {
 // For one thread at a time. Its tensors may go to any thread, and outlive it.
 class Arena {
  public:
-  // Smaller tensors lie beside their headers.
-  static constexpr size_t kLeastBytes = 64;
+  // Where its memory is. On an added device it serves one stream, whose work runs in order, so a
+  // place is free as soon as the host has dropped its tensor.
+  struct Home {
+    const oy_stream* stream = nullptr;  // null on cpu
+    Packing packing = kCpuPacking;
+    std::function<Tensor(size_t bytes)> allocate;
+  };
 
   // A storage's hold on its place.
   struct Claim;
@@ -28,7 +37,11 @@ class Arena {
   };
   using Hold = std::unique_ptr<Claim, GiveUp>;
   struct Grant {
-    char* data = nullptr;  // null for the heap
+    // The tensor's storage then tells the arena when it is gone.
+    void give_to(oy_tensor* tensor) noexcept;
+
+    const oy_tensor* block = nullptr;  // null if the tensor has no place; the claim holds it
+    size_t offset = 0;
     Hold claim;
   };
 
@@ -44,24 +57,28 @@ class Arena {
     Arena* outer_;
   };
 
-  // Null outside a scope. Until the first scope in the process it reads no thread-local data.
-  static Arena* current() noexcept {
-    return has_served.load(std::memory_order_relaxed) ? of_this_thread() : nullptr;
+  // That of the scope, if it is at home on this stream. Until the first scope in the process it
+  // reads no thread-local data.
+  static Arena* serving(const oy_stream* stream) noexcept {
+    Arena* arena = has_served.load(std::memory_order_relaxed) ? of_this_thread() : nullptr;
+    return arena != nullptr && arena->home_.stream == stream ? arena : nullptr;
   }
 
-  // Forgets the plan, unless the last run had these sizes too.
-  void begin(std::vector<int64_t> input_sizes);
+  // Forgets the plan, unless the last run had these sizes too. It keeps its device.
+  void begin(std::vector<int64_t> input_sizes, Home home);
   // Steps are numbered in running order; a run may skip some.
   void enter(uint32_t step) noexcept {
     step_ = step;
     made_in_step_ = 0;
   }
   Grant grant(size_t bytes);
-  // Outside the scope, and after a run that succeeded. What is still alive stays on the heap.
+  // After a run that succeeded. What is still alive will never have a place.
   void finish();
+  // Allocates what the plan needs, which begin() would otherwise do.
+  void reserve();
 
-  size_t bytes() const { return block_.defined() ? block_.numel() : 0; }
-  // Of the tensors that the last run took from the heap.
+  size_t bytes() const;
+  // Of the tensors that had no place in the last run.
   size_t unplanned_bytes() const { return unplanned_bytes_; }
 
  private:
@@ -73,24 +90,28 @@ class Arena {
     Hold claim;
     uint32_t step;
     uint32_t index;
-    size_t begin;  // in the block; equal to `end` on the heap
+    size_t begin;  // as PlannedBlock::offset; equal to `end` if it has no place
     size_t end;
   };
 
   static Arena* of_this_thread() noexcept;
   void note_deaths(uint64_t now);
   void plan();
+  void forget_plan();
 
   static constinit inline std::atomic<bool> has_served{false};
 
   std::vector<int64_t> input_sizes_;
   std::vector<std::vector<Slot>> slots_;  // by step, then in the order of their making
   std::vector<Live> live_;
-  Tensor block_;
+  Home home_;
+  std::vector<size_t> block_sizes_;
+  std::vector<Tensor> blocks_;  // undefined until they are reserved
   size_t unplanned_bytes_ = 0;
   uint32_t step_ = 0;
   uint32_t made_in_step_ = 0;
   bool is_stale_ = false;
+  bool has_room_ = true;  // else it does without a plan at these sizes
 };
 
 }  // namespace opyard::core

@@ -153,13 +153,12 @@ oy_tensor* new_whole_tensor(const oy_tensor_spec& spec, const Geometry& geometry
 
 oy_tensor* new_planned_tensor(const oy_tensor_spec& spec, const Geometry& geometry, Arena& arena) {
   Arena::Grant grant = arena.grant(geometry.reach);
-  oy_tensor* tensor = grant.data != nullptr
-                          ? wrap_tensor(spec, {sizeof(oy_memory), grant.data, geometry.reach}, {})
-                          : new_whole_tensor(spec, geometry);
-  if (grant.claim == nullptr) return tensor;
-  Storage& storage = TensorObject::from(tensor).shared_storage();
-  storage.release = Arena::give_up;
-  storage.context = grant.claim.release();
+  char* block = grant.block != nullptr ? static_cast<char*>(grant.block->data) : nullptr;
+  oy_tensor* tensor =
+      block != nullptr
+          ? wrap_tensor(spec, {sizeof(oy_memory), block + grant.offset, geometry.reach}, {})
+          : new_whole_tensor(spec, geometry);
+  grant.give_to(tensor);
   return tensor;
 }
 
@@ -167,8 +166,8 @@ oy_tensor* new_planned_tensor(const oy_tensor_spec& spec, const Geometry& geomet
 
 oy_tensor* new_tensor(const oy_tensor_spec& spec) {
   const Geometry geometry = measure(spec);
-  if (geometry.reach >= Arena::kLeastBytes && spec.device.type == OY_DEVICE_CPU) {
-    if (Arena* arena = Arena::current()) return new_planned_tensor(spec, geometry, *arena);
+  if (geometry.reach >= kCpuPacking.least_bytes && spec.device.type == OY_DEVICE_CPU) {
+    if (Arena* arena = Arena::serving(nullptr)) return new_planned_tensor(spec, geometry, *arena);
   }
   return new_whole_tensor(spec, geometry);
 }
@@ -187,6 +186,21 @@ oy_tensor* wrap_tensor(const oy_tensor_spec& spec, const oy_memory& memory, Devi
   auto* storage = new (block) Storage{extent};
   storage->release = memory.release;
   storage->context = memory.context;
+  storage->device = std::move(device.slot);
+  storage->lease = std::move(device.lease);
+  storage->opaque = device.opaque;
+  count_storage(1);
+  return construct(block + sizeof(Storage), spec, geometry,
+                   {storage, spec.device, key, spec.flags & kCallerFlags});
+}
+
+oy_tensor* new_leased_tensor(const oy_tensor_spec& spec, const Geometry& geometry,
+                             DeviceMemory&& device) {
+  const Lease* lease = device.lease.get();
+  void* base = lease != nullptr ? static_cast<char*>(lease->block) + lease->offset : nullptr;
+  const Traits key = bit(device.slot->slot);
+  char* block = allocate(sizeof(Storage) + object_bytes(spec));
+  auto* storage = new (block) Storage{{base, geometry.reach}};
   storage->device = std::move(device.slot);
   storage->lease = std::move(device.lease);
   storage->opaque = device.opaque;

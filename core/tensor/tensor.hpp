@@ -17,6 +17,7 @@
 namespace opyard::core {
 
 class Backend;
+struct Geometry;
 
 // Where a tensor's gradient goes: a node of the autograd graph.
 struct History {
@@ -38,15 +39,26 @@ struct DeviceSlot {
   std::shared_ptr<Backend> backend;  // null without a driver; last, so it goes before its owner
 };
 
-// A storage's hold on device memory, which its destructor gives up.
+// A storage's hold on device memory.
 struct Lease {
+  struct End {
+    void operator()(Lease* lease) const noexcept { lease->end(); }
+  };
+  using Held = std::unique_ptr<Lease, End>;
+
   Lease() = default;
   Lease(const Lease&) = delete;
   Lease& operator=(const Lease&) = delete;
   virtual ~Lease() = default;
 
-  std::atomic<uint64_t> streams{0};                           // one bit for each that has used it
-  const std::thread::id thread = std::this_thread::get_id();  // that made it
+  // Gives the memory up.
+  virtual void end() noexcept { delete this; }
+
+  void* block = nullptr;  // as the driver gave it
+  size_t offset = 0;      // of the storage in it; always 0 if blocks are opaque
+
+  std::atomic<uint64_t> streams{0};                     // one bit for each that has used it
+  std::thread::id thread = std::this_thread::get_id();  // that made it
   std::atomic<bool> is_shared{false};       // with another thread, or with its owner outside opyard
   TurnMutex rewriting_gaps;                 // it does not become shared meanwhile
   std::atomic<uint64_t> known_failures{0};  // of its device, that its next reader need not hear of
@@ -56,7 +68,7 @@ struct Lease {
 // All null for memory on cpu.
 struct DeviceMemory {
   std::shared_ptr<const DeviceSlot> slot;
-  std::unique_ptr<Lease> lease;
+  Lease::Held lease;
   bool opaque = false;
 };
 
@@ -71,7 +83,7 @@ struct Storage : oy_storage {
   oy_error* (*check_lender)(void* context) = nullptr;  // fails if it has taken the memory back
   void* context = nullptr;
   std::shared_ptr<const DeviceSlot> device;  // null on cpu and meta
-  std::unique_ptr<Lease> lease;
+  Lease::Held lease;
   std::shared_ptr<const void> owner;  // the plugin whose memory or layout it is, if that matters
 };
 
@@ -112,6 +124,9 @@ inline bool requires_grad(const oy_tensor* tensor) {
 // Each gives one reference.
 oy_tensor* new_tensor(const oy_tensor_spec& spec);
 oy_tensor* wrap_tensor(const oy_tensor_spec& spec, const oy_memory& memory, DeviceMemory device);
+// For all of the memory that a lease holds, or with no lease for none.
+oy_tensor* new_leased_tensor(const oy_tensor_spec& spec, const Geometry& geometry,
+                             DeviceMemory&& device);
 oy_tensor* view_tensor(const oy_tensor* base, const oy_tensor_spec& spec);
 // The part of that which knows of neither symbols nor fake modes.
 oy_tensor* plain_view(const oy_tensor* base, const oy_tensor_spec& spec);

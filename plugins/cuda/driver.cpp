@@ -198,6 +198,7 @@ oy_device_driver make_driver(const oy_host* host, std::shared_ptr<Waiter> waiter
   driver.event_is_done = event_is_done;
   driver.stream_wait = reported<stream_wait>;
   driver.event_free = freed<cudaEvent_t, cudaEventDestroy>;
+  driver.dlpack_type = 2;  // kDLCUDA
   if (!has_graphs) return driver;
   driver.graph_begin = reported<graph_begin>;
   driver.graph_end = reported<graph_end>;

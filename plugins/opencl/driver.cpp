@@ -133,6 +133,7 @@ oy_device_driver make_driver(const oy_host* host) {
       .event_is_done = event_is_done,
       .stream_wait = entry<stream_wait>,
       .event_free = event_free,
+      .dlpack_type = 4,  // kDLOpenCL
   };
 }
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "core/tensor/arena.hpp"
+#include "core/device/planned_memory.hpp"
 #include "program/model/tensors.hpp"
 #include "program/passes/aliases.hpp"
 
@@ -41,6 +41,10 @@ MemoryPlan plan_memory(Catalog& catalog, const Program& program) {
     });
   }
 
+  const auto slot = catalog.runtime.read([&](const Registry& registry) {
+    return registry.layout().find_device(to_c(catalog.device).type);
+  });
+  const Packing packing = packing_on(slot.get());
   MemoryPlan plan;
   std::vector<PlannedBlock*> in_order;
   for (size_t i = 0; i < nodes.size(); ++i) {
@@ -50,11 +54,11 @@ MemoryPlan plan_memory(Catalog& catalog, const Program& program) {
       if (!info.example || info.example->strides.empty() || !is_own || aliases.in_outputs[value])
         return;
       const size_t bytes = meta_tensor(info.example->sizes, info.dtype, {}).get()->storage->bytes;
-      if (bytes < Arena::kLeastBytes) return;
+      if (bytes < packing.least_bytes) return;
       in_order.push_back(&(plan.blocks[value] = {bytes, i, died[value]}));
     });
   }
-  plan.bytes = place_blocks(in_order);
+  for (const size_t bytes : place_blocks(in_order, packing)) plan.bytes += bytes;
   return plan;
 }
 

@@ -32,9 +32,8 @@ struct Executable {
   // Throws if the runtime has been closed, or the device's plugin has.
   void require_open() const;
 
-  // A device's own allocator already reuses its blocks, which may be handles that cannot be split.
   bool plans_memory() const {
-    return program.dialect == Dialect::Execution && device == Device::cpu();
+    return program.dialect == Dialect::Execution && device != Device::meta();
   }
 
   const std::shared_ptr<Runtime> runtime;

@@ -4,6 +4,7 @@
 #include <opyard/autograd.hpp>
 #include <utility>
 
+#include "core/device/planned_memory.hpp"
 #include "core/support/abi.hpp"
 #include "program/model/example_strides.hpp"
 #include "program/model/tensors.hpp"
@@ -139,24 +140,30 @@ std::vector<Value> Instance::run(std::span<const oy_value> inputs, const RunOpti
     if (answers) return *std::move(answers);
   }
   // An arena that has seen a run fail is dropped, since what it learnt from that is wrong.
-  std::unique_ptr<Arena> arena = take_arena();
-  if (arena != nullptr) arena->begin(sizes_of(arranged));
+  std::unique_ptr<Arena> arena = take_arena(arranged);
   std::vector<Value> answers = run_checked(arranged, options.hooks, arena.get());
   if (arena != nullptr) {
-    const Arena::Scope on_the_heap(nullptr);
     arena->finish();
+    if (replays_ == nullptr) arena->reserve();  // else the next run may be a graph's
     const std::lock_guard lock(mutex_);
     idle_arenas_.push_back(std::move(arena));
   }
   return answers;
 }
 
-std::unique_ptr<Arena> Instance::take_arena() {
+std::unique_ptr<Arena> Instance::take_arena(std::span<const oy_value> arranged) {
   if (!executable_->plans_memory()) return nullptr;
-  const std::lock_guard lock(mutex_);
-  if (idle_arenas_.empty()) return std::make_unique<Arena>();
-  std::unique_ptr<Arena> arena = std::move(idle_arenas_.back());
-  idle_arenas_.pop_back();
+  std::optional<Arena::Home> home =
+      arena_home_on(executable_->runtime.get(), to_c(executable_->device));
+  if (!home) return nullptr;
+  std::unique_ptr<Arena> arena;
+  {
+    const std::lock_guard lock(mutex_);
+    if (idle_arenas_.empty()) idle_arenas_.push_back(std::make_unique<Arena>());
+    arena = std::move(idle_arenas_.back());
+    idle_arenas_.pop_back();
+  }
+  arena->begin(sizes_of(arranged), *std::move(home));
   return arena;
 }
 

@@ -36,7 +36,7 @@ class Instance {
   std::optional<ArenaUse> arena_use() const;
 
  private:
-  std::unique_ptr<Arena> take_arena();
+  std::unique_ptr<Arena> take_arena(std::span<const oy_value> arranged);
   std::vector<Value> run_checked(std::span<const oy_value> arranged, const Hooks& hooks,
                                  Arena* arena) const;
   std::vector<Value> conclude(std::vector<Value> outputs, std::span<const Weight> written) const;

@@ -64,6 +64,7 @@ from opyard._core import (
 )
 from opyard._creation import from_dlpack, tensor
 from opyard._custom_op import BackwardContext, CustomOp, custom_op
+from opyard._devices import empty_cache, memory_stats, synchronize
 from opyard._library import Library, Registration, fallthrough, impl_abstract
 from opyard._patterns import bind_pattern_to_op
 from opyard._program import Instance, load
@@ -104,6 +105,7 @@ __all__ = [
     "device",
     "dialects",
     "dtype",
+    "empty_cache",
     "enable_grad",
     "fallthrough",
     "float16",
@@ -123,6 +125,7 @@ __all__ = [
     "layout",
     "load",
     "memory_format",
+    "memory_stats",
     "no_grad",
     "ops",
     "preserve_format",
@@ -130,6 +133,7 @@ __all__ = [
     "strided",
     "sym_max",
     "sym_min",
+    "synchronize",
     "tensor",
     "uint8",
 ]

@@ -20,9 +20,22 @@ def _served_by(runtime: Runtime | None, tensor: Tensor) -> Tensor:
     return tensor if runtime is None else _core.in_session(runtime._session, tensor)
 
 
-def from_dlpack(array: object, /, *, runtime: Runtime | None = None) -> Tensor:
-    """A tensor over the memory of anything that has __dlpack__ or the buffer protocol."""
-    return _served_by(runtime, _core.from_array(array, False))
+def _imported(array: object, may_copy: bool, runtime: Runtime | None, device: object) -> Tensor:
+    session = None if runtime is None else runtime._session
+    return _served_by(runtime, _core.from_array(array, may_copy, session, device))
+
+
+def from_dlpack(
+    array: object, /, *, device: _core.device | str | None = None, runtime: Runtime | None = None
+) -> Tensor:
+    """A tensor over the memory of anything that has __dlpack__ or the buffer protocol.
+
+    `device` says where the array is, if DLPack's number for it fits several of the runtime's.
+    """
+    shared = _imported(array, False, runtime, device)
+    if device is not None and shared.device != _core.device(str(device)):
+        raise BufferError(f"the array is on {shared.device}, not on {device}. Call .to() instead.")
+    return shared
 
 
 def _in_python(item: Any) -> Any:
@@ -89,7 +102,7 @@ def tensor(
         flat = _from_numbers(numbers, natural if dtype is None else dtype)
         source = _served_by(runtime, flat).view(shape)
     else:
-        source = _served_by(runtime, _core.from_array(data, True))
+        source = _imported(data, True, runtime, None)
         refuse_to_cut_off(source, "opyard.tensor()")
         natural = source.dtype
     with no_grad():

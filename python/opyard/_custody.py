@@ -15,6 +15,8 @@ def owner_of(storage: Any) -> object:
     """
     if storage.is_shared():  # it stays where it is, and PyTorch knows that only as its owner
         return None
+    if storage.device.type != "cpu":  # the swap below would make it a CPU storage
+        return None
     address, size = storage.data_ptr(), storage.nbytes()
     owner = _owners.get((address, size))
     if owner is not None:

@@ -142,6 +142,18 @@ class Runtime:
             raise ValueError(f"a seed lies between 0 and 2**64 - 1, but {seed} does not.")
         self._session.seed(seed)
 
+    def synchronize(self, device: _core.device | str = "auto") -> None:
+        """Waits for all work on the device, and raises any error that it met."""
+        _core.synchronize(self._session, device)
+
+    def memory_stats(self, device: _core.device | str = "auto") -> dict[str, int]:
+        """What the device's caching allocator holds, and how often it has been asked."""
+        return _core.memory_stats(self._session, device)
+
+    def empty_cache(self, device: _core.device | str = "auto") -> None:
+        """Gives the device's blocks in which no tensor lies back to its driver."""
+        _core.empty_cache(self._session, device)
+
     def audit(self) -> list[Finding]:
         """What is wrong with the runtime as it stands, the gravest first."""
         return [Finding(fields) for fields in self._session.audit()]

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "python/src/arrays.hpp"
+#include "python/src/devices.hpp"
 #include "python/src/dlpack.hpp"
 #include "python/src/errors.hpp"
 #include "python/src/kernel.hpp"
@@ -33,14 +34,10 @@ constexpr auto kFormats = std::to_array<std::pair<oy_dtype, const char*>>({
     {{OY_DTYPE_COMPLEX, 128, 1}, "Zd"},
 });
 
-void require_cpu_data(const oy_tensor& tensor) {
+void require_data(const oy_tensor& tensor) {
   if (tensor.fake_mode != nullptr || tensor.device.type == OY_DEVICE_META) {
     raise(PyExc_BufferError, std::string(tensor.fake_mode != nullptr ? "a fake" : "a meta") +
                                  " tensor has no data. Use only its shape, dtype and device.");
-  }
-  if (tensor.device.type != OY_DEVICE_CPU) {
-    raise(PyExc_BufferError, "only tensors on cpu can be shared, and this one is on " +
-                                 to_string(host, from_c(tensor.device)) + ". Call .cpu() first.");
   }
   if (tensor.layout != nullptr) {
     raise(PyExc_BufferError, "the tensor is in a plugin's own layout. Call .clone() first.");
@@ -154,17 +151,48 @@ nb::object to_capsule(const Exported& tensor, Managed header) {
   auto context = std::make_unique<Exported>(tensor);
   auto managed = std::make_unique<Managed>(header);
   const oy_tensor& handle = *tensor->get();
-  managed->view = {handle.data,
-                   {dlpack::kCpu, 0},
+  const bool is_opaque = handle.data == nullptr && handle.numel > 0;
+  managed->view = {is_opaque ? handle.storage->base : handle.data,
+                   dlpack_device_of(handle),
                    handle.ndim,
                    {handle.dtype.code, handle.dtype.bits, handle.dtype.lanes},
                    const_cast<int64_t*>(handle.sizes),
-                   const_cast<int64_t*>(handle.strides)};
+                   const_cast<int64_t*>(handle.strides),
+                   is_opaque ? handle.storage_offset * element_size(tensor->dtype()) : 0};
   managed->deleter = delete_managed<Managed>;
   nb::object capsule =
       checked(PyCapsule_New(managed.get(), Managed::kName, delete_if_unused<Managed>));
   managed.release()->context = context.release();
   return capsule;
+}
+
+Tensor pin_on_any_device(PyObject* self) {
+  require_data(*handle_of(self));
+  if (must_stay_in_graph(self)) {
+    raise(PyExc_BufferError,
+          "the tensor requires grad, and autograd cannot follow an array over it. Use opyard's "
+          "operators, or export its .detach().");
+  }
+  const Tensor tensor = Tensor::share(usable_handle_of(self));
+  check(host->autograd->report_read(tensor.get()));
+  return tensor.as_strided(tensor.sizes(), tensor.strides(), tensor.storage_offset());
+}
+
+nb::tuple as_tuple(dlpack::Device device) {
+  return nb::make_tuple(device.device_type, device.device_id);
+}
+
+// Whether the consumer's `dl_device` asks for a device's tensor on the CPU.
+bool must_move(const oy_tensor& tensor, nb::handle wanted) {
+  if (wanted.is_none() || wanted.equal(as_tuple(dlpack_device_of(tensor)))) return false;
+  if (wanted.equal(as_tuple({dlpack::kCpu, 0}))) return true;
+  raise(PyExc_BufferError, "a tensor can be exported only to its own device, or to the CPU.");
+}
+
+// The result of one of the tensor's methods, such as "clone".
+Tensor copy_by(PyObject* self, const char* method) {
+  const nb::object copy = call_python(nb::getattr(self, method), nullptr, 0);
+  return pin_on_any_device(copy.ptr());
 }
 
 }  // namespace
@@ -181,15 +209,13 @@ bool must_stay_in_graph(PyObject* tensor) {
 }
 
 Tensor pin(PyObject* self) {
-  require_cpu_data(*handle_of(self));
-  if (must_stay_in_graph(self)) {
-    raise(PyExc_BufferError,
-          "the tensor requires grad, and autograd cannot follow an array over it. Use opyard's "
-          "operators, or export its .detach().");
+  const oy_tensor& tensor = *handle_of(self);
+  require_data(tensor);
+  if (tensor.device.type != OY_DEVICE_CPU) {
+    raise(PyExc_BufferError, "the tensor is on " + to_string(host, from_c(tensor.device)) +
+                                 ", whose memory only DLPack can share. Call .cpu() first.");
   }
-  const Tensor tensor = Tensor::share(usable_handle_of(self));
-  check(host->autograd->report_read(tensor.get()));
-  return tensor.as_strided(tensor.sizes(), tensor.strides(), tensor.storage_offset());
+  return pin_on_any_device(self);
 }
 
 int export_buffer(PyObject* self, Py_buffer* buffer, int flags) {
@@ -219,18 +245,23 @@ PyObject* export_dlpack(PyObject* self, PyObject* arguments, PyObject* keywords)
         (version != Py_None && PyArg_Parse(version, "(ii)", &major, &minor) == 0)) {
       nb::raise_python_error();
     }
-    Tensor tensor = pin(self);
-    if (stream != Py_None) raise(PyExc_ValueError, "a tensor on cpu takes no stream.");
-    if (device != Py_None && !nb::handle(device).equal(nb::make_tuple(dlpack::kCpu, 0))) {
-      raise(PyExc_BufferError, "a tensor can be exported only to the CPU.");
+    Tensor tensor = pin_on_any_device(self);
+    const bool is_on_cpu = tensor.device() == Device::cpu();
+    const bool moves = must_move(*tensor.get(), device);
+    if (stream != Py_None && (is_on_cpu || moves)) {
+      raise(PyExc_ValueError, "a tensor on cpu takes no stream.");
     }
-    const bool needs_copy = tensor.is_read_only() && is_called_by_pytorch();
+    const bool needs_copy = moves || (tensor.is_read_only() && is_called_by_pytorch());
     const bool copies =
         copy == Py_None ? needs_copy : static_cast<bool>(nb::bool_(nb::handle(copy)));
     if (needs_copy && !copies) {
-      raise(PyExc_BufferError, "the tensor is read-only, which PyTorch ignores. Allow a copy.");
+      raise(PyExc_BufferError,
+            moves ? "the tensor is not on the CPU. Allow a copy."
+                  : "the tensor is read-only, which PyTorch ignores. Allow a copy.");
     }
-    if (copies) tensor = copy_of(*tensor.get());
+    if (copies)
+      tensor = is_on_cpu ? copy_of(*tensor.get()) : copy_by(self, moves ? "cpu" : "clone");
+    if (!is_on_cpu && !moves) hand_over(*tensor.get(), stream);
     if (major < 1 && tensor.is_read_only()) {
       raise(PyExc_BufferError,
             "the tensor is read-only, which DLPack before 1.0 cannot say. Pass a .clone().");
@@ -245,8 +276,8 @@ PyObject* export_dlpack(PyObject* self, PyObject* arguments, PyObject* keywords)
 
 PyObject* dlpack_device(PyObject* self, PyObject* /*unused*/) {
   return or_null([&] {
-    require_cpu_data(*handle_of(self));
-    return nb::make_tuple(dlpack::kCpu, 0);
+    require_data(*handle_of(self));
+    return as_tuple(dlpack_device_of(*handle_of(self)));
   });
 }
 

@@ -8,9 +8,11 @@
 #include <string_view>
 
 #include "python/src/arrays.hpp"
+#include "python/src/devices.hpp"
 #include "python/src/dlpack.hpp"
 #include "python/src/errors.hpp"
 #include "python/src/loans.hpp"
+#include "python/src/tensor.hpp"
 
 namespace opyard::python {
 namespace {
@@ -60,13 +62,21 @@ struct Array {
   bool is_read_only = false;
   bool is_swapped = false;
   nb::handle lender;  // the PyTorch tensor that it is, if any
+
+  // On an added device, `data` may be a handle, so the offset is kept apart from it.
+  oy_device device = to_c(Device::cpu());
+  oy_runtime* runtime = nullptr;
+  uint64_t byte_offset = 0;
 };
 
 const char* obstacle_in(const Array& array) {
   if (array.is_empty) return nullptr;
   if (array.is_swapped) return "its bytes are not in this machine's order";
   const auto alignment = std::bit_floor<uintptr_t>(std::max(array.dtype.bits / 8, 1));
-  if ((reinterpret_cast<uintptr_t>(array.data) & (alignment - 1)) != 0) return "it is misaligned";
+  const uintptr_t address = array.runtime == nullptr ? reinterpret_cast<uintptr_t>(array.data) : 0;
+  if ((address & (alignment - 1)) != 0 || array.byte_offset % array.item_bytes != 0) {
+    return "it is misaligned";
+  }
   for (int32_t i = 0; i < array.ndim; ++i) {
     if (array.steps[i] < 0) return "it has a negative stride";
     if (array.steps[i] % array.item_bytes != 0) return "a stride is not a whole number of elements";
@@ -105,17 +115,23 @@ Tensor copy(const Array& array) {
 
 Tensor adopt(const Array& array, Owner owner, bool may_copy) {
   if (const char* obstacle = obstacle_in(array)) {
-    if (may_copy) return copy(array);
+    const bool is_on_cpu = array.runtime == nullptr;
+    if (may_copy && is_on_cpu) return copy(array);
     raise(PyExc_BufferError, std::string("a tensor cannot share the array's memory, because ") +
-                                 obstacle + ". opyard.tensor(array) makes a copy.");
+                                 obstacle +
+                                 (is_on_cpu ? ". opyard.tensor(array) makes a copy."
+                                            : ". Pass a contiguous copy of it."));
   }
   std::array<int64_t, OY_MAX_DIMS> strides;
   oy_tensor_spec spec = spec_for(array);
   spec.flags = array.is_read_only ? OY_TENSOR_READ_ONLY : 0;
+  spec.device = array.device;
+  spec.runtime = array.runtime;
   oy_memory memory{sizeof memory, array.data, 0, discard, owner.get()};
   if (!array.is_empty) {
     spec.strides = strides.data();
-    memory.bytes = array.item_bytes;
+    spec.storage_offset = static_cast<int64_t>(array.byte_offset / array.item_bytes);
+    memory.bytes = array.byte_offset + array.item_bytes;
     for (int32_t i = 0; i < array.ndim; ++i) {
       strides[i] = array.steps[i] / array.item_bytes;
       memory.bytes += static_cast<size_t>(array.sizes[i] - 1) * array.steps[i];
@@ -186,10 +202,22 @@ const Managed* consume(PyObject* capsule, Owner& owner) {
   return held->managed;
 }
 
+void put_on_device(Array& array, const dlpack::View& view, DeviceChoice* choice) {
+  if (choice == nullptr) {
+    raise(PyExc_BufferError, "the array is not on the CPU, but on DLPack's device type " +
+                                 std::to_string(view.device.device_type) +
+                                 ". Pass opyard.from_dlpack(array), or copy it to the CPU first.");
+  }
+  array.device = find_dlpack_device(choice->runtime(), view.device, choice->device);
+  array.runtime = choice->runtime().runtime();
+  array.data = static_cast<char*>(view.data);
+  array.byte_offset = view.byte_offset;
+}
+
 // PyTorch's fake, masked and all-zero tensors have no memory. The address of a view of one is not
 // null, but only its `storage_offset`.
-Tensor from_capsule(PyObject* capsule, bool may_copy, uintptr_t storage_offset,
-                    nb::handle lender = {}) {
+Tensor from_capsule(PyObject* capsule, bool may_copy, DeviceChoice* choice,
+                    uintptr_t storage_offset, nb::handle lender = {}) {
   Owner owner;
   const auto* versioned = consume<dlpack::Versioned>(capsule, owner);
   const auto* legacy = consume<dlpack::Legacy>(capsule, owner);
@@ -201,19 +229,16 @@ Tensor from_capsule(PyObject* capsule, bool may_copy, uintptr_t storage_offset,
           "the array uses DLPack " + std::to_string(versioned->major) + ", and opyard knows 1.");
   }
   const dlpack::View& view = versioned != nullptr ? versioned->view : legacy->view;
-  if (view.device.device_type != dlpack::kCpu && view.device.device_type != dlpack::kPinnedCpu) {
-    raise(PyExc_BufferError,
-          "only arrays on the CPU can be shared, and this one is on DLPack's "
-          "device type " +
-              std::to_string(view.device.device_type) + ". Copy it to the CPU first.");
-  }
   Array array(static_cast<char*>(view.data) + view.byte_offset,
               {view.dtype.code, view.dtype.bits, view.dtype.lanes}, view.ndim, view.shape);
   array.set_steps(view.strides, array.item_bytes);
   array.is_read_only = versioned != nullptr && (versioned->flags & dlpack::kReadOnly) != 0;
   array.lender = lender;
   const uintptr_t skipped = storage_offset * static_cast<uintptr_t>(array.item_bytes);
-  if (reinterpret_cast<uintptr_t>(array.data) <= skipped && !array.is_empty) {
+  if (!dlpack::is_on_cpu(view.device)) put_on_device(array, view, choice);
+  // A handle may be any number.
+  const bool is_address = array.runtime == nullptr || lender.is_valid();
+  if (is_address && reinterpret_cast<uintptr_t>(array.data) <= skipped && !array.is_empty) {
     raise(PyExc_BufferError, "the array has no data. Pass a plain, dense tensor.");
   }
   return adopt(array, std::move(owner), may_copy);
@@ -225,8 +250,24 @@ uintptr_t storage_offset_of(nb::handle object) {
   return method.is_valid() && nb::try_cast(call_python(method, nullptr, 0), offset) ? offset : 0;
 }
 
+// None for an array on the CPU. One that cannot say where it is gives its reason in __dlpack__.
+nb::object stream_for(nb::handle object, DeviceChoice& choice) {
+  dlpack::Device where;
+  try {
+    const nb::tuple pair(call_python(nb::getattr(object, "__dlpack_device__"), nullptr, 0));
+    where = {nb::cast<int32_t>(nb::int_(pair[0])), nb::cast<int32_t>(nb::int_(pair[1]))};
+  } catch (const nb::python_error& error) {
+    if (!error.matches(PyExc_Exception)) throw;
+    return nb::none();
+  }
+  if (dlpack::is_on_cpu(where)) return nb::none();
+  const InUse use(choice.runtime());
+  const oy_device device = find_dlpack_device(choice.runtime(), where, choice.device);
+  return stream_for_producer(choice.runtime(), device, where.device_type);
+}
+
 // Gives null if the object has no __dlpack__.
-nb::object capsule_of(nb::handle object) {
+nb::object capsule_of(nb::handle object, DeviceChoice* choice) {
   const nb::object method = nb::getattr(object, "__dlpack__", nb::handle());
   if (!method.is_valid() || PyType_Check(object.ptr())) return {};
   // PyTorch exports the elements of such a view without their sign.
@@ -235,13 +276,18 @@ nb::object capsule_of(nb::handle object) {
     raise(PyExc_BufferError, "the tensor is negated lazily. Call its resolve_neg() first.");
   }
   const nb::object version = nb::make_tuple(dlpack::kMajor, dlpack::kMinor);
-  PyObject* const arguments[] = {version.ptr()};
+  const nb::object stream = choice != nullptr ? stream_for(object, *choice) : nb::none();
+  const bool has_stream = !stream.is_none();
+  PyObject* const arguments[] = {version.ptr(), stream.ptr()};
   try {
-    return call_python(method, arguments, 0, nb::make_tuple("max_version").ptr());
+    const nb::tuple names =
+        has_stream ? nb::make_tuple("max_version", "stream") : nb::make_tuple("max_version");
+    return call_python(method, arguments, 0, names.ptr());
   } catch (const nb::python_error& error) {
     if (!error.matches(PyExc_TypeError)) throw;
   }
-  return call_python(method, nullptr, 0);
+  if (!has_stream) return call_python(method, nullptr, 0);
+  return call_python(method, &arguments[1], 0, nb::make_tuple("stream").ptr());
 }
 
 }  // namespace
@@ -256,8 +302,13 @@ bool is_instance_of(PyObject* object, std::string_view class_name) {
   return false;
 }
 
-Tensor import_array(PyObject* object, bool may_copy) {
-  if (PyCapsule_CheckExact(object)) return from_capsule(object, may_copy, 0);
+Session& DeviceChoice::runtime() {
+  if (session == nullptr) session = &session_for(Py_None);
+  return *session;
+}
+
+Tensor import_array(PyObject* object, bool may_copy, DeviceChoice* choice) {
+  if (PyCapsule_CheckExact(object)) return from_capsule(object, may_copy, choice, 0);
   // The buffers of these show the bytes of a time.
   for (const char* misleading : {"numpy.datetime64", "numpy.timedelta64"}) {
     if (std::strcmp(Py_TYPE(object)->tp_name, misleading) == 0) return {};
@@ -276,10 +327,10 @@ Tensor import_array(PyObject* object, bool may_copy) {
     }
     refusal.emplace();
   }
-  const nb::object capsule = capsule_of(object);
+  const nb::object capsule = capsule_of(object, choice);
   if (capsule.is_valid()) {
     PyObject* lender = is_instance_of(object, "torch._C.TensorBase") ? object : nullptr;
-    return from_capsule(capsule.ptr(), may_copy, storage_offset_of(object), lender);
+    return from_capsule(capsule.ptr(), may_copy, choice, storage_offset_of(object), lender);
   }
   if (refusal) throw std::move(*refusal);
   return {};

@@ -8,9 +8,20 @@
 
 namespace opyard::python {
 
+class Session;
+
+// Where an array that is not on the CPU may go.
+struct DeviceChoice {
+  Session& runtime();
+
+  Session* session;   // if null, runtime() sets it to the running kernel's or the default one
+  nb::handle device;  // None, unless the caller has named it
+};
+
 // A tensor over the array's memory, or an undefined one if the object is no array. Where no tensor
-// can lie over it, that is a copy with `may_copy`, and otherwise an error.
-Tensor import_array(PyObject* object, bool may_copy);
+// can lie over it, that is a copy with `may_copy`, and otherwise an error. Without `choice`, the
+// array must be on the CPU.
+Tensor import_array(PyObject* object, bool may_copy, DeviceChoice* choice = nullptr);
 
 // Whether the object's class is one that Python code has defined under this name, or derives from
 // it.

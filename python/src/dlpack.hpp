@@ -8,13 +8,22 @@
 namespace opyard::python::dlpack {
 
 using View = nanobind::dlpack::dltensor;
+using Device = nanobind::dlpack::device;
 
 constexpr uint32_t kMajor = 1;
 constexpr uint32_t kMinor = 1;
 constexpr int32_t kCpu = nanobind::device::cpu::value;
 constexpr int32_t kPinnedCpu = nanobind::device::cuda_host::value;
+constexpr int32_t kCuda = nanobind::device::cuda::value;
+constexpr int32_t kCudaManaged = nanobind::device::cuda_managed::value;
+constexpr int32_t kRocm = nanobind::device::rocm::value;
+constexpr int32_t kOpenCl = nanobind::device::opencl::value;
 constexpr uint64_t kReadOnly = 1;
 constexpr uint64_t kCopied = 2;
+
+inline bool is_on_cpu(Device device) {
+  return device.device_type == kCpu || device.device_type == kPinnedCpu;
+}
 
 // A consumer renames the capsule, and from then on it calls the deleter.
 struct Legacy {

@@ -1,5 +1,6 @@
 #include "python/src/autograd.hpp"
 #include "python/src/constants.hpp"
+#include "python/src/devices.hpp"
 #include "python/src/kernel.hpp"
 #include "python/src/library.hpp"
 #include "python/src/ops.hpp"
@@ -19,6 +20,7 @@ NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param): nano
   bind_constants(module);
   bind_session(module);
   bind_plugins(module);
+  bind_devices(module);
   bind_tensor(module);
   bind_pickling(module);
   bind_ops(module);

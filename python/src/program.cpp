@@ -1,13 +1,12 @@
 #include "python/src/program.hpp"
 
-#include <opyard/device.h>
 #include <opyard/program.h>
 
 #include <memory>
 #include <span>
 #include <string>
 
-#include "python/src/constants.hpp"
+#include "python/src/devices.hpp"
 #include "python/src/session.hpp"
 #include "python/src/signals.hpp"
 #include "python/src/values.hpp"
@@ -117,14 +116,7 @@ Runner load(Session& session, const nb::bytes& path, nb::handle device, bool opt
   oy_program_options options{.struct_size = sizeof options};
   if (!optimize) options.flags |= OY_PROGRAM_NO_OPTIMIZE;
   if (map_weights) options.flags |= OY_PROGRAM_MAP_WEIGHTS;
-  oy_value named{};
-  if (to_text(device) == "auto") {
-    run_released([&] { return host->devices->choose(runtime, &options.device); });
-  } else if (to_constant(device.ptr(), OY_TAG_DEVICE, true, named)) {
-    options.device = named.as_device;
-  } else {
-    raise(PyExc_TypeError, "expected a device, but got " + describe_type(device.ptr()) + '.');
-  }
+  options.device = to_device(session, device);
   const char* file = path.c_str();
   std::shared_ptr<const oy_program> program;
   bool is_brief = false;

@@ -119,14 +119,16 @@ PyMethodDef methods[] = {
 PyMemberDef members[] = {
     {"__weaklistoffset__", T_PYSSIZET, offsetof(TensorObject, weak_references), READONLY}, {}};
 
-nb::object from_array(nb::handle array, bool may_copy) {
+nb::object from_array(nb::handle array, bool may_copy, Session* session, nb::handle device) {
   if (is_tensor(array.ptr())) return nb::borrow(array);
-  Tensor tensor = import_array(array.ptr(), may_copy);
+  DeviceChoice choice{session, device};
+  Tensor tensor = import_array(array.ptr(), may_copy, &choice);
   if (!tensor.defined()) {
     raise(PyExc_TypeError, "expected an array with __dlpack__ or the buffer protocol, but got " +
                                describe_type(array.ptr()) + '.');
   }
-  return tensor_to_python(std::move(tensor), nullptr);
+  const bool is_on_cpu = tensor.device() == Device::cpu();
+  return tensor_to_python(std::move(tensor), is_on_cpu ? nullptr : choice.session);
 }
 
 nb::object in_session(Session& session, nb::handle tensor) {
@@ -178,7 +180,8 @@ void bind_tensor(nb::module_& module) {
   tensor_type = add_type(module, "opyard.Tensor", sizeof(TensorObject), 0, slots);
   module.def("in_session", in_session);
   module.def("new_like", new_like, nb::arg(), nb::arg(), nb::arg().none());
-  module.def("from_array", from_array, nb::arg("array").none(), nb::arg("may_copy"));
+  module.def("from_array", from_array, nb::arg("array").none(), nb::arg("may_copy"),
+             nb::arg("session").none() = nb::none(), nb::arg("device").none() = nb::none());
 }
 
 }  // namespace opyard::python

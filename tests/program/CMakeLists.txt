@@ -15,6 +15,11 @@ opyard_add_test(program_test LABEL program
   LIBRARIES ${fixtures}
   NEEDS opyard_aten opyard_cpu opyard_meta plain_device repacking wrong_relu)
 
+opyard_add_test(device_arena_test LABEL program
+  SOURCES run/device_arena_test.cpp ../core/device/lazy_device.cpp
+  LIBRARIES ${fixtures}
+  NEEDS opyard_aten opyard_cpu opyard_meta)
+
 opyard_add_plugin(wrong_relu run/wrong_relu.c)
 opyard_add_plugin(repacking run/repacking.cpp)
 set_target_properties(repacking wrong_relu PROPERTIES

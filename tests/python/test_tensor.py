@@ -174,11 +174,13 @@ def test_a_tensor_on_a_device_uses_its_own_runtime():
     except (opyard.PluginError, opyard.NotFoundError) as error:
         pytest.skip(f"there is no OpenCL device: {error}")
     assert opyard.from_dlpack(np.ones(1), runtime=runtime).to("opencl").tolist() == [1]
+    assert t.__dlpack_device__() == (4, 0)
+    assert opyard.from_dlpack(t[1:].__dlpack__(), runtime=runtime).tolist() == [1, 2]
     del runtime
     assert repr(t) == "tensor([0, 1, 2], device='opencl:0')"
     assert t.cpu().to("opencl").cpu().numpy().tolist() == [0, 1, 2]
     with pytest.raises(BufferError, match=r"Call \.cpu\(\)"):
-        np.from_dlpack(t)
+        t.numpy()
 
 
 def test_lists_keep_their_values_in_the_dtype_that_is_asked_for():

@@ -45,6 +45,8 @@ TEST_F(New, TheNextStepsSetThePathOnlyIfItLeadsElsewhere) {
               HasSubstr("Next:\n\n  export PATH="));
 }
 
+TEST_F(New, OnlyADeviceCanBeAsynchronous) { expect_refused("acme --async", "--device"); }
+
 TEST_F(New, ANameThatWouldNotWorkIsRefused) {
   for (const char* name : {"''", "'a b'", "a.b", ".", "..", "3d", "_x", "é", "'a\"b'", "@NAME@"}) {
     expect_refused(name, "start with a letter");

@@ -18,7 +18,7 @@ struct Variant {
   const char* label;
   std::string name;
   std::string language;
-  bool device;
+  std::string flags;
   std::string prefix;  // empty to use the build tree
 };
 
@@ -27,12 +27,12 @@ void PrintTo(const Variant& variant, std::ostream* out) { *out << variant.label;
 class Templates : public Package, public WithParamInterface<Variant> {};
 
 TEST_P(Templates, ThePrintedStepsBuildAPluginThatConforms) {
-  const auto& [label, name, language, device, prefix] = GetParam();
+  const auto& [label, name, language, flags, prefix] = GetParam();
   if (!prefix.empty()) install_and_move(prefix);
   const std::string opyard =
       prefix.empty() ? built_opyard() : shell_word(folder.path() / prefix / "bin/opyard");
-  const std::string printed = must_run(
-      fmt::format("{} new {} --lang {} {}", opyard, name, language, device ? "--device" : ""));
+  const std::string printed =
+      must_run(fmt::format("{} new {} --lang {} {}", opyard, name, language, flags));
 
   // Configured before the steps put opyard on the PATH, so the project finds it by itself.
   const std::string inside = "cd " + name + '\n';
@@ -54,10 +54,12 @@ TEST_P(Templates, ThePrintedStepsBuildAPluginThatConforms) {
 
 // The names are words that mean something to C, C++ or CMake, and the prefix looks like a template.
 INSTANTIATE_TEST_SUITE_P(Kit, Templates,
-                         Values(Variant{"OverlayInC", "int", "c", false, "it's @NAME@"},
-                                Variant{"OverlayInCpp", "fast-relu", "cpp", false, ""},
-                                Variant{"DeviceInC", "all", "c", true, ""},
-                                Variant{"DeviceInCpp", "class", "cpp", true, "moved"}),
+                         Values(Variant{"OverlayInC", "int", "c", "", "it's @NAME@"},
+                                Variant{"OverlayInCpp", "fast-relu", "cpp", "", ""},
+                                Variant{"DeviceInC", "all", "c", "--device", ""},
+                                Variant{"DeviceInCpp", "class", "cpp", "--device", "moved"},
+                                Variant{"AsyncInC", "chip", "c", "--device --async", ""},
+                                Variant{"AsyncInCpp", "job", "cpp", "--device --async", ""}),
                          PrintToStringParamName());
 
 TEST_F(Package, AProgramEmbedsTheRuntimeWithCMakeAndWithPkgConfig) {

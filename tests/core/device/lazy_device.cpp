@@ -18,15 +18,19 @@ int64_t tiled_index(int64_t row, int64_t column, int64_t columns) {
 
 }  // namespace
 
-void LazyDevice::add_to(const Library& library, const std::string& type) {
+void LazyDevice::add_driver_to(const Library& library, const std::string& type) {
   host_ = library.host();
+  library.add_device_type(type, driver());
+}
+
+void LazyDevice::add_to(const Library& library, const std::string& type) {
   tiles_ = {sizeof tiles_, "tiles", library.get(), this,
             [](void* self, const oy_tensor* tiled, oy_tensor* strided, void* stream) -> oy_error* {
               device_at(self).untile(Tensor::share(const_cast<oy_tensor*>(tiled)),
                                      Tensor::share(strided), stream);
               return nullptr;
             }};
-  library.add_device_type(type, driver());
+  add_driver_to(library, type);
   library.cpu_fallback(type);
   library.impl("aten::relu", type,
                [this](const Call& call, const Tensor& self) { return relu(call, self); },
@@ -36,7 +40,7 @@ void LazyDevice::add_to(const Library& library, const std::string& type) {
 oy_device_driver LazyDevice::driver() {
   return {
       .self = this,
-      .flags = OY_DRIVER_OPAQUE_BLOCKS,
+      .flags = has_addresses ? 0 : uint32_t{OY_DRIVER_OPAQUE_BLOCKS},
       .allocate = [](void* self, int32_t, size_t bytes,
                      void** block) { return device_at(self).allocate(bytes, block); },
       .release =
@@ -101,8 +105,9 @@ oy_error* LazyDevice::allocate(size_t bytes, void** block) {
   size_t used = 0;
   for (const auto& [handle, memory] : blocks_) used += memory.size();
   if (bytes > capacity - used) return host_->error_new(OY_OUT_OF_MEMORY, "the sloth is full");
-  *block = &handles_.emplace_back();
-  blocks_[*block].assign(bytes, '\xff');
+  std::vector<char> memory(bytes, '\xff');
+  *block = has_addresses ? memory.data() : &handles_.emplace_back();
+  blocks_[*block] = std::move(memory);
   return nullptr;
 }
 
@@ -140,7 +145,7 @@ size_t LazyDevice::pending_work() const {
 
 std::function<float*()> LazyDevice::locate(const Tensor& tensor) {
   return [this, block = tensor.get()->storage->base, offset = tensor.storage_offset()] {
-    return reinterpret_cast<float*>(address(block)) + offset;
+    return static_cast<float*>(has_addresses ? block : address(block)) + offset;
   };
 }
 

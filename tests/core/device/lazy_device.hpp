@@ -18,6 +18,7 @@ class LazyDevice {
   // With the device type go a CPU fallback and one kernel: aten::relu for float32, which takes and
   // gives matrices in tiles.
   void add_to(const Library& library, const std::string& type);
+  void add_driver_to(const Library& library, const std::string& type);
 
   // Work that throws is a deferred error.
   void enqueue(void* stream, std::function<void()> work);
@@ -28,6 +29,7 @@ class LazyDevice {
   size_t pending_work() const;
   size_t live_blocks() const { return blocks_.size(); }
 
+  bool has_addresses = false;  // to be set before it is added
   int32_t device_count = 2;
   std::string start_failure;
   size_t capacity = size_t{1} << 30;

@@ -1,0 +1,3 @@
+
+find_package(Threads REQUIRED)
+target_link_libraries(plugin PRIVATE Threads::Threads)

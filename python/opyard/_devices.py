@@ -1,0 +1,23 @@
+"""Waiting for a device, and its memory, in the default runtime or another."""
+
+from __future__ import annotations
+
+from opyard import _core
+from opyard._runtime import Runtime, default_runtime
+
+
+def synchronize(device: _core.device | str = "auto", *, runtime: Runtime | None = None) -> None:
+    """Waits for all work on the device, and raises any error that it met."""
+    (runtime or default_runtime()).synchronize(device)
+
+
+def memory_stats(
+    device: _core.device | str = "auto", *, runtime: Runtime | None = None
+) -> dict[str, int]:
+    """What the device's caching allocator holds, and how often it has been asked."""
+    return (runtime or default_runtime()).memory_stats(device)
+
+
+def empty_cache(device: _core.device | str = "auto", *, runtime: Runtime | None = None) -> None:
+    """Gives the device's blocks in which no tensor lies back to its driver."""
+    (runtime or default_runtime()).empty_cache(device)

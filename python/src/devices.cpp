@@ -1,0 +1,160 @@
+#include "python/src/devices.hpp"
+
+#include <opyard/device.h>
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "python/src/constants.hpp"
+#include "python/src/values.hpp"
+
+namespace opyard::python {
+namespace {
+
+// The array API's values for `stream`. CUDA's runtime has the same numbers for its default streams.
+constexpr int64_t kNoSynchronisation = -1;
+constexpr int64_t kCudaLegacyStream = 1;
+constexpr int64_t kCudaPerThreadStream = 2;
+constexpr int64_t kRocmDefaultStream = 0;
+
+bool is_cuda(int32_t type) { return type == dlpack::kCuda || type == dlpack::kCudaManaged; }
+
+// The consumer's stream as the driver knows streams, or nothing if only waiting is safe.
+std::optional<int64_t> consumers_stream(int32_t type, std::optional<int64_t> given) {
+  if (is_cuda(type)) {
+    if (given == 0) {
+      raise(PyExc_ValueError,
+            "stream=0 is ambiguous on CUDA. Pass 1 for the legacy default stream, or 2 for the "
+            "per-thread one.");
+    }
+    return given.value_or(kCudaLegacyStream);
+  }
+  if (type == dlpack::kRocm) {
+    if (given == kCudaLegacyStream || given == kCudaPerThreadStream) {
+      raise(PyExc_ValueError, "ROCm has no streams 1 and 2. Pass 0 for the default stream.");
+    }
+    return given.value_or(kRocmDefaultStream);
+  }
+  // Libraries have no convention for OpenCL's queues, nor for default streams elsewhere.
+  return type != dlpack::kOpenCl && given > kCudaPerThreadStream ? given : std::nullopt;
+}
+
+std::optional<int32_t> dlpack_type_in(const Session& session, int32_t device_type) {
+  int32_t found = 0;
+  oy_error* absent = host->devices->dlpack_type(session.runtime(), {device_type, 0}, &found);
+  if (absent == nullptr) return found;
+  host->error_free(absent);
+  return std::nullopt;
+}
+
+template <class Act>
+void on_device(Session& session, nb::handle device, const Act& act) {
+  const InUse use(session);
+  oy_runtime* runtime = session.runtime();
+  const oy_device chosen = to_device(session, device);
+  run_released([&] { return act(runtime, chosen); });
+}
+
+nb::dict memory_stats(Session& session, nb::handle device) {
+  oy_memory_stats stats{.struct_size = sizeof stats};
+  on_device(session, device, [&](oy_runtime* runtime, oy_device chosen) {
+    return host->devices->memory_stats(runtime, chosen, &stats);
+  });
+  nb::dict fields;
+  fields["used_bytes"] = stats.used_bytes;
+  fields["cached_bytes"] = stats.cached_bytes;
+  fields["peak_used_bytes"] = stats.peak_used_bytes;
+  fields["allocations"] = stats.allocations;
+  fields["driver_allocations"] = stats.driver_allocations;
+  fields["retries"] = stats.retries;
+  return fields;
+}
+
+}  // namespace
+
+oy_device to_device(const Session& session, nb::handle device) {
+  oy_value named{};
+  if (to_text(device) == "auto") {
+    oy_runtime* runtime = session.runtime();
+    run_released([&] { return host->devices->choose(runtime, &named.as_device); });
+  } else if (!to_constant(device.ptr(), OY_TAG_DEVICE, true, named)) {
+    raise(PyExc_TypeError, "expected a device, but got " + describe_type(device.ptr()) + '.');
+  }
+  return named.as_device;
+}
+
+dlpack::Device dlpack_device_of(const oy_tensor& tensor) {
+  if (tensor.device.type == OY_DEVICE_CPU) return {dlpack::kCpu, 0};
+  int32_t type = 0;
+  check(host->devices->dlpack_type(tensor.runtime, tensor.device, &type));
+  return {type, tensor.device.index};
+}
+
+void hand_over(const oy_tensor& tensor, nb::handle stream) {
+  std::optional<int64_t> given;
+  if (!stream.is_none()) {
+    if (!PyLong_Check(stream.ptr())) {
+      raise(PyExc_TypeError,
+            "`stream` is an int or None, not " + describe_type(stream.ptr()) + '.');
+    }
+    if (!nb::try_cast(stream, given.emplace()) || given < kNoSynchronisation) {
+      raise(PyExc_ValueError, to_text(stream) + " is no stream. Pass a handle, -1 or None.");
+    }
+  }
+  if (given == kNoSynchronisation) return;
+  const std::optional<int64_t> theirs =
+      consumers_stream(dlpack_device_of(tensor).device_type, given);
+  run_released([&] {
+    if (!theirs) return host->devices->synchronize(tensor.runtime, tensor.device);
+    // NOLINTNEXTLINE(performance-no-int-to-ptr): the protocol passes a pointer as an int
+    void* native = reinterpret_cast<void*>(*theirs);
+    return host->devices->stream_hand_over(tensor.runtime, tensor.device, native);
+  });
+}
+
+oy_device find_dlpack_device(const Session& session, dlpack::Device wanted, nb::handle named) {
+  const std::string where = "the array is on device " + std::to_string(wanted.device_id) +
+                            " of DLPack's type " + std::to_string(wanted.device_type);
+  if (!named.is_none()) {
+    const oy_device device = to_device(session, named);
+    if (device.index == wanted.device_id &&
+        dlpack_type_in(session, device.type) == wanted.device_type) {
+      return device;
+    }
+    raise(PyExc_BufferError, where + ", which is not " + to_string(host, from_c(device)) +
+                                 ". Import it where it is, and call .to() then.");
+  }
+  std::vector<oy_device> found;
+  std::string names;
+  for (int32_t type = 0; const char* name = host->device_type_name(type); ++type) {
+    if (dlpack_type_in(session, type) != wanted.device_type) continue;
+    found.push_back({type, wanted.device_id});
+    names.append(names.empty() ? "" : " or ") += name;
+  }
+  if (found.size() == 1) return found.front();
+  raise(PyExc_BufferError,
+        where + (found.empty() ? ", and no plugin of this runtime adds such a device. Load one, "
+                                 "or copy the array to the CPU first."
+                               : ", which may be " + names + ". Say which with device=."));
+}
+
+nb::object stream_for_producer(const Session& session, oy_device device, int32_t dlpack_type) {
+  oy_runtime* runtime = session.runtime();
+  void* native = nullptr;
+  run_released([&] { return host->devices->stream_native(runtime, device, &native); });
+  if (native == nullptr || dlpack_type == dlpack::kOpenCl) return nb::none();
+  return nb::int_(reinterpret_cast<uintptr_t>(native));
+}
+
+void bind_devices(nb::module_& module) {
+  module.def("synchronize", [](Session& session, nb::handle device) {
+    on_device(session, device, host->devices->synchronize);
+  });
+  module.def("empty_cache", [](Session& session, nb::handle device) {
+    on_device(session, device, host->devices->empty_cache);
+  });
+  module.def("memory_stats", memory_stats);
+}
+
+}  // namespace opyard::python
