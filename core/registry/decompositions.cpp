@@ -40,6 +40,25 @@ DTypeSet main_dtypes(const Kernel& kernel, const Key& device) {
   return any;
 }
 
+// The kernel's lists for single arguments, without the dtypes that the device lacks.
+std::vector<StatedDTypes> argument_dtypes_on(const Key& device, const Kernel& kernel) {
+  const std::vector<DType>& has = device.declaration->dtypes;
+  std::vector<StatedDTypes> lists = kernel.argument_dtypes;
+  if (has.empty() || kernel.falls_back()) return lists;
+  for (StatedDTypes& list : lists) {
+    if (list.dtypes.empty()) list.dtypes = has;
+    std::erase_if(list.dtypes, [&](DType each) { return std::ranges::count(has, each) == 0; });
+  }
+  return lists;
+}
+
+// A device without int64 or int32 cannot be given an index, for example.
+bool can_be_given_arguments(const Key& device, const Kernel& kernel) {
+  const std::vector<DType>& has = device.declaration->dtypes;
+  return has.empty() || std::ranges::none_of(argument_dtypes_on(device, kernel),
+                                             [](const auto& list) { return list.dtypes.empty(); });
+}
+
 std::shared_ptr<const Kernel> copy_for(const Key& device, const Kernel& kernel,
                                        std::vector<DType> dtypes) {
   auto copy = std::make_shared<Kernel>();
@@ -49,7 +68,7 @@ std::shared_ptr<const Kernel> copy_for(const Key& device, const Kernel& kernel,
   copy->flags = kernel.flags;
   copy->is_decomposition = true;
   copy->dtypes = std::move(dtypes);
-  copy->argument_dtypes = kernel.argument_dtypes;
+  copy->argument_dtypes = argument_dtypes_on(device, kernel);
   summarise_dtypes(*copy);
   copy->needs = kernel.needs;
   copy->origin = kernel.origin;
@@ -67,6 +86,7 @@ class Chooser {
       if (op->definition == nullptr || exclusion_on(device, *op) != nullptr) continue;
       for (const Kernel* kernel : op->kernels) {
         if (!kernel->is_decomposition || !kernel->is_callable() || kernel->falls_back()) continue;
+        if (!can_be_given_arguments(device, *kernel)) continue;
         Option option{kernel, &row_of(*op), main_dtypes(*kernel, device)};
         for (const Need& need : kernel->needs) option.needs.push_back(&row_of(*need.op));
         options_.push_back(std::move(option));

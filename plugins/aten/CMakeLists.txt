@@ -25,3 +25,6 @@ opyard_add_aten_family(random distributions.cpp dropout.cpp factories.cpp)
 opyard_add_aten_family(nn attention.cpp convolution.cpp gradients.cpp normalization.cpp
   normalization_backward.cpp pooling.cpp recurrent.cpp resampling.cpp shuffles.cpp softmax.cpp)
 opyard_add_aten_family(loss classification.cpp elementwise.cpp)
+opyard_add_aten_family(decompositions activations.cpp arithmetic.cpp gathers.cpp layers.cpp logic.cpp
+  needs.cpp pointwise.cpp products.cpp rearrangements.cpp reductions.cpp results.cpp term.cpp
+  widening.cpp windows.cpp)

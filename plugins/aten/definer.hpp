@@ -83,6 +83,10 @@ class Definer {
   void decomposition(const std::string& name, const Kernel& kernel, const KernelOptions& options,
                      Source source = Source()) const;
 
+  // For the decompositions that need more than their arguments.
+  const Library& library() const { return library_; }
+  const std::shared_ptr<const Ops>& ops() const { return ops_; }
+
  private:
   // Registers all but the operator's own kernel, and returns its name.
   std::string declare(std::string_view abbreviated, const Forms& forms, bool is_implicit,

@@ -69,6 +69,7 @@ struct Ops {
   Operator arange = find("arange.start_step");
   Operator as_strided = find("as_strided");
   Operator avg_pool2d = find("avg_pool2d");
+  Operator baddbmm = find("baddbmm");
   Operator batch_norm = find("_native_batch_norm_legit");
   Operator batch_norm_no_stats = find("_native_batch_norm_legit.no_stats");
   Operator batch_norm_no_training = find("_native_batch_norm_legit_no_training");
@@ -78,11 +79,16 @@ struct Ops {
   Operator bicubic2d_aa = find("_upsample_bicubic2d_aa");
   Operator bilinear2d = find("upsample_bilinear2d");
   Operator bilinear2d_aa = find("_upsample_bilinear2d_aa");
+  Operator bitwise_and = find("bitwise_and.Tensor");
+  Operator bitwise_not = find("bitwise_not");
+  Operator bitwise_or = find("bitwise_or.Tensor");
   Operator bmm = find("bmm");
   Operator cat = find("cat");
+  Operator ceil = find("ceil");
   Operator chunk = find("chunk");
   Operator clamp = find("clamp");
   Operator clamp_max = find("clamp_max");
+  Operator clamp_min = find("clamp_min");
   Operator clone = find("clone");
   Operator constant_pad = find("constant_pad_nd");
   Operator contiguous = find("contiguous");
@@ -98,16 +104,20 @@ struct Ops {
   Operator div_scalar = find("div.Scalar");
   Operator dropout = find("dropout");
   Operator elu = find("elu");
+  Operator embedding = find("embedding");
   Operator embedding_backward = find("embedding_dense_backward");
   Operator embedding_bag = find("_embedding_bag");
   Operator empty = find("empty.memory_format");
   Operator empty_like = find("empty_like");
   Operator empty_strided = find("empty_strided");
   Operator eq = find("eq.Tensor");
+  Operator erf = find("erf");
   Operator exp = find("exp");
   Operator expand = find("expand");
+  Operator expm1 = find("expm1");
   Operator fill = find("fill_.Scalar");
   Operator flip = find("flip");
+  Operator floor = find("floor");
   Operator gather = find("gather");
   Operator ge = find("ge.Tensor");
   Operator gelu_backward = find("gelu_backward");
@@ -131,6 +141,7 @@ struct Ops {
   Operator local_scalar = find("_local_scalar_dense");
   Operator log = find("log");
   Operator log1p = find("log1p");
+  Operator log2 = find("log2");
   Operator log_sigmoid = find("log_sigmoid");
   Operator log_sigmoid_forward = find("log_sigmoid_forward");
   Operator log_softmax = find("_log_softmax");
@@ -138,6 +149,7 @@ struct Ops {
   Operator logical_and = find("logical_and");
   Operator logical_not = find("logical_not");
   Operator logical_or = find("logical_or");
+  Operator logical_xor = find("logical_xor");
   Operator lt = find("lt.Tensor");
   Operator lt_scalar = find("lt.Scalar");
   Operator masked_fill = find("masked_fill.Scalar");
@@ -173,6 +185,7 @@ struct Ops {
   Operator randint_like = find("randint_like.generator");
   Operator random = find("random_.from");
   Operator randperm = find("randperm.generator");
+  Operator reciprocal = find("reciprocal");
   Operator reflection_pad1d = find("reflection_pad1d");
   Operator reflection_pad2d = find("reflection_pad2d");
   Operator reflection_pad3d = find("reflection_pad3d");
@@ -184,6 +197,7 @@ struct Ops {
   Operator replication_pad3d = find("replication_pad3d");
   Operator reshape = find("reshape");
   Operator roll = find("roll");
+  Operator round = find("round");
   Operator rsqrt = find("rsqrt");
   Operator rsub_scalar = find("rsub.Scalar");
   Operator safe_softmax = find("_safe_softmax");
@@ -215,6 +229,7 @@ struct Ops {
   Operator t = find("t");
   Operator tanh = find("tanh");
   Operator tensordot = find("tensordot");
+  Operator threshold = find("threshold");
   Operator threshold_backward = find("threshold_backward");
   Operator to = find("to.dtype_layout");
   Operator to_copy = find("_to_copy");
@@ -223,6 +238,7 @@ struct Ops {
   Operator tril = find("tril");
   Operator trilinear3d = find("upsample_trilinear3d");
   Operator triu = find("triu");
+  Operator trunc = find("trunc");
   Operator uniform = find("uniform_");
   Operator unsafe_view = find("_unsafe_view");
   Operator unsqueeze = find("unsqueeze");

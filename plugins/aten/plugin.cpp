@@ -25,6 +25,11 @@ Gradients add_pointwise_gradients, add_reduction_gradients, add_linalg_gradients
     add_shape_gradients, add_strided_gradient, add_indexing_gradients, add_factory_gradients,
     add_nn_gradients;
 
+namespace decomposed {
+Operators decompose_pointwise, decompose_reductions, decompose_products, decompose_rearrangements,
+    decompose_gathers, decompose_layers, decompose_windows, decompose_by_widening;
+}
+
 namespace {
 
 void register_families(const Library& library) {
@@ -45,6 +50,9 @@ void register_families(const Library& library) {
   family({define_attention, define_convolution, define_normalization, define_normalization_backward,
           define_pooling, define_recurrent, define_resampling, define_shuffles, define_softmax});
   family({define_classification_losses, define_elementwise_losses});
+  using namespace decomposed;
+  family({decompose_pointwise, decompose_reductions, decompose_products, decompose_rearrangements,
+          decompose_gathers, decompose_layers, decompose_windows, decompose_by_widening});
 
   const Formulas formulas(library, ops);
   for (Gradients* source :

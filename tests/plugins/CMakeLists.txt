@@ -8,6 +8,7 @@ opyard_add_test(backends_test LABEL plugins
   NEEDS bundled_plugins)
 
 add_subdirectory(aten)
+add_subdirectory(chip)
 add_subdirectory(cpu)
 add_subdirectory(opencl)
 add_subdirectory(cuda)

@@ -4,7 +4,8 @@
 #include <cmath>
 #include <limits>
 
-#include "aten/definer.hpp"
+#include "aten/decompositions/needs.hpp"
+#include "aten/decompositions/triangle.hpp"
 #include "common/strides.hpp"
 
 namespace opyard::aten {
@@ -52,6 +53,20 @@ Tensor laid_out(const Ops& ops, const Tensor& tensor, const SymDims& strides) {
   return ops.permute(ops.contiguous(ops.permute(tensor, there)), back);
 }
 
+// As in the fused kernels, not even a NaN in a later key counts.
+Tensor causal_by_mask(const Ops& ops, const Tensor& scores) {
+  return ops.where(causal_mask(ops, scores), scores, ops.number(-INFINITY));
+}
+
+// For a device without int64 or bool tensors.
+Tensor causal_by_fills(const Ops& ops, const Tensor& scores) {
+  decomposed::fill_above(ops, scores, 0, -INFINITY);
+  return scores;
+}
+
+using Causal = Tensor (*)(const Ops& ops, const Tensor& scores);
+
+template <Causal kCausal>
 Tensor attention(const Ops& ops, const Tensor& query, const Tensor& key, const Tensor& value,
                  const OptionalTensor& mask, double dropout_p, bool is_causal,
                  optional<double> scale, bool enable_gqa) {
@@ -63,12 +78,31 @@ Tensor attention(const Ops& ops, const Tensor& query, const Tensor& key, const T
   Tensor scores = ops.matmul(ops.mul(ops.widened(query), ops.number(plan.scale)),
                              ops.transpose(ready(key), -2, -1));
   if (mask) scores = masked(ops, scores, *mask);
-  // As in the fused kernels, not even a NaN in a later key counts.
-  if (is_causal) scores = ops.where(causal_mask(ops, scores), scores, ops.number(-INFINITY));
+  if (is_causal) scores = kCausal(ops, scores);
   Tensor weights = ops.safe_softmax(scores, -1);
   if (dropout_p > 0) weights = ops.dropout(weights, dropout_p, true);
   return laid_out(ops, ops.as(ops.matmul(weights, ready(value)), query.dtype()),
                   plan.result.strides);
+}
+
+// Dropout and a bool mask need more of a device, and are left to the composite.
+template <Causal kCausal>
+OrDecline<Tensor> plain_attention(const Ops& ops, const Tensor& query, const Tensor& key,
+                                  const Tensor& value, const OptionalTensor& mask, double dropout_p,
+                                  bool is_causal, optional<double> scale, bool enable_gqa) {
+  if (dropout_p != 0 || (mask && mask->dtype() == DType::Bool)) return decline;
+  const bool widens_mask = mask && mask->dtype() == query.dtype();
+  return attention<kCausal>(ops, query, key, value, widens_mask ? ops.widened(*mask) : mask, 0,
+                            is_causal, scale, enable_gqa);
+}
+
+void decompose_attention(const Definer& define) {
+  using namespace decomposed;
+  const char* name = "scaled_dot_product_attention";
+  const Needs needs = Needs(kFloats).own({kCopy}).wide({kMul, kAdd, "mm", "bmm", "_safe_softmax"});
+  define.decomposition(name, plain_attention<causal_by_fills>, Needs(needs).wide({kFill}));
+  define.decomposition(name, plain_attention<causal_by_mask>,
+                       Needs(needs).wide({kWhere}).in(DType::Int64, {kArange, kLe}));
 }
 
 }  // namespace
@@ -78,7 +112,8 @@ void define_attention(const Definer& define) {
       "scaled_dot_product_attention(Tensor query, Tensor key, Tensor value, "
       "Tensor? attn_mask=None, float dropout_p=0., bool is_causal=False, *, float? scale=None, "
       "bool enable_gqa=False)",
-      attention, kSeeded);
+      attention<causal_by_mask>, kSeeded);
+  decompose_attention(define);
 }
 
 }  // namespace opyard::aten

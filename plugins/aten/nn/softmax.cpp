@@ -2,8 +2,11 @@
 #include "common/nn/softmax.hpp"
 
 #include <cmath>
+#include <limits>
 
-#include "aten/definer.hpp"
+#include "aten/decompositions/needs.hpp"
+#include "aten/decompositions/results.hpp"
+#include "aten/decompositions/term.hpp"
 
 namespace opyard::aten {
 namespace {
@@ -34,6 +37,31 @@ Tensor safe_softmax(const Ops& ops, const Tensor& self, int64_t dim, optional<DT
   return ops.contiguous(ops.where(is_masked, ops.number(0), plain));
 }
 
+// For a device without bool tensors. The sum of any other line is at least 1.
+Tensor safe_softmax_by_clamping(const Ops& ops, const Tensor& self, int64_t dim,
+                                optional<DType> dtype) {
+  const Tensor input = ops.as(self, dtype.value_or(self.dtype()));
+  const decomposed::Wanted wanted = rules::softmax(input, dim, false).output();
+  if (self.numel() == 0) return wanted.empty_beside(self);
+  const IntList along(&dim, 1);
+  const decomposed::Term x(ops, ops.widened(input));
+  const double lowest = x.dtype() == DType::Float64 ? std::numeric_limits<double>::lowest()
+                                                    : std::numeric_limits<float>::lowest();
+  const auto powers = exp(x - clamp(x.apply(&Ops::amax, along, true), lowest, nullopt));
+  const auto total = clamp(powers.apply(&Ops::sum, along, true), 1, nullopt);
+  return as_result(ops, (powers / total).tensor(), wanted);
+}
+
+void decompose_safe_softmax(const Definer& define) {
+  using namespace decomposed;
+  define.decomposition(
+      "_safe_softmax", safe_softmax_by_clamping,
+      Needs(kFloats).own({kCopy}).wide({"amax", "clamp", kAdd, "exp", kSum, kDiv}));
+  define.decomposition(
+      "_safe_softmax", safe_softmax,
+      Needs(kFloats).own({"_softmax", kEq, kWhere, kCopy}).in(DType::Bool, {"all.dims"}));
+}
+
 }  // namespace
 
 void define_softmax(const Definer& define) {
@@ -45,6 +73,7 @@ void define_softmax(const Definer& define) {
   define.implicit("special_softmax(Tensor self, int dim, ScalarType? dtype=None)",
                   Alias{"softmax.int"});
   define.composite("_safe_softmax(Tensor self, int dim, ScalarType? dtype=None)", safe_softmax);
+  decompose_safe_softmax(define);
 
   define.composite("_log_softmax(Tensor self, int dim, bool half_to_float)", log_softmax_kernel,
                    kOut);

@@ -9,3 +9,4 @@ opyard_add_test(aten_test LABEL plugins
   NEEDS bundled_plugins)
 
 add_subdirectory(gradients)
+add_subdirectory(decompositions)
