@@ -1,6 +1,6 @@
 opyard_optimise_lightly()
 if(OPYARD_SANITIZE STREQUAL "thread")
-  opyard_compile_as_release() # it starts no threads
+  opyard_compile_as_release() # only conform starts threads, and they are to race
 elseif(OPYARD_SANITIZE)
   add_compile_options(-O0) # it compiles in half the time
 endif()

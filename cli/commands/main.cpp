@@ -150,6 +150,7 @@ class CommandLine {
             "opyard conform build/libacme.so\n"
             "opyard conform npu --manifest site.toml --junit conform.xml\n"
             "opyard conform npu --op 'aten::*mm' --bench\n"
+            "opyard conform npu --quick --workload bert.pt2\n"
             "opyard conform build/libacme.so --samples acme.samples");
     command.add_option("PLUGIN", conform_.plugin, "Its name, or the path of its .so file")
         ->type_name("")
@@ -161,6 +162,9 @@ class CommandLine {
         ->allow_extra_args(false);
     add_optional(command, "--op", "GLOB", conform_.op, "Only these operators");
     add_optional(command, "--key", "KEY", conform_.key, "Only this dispatch key, or driver");
+    command.add_option("--skip-key", conform_.skipped_keys, "Not this dispatch key")
+        ->option_text("KEY")
+        ->allow_extra_args(false);
     command.add_option("--sample", conform_.sample, "Only the sample with this number")
         ->option_text("N")
         ->check(CLI::Range(1, 1'000'000'000));
@@ -170,6 +174,12 @@ class CommandLine {
         ->option_text("SECONDS")
         ->check(CLI::Range(0.001, 1e6));
     command.add_flag("--quick", conform_.quick, "Leave the large samples out");
+    command.add_flag("--decompositions", conform_.decompositions,
+                     "Also check the decompositions that serve its devices");
+    command.add_flag("--allow-unchecked", conform_.allow_unchecked,
+                     "Do not fail for a kernel that no sample reaches");
+    add_optional(command, "--workload", "MODEL", conform_.workload,
+                 "Rank what to write next by this .pt2 file");
     command.add_flag("--bench", conform_.bench, "Also time each kernel against cpu");
     add_optional(command, "--junit", "FILE", conform_.junit, "Also write the results as JUnit XML");
   }

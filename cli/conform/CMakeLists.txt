@@ -5,13 +5,17 @@ foreach(file cli/conform/shared.samples ${sample_files})
   file(READ ${PROJECT_SOURCE_DIR}/${file} text)
   string(APPEND OPYARD_SAMPLES "{\"${file}\", R\"samples(${text})samples\"},\n")
 endforeach()
-configure_file(built_in_samples.hpp.in built_in_samples.hpp @ONLY)
+configure_file(built_in_samples.cpp.in built_in_samples.cpp @ONLY)
 
 add_library(opyard_conform STATIC
-  compare.cpp destination_trial.cpp differentiable_call.cpp fake_trial.cpp finite_differences.cpp
-  gradient_trial.cpp guarded_memory.cpp inputs.cpp numbers.cpp patterns.cpp plan.cpp report.cpp
-  runtimes.cpp sample_book.cpp staged_call.cpp supervisor.cpp symbol_values.cpp tensor_literal.cpp
-  trial.cpp worker.cpp)
-target_include_directories(opyard_conform PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/..)
+  advice.cpp compare.cpp curriculum.cpp destination_trial.cpp differentiable_call.cpp fake_trial.cpp
+  finite_differences.cpp gradient_trial.cpp guarded_memory.cpp inputs.cpp numbers.cpp patterns.cpp
+  plan.cpp random_trial.cpp report.cpp runtimes.cpp sample_book.cpp sensitivity.cpp staged_call.cpp
+  supervisor.cpp symbol_values.cpp tensor_literal.cpp tolerance.cpp trial.cpp worker.cpp
+  hazards/chains.cpp hazards/device_bytes.cpp hazards/driver_exercises.cpp
+  hazards/kernel_exercises.cpp hazards/launch.cpp hazards/races.cpp hazards/threads.cpp
+  variation/bases.cpp variation/dimensions.cpp variation/draft.cpp variation/relatives.cpp
+  variation/settings.cpp variation/tensors.cpp
+  ${CMAKE_CURRENT_BINARY_DIR}/built_in_samples.cpp)
 target_link_libraries(opyard_conform
   PUBLIC opyard_program PRIVATE opyard_call opyard_report opyard_system)

@@ -1,9 +1,11 @@
 #include "cli/conform/compare.hpp"
 
 #include <algorithm>
+#include <cstring>
 
 #include "cli/conform/fault.hpp"
 #include "cli/conform/numbers.hpp"
+#include "cli/conform/tolerance.hpp"
 #include "cli/report/values.hpp"
 #include "core/support/abi.hpp"
 #include "core/support/text.hpp"
@@ -13,27 +15,9 @@ namespace {
 
 using core::kHost;
 
-Tolerance tolerance_for(const Tensor& result, const Accuracy& accuracy) {
-  const DType dtype = result.dtype();
-  Tolerance tolerance = dtype == DType::Float64    ? Tolerance{1e-13, 1e-13}
-                        : dtype == DType::Float16  ? Tolerance{2e-3, 1e-4}
-                        : dtype == DType::BFloat16 ? Tolerance{1.6e-2, 1e-3}
-                                                   : Tolerance{4e-6, 4e-6};
-  if (accuracy.reduces) {
-    // Each term may be rounded once, in float32 unless the result is wider.
-    const int64_t terms =
-        std::max(accuracy.longest_dimension, accuracy.most_elements / result.numel());
-    tolerance.absolute += static_cast<double>(terms) * (dtype == DType::Float64 ? 1e-15 : 5e-7);
-  }
-  if (accuracy.calls > 1) {
-    // What a later call cancels was rounded at its full size.
-    const auto calls = static_cast<double>(accuracy.calls);
-    tolerance = {tolerance.relative * calls,
-                 std::max(tolerance.absolute, tolerance.relative) * calls};
-  }
-  tolerance.absolute *= std::max(1.0, accuracy.magnitude / 2);  // large inputs may cancel
-  return {accuracy.relative.value_or(tolerance.relative),
-          accuracy.absolute.value_or(tolerance.absolute)};
+bool have_same_bytes(const Tensor& a, const Tensor& b) {
+  return a.is_contiguous() && b.is_contiguous() &&
+         std::memcmp(a.data(), b.data(), a.numel() * element_size(a.dtype())) == 0;
 }
 
 // Those of a `SymInt` or a `SymInt[]`.
@@ -149,7 +133,7 @@ void Comparison::compare(const std::string& name, const oy_value& actual, const 
                 core::describe(wanted));
   }
   if (actual.tag == OY_TAG_TENSOR) {
-    compare_tensors(name, value_as<Tensor>(actual), value_as<Tensor>(wanted));
+    of_tensors(name, value_as<Tensor>(actual), value_as<Tensor>(wanted));
   } else if (actual.tag == OY_TAG_LIST) {
     if (actual.count != wanted.count) {
       throw Fault("shape", "{} has {}, but {} has {}.", name, core::count_of(actual.count, "item"),
@@ -171,8 +155,7 @@ void Comparison::compare(const std::string& name, const oy_value& actual, const 
   }
 }
 
-void Comparison::compare_tensors(const std::string& name, const Tensor& actual,
-                                 const Tensor& wanted) {
+void Comparison::of_tensors(const std::string& name, const Tensor& actual, const Tensor& wanted) {
   if (actual.dtype() != wanted.dtype()) {
     throw Fault("dtype", "{} has dtype {}, but {} has {}.", name, to_string(actual.dtype()),
                 authority_, to_string(wanted.dtype()));
@@ -191,9 +174,19 @@ void Comparison::compare_elements(const std::string& name, const Tensor& actual,
                                   const Tensor& wanted) {
   saw_values_ = true;
   const bool floating = is_floating(actual.dtype());
-  const Tolerance tolerance = tolerance_for(wanted, accuracy_);
-  const std::optional<WrongElements> wrong = find_wrong_elements(
-      widened(bundled_, fetched(actual)), widened(bundled_, fetched(wanted)), tolerance);
+  if (!floating && accuracy_.has_open_ties) return;
+  Tensor ours = fetched(actual);
+  Tensor theirs = fetched(wanted);
+  if (have_same_bytes(ours, theirs)) return;
+  ours = widened(bundled_, ours);
+  theirs = widened(bundled_, theirs);
+  Tolerance tolerance = tolerance_for(theirs, wanted.dtype(), accuracy_, sensitivity_ != nullptr);
+  std::optional<WrongElements> wrong = find_wrong_elements(ours, theirs, tolerance);
+  if (wrong && sensitivity_ != nullptr && tolerance.input_error > 0) {
+    const std::span<const double> sensitivities = sensitivity_->of(name);
+    if (std::ssize(sensitivities) == ours.numel()) tolerance.sensitivities = sensitivities;
+    wrong = find_wrong_elements(ours, theirs, tolerance);
+  }
   if (!wrong) return;
   const auto shown = [&](const Scalar& number) {
     if (!floating) return std::to_string(number.to<int64_t>());

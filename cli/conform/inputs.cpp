@@ -56,6 +56,12 @@ class Reader {
       accuracy.relative = accuracy.absolute = 0;
     } else if (word == "@reduces") {
       accuracy.reduces = true;
+    } else if (word == "@narrow") {
+      accuracy.rounds_steps = true;
+    } else if (word == "@ties") {
+      accuracy.has_open_ties = true;
+    } else if (word == "@fixed" || word.starts_with("@fixed=")) {
+      check_fixed(word);
     } else if (word == "@uninitialised") {
       accuracy.uninitialised = true;
     } else if (word.starts_with("@rtol=") || word.starts_with("@atol=")) {
@@ -65,10 +71,17 @@ class Reader {
       read_constant(word.substr(word.find('=') + 1));
     } else {
       fail(OY_INVALID_ARGUMENT,
-           "there is no option {}. There are @exact, @reduces, @uninitialised, @rtol=X, @atol=X "
-           "and @constant=NAME.",
+           "there is no option {}. There are @exact, @reduces, @narrow, @ties, @uninitialised, "
+           "@rtol=X, @atol=X, @constant=NAME, @fixed and @fixed=NAME.",
            word);
     }
+  }
+
+  void check_fixed(const std::string& word) const {
+    const std::string name = word.substr(word.find('=') + 1);
+    if (word == "@fixed" || std::ranges::count(schema_.arguments, name, &Parameter::name) > 0)
+      return;
+    fail(OY_INVALID_ARGUMENT, "@fixed takes the name of an argument, not '{}'.", name);
   }
 
   void read_constant(const std::string& name) {

@@ -19,6 +19,8 @@ inline constexpr Device kHere{-1, 0};
 struct Accuracy {
   bool uninitialised = false;
   bool reduces = false;
+  bool rounds_steps = false;   // to the dtype of its result
+  bool has_open_ties = false;  // among equal elements, any index is right
   std::optional<double> relative;
   std::optional<double> absolute;
   double magnitude = 0;           // of the largest finite floating-point input

@@ -15,7 +15,7 @@ std::optional<WrongElements> wrong_among(const Tensor& actual, const Tensor& wan
   const std::span<const T> theirs = wanted.values<T>();
   std::optional<WrongElements> found;
   for (int64_t i = 0; i < std::ssize(ours); ++i) {
-    if (agree(ours[i], theirs[i])) continue;
+    if (agree(ours[i], theirs[i], i)) continue;
     if (!found) found = WrongElements{index_of(i, actual.sizes()), ours[i], theirs[i]};
     ++found->count;
   }
@@ -24,11 +24,17 @@ std::optional<WrongElements> wrong_among(const Tensor& actual, const Tensor& wan
 
 }  // namespace
 
-bool Tolerance::allows(double actual, double wanted) const {
-  if (!std::isfinite(actual) || !std::isfinite(wanted)) {
-    return actual == wanted || (std::isnan(actual) && std::isnan(wanted));
-  }
-  return std::abs(actual - wanted) <= absolute + (relative * std::abs(wanted));
+bool Tolerance::allows(double actual, double wanted, size_t element) const {
+  if (actual == wanted || (std::isnan(actual) && std::isnan(wanted))) return true;
+  if (std::isinf(actual)) actual = std::copysign(overflow, actual);
+  if (std::isinf(wanted)) wanted = std::copysign(overflow, wanted);
+  if (!std::isfinite(actual) || !std::isfinite(wanted)) return false;
+  const double moved = sensitivities.empty() ? 0 : sensitivities[element] * input_error;
+  return std::abs(actual - wanted) <= absolute + (relative * std::abs(wanted)) + moved;
+}
+
+double least_normal(DType dtype) {
+  return dtype == DType::Float16 ? 0x1p-14 : dtype == DType::Float64 ? 0x1p-1022 : 0x1p-126;
 }
 
 Tensor widened(const RuntimeRef& bundled, const Tensor& tensor) {
@@ -38,7 +44,10 @@ Tensor widened(const RuntimeRef& bundled, const Tensor& tensor) {
 
 std::optional<WrongElements> find_wrong_elements(const Tensor& actual, const Tensor& wanted,
                                                  const Tolerance& tolerance) {
-  if (!is_floating(actual.dtype())) return wrong_among<int64_t>(actual, wanted, std::equal_to());
+  if (!is_floating(actual.dtype())) {
+    return wrong_among<int64_t>(actual, wanted,
+                                [](int64_t a, int64_t b, size_t) { return a == b; });
+  }
   return wrong_among<double>(actual, wanted, std::bind_front(&Tolerance::allows, tolerance));
 }
 

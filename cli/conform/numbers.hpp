@@ -1,8 +1,10 @@
 // Compares the elements of two tensors, for `conform` and for `run --compare`.
 #pragma once
 
+#include <limits>
 #include <optional>
 #include <opyard/cxx/operator.hpp>
+#include <span>
 #include <string>
 
 namespace opyard::cli::conform {
@@ -10,10 +12,17 @@ namespace opyard::cli::conform {
 struct Tolerance {
   double relative = 0;
   double absolute = 0;
+  // An infinity counts as this beside a finite number, which may have been as close to overflowing.
+  double overflow = std::numeric_limits<double>::infinity();
+  std::span<const double> sensitivities{};  // one for each element, or none
+  double input_error = 0;                   // by which those are multiplied
 
-  // An infinity or a NaN agrees only with its like.
-  bool allows(double actual, double wanted) const;
+  // A NaN agrees only with its like.
+  bool allows(double actual, double wanted, size_t element = 0) const;
 };
+
+// Of a floating-point dtype.
+double least_normal(DType dtype);
 
 struct WrongElements {
   std::string index;  // these three are of the first one

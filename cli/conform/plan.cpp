@@ -3,10 +3,12 @@
 #include <algorithm>
 #include <opyard/cxx/devices.hpp>
 
+#include "cli/conform/hazards/exercises.hpp"
 #include "cli/conform/patterns.hpp"
 #include "cli/conform/runtimes.hpp"
-#include "core/device/backend.hpp"
+#include "cli/conform/variation/draft.hpp"
 #include "core/registry/look_up.hpp"
+#include "core/registry/precedence.hpp"
 #include "core/registry/table.hpp"
 #include "core/support/abi.hpp"
 #include "core/support/text.hpp"
@@ -19,6 +21,9 @@ using core::Kernel;
 using core::kHost;
 using core::OperatorEntry;
 using core::Registry;
+
+constexpr size_t kFallbackSamples = 12;  // of each operator
+constexpr int64_t kMostFallbackElements = 2000;
 
 template <class Test>
 bool has_kernel(const OperatorEntry& op, const Test& test) {
@@ -36,20 +41,21 @@ const OperatorEntry* find_defined(const core::Runtime& runtime, const std::strin
 class Planner {
  public:
   Planner(const Job& job, Plan& plan)
-      : plan_(plan),
+      : job_(job),
+        plan_(plan),
         runtime_(&kHost, plan.deployment.get()),
         operators_(plan.deployment->read([](const Registry& all) { return all.operators(); })) {
     if (!job.device.empty()) chosen_ = runtime_.device(job.device);
     for (const std::string& type : plan.plugin.device_types) {
       const Device device = device_named(type);
-      if (is_added(device) && is_wanted(device)) own_devices_.push_back(device);
+      if (is_added(device) && is_wanted(device)) plan_.own_devices.push_back(device);
     }
   }
 
   // Reads every sample once, so that a mistake in the file is not taken for a kernel's.
   void read_samples(const Job::SampleFile& file) {
     const RuntimeRef bundled(&kHost, plan_.bundled.get());
-    for (const Sample& sample : book_.read(file.text, file.path)) {
+    for (const Sample& sample : plan_.book.read(file.text, file.path)) {
       const OperatorEntry* op = nullptr;
       try {
         op = &core::find_operator(*plan_.deployment, sample.op);
@@ -61,10 +67,9 @@ class Planner {
   }
 
   void add_subjects() {
-    for (const Device device : own_devices_) {
+    for (const Device device : plan_.own_devices) {
       start(device);
       add_driver(device);
-      add_gaps(device);
     }
     for (const OperatorEntry* op : operators_) {
       for (const Kernel* kernel : op->kernels) {
@@ -73,6 +78,17 @@ class Planner {
       }
       add_lone_save(*op);
     }
+    for (const core::Key* key :
+         plan_.deployment->read([](const Registry& all) { return all.layout().keys; })) {
+      const Kernel* fallback = key->fallback;
+      if (fallback == nullptr || core::is_built_in(*fallback) || fallback->is_fallthrough())
+        continue;
+      const bool is_its_own = fallback->origin.plugin() == plan_.plugin.name &&
+                              fallback->function != kHost.devices->cpu_fallback;
+      if (is_its_own) add_fallback(*fallback);
+    }
+    if (!job_.checks_decompositions) return;
+    for (const Device device : plan_.own_devices) add_decompositions(device);
   }
 
  private:
@@ -97,36 +113,72 @@ class Planner {
   }
 
   void add_driver(Device device) {
-    for (auto& [name, samples] : book_.for_driver()) {
+    for (auto& [name, exercises] : exercises_for_driver(runtime_, device)) {
+      plan_.subjects.push_back({.target = {nullptr, nullptr, device},
+                                .key = "driver",
+                                .name = name,
+                                .may_go_unchecked = true,
+                                .exercises = std::move(exercises)});
+    }
+    for (auto& [name, samples] : plan_.book.for_driver()) {
       const OperatorEntry* op = find_defined(*plan_.deployment, name);
       if (op == nullptr) continue;
-      Subject subject{.target = {op, nullptr, device}, .key = "driver"};
+      Subject subject{.target = {op, nullptr, device}, .key = "driver", .may_go_unchecked = true};
       subject.references = references_for(subject.target);
       subject.samples = std::move(samples);
       plan_.subjects.push_back(std::move(subject));
     }
   }
 
-  bool can_fall_back(const core::Key& key, Device device) const {
-    if (key.fallback == nullptr) return false;
-    const auto slot = core::find_device(plan_.deployment.get(), to_c(device));
-    return key.fallback->function != kHost.devices->cpu_fallback ||
-           core::backend_of(*slot).fallback_policy() != core::CpuFallback::Deny;
+  // A fallback gets a few samples of each operator that can reach it.
+  void add_fallback(const Kernel& fallback) {
+    const core::Key& key = *fallback.key;
+    const Device device = device_for(fallback);
+    if (!is_wanted(device) || device == Device::meta() || key.is_autograd()) return;
+    Subject subject{{nullptr, &fallback, device}, key.name, fallback.origin.source(), "fallback"};
+    subject.may_go_unchecked = true;  // it may be there to refuse each call in its own words
+    start(device);
+    for (const OperatorEntry* op : operators_) {
+      if (op->definition == nullptr || op->definition->schema.name.ns != "aten") continue;
+      const bool is_composite = has_kernel(
+          *op, [](const Kernel& kernel) { return kernel.is_composite || kernel.falls_back(); });
+      if (key.kind == core::KeyKind::Backend && (is_composite || !has_cpu_kernel(*op))) continue;
+      Subject part{{op, &fallback, device}, key.name};
+      part.references = references_for(part.target);
+      const std::vector<Sample> samples = few_samples(op->definition->schema);
+      subject.samples.insert(subject.samples.end(), samples.begin(), samples.end());
+      if (!samples.empty()) subject.parts.push_back(std::move(part));
+    }
+    plan_.subjects.push_back(std::move(subject));
   }
 
-  void add_gaps(Device device) {
-    const core::Key* key = plan_.deployment->read(
-        [&](const Registry& all) { return all.keys.find(core::device_type_name(device.type)); });
-    const char* otherwise = can_fall_back(*key, device) ? "fallback" : "missing";
+  std::vector<Sample> few_samples(const core::Schema& schema) const {
+    std::vector<Sample> all = plan_.book.for_kernel(schema, false);
+    std::erase_if(all, [&](const Sample& sample) {
+      return sample.guessed || Draft(schema, sample.text).most_elements() > kMostFallbackElements;
+    });
+    std::vector<Sample> few;
+    const size_t count = std::min(all.size(), job_.is_quick ? 2 : kFallbackSamples);
+    for (size_t i = 0; i < count; ++i) few.push_back(all[i * all.size() / count]);
+    return few;
+  }
+
+  // Those of other plugins, which run on this one's kernels.
+  void add_decompositions(Device device) {
     for (const OperatorEntry* op : operators_) {
-      if (op->definition == nullptr ||
-          !has_kernel(*op, [](const Kernel& kernel) { return kernel.key->name == "CPU"; }) ||
-          has_kernel(*op, [&](const Kernel& kernel) { return kernel.key == key; })) {
-        continue;
+      for (const std::shared_ptr<const Kernel>& chosen : op->decompositions) {
+        if (chosen->chosen_for != &key_of(device) || chosen->falls_back()) continue;
+        Subject subject{{op, chosen.get(), device}, "decomposition", chosen->origin.source()};
+        subject.may_go_unchecked = true;
+        add_samples(subject);
+        plan_.subjects.push_back(std::move(subject));
       }
-      const bool composite = has_kernel(*op, [](const Kernel& k) { return k.key->is_composite(); });
-      plan_.gaps.push_back({op->full_name, key->name, composite ? "composite" : otherwise});
     }
+  }
+
+  const core::Key& key_of(Device device) const {
+    return *plan_.deployment->read(
+        [&](const Registry& all) { return all.keys.find(core::device_type_name(device.type)); });
   }
 
   void add_lone_save(const OperatorEntry& op) {
@@ -159,14 +211,12 @@ class Planner {
     if (key.kind == core::KeyKind::Backend) return device_named(key.name);
     if (key.kind == core::KeyKind::BackendAutograd) return device_named(key.partner->name);
     if (chosen_) return *chosen_;
-    if (key.is_autograd()) {
+    if (key.is_autograd() && !kernel.is_fallback()) {
       const std::vector<Device> devices = devices_with_kernel(*kernel.op);
       if (!devices.empty()) return devices.front();
-      if (has_kernel(*kernel.op, [](const Kernel& other) { return other.key->name == "CPU"; })) {
-        return Device::cpu();
-      }
+      if (has_cpu_kernel(*kernel.op)) return Device::cpu();
     }
-    return own_devices_.empty() ? Device::cpu() : own_devices_.front();
+    return plan_.own_devices.empty() ? Device::cpu() : plan_.own_devices.front();
   }
 
   void add_kernel(const Kernel& kernel) {
@@ -185,33 +235,40 @@ class Planner {
       subject.fault_kind = "schema";
       subject.fault = describe_mismatch(kernel, *kernel.op->definition);
     } else if (kernel.excluded_by != nullptr) {
-      subject.why_unchecked = kernel.excluded_by->source + " excludes it";
+      excuse(subject, kernel.excluded_by->source + " excludes it");
     } else if (kernel.pattern != nullptr) {
       if (!prepare_pattern(*plan_.deployment, subject)) return;
+      subject.may_go_unchecked = subject.references.empty();
       if (!subject.references.empty()) add_samples(subject);
     } else if ((kernel.flags & OY_KERNEL_STUB) != 0) {
-      subject.why_unchecked = "it is a stub";
+      excuse(subject, "it is a stub");
     } else if (key.kind == core::KeyKind::Unprovided) {
       subject.fault_kind = "undefined";
       subject.fault = "no loaded plugin adds its key; `opyard audit` says more.";
-    } else if (key.kind == core::KeyKind::BackendSelect || key.kind == core::KeyKind::Layer) {
-      subject.why_unchecked = "kernels for BackendSelect and layers are not checked";
+    } else if (kernel.is_decomposition && !is_added(device)) {
+      excuse(subject, "a decomposition runs only on an added device; name one with --device");
     } else if (key.is_autograd() && has_kernel(*kernel.op, is_same_composite)) {
-      subject.why_unchecked = "it is also a composite, so its gradient is that of what it calls";
+      excuse(subject, "it is also a composite, so its gradient is that of what it calls");
     } else if (key.is_autograd() && device == Device::meta()) {
-      subject.why_unchecked = "finite differences need data";
+      excuse(subject, "finite differences need data");
     } else {
-      subject.references = references_for(subject.target);
       add_samples(subject);
     }
     plan_.subjects.push_back(std::move(subject));
   }
 
+  static void excuse(Subject& subject, std::string reason) {
+    subject.why_unchecked = std::move(reason);
+    subject.may_go_unchecked = true;
+  }
+
   void add_samples(Subject& subject) {
-    start(subject.target.device);
-    subject.samples =
-        book_.for_kernel(subject.target.schema(), first_pattern(*subject.target.op) != nullptr);
-    if (subject.samples.empty()) subject.why_unchecked = "it has no samples; see --samples";
+    const Device device = subject.target.device;
+    start(device);
+    if (is_added(device)) subject.device_dtypes = key_of(device).declaration->dtypes;
+    if (subject.references.empty()) subject.references = references_for(subject.target);
+    subject.samples = plan_.book.for_kernel(subject.target.schema(),
+                                            first_pattern(*subject.target.op) != nullptr);
   }
 
   std::vector<Reference> references_for(const Target& tested) const {
@@ -242,12 +299,11 @@ class Planner {
     return references;
   }
 
+  const Job& job_;
   Plan& plan_;
   RuntimeRef runtime_;
   std::vector<const OperatorEntry*> operators_;
-  SampleBook book_;
   std::optional<Device> chosen_;
-  std::vector<Device> own_devices_;
   std::vector<Device> started_;
 };
 
@@ -261,6 +317,29 @@ std::string name_of_authority(const Reference& reference) {
   if (is_abstract) return "the Meta kernel";
   const bool on_cpu = target.device == Device::cpu();
   return fmt::format("the {} kernel", on_cpu ? "CPU" : core::device_type_name(target.device.type));
+}
+
+bool has_cpu_kernel(const OperatorEntry& op) {
+  return has_kernel(op, [](const Kernel& kernel) { return kernel.key->name == "CPU"; });
+}
+
+const Subject& Subject::part_for(const Sample& sample) const {
+  const auto part = std::ranges::find(
+      parts, sample.op, [](const Subject& each) { return each.target.op->full_name; });
+  return part != parts.end() ? *part : *this;
+}
+
+bool Subject::is_varied() const {
+  return target.op != nullptr && target.kernel != nullptr && target.has_data() && !is_backward() &&
+         !references.empty() && references.front().target.has_data();
+}
+
+bool Subject::passes_calls_on() const {
+  const Kernel* kernel = target.kernel;
+  if (kernel == nullptr) return false;
+  const core::KeyKind kind = kernel->key->kind;
+  return own_kernel != nullptr || kernel->is_fallback() || kernel->is_decomposition ||
+         kind == core::KeyKind::Layer || kind == core::KeyKind::BackendSelect;
 }
 
 Plan make_plan(const Job& job) {

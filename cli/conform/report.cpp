@@ -15,6 +15,8 @@ namespace {
 using core::Json;
 using Rows = std::vector<std::vector<std::string>>;
 
+constexpr size_t kMostAdvice = 25;  // under each heading
+
 std::string result_of(const Score& kernel) {
   if (kernel.status == "unchecked") return "not checked: " + kernel.reason;
   if (kernel.status == "failed") {
@@ -23,7 +25,9 @@ std::string result_of(const Score& kernel) {
                      : fmt::format("FAILED ({} not run)", core::count_of(left, "sample"));
   }
   const bool has_values = kernel.values_checked || kernel.device == "meta";
-  return has_values ? "passed" : "passed, but no values were compared";
+  if (!has_values) return "passed, but no values were compared";
+  if (kernel.unvaried.empty()) return "passed";
+  return fmt::format("passed, with only one value of {}", core::list_in_words(kernel.unvaried));
 }
 
 std::string table_of(const std::vector<Score>& kernels) {
@@ -58,18 +62,41 @@ std::string timings_of(const std::vector<Score>& kernels) {
   return rows.size() == 1 ? "" : '\n' + format_table(rows);
 }
 
+std::string heading_of(const Gap& gap) {
+  const char* state = gap.served == "fallback"     ? "go to the CPU fallback"
+                      : gap.served == "decomposed" ? "are decomposed, and a kernel may be faster"
+                      : gap.served == "composite"  ? "run as composites, perhaps through the CPU"
+                                                   : "cannot be called";
+  return fmt::format("To write next for {}: these operators {}.", gap.key, state);
+}
+
 std::string what_to_write(const std::vector<Gap>& gaps) {
-  std::map<std::string, std::string> by_heading;
+  std::vector<std::string> headings;
+  std::map<std::string, std::vector<std::string>> lines;
   for (const Gap& gap : gaps) {
-    const char* state = gap.served == "fallback"    ? "go to the CPU fallback"
-                        : gap.served == "composite" ? "run as composites, perhaps through the CPU"
-                                                    : "cannot be called";
-    by_heading[fmt::format("To write next for {}: these operators {}.", gap.key, state)] +=
-        fmt::format("  {}\n", gap.op);
+    if (!lines.contains(heading_of(gap))) headings.push_back(heading_of(gap));
+    lines[heading_of(gap)].push_back(
+        gap.calls ? fmt::format("{} ({})", gap.op, core::count_of(*gap.calls, "call")) : gap.op);
   }
   std::string text;
-  for (const auto& [heading, ops] : by_heading) text += fmt::format("\n{}\n{}", heading, ops);
+  for (const std::string& heading : headings) {
+    const std::vector<std::string>& ops = lines[heading];
+    text += fmt::format("\n{}\n", heading);
+    for (size_t i = 0; i < std::min(ops.size(), kMostAdvice); ++i) text += "  " + ops[i] + '\n';
+    if (ops.size() <= kMostAdvice) continue;
+    text += fmt::format("  and {} more, which --format json lists\n", ops.size() - kMostAdvice);
+  }
   return text;
+}
+
+std::string describe_unreached(const Score& kernel) {
+  const char* advice =
+      kernel.count("declined") > 0
+          ? "Check the dtypes that it states and the calls that it declines, or write samples that "
+            "it takes and pass them with --samples."
+          : "Write samples for it, with expected results if it has no reference, and pass them "
+            "with --samples.";
+  return fmt::format("no sample checked it: {}.\n  {}", kernel.reason, advice);
 }
 
 size_t count_samples(const Report& report, const char* outcome) {
@@ -109,6 +136,8 @@ Json score_as_json(const Score& score) {
                             {"status", score.status},
                             {"reason", score.reason},
                             {"values_checked", score.values_checked},
+                            {"unreached", score.is_unreached()},
+                            {"unvaried", score.unvaried},
                             {"samples", samples},
                             {"failures", Json::list(score.failures, remark_as_json)},
                             {"notes", Json::list(score.notes, remark_as_json)}});
@@ -121,7 +150,8 @@ Json score_as_json(const Score& score) {
 }
 
 Json gap_as_json(const Gap& gap) {
-  return Json::object({{"op", gap.op}, {"key", gap.key}, {"served", gap.served}});
+  return Json::object(
+      {{"op", gap.op}, {"key", gap.key}, {"served", gap.served}, {"calls", gap.calls}});
 }
 
 // XML has no way to write most control characters, or bytes that are not UTF-8.
@@ -136,7 +166,10 @@ std::string escaped(std::string_view raw) {
 
 std::string test_case_of(const Report& report, const Score& kernel) {
   std::string body;
-  if (kernel.status == "unchecked") {
+  if (kernel.is_unreached()) {
+    body = fmt::format(R"(<failure type="unreached" message="{}"/>)",
+                       escaped(describe_unreached(kernel)));
+  } else if (kernel.status == "unchecked") {
     body = fmt::format("<skipped message=\"{}\"/>", escaped(kernel.reason));
   } else if (kernel.status == "failed") {
     std::string all;
@@ -155,11 +188,18 @@ size_t count_kernels(const Report& report, const char* status) {
   return std::ranges::count(report.kernels, status, &Score::status);
 }
 
+size_t count_unreached(const Report& report) {
+  return std::ranges::count_if(report.kernels, &Score::is_unreached);
+}
+
 std::string report_as_text(const Report& report) {
   std::string text = table_of(report.kernels);
   for (const Score& kernel : report.kernels) {
     for (const Remark& failure : kernel.failures) text += '\n' + describe_failure(kernel, failure);
     for (const Remark& note : kernel.notes) text += '\n' + describe_failure(kernel, note, "note: ");
+    if (!kernel.is_unreached()) continue;
+    text += fmt::format("\n{}: {} ({}): {}\n", kernel.source, kernel.op, kernel.key,
+                        describe_unreached(kernel));
   }
   return text + timings_of(report.kernels) + what_to_write(report.next) + summary_of(report);
 }
@@ -181,8 +221,9 @@ std::string report_as_junit(const Report& report) {
       "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites>\n"
       "  <testsuite name=\"conform {}\" tests=\"{}\" failures=\"{}\" errors=\"0\" skipped=\"{}\">\n"
       "{}  </testsuite>\n</testsuites>\n",
-      escaped(report.plugin), report.kernels.size(), count_kernels(report, "failed"),
-      count_kernels(report, "unchecked"), cases);
+      escaped(report.plugin), report.kernels.size(),
+      count_kernels(report, "failed") + count_unreached(report),
+      count_kernels(report, "unchecked") - count_unreached(report), cases);
 }
 
 }  // namespace opyard::cli::conform

@@ -37,17 +37,21 @@ struct Score {
   std::vector<Remark> failures;
   std::vector<Remark> notes;
   std::optional<Timing> bench;
+  std::vector<std::string> unvaried;  // the arguments that had one value in all that passed
+  bool may_go_unchecked = false;
 
+  bool is_unreached() const { return status == "unchecked" && !may_go_unchecked; }
   size_t count(const std::string& outcome) const {
     return samples.contains(outcome) ? samples.at(outcome) : 0;
   }
 };
 
-// An operator that has a CPU kernel and none for one of the plugin's devices.
+// An operator that has no kernel for one of the plugin's devices.
 struct Gap {
   std::string op;
   std::string key;
-  std::string served;  // "fallback", "composite" or "missing"
+  std::string served;           // "missing", "fallback", "decomposed" or "composite"
+  std::optional<size_t> calls;  // in the workload
 };
 
 struct Report {
@@ -60,6 +64,7 @@ struct Report {
 };
 
 size_t count_kernels(const Report& report, const char* status);
+size_t count_unreached(const Report& report);
 
 std::string report_as_text(const Report& report);
 std::string report_as_json(const Report& report);

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cctype>
 
-#include "conform/built_in_samples.hpp"
+#include "cli/conform/built_in_samples.hpp"
 #include "core/support/fail.hpp"
 #include "core/support/text.hpp"
 #include "loader/manifest/text_file.hpp"
@@ -125,7 +125,7 @@ std::vector<std::string> words_of(std::string_view text) {
 }
 
 SampleBook::SampleBook() {
-  for (const BuiltInFile& file : kBuiltInSamples) read(file.text, file.path);
+  for (const BuiltInFile& file : built_in_samples()) read(file.text, file.path);
   read(kGuesses, "the guesses");
 }
 

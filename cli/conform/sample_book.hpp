@@ -19,6 +19,7 @@ struct Sample {
   std::filesystem::path folder;  // where its .npy files are
   bool for_driver = false;
   bool guessed = false;  // made from the schema, so the operator need not take it
+  bool is_variation = false;
 };
 
 class SampleBook {

@@ -33,15 +33,6 @@ Tensor copy_to(Device device, const Tensor& storage, oy_runtime* runtime) {
   return copy;
 }
 
-Tensor viewed_like(const Tensor& like, const Tensor& storage) {
-  oy_tensor_spec spec = Tensor::describe(like.sizes(), like.dtype(), like.strides());
-  spec.storage_offset = like.storage_offset();
-  spec.flags = like.get()->flags & OY_TENSOR_WRAPPED_NUMBER;
-  oy_tensor* view = nullptr;
-  check(kHost.tensor_view(storage.get(), &spec, &view));
-  return Tensor::adopt(view);
-}
-
 void collect(const oy_value& value, const std::string& name, const core::Parameter& parameter,
              std::vector<NamedTensor>& into) {
   if (value.tag == OY_TAG_TENSOR) into.push_back({name, &parameter, value_as<Tensor>(value)});
@@ -107,6 +98,31 @@ std::vector<NamedTensor> tensors_of_results(const core::Schema& schema,
   return tensors;
 }
 
+std::vector<NamedTensor> tensors_of_outputs(const core::Schema& schema,
+                                            const std::vector<Value>& arguments,
+                                            const std::vector<Value>& results) {
+  std::vector<NamedTensor> tensors = tensors_of_results(schema, results);
+  for (const NamedTensor& argument : tensors_of_arguments(schema, arguments)) {
+    if (argument.parameter->is_written()) tensors.push_back(argument);
+  }
+  return tensors;
+}
+
+bool call_once(const Target& target, std::span<const oy_value> arguments,
+               std::vector<Value>& results, core::Offer* offer) {
+  std::vector<oy_value> returned(target.schema().results.size());
+  results.clear();
+  oy_error* outcome =
+      target.kernel != nullptr
+          ? core::call_only(*target.op, *target.kernel, arguments, returned.data(), offer)
+          : kHost.call(target.op, arguments.data(), arguments.size(), returned.data(),
+                       returned.size());
+  if (outcome == kHost.declined) return false;
+  check(outcome);
+  for (const oy_value& result : returned) results.push_back(Value::adopt(result));
+  return true;
+}
+
 oy_value made_for(Device device, const Value& argument) {
   const oy_value& given = argument.get();
   const bool is_here = given.tag == OY_TAG_DEVICE && from_c(given.as_device) == kHere;
@@ -121,6 +137,15 @@ void wait_for(const Target& target) {
 Tensor whole_storage(const Tensor& tensor) {
   const auto length = tensor.get()->storage->bytes / element_size(tensor.dtype());
   return tensor.as_strided({static_cast<int64_t>(length)}, {}, 0);
+}
+
+Tensor viewed_like(const Tensor& like, const Tensor& storage) {
+  oy_tensor_spec spec = Tensor::describe(like.sizes(), like.dtype(), like.strides());
+  spec.storage_offset = like.storage_offset();
+  spec.flags = like.get()->flags & OY_TENSOR_WRAPPED_NUMBER;
+  oy_tensor* view = nullptr;
+  check(kHost.tensor_view(storage.get(), &spec, &view));
+  return Tensor::adopt(view);
 }
 
 Tensor placed(const Tensor& original, Device device, oy_runtime* runtime) {
@@ -180,20 +205,12 @@ Tensor StagedCall::fake(const Tensor& original, Device device) const {
 }
 
 void StagedCall::run(int64_t times) {
-  std::vector<oy_value> returned(target_.schema().results.size());
   try {
     std::optional<FakeMode::Scope> scope;
     if (mode_) scope.emplace(*mode_);
     for (int64_t i = 0; i < times; ++i) {
-      results.clear();
-      oy_error* outcome = target_.kernel != nullptr
-                              ? core::call_only(*target_.kernel, lent_, returned.data(), offer_)
-                              : kHost.call(target_.op, lent_.data(), lent_.size(), returned.data(),
-                                           returned.size());
-      declined = outcome == kHost.declined;
+      declined = !call_once(target_, lent_, results, offer_);
       if (declined) break;
-      check(outcome);
-      for (const oy_value& result : returned) results.push_back(Value::adopt(result));
     }
     wait_for(target_);
   } catch (const Error& thrown) {
@@ -219,6 +236,10 @@ void StagedCall::run_into_copy_of(const Tensor& original) {
 
 std::vector<NamedTensor> StagedCall::result_tensors() const {
   return tensors_of_results(target_.schema(), results);
+}
+
+std::vector<NamedTensor> StagedCall::output_tensors() const {
+  return tensors_of_outputs(target_.schema(), arguments_, results);
 }
 
 void StagedCall::check_round_trip() const {

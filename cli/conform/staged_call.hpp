@@ -41,12 +41,22 @@ std::vector<NamedTensor> tensors_of_arguments(const core::Schema& schema,
 std::vector<NamedTensor> tensors_of_results(const core::Schema& schema,
                                             const std::vector<core::Value>& results);
 
+// The results, and then the arguments that the operator writes to.
+std::vector<NamedTensor> tensors_of_outputs(const core::Schema& schema,
+                                            const std::vector<core::Value>& arguments,
+                                            const std::vector<core::Value>& results);
+
+// It does not wait for the device. Gives false if the kernel declines, and throws its error.
+bool call_once(const Target& target, std::span<const oy_value> arguments,
+               std::vector<core::Value>& results, core::Offer* offer = nullptr);
+
 // Borrows the argument, but puts the device in the place of kHere.
 oy_value made_for(Device device, const core::Value& argument);
 
 void wait_for(const Target& target);
 
 Tensor whole_storage(const Tensor& tensor);
+Tensor viewed_like(const Tensor& like, const Tensor& storage);
 
 // A cpu tensor's whole storage copied to a device, and viewed in the same way.
 Tensor placed(const Tensor& original, Device device, oy_runtime* runtime);
@@ -77,6 +87,7 @@ class StagedCall {
   const std::vector<oy_value>& arguments() const { return lent_; }
   const std::vector<NamedTensor>& argument_tensors() const { return tensors_; }
   std::vector<NamedTensor> result_tensors() const;
+  std::vector<NamedTensor> output_tensors() const;
   const std::map<int64_t, SymInt>& symbols() const { return symbols_; }  // by the sample's size
 
   // Each throws a Fault, and is not for fake tensors. The first comes before run(); the last

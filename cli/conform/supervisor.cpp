@@ -5,11 +5,11 @@
 #include <algorithm>
 #include <cerrno>
 #include <cstdlib>
-#include <numeric>
 
 #include "cli/conform/worker.hpp"
 #include "cli/report/output.hpp"
 #include "cli/report/usage_error.hpp"
+#include "core/support/fail.hpp"
 #include "core/support/text.hpp"
 #include "loader/manifest/text_file.hpp"
 
@@ -35,6 +35,8 @@ std::string command_for(const Settings& options, const std::optional<std::string
   if (options.timeout != Settings().timeout) {
     add("--timeout", fmt::format("{}", options.timeout));
   }
+  if (options.quick) command += " --quick";  // it has fewer variations, and so other numbers
+  if (options.decompositions) command += " --decompositions";
   return fmt::format("{} --seed {}", command, options.seed);
 }
 
@@ -42,8 +44,10 @@ Job job_for(const Settings& options, const std::optional<std::string>& manifest)
   Job job{.plugin = options.plugin,
           .manifest = loader::find_manifest(manifest),
           .device = options.device.value_or(""),
+          .workload = options.workload.value_or(""),
           .seed = options.seed,
-          .is_quick = options.quick};
+          .is_quick = options.quick,
+          .checks_decompositions = options.decompositions};
   for (const std::string& file : options.sample_files) {
     job.sample_files.push_back(
         {file, file == "-" ? loader::read_standard_input() : loader::read_text(file)});
@@ -56,8 +60,10 @@ void conclude(Score& score) {
     score.status = score.failures.empty() ? "passed" : "failed";
     score.reason.clear();
   } else if (score.reason.empty()) {
-    score.reason = score.count("declined") > 0 ? "it declined every valid sample"
-                                               : "every sample is an invalid call; see --samples";
+    score.reason = score.count("declined") > 0  ? "it declined every valid sample"
+                   : score.count("refused") > 0 ? "every sample is an invalid call; see --samples"
+                   : score.count("not_run") > 0 ? "--quick left its large samples out"
+                                                : "it has no samples; see --samples";
   }
 }
 
@@ -73,6 +79,7 @@ class Supervisor {
   Report run() {
     Report report{plan_.plugin, plan_.path, plan_.devices, options_.seed};
     const std::vector<size_t> chosen = chosen_subjects();
+    if (options_.workload || (!options_.op && !options_.key)) report.next = advice();
     for (const size_t index : chosen) {
       const Outline::Item& subject = plan_.subjects[index];
       print_error(fmt::format("[{}/{}] {} ({})\n", report.kernels.size() + 1, chosen.size(),
@@ -85,7 +92,6 @@ class Supervisor {
                                 .status = "failed",
                                 .failures = {{fault->kind, fault->message, command_}}});
     }
-    if (!options_.op && !options_.key) report.next = plan_.gaps;
     return report;
   }
 
@@ -95,6 +101,20 @@ class Supervisor {
     return *worker_;
   }
 
+  std::vector<Gap> advice() {
+    Answer answer = worker().ask({Question::Kind::Advise});
+    if (!answer.is_fatal) return std::move(answer.gaps);
+    core::fail(OY_PLUGIN_FAILED, "a child process ran the workload on meta, and {}",
+               answer.verdict.message);
+  }
+
+  bool is_chosen_key(const std::string& key) const {
+    const auto is_it = [&](const std::string& given) {
+      return core::to_lower(given) == core::to_lower(key);
+    };
+    return is_it(options_.key.value_or(key)) && std::ranges::none_of(options_.skipped_keys, is_it);
+  }
+
   std::vector<size_t> chosen_subjects() const {
     const core::OperatorPattern as_given{options_.op.value_or("*"), {}};
     const core::OperatorPattern in_any_namespace{"*::" + as_given.text, {}};
@@ -102,10 +122,9 @@ class Supervisor {
     std::vector<size_t> chosen;
     for (size_t i = 0; i < plan_.subjects.size(); ++i) {
       const std::string& op = plan_.subjects[i].op;
-      const std::string& key = plan_.subjects[i].key;
       if (!as_given.matches(op) && !in_any_namespace.matches(op)) {
         nearest.consider(op);
-      } else if (core::to_lower(options_.key.value_or(key)) == core::to_lower(key)) {
+      } else if (is_chosen_key(plan_.subjects[i].key)) {
         chosen.push_back(i);
       }
     }
@@ -116,24 +135,17 @@ class Supervisor {
     return chosen;
   }
 
-  std::vector<size_t> chosen_samples(const Outline::Item& subject) const {
-    std::vector<size_t> chosen(subject.samples.size());
-    std::iota(chosen.begin(), chosen.end(), 0);
-    if (options_.sample == 0 || chosen.empty()) return chosen;
-    if (options_.sample <= chosen.size()) return {options_.sample - 1};
-    throw UsageError(fmt::format("--sample is {}, but {} ({}) has only {}.", options_.sample,
-                                 subject.op, subject.key, core::count_of(chosen.size(), "sample")));
-  }
-
   Score score_of(size_t index) {
     const Outline::Item& subject = plan_.subjects[index];
     Score score{subject.op, subject.key, subject.device, subject.source, subject.why_unchecked};
     if (!subject.fault_kind.empty()) {
       score.failures.push_back({subject.fault_kind, subject.fault, command_for_kernel(subject)});
     }
+    score.may_go_unchecked = subject.may_go_unchecked || options_.allow_unchecked;
+    samples_.clear();
     const std::optional<size_t> largest = run_samples(index, score);
-    const bool is_timed =
-        subject.key != "driver" && subject.device != "meta" && !subject.key.starts_with("Autograd");
+    const bool is_timed = subject.key != "driver" && subject.op != "fallback" &&
+                          subject.device != "meta" && !subject.key.starts_with("Autograd");
     if (options_.bench && is_timed && largest && worker_) add_times(index, *largest, score);
     // It may have damaged memory or the device, for which the next kernel must not be blamed.
     if (!score.failures.empty()) worker_.reset();
@@ -141,26 +153,63 @@ class Supervisor {
     return score;
   }
 
-  // Gives the largest sample that passed.
-  std::optional<size_t> run_samples(size_t index, Score& score) {
+  // False if there is none.
+  bool add_round(size_t index, Score& score) {
+    const Answer answer = worker().ask({Question::Kind::NextRound, index});
+    if (answer.is_fatal) {
+      score.failures.push_back(
+          {answer.verdict.kind, answer.verdict.message, command_for_kernel(plan_.subjects[index])});
+      worker_.reset();
+    }
+    score.unvaried = answer.unvaried;
+    samples_.insert(samples_.end(), answer.samples.begin(), answer.samples.end());
+    return !answer.samples.empty();
+  }
+
+  Verdict ask_about(Question::Kind kind, size_t index, size_t sample) {
+    Answer answer = worker().ask({kind, index, sample});
+    if (answer.is_fatal) worker_.reset();
+    return std::move(answer.verdict);
+  }
+
+  // A later round depends on what passed in the earlier ones, so those run too, without counting.
+  void run_chosen_sample(size_t index, Score& score) {
     const Outline::Item& subject = plan_.subjects[index];
+    for (size_t next = 0; samples_.size() < options_.sample;) {
+      for (; next < samples_.size(); ++next) {
+        const Verdict verdict = ask_about(Question::Kind::Rehearse, index, next);
+        if (!worker_) return record(verdict, subject, next, score);
+      }
+      if (add_round(index, score)) continue;
+      if (samples_.empty() || !worker_) return;
+      throw UsageError(fmt::format("--sample is {}, but {} ({}) has only {}.", options_.sample,
+                                   subject.op, subject.key,
+                                   core::count_of(samples_.size(), "sample")));
+    }
+    const size_t sample = options_.sample - 1;
+    record(ask_about(Question::Kind::Try, index, sample), subject, sample, score);
+  }
+
+  // Gives the largest written sample that passed.
+  std::optional<size_t> run_samples(size_t index, Score& score) {
+    if (options_.sample != 0) {
+      run_chosen_sample(index, score);
+      return score.count("passed") > 0 ? std::optional(options_.sample - 1) : std::nullopt;
+    }
+    if (!add_round(index, score)) return std::nullopt;
+    const size_t written = samples_.size();
     std::optional<size_t> largest;
     int64_t most_elements = -1;
-    bool given_up = false;
-    for (const size_t sample : chosen_samples(subject)) {
-      if (given_up) {
-        ++score.samples["not_run"];
-        continue;
-      }
-      const Answer answer = worker().ask({index, sample});
-      const Verdict& verdict = answer.verdict;
-      record(verdict, subject, sample, score);
-      if (verdict.outcome == "passed" && verdict.elements > most_elements) {
+    for (size_t sample = 0; sample < samples_.size() || add_round(index, score); ++sample) {
+      const Verdict verdict = ask_about(Question::Kind::Try, index, sample);
+      record(verdict, plan_.subjects[index], sample, score);
+      if (verdict.outcome == "passed" && verdict.elements > most_elements && sample < written) {
         most_elements = verdict.elements;
         largest = sample;
       }
-      if (answer.is_fatal) worker_.reset();
-      given_up = !worker_ || score.failures.size() == kMostFailures;
+      if (worker_ && score.failures.size() < kMostFailures) continue;
+      score.samples["not_run"] += samples_.size() - sample - 1;
+      break;
     }
     return largest;
   }
@@ -168,7 +217,6 @@ class Supervisor {
   void record(const Verdict& verdict, const Outline::Item& subject, size_t sample,
               Score& score) const {
     ++score.samples[verdict.outcome];
-    if (verdict.outcome == "not_run") score.reason = "--quick left its large samples out";
     if (verdict.outcome == "unchecked") score.reason = verdict.message;
     if (verdict.outcome == "failed") score.failures.push_back(remark_on(verdict, subject, sample));
     score.values_checked |= verdict.saw_values;
@@ -180,8 +228,9 @@ class Supervisor {
   }
 
   void add_times(size_t index, size_t sample, Score& score) {
-    const Answer answer = worker().ask({index, sample, true});
+    const Answer answer = worker().ask({Question::Kind::Time, index, sample});
     score.bench = answer.timing;
+    if (answer.timing) score.bench->arguments = samples_[sample];
     if (answer.timing) return;
     score.failures.push_back(remark_on(answer.verdict, plan_.subjects[index], sample));
     score.failures.back().command += " --bench";
@@ -197,7 +246,7 @@ class Supervisor {
   Remark remark_on(const Verdict& verdict, const Outline::Item& subject, size_t sample) const {
     return {verdict.kind, verdict.message,
             fmt::format("{} --sample {}", command_for_kernel(subject), sample + 1), sample + 1,
-            subject.samples[sample]};
+            samples_[sample]};
   }
 
   const Settings& options_;
@@ -205,6 +254,7 @@ class Supervisor {
   std::string command_;
   std::optional<Worker> worker_;
   Outline plan_;
+  std::vector<std::string> samples_;  // of the kernel that is being checked
 };
 
 }  // namespace

@@ -16,10 +16,14 @@ struct Settings {
   std::vector<std::string> sample_files;
   std::optional<std::string> op;
   std::optional<std::string> key;
+  std::vector<std::string> skipped_keys;
+  std::optional<std::string> workload;
   size_t sample = 0;  // from 1; 0 for all
   uint32_t seed = 0;
   double timeout = 300;
   bool quick = false;
+  bool decompositions = false;
+  bool allow_unchecked = false;
   bool bench = false;
 };
 

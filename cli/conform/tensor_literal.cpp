@@ -9,6 +9,7 @@
 #include <set>
 
 #include "cli/call/literals.hpp"
+#include "cli/conform/numbers.hpp"
 #include "cli/conform/sample_book.hpp"
 #include "core/support/fail.hpp"
 #include "core/support/text.hpp"
@@ -21,14 +22,18 @@ using core::TypeKind;
 using core::Value;
 
 constexpr int64_t kGuardElements = 16;
-constexpr int64_t kOffset = 3;  // odd, so that no vector load is aligned
+constexpr int64_t kOffset = 3;          // odd, so that no vector load is aligned
+constexpr int64_t kFarOffset = 66'048;  // aligned, and past 16 bits
 constexpr int64_t kRowPadding = 3;
+constexpr int64_t kSlicePadding = 8;
+// A larger tensor repeats its values, which is quicker. No power of two is a multiple of this.
+constexpr int64_t kMostDrawn = 100'003;
 // Finite in every dtype, so arithmetic changes it, and far from any sample's values.
 constexpr int kGuardByte = 0x5A;
 
-constexpr std::array<std::string_view, 10> kTraits = {
-    "transposed", "reversed", "channels_last", "gaps",    "padded",
-    "offset",     "expanded", "special",       "nonzero", "cpu"};
+constexpr std::array<std::string_view, 16> kTraits = {
+    "transposed", "reversed", "channels_last", "permuted", "gaps", "padded", "sliced",  "offset",
+    "far",        "expanded", "special",       "tiny",     "ties", "masked", "nonzero", "cpu"};
 
 struct Description {
   DType dtype;
@@ -95,6 +100,8 @@ double draw_float(const Description& tensor, std::mt19937_64& random) {
   // The standard's distributions differ between libraries, and a seed must mean the same anywhere.
   const double fraction = static_cast<double>(random() >> 11U) * 0x1p-53;
   double value = tensor.low + (fraction * (tensor.high - tensor.low));
+  if (tensor.is("ties")) value = std::round(value * 2) / 2;
+  if (tensor.is("tiny")) return value * least_normal(tensor.dtype);
   if (tensor.is("special") && random() % 2 == 0) value = kSpecial.at(random() % kSpecial.size());
   return tensor.is("nonzero") && std::abs(value) < 0x1p-6 ? 1 : value;
 }
@@ -109,6 +116,29 @@ int64_t draw_integer(const Description& tensor, std::mt19937_64& random) {
     value = special.at(random() % special.size());
   }
   return tensor.is("nonzero") && value == 0 ? 1 : value;
+}
+
+// The first row is masked whole, the second but for its last element, and the others at random.
+template <class T>
+void mask(std::span<T> values, int64_t width, T masked, T open, std::mt19937_64& random) {
+  for (int64_t i = 0; i < std::ssize(values); ++i) {
+    if (i + 1 == 2 * width) {
+      values[i] = open;
+    } else if (i < 2 * width || random() % 2 == 0) {
+      values[i] = masked;
+    }
+  }
+}
+
+template <class T>
+void draw_all(std::span<T> values, const Description& tensor, std::mt19937_64& random,
+              T (*draw)(const Description&, std::mt19937_64&)) {
+  for (int64_t i = 0; i < std::ssize(values); ++i) {
+    values[i] = i < kMostDrawn ? draw(tensor, random) : values[i - kMostDrawn];
+  }
+  if (!tensor.is("masked") || tensor.sizes.empty()) return;
+  using Limits = std::numeric_limits<T>;
+  mask<T>(values, tensor.sizes.back(), Limits::has_infinity ? -Limits::infinity() : 0, 1, random);
 }
 
 // Nested lists are read as one flat list.
@@ -136,6 +166,7 @@ std::vector<int64_t> strides_for(const Description& tensor, IntList sizes) {
   std::iota(inner_first.rbegin(), inner_first.rend(), 0);
   if (tensor.is("reversed")) std::reverse(inner_first.begin(), inner_first.end());
   if (tensor.is("transposed") && sizes.size() >= 2) std::swap(inner_first[0], inner_first[1]);
+  if (tensor.is("permuted") && sizes.size() >= 3) std::swap(inner_first[1], inner_first[2]);
   if (tensor.is("channels_last") && sizes.size() >= 3) {
     std::erase(inner_first, 1);
     inner_first.insert(inner_first.begin(), 1);
@@ -146,19 +177,24 @@ std::vector<int64_t> strides_for(const Description& tensor, IntList sizes) {
     strides[dim] = step;
     step *= std::max<int64_t>(sizes[dim], 1);
     if (tensor.is("padded") && dim == inner_first.front()) step += kRowPadding;
+    if (tensor.is("sliced")) step += kSlicePadding;
   }
   return strides;
 }
 
 Tensor lay_out(const Description& tensor, const Tensor& values, const RuntimeRef& bundled) {
   std::vector<int64_t> strides = strides_for(tensor, values.sizes());
-  const int64_t offset = tensor.is("offset") ? kOffset : 0;
+  const int64_t offset = (tensor.is("offset") ? kOffset : 0) + (tensor.is("far") ? kFarOffset : 0);
   int64_t length = offset + 1 + kGuardElements;
   for (size_t dim = 0; dim < strides.size(); ++dim) {
     length += std::max<int64_t>(values.sizes()[dim] - 1, 0) * strides[dim];
   }
   const Tensor storage = bundled.empty({length}, tensor.dtype);
-  std::memset(storage.data(), tensor.dtype == DType::Bool ? 1 : kGuardByte,
+  // NaN shows in the result of a kernel that reads too far, even if it multiplies that by zero.
+  const bool has_nan_guards =
+      is_floating(tensor.dtype) && (tensor.is("far") || tensor.is("sliced"));
+  const int guard = has_nan_guards ? 0xFF : kGuardByte;
+  std::memset(storage.data(), tensor.dtype == DType::Bool ? 1 : guard,
               length * element_size(tensor.dtype));
   bundled.op("aten::copy_")(storage.as_strided(values.sizes(), strides, offset), values);
   if (tensor.is("expanded") && !strides.empty()) strides.front() = 0;
@@ -194,9 +230,9 @@ std::optional<LiteralTensor> read_tensor_literal(std::string_view word, const Ru
   if (equals < word.size()) {
     set_given_values(values, std::string(word.substr(equals + 1)));
   } else if (floating) {
-    for (double& value : values.mutable_values<double>()) value = draw_float(tensor, random);
+    draw_all(values.mutable_values<double>(), tensor, random, draw_float);
   } else {
-    for (int64_t& value : values.mutable_values<int64_t>()) value = draw_integer(tensor, random);
+    draw_all(values.mutable_values<int64_t>(), tensor, random, draw_integer);
   }
   return LiteralTensor{lay_out(tensor, values, bundled), tensor.is("cpu"), equals < word.size(),
                        magnitude_of(values)};

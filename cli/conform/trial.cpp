@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <cmath>
 #include <memory>
 
 #include "cli/conform/compare.hpp"
@@ -10,7 +11,9 @@
 #include "cli/conform/fault.hpp"
 #include "cli/conform/gradient_trial.hpp"
 #include "cli/conform/guarded_memory.hpp"
+#include "cli/conform/numbers.hpp"
 #include "cli/conform/patterns.hpp"
+#include "cli/conform/random_trial.hpp"
 #include "core/support/text.hpp"
 #include "core/tensor/tensor.hpp"
 
@@ -31,12 +34,23 @@ bool names_a_device(const Inputs& inputs) {
 bool is_out_of_reach(const Subject& subject, const Inputs& inputs) {
   if (subject.is_factory()) return inputs.has_tensors;
   const Target& target = subject.target;
-  if (target.kernel == nullptr || !is_added(target.device) || target.kernel->key->is_composite() ||
+  if (target.kernel == nullptr || !is_added(target.device) || target.kernel->only_calls() ||
       (target.kernel->flags & OY_KERNEL_MIXED_DEVICES) != 0) {
     return false;
   }
   return std::ranges::any_of(inputs.staying_on_cpu,
                              [](const oy_tensor* tensor) { return tensor->ndim > 0; });
+}
+
+bool has_equal_elements(const Inputs& inputs, const RuntimeRef& bundled) {
+  if (inputs.arguments.empty() || inputs.arguments[0].get().tag != OY_TAG_TENSOR) return false;
+  const auto first = value_as<Tensor>(inputs.arguments[0].get());
+  if (!is_floating(first.dtype())) return true;
+  const Tensor wide = widened(bundled, first);
+  const std::span<double> values = wide.mutable_values<double>();
+  if (std::ranges::any_of(values, [](double value) { return std::isnan(value); })) return true;
+  std::ranges::sort(values);
+  return std::ranges::adjacent_find(values) != values.end();
 }
 
 class Trial {
@@ -56,9 +70,9 @@ class Trial {
     run_with_guarded_memory([&] { asks_for_destination = tested_.run_into(unfit); });
     tested_.check_mutation();
     Verdict verdict{"declined"};
-    // What a replacement calls has declined, and a program then keeps what it had.
-    const bool gives_way = subject_.own_kernel != nullptr && tested_.error &&
-                           tested_.error->code() == OY_NOT_IMPLEMENTED;
+    // Nothing serves what it has called in turn.
+    const bool gives_way =
+        subject_.passes_calls_on() && tested_.error && tested_.error->code() == OY_NOT_IMPLEMENTED;
     if (!tested_.declined && !gives_way) {
       ask_references();
       verdict = tested_.error ? judge_error() : judge_results();
@@ -107,6 +121,7 @@ class Trial {
       return {"unchecked", "", kNoRealKernel};  // unless fake tensors do better
     }
     if (reference_ != nullptr && reference_->error && inputs_.expected.empty()) return {"refused"};
+    if (tested_.error->code() == OY_OUT_OF_MEMORY) return {"unchecked", "", tested_.error->what()};
     // A guess may hold values that the operator refuses, which only a reference with data can tell.
     if (case_.is_guessed && (reference_ == nullptr || !reference_->target().has_data())) {
       return {"unchecked", "", "it refuses the samples guessed from its schema; see --samples"};
@@ -117,7 +132,8 @@ class Trial {
   Verdict judge_results() const {
     if (reference_ != nullptr && reference_->error) {
       // A kernel may refuse them for their values, and a program holds no pattern that fails.
-      if (is_pattern_ || (!is_bundled_ && subject_.target.device == Device::meta())) {
+      if (is_pattern_ || case_.is_variation ||
+          (!is_bundled_ && subject_.target.device == Device::meta())) {
         return {"unchecked", "", authority_ + " refuses its samples"};
       }
       throw Fault("accepts", "it gave a result for a call that {} refuses: {}", authority_,
@@ -130,9 +146,13 @@ class Trial {
               "there is nothing to compare with; give the operator CPU and Meta kernels, or "
               "expected results in --samples"};
     }
-    Accuracy accuracy = inputs_.accuracy;
-    if (is_pattern_) accuracy.calls = calls_in(*reference_->target().kernel);
-    Comparison with_reference(accuracy, bundled_, authority_ + "'s");
+    const Accuracy accuracy = accuracy_for_reference();
+    std::optional<Sensitivity> sensitivity;
+    if (reference_ != nullptr && reference_->target().has_data()) {
+      sensitivity.emplace(reference_->target(), inputs_, bundled_);
+    }
+    Comparison with_reference(accuracy, bundled_, authority_ + "'s",
+                              sensitivity ? &*sensitivity : nullptr);
     if (is_pattern_) {
       with_reference.of_results(tested_, reference_->results);
     } else if (reference_ != nullptr) {
@@ -145,7 +165,23 @@ class Trial {
     for (const NamedTensor& result : tested_.result_tensors()) {
       elements = std::max(elements, result.tensor.numel());
     }
-    return {"passed", "", "", with_reference.saw_values() || with_expected.saw_values(), elements};
+    const bool saw_values = with_reference.saw_values() || with_expected.saw_values();
+    return {.outcome = "passed",
+            .saw_values = saw_values,
+            .elements = elements,
+            .is_repeatable = saw_values && !accuracy.has_open_ties,
+            .has_host_tensors = !inputs_.staying_on_cpu.empty()};
+  }
+
+  Accuracy accuracy_for_reference() const {
+    Accuracy accuracy = inputs_.accuracy;
+    if (reference_ == nullptr) return accuracy;
+    if (is_pattern_) accuracy.calls = calls_in(*reference_->target().kernel);
+    // Such a reference rounds the result of each operator that it calls.
+    accuracy.rounds_steps |= is_pattern_ || !has_cpu_kernel(*reference_->target().op);
+    accuracy.uninitialised |= check_if_random(tested_, *reference_, inputs_, bundled_);
+    accuracy.has_open_ties = accuracy.has_open_ties && has_equal_elements(inputs_, bundled_);
+    return accuracy;
   }
 
   const Case& case_;
@@ -207,6 +243,7 @@ Verdict judge(const Case& given) {
   } catch (const Fault& fault) {
     return failure_for(fault, given.subject.target, given.inputs);
   } catch (const Error& error) {
+    if (error.code() == OY_OUT_OF_MEMORY) return {"unchecked", "", error.what()};
     return {"failed", "error",
             fmt::format("its tensors could not be placed or read back: {}", error.what())};
   }

@@ -8,13 +8,16 @@
 
 namespace opyard::cli::conform {
 
+// Says what runs next, to follow "it crashed": "in the backward".
+using Announce = std::function<void(const std::string&)>;
+
 struct Case {
   const Subject& subject;
   const Inputs& inputs;
   bool is_guessed;
+  bool is_variation;
   const RuntimeRef& bundled;
-  // Says what runs next, to follow "it crashed": "in the backward".
-  std::function<void(const std::string&)> announce;
+  Announce announce;
 };
 
 struct Verdict {
@@ -23,8 +26,10 @@ struct Verdict {
   std::string kind;     // of the fault, or else of a note
   std::string message;  // what is wrong, or why nothing was checked
   bool saw_values = false;
-  int64_t elements = 0;  // of its largest tensor
-  std::string note;      // what is worth knowing, but no fault
+  int64_t elements = 0;           // of its largest tensor
+  std::string note;               // what is worth knowing, but no fault
+  bool is_repeatable = false;     // whether it must give the same values each time
+  bool has_host_tensors = false;  // among its arguments
 };
 
 }  // namespace opyard::cli::conform

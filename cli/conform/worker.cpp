@@ -5,9 +5,12 @@
 
 #include <algorithm>
 
+#include "cli/conform/advice.hpp"
+#include "cli/conform/curriculum.hpp"
 #include "cli/conform/supervisor.hpp"
 #include "cli/conform/trial.hpp"
 #include "cli/report/usage_error.hpp"
+#include "core/call/fallback_policy.hpp"
 #include "core/support/abi.hpp"
 #include "loader/system/message.hpp"
 
@@ -26,16 +29,16 @@ namespace opyard::loader {
 
 OPYARD_SENT_FIELDS(cli::conform::Job::SampleFile, it.text)
 OPYARD_SENT_FIELDS(cli::conform::Job, it.manifest.text, it.sample_files, it.device, it.seed,
-                   it.is_quick)
-OPYARD_SENT_FIELDS(cli::conform::Gap, it.op, it.key, it.served)
+                   it.is_quick, it.checks_decompositions)
+OPYARD_SENT_FIELDS(cli::conform::Gap, it.op, it.key, it.served, it.calls)
 OPYARD_SENT_FIELDS(cli::conform::Outline::Item, it.op, it.key, it.device, it.source,
-                   it.why_unchecked, it.fault_kind, it.fault, it.samples)
-OPYARD_SENT_FIELDS(cli::conform::Outline, it.plugin, it.path, it.devices, it.subjects, it.gaps)
-OPYARD_SENT_FIELDS(cli::conform::Question, it.subject, it.sample, it.wants_timing)
+                   it.why_unchecked, it.may_go_unchecked, it.fault_kind, it.fault)
+OPYARD_SENT_FIELDS(cli::conform::Outline, it.plugin, it.path, it.devices, it.subjects)
+OPYARD_SENT_FIELDS(cli::conform::Question, it.kind, it.subject, it.sample)
 OPYARD_SENT_FIELDS(cli::conform::Verdict, it.outcome, it.kind, it.message, it.saw_values,
                    it.elements, it.note)
 OPYARD_SENT_FIELDS(cli::conform::Timing, it.arguments, it.seconds, it.cpu_seconds)
-OPYARD_SENT_FIELDS(cli::conform::Answer, it.verdict, it.timing)
+OPYARD_SENT_FIELDS(cli::conform::Answer, it.verdict, it.timing, it.samples, it.unvaried, it.gaps)
 OPYARD_SENT_FIELDS(cli::conform::Reply, it.outline, it.answer, it.error, it.code)
 
 }  // namespace opyard::loader
@@ -50,13 +53,12 @@ using Seconds = std::chrono::duration<double>;
 
 // --timeout is for kernels, and may be too short to load plugins in.
 constexpr Seconds kLeastToLoad{60};
-constexpr int64_t kMostQuickElements = 30'000;
-constexpr size_t kFixedArguments = 3;
+constexpr size_t kFixedArguments = 4;
 constexpr char kStageMark = '>';  // begins such a line, which is plain text
 
 std::vector<std::string> arguments_for(const Job& job) {
   std::vector<std::string> arguments = {kWorkerFlag, job.plugin, job.manifest.name,
-                                        job.manifest.folder.string()};
+                                        job.manifest.folder.string(), job.workload};
   for (const Job::SampleFile& file : job.sample_files) arguments.push_back(file.path);
   return arguments;
 }
@@ -66,6 +68,7 @@ Job job_from(const std::string& line, const std::vector<std::string>& arguments)
   job.plugin = arguments.at(0);
   job.manifest.name = arguments.at(1);
   job.manifest.folder = arguments.at(2);
+  job.workload = arguments.at(3);
   for (size_t i = 0; i < job.sample_files.size(); ++i) {
     job.sample_files[i].path = arguments.at(kFixedArguments + i);
   }
@@ -73,22 +76,23 @@ Job job_from(const std::string& line, const std::vector<std::string>& arguments)
 }
 
 Outline outline_of(const Plan& plan) {
-  Outline outline{plan.plugin.name, plan.plugin.path, plan.devices, {}, plan.gaps};
+  Outline outline{plan.plugin.name, plan.plugin.path, plan.devices};
   for (const Subject& subject : plan.subjects) {
-    outline.subjects.push_back({subject.target.op->full_name, subject.key,
+    const core::OperatorEntry* op = subject.target.op;
+    outline.subjects.push_back({op != nullptr ? op->full_name : subject.name, subject.key,
                                 to_string(&core::kHost, subject.target.device), subject.source,
-                                subject.why_unchecked, subject.fault_kind, subject.fault});
-    for (const Sample& each : subject.samples) outline.subjects.back().samples.push_back(each.text);
+                                subject.why_unchecked, subject.may_go_unchecked, subject.fault_kind,
+                                subject.fault});
   }
   return outline;
 }
 
-Answer timing_of(const Subject& subject, const Sample& sample, const Inputs& inputs) {
+Answer timing_of(const Subject& subject, const Inputs& inputs) {
   const auto on_cpu = std::ranges::find(subject.references, Device::cpu(),
                                         [](const Reference& each) { return each.target.device; });
   Answer answer;
   try {
-    answer.timing = {sample.text, time_of(subject.target, inputs)};
+    answer.timing = {"", time_of(subject.target, inputs)};
     if (on_cpu != subject.references.end()) {
       answer.timing->cpu_seconds = time_of(on_cpu->target, inputs);
     }
@@ -98,28 +102,37 @@ Answer timing_of(const Subject& subject, const Sample& sample, const Inputs& inp
   return answer;
 }
 
-Answer answer_to(const Question& question, const Plan& plan, const Job& job,
-                 loader::ParentChannel& parent) {
-  const RuntimeRef bundled(&core::kHost, plan.bundled.get());
-  const Subject& subject = plan.subjects.at(question.subject);
-  const Sample& sample = subject.samples.at(question.sample);
-  Inputs inputs = make_inputs(sample, subject.target.schema(), job.seed, bundled);
-  if (sample.guessed &&
-      std::ranges::count(subject.target.op->definition->tags, "nondeterministic_seeded") > 0) {
-    inputs.accuracy.uninitialised = true;
+Answer answer_to(const Question& question, Curriculum& curriculum) {
+  // The manifest's `cpu_fallback` is for programs. Here it would hide what is to be checked.
+  const core::OneTimeWork may_pass_through_the_host;
+  if (question.kind == Question::Kind::Time) {
+    return timing_of(curriculum.subject(), curriculum.inputs_of(question.sample));
   }
-  if (question.wants_timing) return timing_of(subject, sample, inputs);
-  if (job.is_quick && inputs.accuracy.most_elements > kMostQuickElements) return {{"not_run"}};
-  const auto announce = [&](const std::string& stage) { parent.send(kStageMark + stage); };
-  return {judge({subject, inputs, sample.guessed, bundled, announce})};
+  if (question.kind != Question::Kind::NextRound) {
+    return {curriculum.try_sample(question.sample, question.kind == Question::Kind::Rehearse)};
+  }
+  Answer answer{.samples = curriculum.next_round()};
+  if (answer.samples.empty()) answer.unvaried = curriculum.unvaried_arguments();
+  return answer;
 }
 
 void serve(loader::ParentChannel& parent, const std::vector<std::string>& arguments) {
   const Job job = job_from(parent.receive().value(), arguments);
   const Plan plan = make_plan(job);
   parent.send(to_line(Reply{.outline = outline_of(plan)}));
+  const Announce announce = [&](const std::string& stage) { parent.send(kStageMark + stage); };
+  std::optional<Curriculum> curriculum;
   for (auto line = parent.receive(); line && !line->empty(); line = parent.receive()) {
-    parent.send(to_line(Reply{.answer = answer_to(from_line<Question>(*line), plan, job, parent)}));
+    const auto question = from_line<Question>(*line);
+    if (question.kind == Question::Kind::Advise) {
+      parent.send(to_line(Reply{.answer = {.gaps = find_gaps(plan, job.workload)}}));
+      continue;
+    }
+    const Subject& subject = plan.subjects.at(question.subject);
+    if (!curriculum || &curriculum->subject() != &subject) {
+      curriculum.emplace(plan, job, subject, announce);
+    }
+    parent.send(to_line(Reply{.answer = answer_to(question, *curriculum)}));
   }
 }
 

@@ -17,28 +17,32 @@ struct Outline {
     std::string device;
     std::string source;
     std::string why_unchecked;
+    bool may_go_unchecked = false;
     std::string fault_kind;
     std::string fault;
-    std::vector<std::string> samples;
   };
 
   std::string plugin;
   std::string path;
   std::vector<std::string> devices;
   std::vector<Item> subjects;
-  std::vector<Gap> gaps;
 };
 
-// Subjects and samples are numbered from 0, as in the outline.
+// Subjects and samples are numbered from 0. The child forgets a subject's rounds at the next one.
 struct Question {
+  enum class Kind { NextRound, Try, Rehearse, Time, Advise };
+
+  Kind kind = Kind::NextRound;
   size_t subject = 0;
   size_t sample = 0;
-  bool wants_timing = false;
 };
 
 struct Answer {
   Verdict verdict;  // if a timing was wanted, why there is none
   std::optional<Timing> timing;
+  std::vector<std::string> samples;   // of the next round
+  std::vector<std::string> unvaried;  // the arguments that are, if there is no next round
+  std::vector<Gap> gaps;
   bool is_fatal = false;  // the child is lost
 };
 

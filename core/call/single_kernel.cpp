@@ -20,8 +20,9 @@ oy_error* note_decline(const oy_call* /*call*/, const oy_value* /*arguments*/,
 
 // A copy of the operator's table in which only this kernel is left. Meta stays as it is for a
 // kernel of another backend, which may need it for prepare_results().
-Table table_of(const Kernel& kernel, const Kernel& last_resort, const KeyLayout& layout) {
-  Table table = *kernel.op->table.load(std::memory_order_acquire);
+Table table_of(const OperatorEntry& op, const Kernel& kernel, const Kernel& last_resort,
+               const KeyLayout& layout) {
+  Table table = *op.table.load(std::memory_order_acquire);
   const auto start = static_cast<uint32_t>(table.candidates.size());
   table.candidates.insert(table.candidates.end(), {&kernel, &last_resort, table.candidates[0]});
   for (const Key* key : layout.keys) {
@@ -35,9 +36,9 @@ Table table_of(const Kernel& kernel, const Kernel& last_resort, const KeyLayout&
 
 }  // namespace
 
-oy_error* call_only(const Kernel& kernel, std::span<const oy_value> arguments, oy_value* results,
-                    Offer* offer) {
-  Runtime& runtime = Runtime::from(kernel.op->runtime);
+oy_error* call_only(const OperatorEntry& op, const Kernel& kernel,
+                    std::span<const oy_value> arguments, oy_value* results, Offer* offer) {
+  Runtime& runtime = Runtime::from(op.runtime);
   Kernel last_resort;
   last_resort.function = note_decline;
   last_resort.flags = OY_KERNEL_MIXED_DEVICES;
@@ -51,13 +52,13 @@ oy_error* call_only(const Kernel& kernel, std::span<const oy_value> arguments, o
     if (kernel.key->slot >= 0) {
       steering = {kEveryCall | bit(kernel.key->slot), ~kAllKeys | bits(0, kernel.key->slot + 1)};
     }
-    return table_of(kernel, last_resort, registry.layout());
+    return table_of(op, kernel, last_resort, registry.layout());
   });
   table.stops |= kBackendKeys | (steering.added & kAllKeys);
 
   Offer* const outer = std::exchange(thread.offer, offer);
-  oy_error* outcome = bind_and_enter(*kernel.op, &table, arguments, nullptr,
-                                     {results, table.result_count}, steering);
+  oy_error* outcome =
+      bind_and_enter(op, &table, arguments, nullptr, {results, table.result_count}, steering);
   thread.offer = outer;
   if (outcome == nullptr || outcome->code != kDeclinedAlone) return outcome;
   free_error(outcome);

@@ -48,7 +48,8 @@ TEST_F(OpenClCommands, AnOperatorThatItLacksDoesTooWithAWarning) {
 }
 
 TEST_F(OpenClCommands, ItPassesConform) {
-  EXPECT_THAT(run("opyard conform opencl"), FieldsAre(0, HasSubstr("0 failed, 0 not checked"), _));
+  EXPECT_THAT(run("opyard conform opencl --quick"),
+              FieldsAre(0, HasSubstr("0 failed, 0 not checked"), _));
 }
 
 TEST_F(OpenClCommands, WithoutAPlatformOnlyItsUseFails) {

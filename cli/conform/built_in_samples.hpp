@@ -1,5 +1,7 @@
-// Made by CMake from the .samples files in cli/conform and plugins.
+// The text of the .samples files in cli/conform and plugins.
 #pragma once
+
+#include <span>
 
 namespace opyard::cli::conform {
 
@@ -9,7 +11,6 @@ struct BuiltInFile {
 };
 
 // In this order, a file uses only the sets that it or an earlier one defines.
-inline constexpr BuiltInFile kBuiltInSamples[] = {
-@OPYARD_SAMPLES@};
+std::span<const BuiltInFile> built_in_samples();
 
 }  // namespace opyard::cli::conform
