@@ -186,7 +186,7 @@ static oy_error* copy(void* state, const oy_copy* request) {
   size_t to_offset = request->to_offset;
   if (has_fault(self, "copy_cut") && bytes > DMA_BYTES) bytes = DMA_BYTES;
   if (has_fault(self, "copy_offset") && !to_host) to_offset %= DMA_BYTES;
-  char* to = (to_host ? request->to : address_of(self, request->to)) + to_offset;
+  char* to = (to_host ? (char*)request->to : address_of(self, request->to)) + to_offset;
   const char* from = from_host ? request->from : address_of(self, request->from);
   from += request->from_offset;
   if (has_fault(self, "shared_bounce") && from_host && bytes <= BOUNCE_BYTES) {
