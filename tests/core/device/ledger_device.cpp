@@ -56,16 +56,17 @@ void LedgerDevice::add_to(const Library& library, const std::string& type, bool 
       .event_free = [](void*, int32_t, void* event) { delete static_cast<Mark*>(event); },
   };
   library.add_device_type(type, driver);
-  library.impl("aten::cat", type, [this](const Call& call, TensorList parts, int64_t) {
-    int64_t count = 0;
-    for (const Tensor& part : parts) {
-      enqueue(call.stream(), part);
-      count += part.numel();
-    }
-    Tensor whole = parts[0].new_empty({count});
-    enqueue(call.stream(), whole);
-    return whole;
-  });
+  library.impl("aten::cat", type,
+               [this](const Call& call, const std::vector<Tensor>& parts, int64_t) {
+                 int64_t count = 0;
+                 for (const Tensor& part : parts) {
+                   enqueue(call.stream(), part);
+                   count += part.numel();
+                 }
+                 Tensor whole = parts[0].new_empty({count}, parts[0].dtype());
+                 enqueue(call.stream(), whole);
+                 return whole;
+               });
 }
 
 oy_error* LedgerDevice::allocate(size_t bytes, void** block) {
