@@ -58,7 +58,9 @@ constexpr float kHighestFloat = std::numeric_limits<float>::max();
 
 template <class T>
 HWY_INLINE Vector<T> apply_to_vector(element::Sin /*function*/, Vector<T> x) {
-  return mended<element::Sin>(hn::Sin(hn::ScalableTag<T>(), x), x, -kHighestAngle, kHighestAngle);
+  // Highway's gives 0 for -0.
+  const auto sine = hn::IfThenElse(hn::Eq(x, splat(T{0})), x, hn::Sin(hn::ScalableTag<T>(), x));
+  return mended<element::Sin>(sine, x, -kHighestAngle, kHighestAngle);
 }
 
 template <class T>
