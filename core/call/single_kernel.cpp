@@ -26,8 +26,9 @@ Table table_of(const OperatorEntry& op, const Kernel& kernel, const Kernel& last
   const auto start = static_cast<uint32_t>(table.candidates.size());
   table.candidates.insert(table.candidates.end(), {&kernel, &last_resort, table.candidates[0]});
   for (const Key* key : layout.keys) {
-    const bool serves_it = key->kind == KeyKind::Backend || key->kind == KeyKind::Undefined;
-    if (key == kernel.key || (kernel.only_calls() && serves_it)) {
+    const bool is_backend = key->kind == KeyKind::Backend || key->kind == KeyKind::Undefined;
+    if (key == kernel.key || (kernel.is_composite && is_backend) ||
+        (kernel.is_decomposition && key->is_added_device())) {
       table.starts.at(entry_of(*key)) = start;
     }
   }
