@@ -1,4 +1,5 @@
 // The activations of neural networks, and their derivatives.
+#include <cmath>
 #include <numbers>
 
 #include "aten/decompositions/pointwise.hpp"
@@ -36,6 +37,21 @@ Term elu_by_expm1(const Operands& in) {
   return where(less(0, x), x * scale, expm1(x * in.parameter(2)) * (in.parameter(0) * scale));
 }
 
+// The next two are for a device without bool tensors. The differences keep a -0.
+Term elu_by_clamping(const Operands& in) {
+  const Term x = in[0];
+  const double scale = in.parameter(1);
+  const double depth = in.parameter(0) * scale;
+  if (!std::isfinite(depth * in.parameter(2))) return decline;
+  const Term below = expm1(clamp(x, nullopt, 0) * in.parameter(2)) * depth;
+  return below - (0 - clamp(x, 0, nullopt) * scale);
+}
+
+Term leaky_relu_by_clamping(const Operands& in) {
+  if (!std::isfinite(in.parameter(0))) return decline;
+  return clamp(in[0], nullopt, 0) * in.parameter(0) - (0 - clamp(in[0], 0, nullopt));
+}
+
 Term softplus_by_log1p(const Operands& in) {
   const Term x = in[0];
   const Term scaled = x * in.parameter(0);
@@ -58,6 +74,7 @@ void add_rectifier_routes(Routes& routes) {
   });
   routes.add("threshold_backward", Needs(kFloats).own({kCopy}).wide({kLe, kWhere}),
              [](In in) { return where(at_most(in[0], in.parameter(0)), 0, in[1]); });
+  routes.add("leaky_relu", Needs(kFloats).own({"clamp", kAdd, kMul}), leaky_relu_by_clamping);
   routes.add("leaky_relu", Needs(kFloats).own({kLt, kWhere, kMul}),
              [](In in) { return where(less(0, in[0]), in[0], in[0] * in.parameter(0)); });
   routes.add("_prelu_kernel", Needs(kFloats).own({kLt, kWhere, kMul, kCopy}),
@@ -84,6 +101,7 @@ void add_activation_routes(Routes& routes) {
   routes.add("gelu", floats({"erf", "sigmoid", kAdd, kMul}), gelu_by_erf);
   routes.add("gelu_backward", floats({"erf", "exp", "sigmoid", kAdd, kMul}).own({kCopy}),
              gelu_slope);
+  routes.add("elu", floats({"expm1", "clamp", kAdd, kMul}), elu_by_clamping);
   routes.add("elu", floats({"expm1", kMul, kLt, kWhere}), elu_by_expm1);
   routes.add("softplus", floats({"exp", "log1p", kMul, kDiv, kLt, kWhere}), softplus_by_log1p);
   routes.add("mish", floats({"exp", "log1p", "tanh", kMul}), [](In in) {

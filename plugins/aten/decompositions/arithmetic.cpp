@@ -254,6 +254,9 @@ void add_maths_routes(Routes& routes) {
 
 void add_rounding_routes(Routes& routes) {
   using In = const Operands&;
+  for (const char* name : {"round", "floor", "ceil", "trunc"}) {
+    routes.add(name, Needs(kIntegers).own({kAdd}), [](In in) { return in[0] + 0; });
+  }
   routes.add("round", Needs(kFloats).wide({kAdd, kMul, "abs", kEq, kLt, kWhere}), round_by_adding);
   routes.add("floor", Needs(kFloats).own({"round", kAdd, kLt, kWhere}), floor_by_round);
   routes.add("floor", Needs(kFloats).own({"ceil", kMul}),

@@ -137,15 +137,17 @@ void decompose_gathers(const Definer& define) {
     return Needs(kAllKinds).own({name, kCopy}).argument(index, {Int64, Int32});
   };
   const char* select = "index_select";
-  define.decomposition("embedding", embedding_by_selecting, by(select, 1));
+  define.decomposition("embedding", embedding_by_selecting, by(select, 1).in(Int64, {kCopy}));
   define.decomposition("gather", gather_by_selecting,
                        by(select, 2).in(Int64, {select, kArange, kAdd, kCopy, kFill}));
   define.decomposition("index.Tensor", index_by_selecting,
                        by(select, 1).in(Int64, {select, kArange, kAdd, kLt, kWhere, kCopy, kFill}));
   define.decomposition(select, index_select_by<select_by_index>,
                        by("index.Tensor", 2).in(Int64, {kLt, kWhere, kCopy, kFill}));
-  define.decomposition(select, index_select_by<select_elements>, by("gather", 2).own({kFill}));
-  define.decomposition(select, index_select_by<select_rows>, by("embedding", 2).own({kFill}));
+  define.decomposition(
+      select, index_select_by<select_elements>,
+      Needs(kAllKinds).own({"gather"}).in(Int64, {kFill}).argument(2, {Int64, Int32}));
+  define.decomposition(select, index_select_by<select_rows>, by("embedding", 2).in(Int64, {kFill}));
 }
 
 }  // namespace opyard::aten::decomposed

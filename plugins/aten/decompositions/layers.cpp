@@ -26,17 +26,22 @@ Tensor softmax_slope(const Ops& ops, const Tensor& grad_output, const Tensor& ou
   return as_result(ops, (share * (grad - total)).tensor(), wanted);
 }
 
-// Takes the mean away before it squares, so that a large mean costs no digits.
 struct Moments {
-  Moments(const Term& x, IntList dims)
-      : mean(x.apply(&Ops::mean, dims, true)),
-        centred(x - mean),
-        variance((centred * centred).apply(&Ops::mean, dims, true)) {}
-
   Term mean;
   Term centred;
   Term variance;
 };
+
+// It takes the mean away before it squares, and then also what that mean had rounded away. So a
+// large mean costs no digits, and elements that are all the same become 0.
+Moments moments_of(const Term& x, IntList dims) {
+  const auto mean_of = [&](const Term& terms) { return terms.apply(&Ops::mean, dims, true); };
+  const Term rough_mean = mean_of(x);
+  const Term shifted = x - rough_mean;
+  const Term rest = mean_of(shifted);
+  const Term centred = shifted - rest;
+  return {rough_mean + rest, centred, mean_of(centred * centred)};
+}
 
 // One call of a normalisation. Its parameters are seen with `sizes`, to broadcast to the input.
 class Normalizer {
@@ -85,7 +90,7 @@ OrDecline<Triple> layer_norm_by_means(const Ops& ops, const Tensor& input,
   DimList dims;
   for (int64_t back = 1; back <= std::ssize(normalized_shape); ++back) dims.push_back(-back);
   return Normalizer(ops, plan, plain(normalized_shape))
-      .results(Moments({ops, ops.widened(input)}, dims));
+      .results(moments_of({ops, ops.widened(input)}, dims));
 }
 
 Triple group_norm_by_means(const Ops& ops, const Tensor& input, const OptionalTensor& weight,
@@ -95,7 +100,7 @@ Triple group_norm_by_means(const Ops& ops, const Tensor& input, const OptionalTe
       rules::group_norm(input, weight, bias, batch, channels, rest, groups, eps);
   const Tensor x = ops.reshape(ops.widened(input), DimList{batch, groups, channels / groups, rest});
   return Normalizer(ops, plan, DimList{groups, channels / groups, 1})
-      .results(Moments({ops, x}, DimList{2, 3}));
+      .results(moments_of({ops, x}, DimList{2, 3}));
 }
 
 OrDecline<Triple> normalize_batch(const Ops& ops, const rules::BatchNorm& plan) {
@@ -113,7 +118,7 @@ OrDecline<Triple> normalize_batch(const Ops& ops, const rules::BatchNorm& plan) 
   }
   DimList dims{0};
   for (int64_t dim = 2; dim < input.dim(); ++dim) dims.push_back(dim);
-  const Moments moments(x, dims);
+  const Moments moments = moments_of(x, dims);
   const auto move = [&](const Tensor* running, const Term& measured) {
     if (running == nullptr) return;
     const Term moved = norm.parameter(*running) * (1 - plan.momentum) + measured * plan.momentum;

@@ -11,8 +11,10 @@ Term negation(const Term& truth) { return truth.apply(&Ops::logical_not); }
 Term both(const Term& a, const Term& b) { return Term::binary(&Ops::logical_and, a, b); }
 Term either(const Term& a, const Term& b) { return Term::binary(&Ops::logical_or, a, b); }
 
+// Only a single element can be promoted to a narrower dtype, in which it may be 0.
 Term truth_of(const Operands& in, size_t input) {
-  const Tensor given = in.as_given(input).tensor();
+  Tensor given = in.as_given(input).tensor();
+  if (given.dim() == 0 && given.dtype() != DType::Bool) given = in[input].tensor();
   if (!is_host_scalar(given)) return {in.ops, in.ops.as(given, DType::Bool)};
   return {in.ops, host_scalar(in.ops, value_of(given), DType::Bool)};
 }
@@ -20,6 +22,11 @@ Term truth_of(const Operands& in, size_t input) {
 template <Term::Which kOp>
 Term of_truths(const Operands& in) {
   return Term::binary(kOp, truth_of(in, 0), truth_of(in, 1));
+}
+
+// For a device that can do nothing with truth values but cast them. It is 0 or 1.
+Term truth_as_float(const Operands& in, size_t input) {
+  return {in.ops, in.ops.as(truth_of(in, input).tensor(), DType::Float32)};
 }
 
 template <Term::Which kOp>
@@ -42,11 +49,11 @@ void add_comparison_routes(Routes& routes) {
   constexpr DType kTruth = DType::Bool;
   const auto by = [](Needs::Names names) { return Needs(kAllKinds).own(names); };
   // No comparison is the negation of another, because all but ne are false for NaN.
-  routes.add(kLt, by({kLe}).in(kTruth, {"logical_and", "logical_not", kCopy}),
+  routes.add(kLt, by({kLe}).in(kTruth, {"logical_and", "logical_not"}),
              [](In in) { return both(at_most(in[0], in[1]), negation(at_most(in[1], in[0]))); });
   routes.add(kLe, by({kLt, kEq}).in(kTruth, {"logical_or"}),
              [](In in) { return either(less(in[0], in[1]), equal(in[0], in[1])); });
-  routes.add(kEq, by({kLe}).in(kTruth, {"logical_and", kCopy}),
+  routes.add(kEq, by({kLe}).in(kTruth, {"logical_and"}),
              [](In in) { return both(at_most(in[0], in[1]), at_most(in[1], in[0])); });
   routes.add(kEq, by({"ne.Tensor"}).in(kTruth, {"logical_not"}),
              [](In in) { return negation(same_order<&Ops::ne>(in)); });
@@ -70,6 +77,8 @@ void add_truth_routes(Routes& routes) {
   const auto by = [](Needs::Names names) {
     return Needs(kAllKinds).own({kCopy}).in(DType::Bool, {kCopy}).in(DType::Bool, names);
   };
+  const auto by_float = [&](const char* name) { return by({}).in(DType::Float32, {name, kCopy}); };
+  routes.add("logical_not", by_float(kAdd), [](In in) { return truth_as_float(in, 0) - 1; });
   routes.add("logical_not", by({kWhere}), [](In in) {
     return truth_of(in, 0).apply(&Ops::where, in.ops.number(false), in.ops.number(true));
   });
@@ -77,11 +86,15 @@ void add_truth_routes(Routes& routes) {
              [](In in) { return truth_of(in, 0).apply(&Ops::bitwise_not); });
   routes.add("logical_not", Needs(kAllKinds).own({kEq}), [](In in) { return equal(in[0], 0); });
 
+  routes.add("logical_and", by_float(kMul),
+             [](In in) { return truth_as_float(in, 0) * truth_as_float(in, 1); });
   routes.add("logical_and", by({"logical_or", "logical_not"}), of_negations<&Ops::logical_or>);
   routes.add("logical_and", by({kMul}), of_truths<&Ops::mul>);
   routes.add("logical_and", by({kWhere}),
              [](In in) { return where(truth_of(in, 0), truth_of(in, 1), 0); });
   routes.add("logical_and", by({"bitwise_and.Tensor"}), of_truths<&Ops::bitwise_and>);
+  routes.add("logical_or", by_float(kAdd),
+             [](In in) { return truth_as_float(in, 0) + truth_as_float(in, 1); });
   routes.add("logical_or", by({"logical_and", "logical_not"}), of_negations<&Ops::logical_and>);
   routes.add("logical_or", by({kAdd}), of_truths<&Ops::add>);
   routes.add("logical_or", by({kWhere}),
@@ -200,6 +213,8 @@ void add_selection_routes(Routes& routes) {
                  .in(DType::Bool, {"logical_not"})
                  .argument(0, {DType::Bool}),
              where_by_masked_fill);
+  routes.add(kWhere, Needs(kBool).own({"logical_and", "logical_or", "logical_not"}),
+             [](In in) { return either(both(in[0], in[1]), both(negation(in[0]), in[2])); });
   routes.add("masked_fill.Scalar", all({kWhere, kCopy}).argument(1, {DType::Bool}), [](In in) {
     return where(in.as_given(1), in.constant(in.plan.parameters[0]), in[0]);
   });

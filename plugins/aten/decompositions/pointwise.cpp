@@ -61,6 +61,7 @@ optional<Routes::Route> widening_route(const char* name, const rules::FunctionFa
     if (is_floating(dtype) ? element_size(dtype) == 2 : is_real) dtypes.push_back(dtype);
   }
   Needs needs = Needs(dtypes).wide({name});
+  if (function.gives_bool) needs.in(DType::Bool, {kCopy});  // widening may change the strides
   if (op == kWhere) needs.argument(0, {DType::Bool});
   if (op == "masked_fill.Scalar") needs.argument(1, {DType::Bool});
   return Routes::Route{nullptr, needs, Source()};

@@ -66,9 +66,9 @@ void decompose_products(const Definer& define) {
   constexpr auto kAddmm = rules::addmm<Tensor>;
   constexpr auto kBaddbmm = rules::baddbmm<Tensor>;
   define.decomposition("addmm", multiply_and_add<kAddmm, &Ops::mm, false>, by({"mm", kAdd}));
+  define.decomposition("addmm", addmm_by_baddbmm, by({"baddbmm"}));
   define.decomposition("addmm", multiply_and_add<kAddmm, &Ops::mm, true>,
                        Needs(kFloats).wide({"mm", kAdd}));
-  define.decomposition("addmm", addmm_by_baddbmm, by({"baddbmm"}));
   define.decomposition("baddbmm", multiply_and_add<kBaddbmm, &Ops::bmm, false>, by({"bmm", kAdd}));
   define.decomposition("baddbmm", multiply_and_add<kBaddbmm, &Ops::bmm, true>,
                        Needs(kFloats).wide({"bmm", kAdd}));

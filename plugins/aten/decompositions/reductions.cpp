@@ -101,7 +101,9 @@ Pair extreme_and_place(const Ops& ops, const Tensor& self, int64_t dim, bool kee
 template <Term::Which kCount, DType kDType>
 Tensor any_by_counting(const Ops& ops, const Tensor& self, optional<IntList> dims, bool keepdim) {
   const Reduction plan = rules::truth<common::element::Sum>(self, dims, keepdim);
-  if (self.numel() == 0) return ops.fill(Wanted(plan.output()).empty_beside(self), false);
+  if (self.numel() == 0) {
+    return as_reduced(ops, ops.fill(self.new_empty(plan.output().sizes, DType::Bool), false), plan);
+  }
   const Tensor truths = ops.as(self, DType::Bool);
   if (plan.reduced.none()) return copied_to_result(ops, truths, plan.output());
   const Tensor count = (ops.*kCount)(ops.as(truths, kDType), dims.value_or(IntList()), keepdim);

@@ -30,7 +30,6 @@ int64_t reach_of(const Axis& axis) { return (axis.kernel - 1) * axis.dilation; }
 struct Placement {
   int64_t total;
   int64_t front;
-  int64_t step = 1;
 };
 
 Tensor surrounded(const Ops& ops, const Tensor& image, const std::vector<Placement>& placements,
@@ -40,11 +39,10 @@ Tensor surrounded(const Ops& ops, const Tensor& image, const std::vector<Placeme
   for (const Placement& each : placements) sizes.push_back(each.total);
   if (common::same(image.sizes(), sizes)) return image;
   Tensor larger = ops.fill(image.new_empty(sizes, image.dtype()), value);
-  DimList strides(larger.strides());
+  const IntList strides = larger.strides();
   int64_t offset = larger.storage_offset();
   for (size_t i = 0; i < placements.size(); ++i) {
     offset += placements[i].front * strides[outer + i];
-    strides[outer + i] *= placements[i].step;
   }
   if (image.numel() > 0) ops.copy(larger.as_strided(image.sizes(), strides, offset), image);
   return larger;
@@ -75,35 +73,47 @@ DimList taps_of(const Axes& axes) {
   return dims;
 }
 
-// A transposed convolution is a plain one over the input with zeros between its elements.
-Tensor transposed_windows(const Ops& ops, const Tensor& input, Axes axes) {
-  std::vector<Placement> placements;
+// Each tap adds its product with the whole input to the places that it reaches. Along an axis of a
+// transposed convolution, `input` is the size of the result and `output` that of the image.
+void convolve_transposed(const Ops& ops, const Tensor& image, const Tensor& weight,
+                         const OptionalTensor& bias, const Axes& axes, int64_t groups,
+                         const Tensor& result) {
+  DimList sizes{result.size(1), result.size(0)};
+  DimList reached = sizes;
   for (const Axis& axis : axes) {
-    const int64_t length = std::max((axis.output - 1) * axis.stride + 1, axis.padding + axis.input);
-    placements.push_back({reach_of(axis) + length, reach_of(axis), axis.stride});
+    const int64_t end = (axis.output - 1) * axis.stride + reach_of(axis) + 1;
+    sizes.push_back(std::max(axis.padding + axis.input, end));
+    reached.push_back(axis.output);
   }
-  Tensor spread = surrounded(ops, input, placements, 0);
-  for (int64_t dim = 2; Axis & axis : axes) {
-    const int64_t length = axis.input + reach_of(axis);
-    spread = ops.narrow(spread, dim++, axis.padding, length);
-    axis = {length, axis.input, axis.kernel, 1, 0, axis.dilation};
-  }
-  return windows_of(ops, spread, axes, 0);
-}
-
-// Its weight has the taps reversed, and the channels of each group exchanged.
-Tensor transposed_weight(const Ops& ops, Tensor weight, int64_t groups) {
-  for (int64_t dim = 2; dim < weight.dim(); ++dim) {
-    const Tensor reversed = opyard::empty_like(weight);
-    for (int64_t tap = 0; tap < weight.size(dim); ++tap) {
-      ops.copy(ops.select(reversed, dim, tap), ops.select(weight, dim, -1 - tap));
+  Tensor totals = ops.fill(image.new_empty(sizes, image.dtype()), 0);
+  const int64_t depth = image.size(1) / groups;
+  const int64_t taps = common::element_count(weight.sizes().last(axes.size()));
+  const int64_t places = common::element_count(reached.span().subspan(1));
+  const Tensor columns = ops.reshape(ops.transpose(image, 0, 1), DimList{groups, depth, places});
+  const Tensor filters =
+      ops.transpose(ops.reshape(weight, DimList{groups, depth, weight.size(1), taps}), 1, 2);
+  for (int64_t tap = 0; tap < taps; ++tap) {
+    DimList strides(totals.strides());
+    int64_t offset = totals.storage_offset();
+    int64_t rest = tap;
+    for (size_t i = axes.size(); i-- > 0; rest /= axes[i].kernel) {
+      offset += rest % axes[i].kernel * axes[i].dilation * strides[2 + i];
+      strides[2 + i] *= axes[i].output > 1 ? axes[i].stride : 1;
     }
-    weight = reversed;
+    const Tensor part = totals.as_strided(reached, strides, offset);
+    const Tensor products = ops.bmm(ops.select(filters, 3, tap), columns);
+    ops.copy(part, ops.add(part, ops.view(products, reached)));
   }
-  const DimList grouped{groups, weight.size(0) / groups, weight.size(1), -1};
-  return ops.transpose(ops.view(weight, grouped), 1, 2);
+  for (int64_t dim = 2; const Axis& axis : axes) {
+    totals = ops.narrow(totals, dim++, axis.padding, axis.input);
+  }
+  DimList line(sizes.size(), 1);
+  line[0] = sizes[0];
+  ops.copy(ops.transpose(result, 0, 1), bias ? ops.add(totals, ops.view(*bias, line)) : totals);
 }
 
+// `kWidens` is for the sums over the taps of a transposed convolution.
+template <bool kWidens>
 Tensor convolution_by_products(const Ops& ops, const Tensor& input, const Tensor& weight,
                                const OptionalTensor& bias, IntList stride, IntList padding,
                                IntList dilation, bool transposed, IntList output_padding,
@@ -114,11 +124,15 @@ Tensor convolution_by_products(const Ops& ops, const Tensor& input, const Tensor
   if (result.numel() == 0) return result;
   const int64_t rank = input.dim() - 2;
   const Axes axes = last_axes(plan.axes, rank);
-  const Tensor windows =
-      transposed ? transposed_windows(ops, input, axes) : windows_of(ops, input, axes, 0);
+  if (transposed) {
+    const auto ready = [&](const Tensor& tensor) { return kWidens ? ops.widened(tensor) : tensor; };
+    convolve_transposed(ops, ready(input), ready(weight), bias ? ready(*bias) : bias, axes, groups,
+                        result);
+    return result;
+  }
+  const Tensor windows = windows_of(ops, input, axes, 0);
   const int64_t per_group = result.size(1) / groups;
-  const Tensor filters = ops.reshape(transposed ? transposed_weight(ops, weight, groups) : weight,
-                                     DimList{groups, per_group, -1});
+  const Tensor filters = ops.reshape(weight, DimList{groups, per_group, -1});
   DimList order{1};  // the channels and taps, and then the images and windows
   for (int64_t dim = 0; dim < rank; ++dim) order.push_back(2 + rank + dim);
   order.push_back(0);
@@ -169,13 +183,25 @@ Tensor max_pool_without_indices(const Ops& ops, const Tensor& self, IntList kern
   return std::get<0>(pool.call<Pair>(self, kernel_size, stride, padding, dilation, ceil_mode));
 }
 
+// With dilation, a window's taps can all lie in the padding.
+bool has_empty_window(const Axis& axis) {
+  for (int64_t window = 0; window < axis.output; ++window) {
+    int64_t place = window * axis.stride - axis.padding;
+    if (place < 0) place = (place % axis.dilation + axis.dilation) % axis.dilation;
+    if (place >= axis.input) return true;
+  }
+  return false;
+}
+
 // As in PyTorch, the index is that of the first maximum, or else of the last NaN.
 template <size_t kRank>
-Pair max_pool_and_places(const Ops& ops, const Tensor& self, IntList kernel_size, IntList stride,
-                         IntList padding, IntList dilation, bool ceil_mode) {
+OrDecline<Pair> max_pool_and_places(const Ops& ops, const Tensor& self, IntList kernel_size,
+                                    IntList stride, IntList padding, IntList dilation,
+                                    bool ceil_mode) {
   const rules::Pooling plan =
       rules::max_pool<kRank>(self, kernel_size, stride, padding, dilation, ceil_mode);
   const Axes axes = last_axes(plan.axes, kRank);
+  if (std::ranges::any_of(axes, has_empty_window)) return decline;
   const DimList taps = taps_of(axes);
   const IntList plane = self.sizes().last(kRank);
   const int64_t count = common::element_count(plane);
@@ -187,8 +213,8 @@ Pair max_pool_and_places(const Ops& ops, const Tensor& self, IntList kernel_size
       where(equal(x, largest), places, static_cast<double>(count)).apply(&Ops::amin, taps, true);
   const Term last_nan = where(equal(x, x), -1, places).apply(&Ops::amax, taps, true);
   const Term index = where(equal(largest, largest), first, last_nan);
-  return {as_result(ops, ops.reshape(largest.tensor(), plan.result.sizes), plan.result),
-          as_result(ops, ops.reshape(index.tensor(), plan.result.sizes), plan.indices())};
+  return Pair{as_result(ops, ops.reshape(largest.tensor(), plan.result.sizes), plan.result),
+              as_result(ops, ops.reshape(index.tensor(), plan.result.sizes), plan.indices())};
 }
 
 template <size_t kRank>
@@ -263,8 +289,10 @@ void decompose_pooling(const Definer& define) {
 }  // namespace
 
 void decompose_windows(const Definer& define) {
-  define.decomposition("convolution", convolution_by_products,
-                       Needs(kNumbers).own({"bmm", "baddbmm", kCopy, kFill}));
+  const auto by = [](unsigned kinds) { return Needs(kinds).own({"bmm", "baddbmm", kCopy, kFill}); };
+  define.decomposition("convolution", convolution_by_products<false>, by(kNumbers).own({kAdd}));
+  define.decomposition("convolution", convolution_by_products<true>,
+                       by(kFloats).wide({"bmm", kAdd, kCopy, kFill}));
   decompose_pooling<2>(define);
   decompose_pooling<3>(define);
 }

@@ -64,7 +64,7 @@ class Chip {
     const auto run = [&](const auto&... on_chip) {
       const int64_t before = copies();
       Tensor result = aten(name, on_chip...);
-      EXPECT_EQ(copies(), before) << name;
+      EXPECT_TRUE(simulates || copies() == before) << name << " has had the driver copy";
       return result;
     };
     const Tensor expected = aten(name, args...);
@@ -80,7 +80,16 @@ class Chip {
     });
   }
 
+  // A kernel that has cpu do its work. It copies, and is listed among the fallbacks.
+  void add_simulated(const Library& library, const std::string& name) {
+    simulates = true;
+    library.impl(name, "chip", [](const Call& call, oy_value* results) {
+      return call.host()->devices->cpu_fallback(call.get(), call.arguments().data(), results);
+    });
+  }
+
   Runtime runtime;
+  bool simulates = false;
   std::map<std::string, int> declined;
 };
 
@@ -88,7 +97,8 @@ class Chip {
 void expect_layers_served(const Chip& chip, DType dtype) {
   const Tensor x = chip.aten("sub.Scalar", sample({2, 3, 4, 4}, dtype), 4);
   const Tensor row = sample({4}, dtype, 2);
-  for (const char* name : {"relu", "silu", "gelu", "tanh", "neg", "sigmoid", "square", "tril"}) {
+  for (const char* name :
+       {"relu", "silu", "gelu", "tanh", "neg", "sigmoid", "square", "tril", "leaky_relu", "elu"}) {
     chip.expect_served(name, x);
   }
   chip.expect_served("linear", x, sample({4, 4}, dtype, 3), row);
@@ -97,8 +107,24 @@ void expect_layers_served(const Chip& chip, DType dtype) {
   chip.expect_served("softmax.int", x, 1);
   chip.expect_served("scaled_dot_product_attention", x, x, x, None, 0.0, true);
   chip.expect_served("conv2d", x, sample({4, 3, 3, 3}, dtype), row, Ints{1, 1}, Ints{1, 1});
+  chip.expect_served("conv_transpose2d.input", x, sample({3, 2, 3, 3}, dtype), None, Ints{2, 2});
   chip.expect_served("max_pool2d", x, Ints{3, 3}, Ints{2, 2}, Ints{1, 1});
   chip.expect_served("adaptive_avg_pool2d", x, Ints{1, 1});
+}
+
+void expect_indices_and_masks_served(const Chip& chip) {
+  const Tensor x = sample({4, 3});
+  const Tensor index = tensor_of({2, 2}, {3, 0, 1, 1}, DType::Int64);
+  const Tensor mask = sample({4, 3}, DType::Bool);
+  chip.expect_served("embedding", x, index);
+  chip.expect_served("gather", x, 0, index);
+  chip.expect_served("argmax", x, 1);
+  chip.expect_served("cumsum", index, 1);
+  chip.expect_served("ge.Scalar", index, 1);
+  chip.expect_served("__and__.Tensor", mask, sample({3}, DType::Bool, 2));
+  chip.expect_served("any.dim", mask, 1);
+  chip.expect_served("masked_fill.Scalar", x, mask, -kInf);
+  chip.expect_served("scaled_dot_product_attention", x, x, x, sample({4, 4}, DType::Bool));
 }
 
 Outcome opyard(const std::string& words, const std::string& manifest) {
@@ -125,20 +151,48 @@ TEST(Chip, ServesThoseLayersWithoutComparisons) {
 
 TEST(Chip, ServesIndicesAndMasksWithoutTheHost) {
   const Chip chip;
-  const Tensor x = sample({4, 3});
-  const Tensor index = tensor_of({2, 2}, {3, 0, 1, 1}, DType::Int64);
-  const Tensor mask = sample({4, 3}, DType::Bool);
-  chip.expect_served("embedding", x, index);
-  chip.expect_served("gather", x, 0, index);
-  chip.expect_served("argmax", x, 1);
-  chip.expect_served("cumsum", index, 1);
-  chip.expect_served("ge.Scalar", index, 1);
-  chip.expect_served("__and__.Tensor", mask, sample({3}, DType::Bool, 2));
-  chip.expect_served("any.dim", mask, 1);
-  chip.expect_served("masked_fill.Scalar", x, mask, -kInf);
-  chip.expect_served("scaled_dot_product_attention", x, x, x, sample({4, 4}, DType::Bool));
-  EXPECT_THAT([&] { chip.aten("embedding", chip.up(x), chip.up(int64s_of({4}))); },
+  expect_indices_and_masks_served(chip);
+  EXPECT_THAT([&] { chip.aten("embedding", chip.up(sample({4, 3})), chip.up(int64s_of({4}))); },
               Fails(OY_OUT_OF_RANGE, "index 4"));
+}
+
+TEST(Chip, ServesTheSameWithOtherPrimitives) {
+  Chip chip(
+      "cpu_fallback = 'allow'\noptions = {without = ['aten::add.Tensor', 'aten::div.Tensor', "
+      "'aten::erf', 'aten::sqrt', 'aten::bmm', 'aten::amax', 'aten::eq.Tensor', "
+      "'aten::lt.Tensor', 'aten::where.self', 'aten::index_select']}");
+  const ScopedLibrary library = chip.runtime.library();
+  const std::vector<std::string> others = {
+      "aten::sub.Tensor", "aten::reciprocal", "aten::gelu",
+      "aten::rsqrt",      "aten::mm",         "aten::max.dim",
+      "aten::ne.Tensor",  "aten::gt.Tensor",  "aten::masked_fill.Scalar",
+      "aten::embedding"};
+  for (const std::string& name : others) chip.add_simulated(library, name);
+  expect_layers_served(chip, DType::Float32);
+  expect_indices_and_masks_served(chip);
+  EXPECT_THAT(chip.fallbacks(), testing::IsSubsetOf(others));
+}
+
+TEST(Chip, NormalisesEqualElementsToZero) {
+  const Chip chip;
+  // Their sum is rounded, so their mean is not quite any of them.
+  for (const double value : {0.1, 0.7, 12345.678, 1e7 + 3}) {
+    for (const int64_t count : {3, 7, 11}) {
+      const Tensor x = chip.up(chip.aten("full", Ints{count}, value));
+      const Tensor result = chip.aten("layer_norm", x, Ints{count}, None, None, 1e-12);
+      EXPECT_TRUE(holds(chip.down(result), Values(count, 0))) << count << " of " << value;
+    }
+  }
+}
+
+TEST(Chip, LeavesTheIndexOfAnEmptyWindowToTheCpu) {
+  const Chip chip("cpu_fallback = 'allow'");
+  const auto indices = [&](const Tensor& x) {
+    return std::get<1>(chip.aten<std::tuple<Tensor, Tensor>>(
+        "max_pool2d_with_indices", x, Ints{3, 2}, Ints{3, 1}, Ints{1, 1}, Ints{3, 2}, true));
+  };
+  const Tensor x = sample({2, 4, 1});
+  EXPECT_TRUE(holds(chip.down(indices(chip.up(x))), values_of(indices(x))));
 }
 
 TEST(Chip, RoundsASixteenBitSumOfProductsOnce) {

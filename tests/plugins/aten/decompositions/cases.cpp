@@ -136,13 +136,19 @@ class Cases {
         {aten("expand", any({4}), Ints{3, 4}), reversed({2, 3, 4}), any({2, 1, 1})},
         {any({2, 3}), any({4}), any({4})}};
     // Three operands of all sizes would mostly test in which order a sum overflows.
-    sets.push_back({special(1), count < 3 ? special(2) : any({3, 1}), any({2, 1, 1})});
+    // Likewise, a huge gradient would only magnify what 1 + erf(x) loses, as it does in PyTorch.
+    const Tensor first = is({"gelu_backward"}) ? any({3}) : special(1);
+    sets.push_back({first, count < 3 ? special(2) : any({3, 1}), any({2, 1, 1})});
     if (count == 1) return sets;
     const Scalar whole = dtype_ == DType::Bool ? Scalar(true) : Scalar(3);
     const Tensor tenth = number(is_floating(dtype_) ? Scalar(0.1) : whole);
     sets.push_back({any({9}), tenth, any({9})});
     sets.push_back({tenth, any({9}), number(whole)});
     sets.push_back({any({9}), number(2.5), any({9})});
+    // It is 0 once it is promoted.
+    if (name_.starts_with("logical") && dtype_ == DType::Float16) {
+      sets.push_back({any({9}), number(1e-9)});
+    }
     return sets;
   }
 
@@ -226,6 +232,7 @@ class Cases {
         if (is({"flip"})) add(x, Ints{dim});
       }
       if (is({"_softmax"})) add(x, 0, true);
+      if (is({"_safe_softmax"}) && element_size(dtype_) == 2) add(x, 0, DType::Float32);
       if (is({"flip"})) add(x, Ints{0, -1});
       for (const int64_t diagonal : {INT64_MIN / 2, -9L, -2L, 0L, 1L, 4L, 30L}) {
         if (is({"tril", "triu"})) add(x, diagonal);
@@ -260,6 +267,7 @@ class Cases {
       add(x, 1, tensor_of({1, 1}, {3}, DType::Int64));  // it would be an element of the next row
     }
     if (is({"gather", "index_select"})) add(any({}), 0, tensor_of({}, {0}, DType::Int64));
+    if (is({"gather"})) add(any({3}), 0, number(1));
   }
 
   void norms() {
@@ -315,6 +323,8 @@ class Cases {
     add(any({1, 2, 2, 3, 2}), any({2, 1, 2, 1, 2}), None, Ints{2}, none, one, true, none, 1);
     add(any({1, 3, 4}), any({1, 2, 3}), None, one, none, one, false, none, 1);
     if (dtype_ != DType::Float32) return;
+    // The infinity must not reach the places between those of its tap.
+    add(any({1, 1, 3}), tensor_of({1, 1, 2}, {1, kInf}), None, Ints{3}, none, one, true, none, 1);
     // Its windows take several slabs.
     add(any({2, 1, 4500}), aten("div.Scalar", any({1, 1, 1500}), 64), None, one, none, one, false,
         none, 1);

@@ -19,6 +19,8 @@ const Names kIgnoreSignOfZero = {"maximum",   "minimum",   "relu",     "clamp",
 // Their terms cancel, so their error goes with the size of those and not of the result.
 const Names kCancel = {"gelu",    "gelu_backward", "lerp.Scalar", "lerp.Tensor",
                        "addcmul", "addcdiv",       "add.Tensor",  "sub.Tensor"};
+// On a device without float32.
+const Names kMayRoundAgain = {"addmm", "baddbmm", "convolution"};
 
 bool is_pointwise(const core::Kernel& kernel) {
   const std::string source = kernel.origin.describe();
@@ -86,7 +88,7 @@ class Trial {
     for (const core::Value& argument : arguments) given.push_back(argument.get());
     std::array<oy_value, 3> results{};
     probe_.calls.clear();
-    oy_error* outcome = core::call_only(kernel_, given, results.data());
+    oy_error* outcome = core::call_only(*kernel_.op, kernel_, given, results.data());
     if (outcome == runtime_.host()->declined) {
       const bool is_promoted = !expected.empty() && expected[0].dtype() != dtype;
       EXPECT_TRUE(is_promoted || expected_error != 0 || kMayDecline.contains(name_)) << "declined";
@@ -140,7 +142,7 @@ class Trial {
       absolute = 200 * epsilon(is_short ? DType::Float32 : dtype);
     }
     const bool widens = std::ranges::count(kernel_.needs, OY_NEED_WIDENED, &core::Need::flags) > 0;
-    if (is_short && !widens && (name_ == "addmm" || name_ == "baddbmm")) absolute = 64 * relative;
+    if (is_short && !widens && kMayRoundAgain.contains(name_)) absolute = 64 * relative;
     if (name_ == "pow.Tensor_Scalar") relative *= is_short ? 2 : 6;
     const Values right = values_of(expected);
     ASSERT_TRUE(holds(result, right, relative, is_floating(dtype) ? absolute : 0));
@@ -158,7 +160,7 @@ class Trial {
       const bool is_listed = std::ranges::any_of(kernel_.needs, [&](const core::Need& need) {
         return need.name == call.first &&
                (covers(need, dtype, call.second) ||
-                (is_floating(of_result) && covers(need, of_result, call.second)));
+                (of_result != DType::Bool && covers(need, of_result, call.second)));
       });
       EXPECT_TRUE(is_listed) << call.first << " in " << to_string(call.second) << " is no need";
       used_.insert(call.first);
