@@ -132,9 +132,10 @@ class Chooser {
       makes |= is_tensor(value);
       may &= can_move(value);
     });
+    // Embeddings that are looked up on the host cross more cheaply as their sum.
     return may &&
-           (!reads || !makes || is_index_arithmetic(graph_, node) ||
-            is_view(catalog_, graph_, node)) &&
+           (!reads || !makes || node.op == "aten::add.Tensor" ||
+            is_index_arithmetic(graph_, node) || is_view(catalog_, graph_, node)) &&
            catalog_.cpu_serves(graph_, node);
   }
 

@@ -51,8 +51,8 @@ MemoryPlan plan_memory(Catalog& catalog, const Program& program) {
     for_each_result(*nodes[i], [&](ValueId value) {
       const ValueInfo& info = graph.values[value];
       const bool is_own = aliases.is_fresh(value) || nodes[i]->kind == Node::Kind::Fused;
-      if (!info.example || info.example->strides.empty() || !is_own || aliases.in_outputs[value])
-        return;
+      if (!info.example || info.example->strides.empty() || info.is_on_host) return;
+      if (!is_own || aliases.in_outputs[value]) return;
       const size_t bytes = meta_tensor(info.example->sizes, info.dtype, {}).get()->storage->bytes;
       if (bytes < packing.least_bytes) return;
       in_order.push_back(&(plan.blocks[value] = {bytes, i, died[value]}));

@@ -296,6 +296,26 @@ class Packed(nn.Module):
         return result
 
 
+class Tokens(nn.Module):
+    """A language model's indices and masks, around one layer."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.words = nn.Embedding(11, 8)
+        self.positions = nn.Embedding(6, 8)
+        self.norm = nn.LayerNorm(8)
+        self.register_buffer("causal", torch.ones(6, 6).tril(), persistent=False)
+
+    def forward(self, ids: Tensor, attended: Tensor) -> Tensor:
+        length = ids.shape[1]
+        x = self.words(ids) + self.positions(torch.arange(length, device=ids.device))
+        mask = self.causal.bool()[:length, :length] & (attended[:, None, None] > 0)
+        heads = self.norm(x).view(-1, length, 2, 4).transpose(1, 2)
+        mixed = functional.scaled_dot_product_attention(heads, heads, heads, mask)
+        x = x + functional.gelu(mixed.transpose(1, 2).flatten(2))
+        return functional.linear(x, self.words.weight)
+
+
 def save(program: ExportedProgram, name: str) -> None:
     # Stack traces name this machine's paths, and the sample inputs are a pickle.
     for module in program.graph_module.modules():
@@ -378,6 +398,10 @@ def main() -> None:
     packed = Packed()
     export("packed", packed, randn(2, 10, 3, 4), core=True)
     record("packed", packed, randn(2, 10, 3, 4))
+    tokens, ids = Tokens(), torch.randint(11, (2, 4))
+    attended = torch.tensor([[1, 1, 1, 1], [1, 1, 0, 0]])
+    export("tokens", tokens, ids, attended, dims=({0: batch, 1: Dim.AUTO},) * 2, core=True)
+    record("tokens", tokens, ids, attended)
 
 
 if __name__ == "__main__":

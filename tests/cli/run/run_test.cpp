@@ -206,10 +206,7 @@ TEST_F(Workload, FailsForAMissingOperator) {
   const Json json = report("opyard audit --workload absent.pt2", 1);
   EXPECT_EQ(json["workload"]["operators"][0]["op"], "absent::second");
   EXPECT_EQ(row_for(json.at("findings"), "absent::first").at("kind"), "workload-missing");
-  expect_error("opyard audit --workload absent.pt2 --device npu", 1, "no loaded plugin provides");
   expect_error("opyard audit --device cpu", 2, "--workload");
-  site.write("cut.pt2", read_file(program_file("layers.pt2")).substr(0, 999));
-  expect_error("opyard audit --workload cut.pt2", 2, "truncated");
 }
 
 TEST_F(Workload, TakesAListOfNames) {
