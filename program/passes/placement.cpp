@@ -70,8 +70,7 @@ class Placer {
     for (ValueId& value : call.to_reorder) value = twin_of(value);
     for (Argument& argument : call.arguments) {
       Operand& operand = argument.operand;
-      if (operand.kind != Operand::Kind::Constant) continue;
-      if (operand.constant.get().tag != OY_TAG_DEVICE) continue;
+      if (operand.constant == nullptr || operand.constant->get().tag != OY_TAG_DEVICE) continue;
       operand = Operand::of(oy_value_device(to_c(Device::cpu())));
     }
     call.runs_on_host = true;

@@ -38,8 +38,8 @@ Model ours(const std::string& name, const std::string& form = "") {
 class OnChip : public RunTest {
  protected:
   void add_chip(const std::string& policy, const std::string& options = "") {
-    site.add_plugin("chip", build_dir() / "tests/chip/libchip.so",
-                    fmt::format("cpu_fallback = '{}'\noptions = {{{}}}", policy, options));
+    site.add_plugin("chip", build_dir() / "tests/chip/libchip.so");
+    site.add(fmt::format("cpu_fallback = '{}'\noptions = {{{}}}", policy, options));
   }
 
   // From inputs on the host to outputs on the host, which must be PyTorch's.
