@@ -127,6 +127,7 @@ TEST_F(Html, HasTheFindingsAndEachOperatorOnEachBackend) {
                            "<td class=\"missing\">missing</td></tr>",
                            "<td class=\"composite\">composite <b>acme</b></td>",
                            "<th>NPU</th><td class=\"native\">0</td><td class=\"composite\">1</td>"
+                           "<td class=\"decomposed\">0</td>"
                            "<td class=\"fallback\">1</td><td class=\"missing\">0</td>"),
                     Not(ContainsRegex("src=|href=\"[^#]|url\\(|@import"))));
 }

@@ -124,6 +124,7 @@ TEST_F(Guide, ItsStepsWorkWithAnInstalledTreeThatWasMoved) {
   ASSERT_GT(blocks.size(), 10);
 
   // The first block installs from a checkout. It does so for another user, whose tree then moves.
+  fs::create_directory_symlink(source_dir() / "tests", folder.path() / "tests");
   must_run("export HOME=$PWD\n" + blocks.front().text + "mv opyard " + shell_word(home));
 
   follow(std::span(blocks).subspan(1));

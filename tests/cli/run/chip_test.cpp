@@ -51,7 +51,6 @@ class OnChip : public RunTest {
     const auto [up, down] = count();
     Tensors outputs;
     for (const Tensor& output : instance.run(tensors_in(model.inputs))) {
-      if (!output) continue;
       const std::string name = fmt::format("output{}", outputs.size());
       outputs[name] = runtime.op("aten::_to_copy")(output, None, None, Device::cpu());
     }
@@ -67,7 +66,7 @@ class OnChip : public RunTest {
 
   void expect_only_inputs_and_outputs_copied(const std::vector<Model>& models) {
     add_chip("deny");
-    const Runtime runtime(site.manifest());
+    const Runtime runtime = Runtime::from_file(site.manifest());
     for (const Model& model : models) {
       SCOPED_TRACE(model.program);
       const Copies ends{std::ssize(tensors_in(model.inputs)),
@@ -78,7 +77,7 @@ class OnChip : public RunTest {
   }
 
   void expect_copies_foretold(const std::vector<Model>& models) const {
-    const Runtime runtime(site.manifest());
+    const Runtime runtime = Runtime::from_file(site.manifest());
     for (const Model& model : models) {
       SCOPED_TRACE(model.program);
       const Json told =
@@ -143,7 +142,7 @@ TEST_F(OnChip, IndicesStayOnTheHostAndTheirResultsCrossOnce) {
 
 TEST_F(OnChip, StagingIsAFallbackToTheAuditAndTheProfile) {
   add_chip("warn", "without = ['aten::copy_']");
-  const Json findings = audit(ours("layers"), 1).at("findings");
+  const Json findings = audit(ours("tokens"), 1).at("findings");
   EXPECT_THAT(column(findings, "op"), testing::Contains("aten::copy_"));
   EXPECT_THAT(column(findings, "kind"), testing::Each("workload-fallback"));
   const Outcome outcome =
@@ -154,9 +153,10 @@ TEST_F(OnChip, StagingIsAFallbackToTheAuditAndTheProfile) {
 
 TEST_F(OnChip, DenyRefusesStagingInARunButNotAtLoad) {
   add_chip("deny", "without = ['aten::copy_']");
-  const Runtime runtime(site.manifest());
+  const Runtime runtime = Runtime::from_file(site.manifest());
   const Device chip = runtime.device("chip");
-  EXPECT_NO_THROW(Program(runtime, program_file("layers.pt2"), chip));  // it has a transposed weight
+  EXPECT_NO_THROW(
+      Program(runtime, program_file("layers.pt2"), chip));  // it has a transposed weight
   const Tensor x = runtime.op("aten::_to_copy")(sample({2, 3}), None, None, chip);
   EXPECT_THAT([&] { runtime.op("aten::contiguous")(runtime.op("aten::t")(x)); },
               Fails(OY_NOT_IMPLEMENTED, "aten::copy_", "\"deny\""));
@@ -169,7 +169,7 @@ TEST_F(OnChip, AValueThatTheHostReadsIsACopy) {
   const Json json = audit(ours("branches"), 1);
   EXPECT_THAT(column(json.at("findings"), "kind"), ElementsAre("workload-copies"));
   EXPECT_EQ(copies_in(json.at("workload")),
-            copies_by_driver(Runtime(site.manifest()), ours("branches")));
+            copies_by_driver(Runtime::from_file(site.manifest()), ours("branches")));
 }
 
 TEST_F(OnChip, TheHtmlReportHasTheMissingOperatorsFirst) {

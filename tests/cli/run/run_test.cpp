@@ -48,7 +48,9 @@ TEST_F(RunTest, SendsAnInputFileToTheOptionThatReadsIt) {
 TEST_F(RunTest, NamesAnOnnxModelWhereAProgramIsWanted) {
   site.write("a.onnx", "\x08\x0a\x12\x07pytorch");
   for (const std::string command : {"run", "lower", "audit --workload"}) {
-    expect_error("opyard " + command + " a.onnx", 2, "an ONNX model", "torch.export.save()");
+    const Outcome outcome = run("opyard " + command + " a.onnx");
+    EXPECT_EQ(outcome.status, 2);
+    EXPECT_THAT(outcome.err, HasAll("an ONNX model", "torch.export.save()"));
   }
 }
 

@@ -32,9 +32,8 @@ class StatedDTypes : public DeviceTest {
     library.cpu_fallback("narrow");
     narrow = runtime.device("narrow");
     library.def("test::pair(Tensor a, Tensor b, int n=0) -> str");
-    library.impl("test::pair", key::CPU, [](const Tensor&, const Tensor&, int64_t) {
-      return std::string("cpu");
-    });
+    library.impl("test::pair", key::CPU,
+                 [](const Tensor&, const Tensor&, int64_t) { return std::string("cpu"); });
   }
 
   void add_kernel(const KernelOptions& options) const {
@@ -46,8 +45,9 @@ class StatedDTypes : public DeviceTest {
 
   Tensor ones(DType dtype) const { return to(narrow, aten("ones", Sizes{2}, dtype)); }
 
-  template <class Second>
-  std::string pair(DType first, const Second& second) const {
+  Tensor number(const Scalar& value) const { return wrap_number(runtime.host(), value); }
+
+  std::string pair(DType first, const Tensor& second) const {
     return runtime.op("test::pair").call<std::string>(ones(first), second);
   }
 
@@ -79,12 +79,12 @@ TEST_F(StatedDTypes, AListIsRefusedForAnArgumentThatIsNoTensor) {
 
 TEST_F(StatedDTypes, ANumberIsConvertedIfThatKeepsItsValue) {
   add_kernel({});
-  EXPECT_EQ(pair(DType::Float32, 0.5), "float32 float32");
-  EXPECT_EQ(pair(DType::Float32, 3), "float32 float32");
-  EXPECT_EQ(pair(DType::Int32, 3), "int32 int32");
-  EXPECT_EQ(pair(DType::Int32, 0.5), "int32 float32");
-  EXPECT_EQ(pair(DType::Int32, int64_t{1} << 31), "cpu");
-  EXPECT_EQ(pair(DType::Float32, 1e300), "cpu");
+  EXPECT_EQ(pair(DType::Float32, number(0.5)), "float32 float32");
+  EXPECT_EQ(pair(DType::Float32, number(3)), "float32 float32");
+  EXPECT_EQ(pair(DType::Int32, number(3)), "int32 int32");
+  EXPECT_EQ(pair(DType::Int32, number(0.5)), "int32 float32");
+  EXPECT_EQ(pair(DType::Int32, number(int64_t{1} << 31)), "cpu");
+  EXPECT_EQ(pair(DType::Float32, number(1e300)), "cpu");
 }
 
 TEST_F(StatedDTypes, ANumberReachesTheDeviceThroughItsFillKernel) {
@@ -98,7 +98,7 @@ TEST_F(StatedDTypes, ANumberReachesTheDeviceThroughItsFillKernel) {
   });
   const Tensor x = ones(DType::Float32);
   const int before = uploads;
-  EXPECT_EQ(runtime.op("test::second").call<double>(x, 0.25), 0.25);
+  EXPECT_EQ(runtime.op("test::second").call<double>(x, number(0.25)), 0.25);
   EXPECT_EQ(uploads, before);
   EXPECT_THAT(warnings, IsEmpty());
 }

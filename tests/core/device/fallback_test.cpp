@@ -205,8 +205,8 @@ class Policy : public DeviceTest {
   float exp_of_zero(const std::string& settings) {
     const Runtime deployed = load(
         fmt::format("{}[plugins.plain]\npath = '''{}'''\n{}", kBundled, PLAIN_PLUGIN, settings));
-    const Tensor zero =
-        deployed.op("aten::zeros")(Sizes{1}, nullopt, nullopt, deployed.device("plain"));
+    const Tensor zero = deployed.op("aten::_to_copy")(deployed.op("aten::zeros")(Sizes{1}), nullopt,
+                                                      nullopt, deployed.device("plain"));
     return deployed.op("aten::item").call<Scalar>(deployed.op("aten::exp")(zero)).to<float>();
   }
 };
