@@ -34,12 +34,13 @@ CachingAllocator::CachingAllocator(const Driver& driver, Streams& streams)
 CachingAllocator::~CachingAllocator() { empty_cache(); }
 
 Lease::Held CachingAllocator::allocate(size_t bytes, int stream) {
-  const Request request{bytes, is_cache_off_ ? bytes : size_class(bytes), stream};
+  Request request{bytes, is_cache_off_ ? bytes : size_class(bytes), stream};
   {
     const std::lock_guard lock(mutex_);
     ++stats_.allocations;
     collect();
     if (Piece* piece = reuse(request, false)) return Lease::Held(piece);
+    request.growth = pieces_->growth_to(bytes);
   }
   return Lease::Held(&allocate_slowly(request));
 }
@@ -98,7 +99,7 @@ void CachingAllocator::free_finished() noexcept {
 // With `may_waste`, a tensor may get an opaque block of a larger class.
 Piece* CachingAllocator::reuse(const Request& request, bool may_waste) {
   if (is_cache_off_) return nullptr;
-  Piece* piece = pieces_->best_fit(request.stream, request.bytes, limit_.live_bytes());
+  Piece* piece = pieces_->best_fit(request.stream, request.bytes);
   if (piece == nullptr) return nullptr;
   const bool is_opaque = driver_.has_opaque_blocks();
   if (is_opaque && piece->bytes > request.wanted && !may_waste) return nullptr;
@@ -108,6 +109,7 @@ Piece* CachingAllocator::reuse(const Request& request, bool may_waste) {
 
 Piece& CachingAllocator::hand_out(Piece& piece, const Request& request) noexcept {
   piece.allocator = this;
+  piece.asked = request.bytes;
   piece.wanted = request.wanted;
   piece.streams.store(only_number(request.stream), std::memory_order_relaxed);
   piece.thread = std::this_thread::get_id();
@@ -164,8 +166,9 @@ Piece* CachingAllocator::keep_within_limit(const Request& request) {
     collect();
     if (Piece* piece = reuse(request, limit_.has_given_back(request.wanted))) return piece;
     if (is_within()) return nullptr;
-    for (const DriverBlock* block : limit_.choose_to_give_back(
-             pieces_->idle_blocks(), pieces_->held_bytes(), request.wanted, request.stream)) {
+    for (const DriverBlock* block :
+         limit_.choose_to_give_back(pieces_->idle_blocks(), pieces_->held_bytes(), request.wanted,
+                                    request.stream, request.growth == Growth::Again)) {
       pieces_->remove(*block, removed);
     }
   }
@@ -187,7 +190,8 @@ Piece* CachingAllocator::try_driver(const Request& request, std::string& reason)
   }
   try {
     const std::lock_guard lock(mutex_);
-    Piece& piece = pieces_->add({memory, request.wanted, request.stream});
+    Piece& piece =
+        pieces_->add({memory, request.wanted, request.stream, request.growth != Growth::None});
     ++stats_.driver_allocations;
     return &hand_out(piece, request);
   } catch (...) {

@@ -21,6 +21,7 @@ namespace opyard::core {
 
 class Pieces;
 struct Piece;
+enum class Growth : uint8_t;
 
 class CachingAllocator {
  public:
@@ -45,6 +46,7 @@ class CachingAllocator {
     size_t bytes;
     size_t wanted;  // with rounding
     int stream;
+    Growth growth{};  // known only once the cache has failed
   };
 
   void free(Piece& piece) noexcept;

@@ -69,8 +69,10 @@ size_t CacheLimit::ceiling(size_t wanted) const {
 bool CacheLimit::has_given_back(size_t bytes) const { return given_back_[class_number(bytes)]; }
 
 std::vector<const DriverBlock*> CacheLimit::choose_to_give_back(
-    std::span<const DriverBlock* const> idle, size_t held, size_t wanted, int stream) {
-  const bool may_pass = has_given_back(wanted) && held + wanted <= ceiling(wanted);
+    std::span<const DriverBlock* const> idle, size_t held, size_t wanted, int stream,
+    bool keeps_growing) {
+  const bool may_pass =
+      !keeps_growing && has_given_back(wanted) && held + wanted <= ceiling(wanted);
   std::vector<const DriverBlock*> chosen =
       may_pass ? outgrown_by(idle, wanted, stream) : oldest_of(idle, excess(held, wanted));
   for (const DriverBlock* block : chosen) given_back_.set(class_number(block->bytes));

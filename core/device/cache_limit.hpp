@@ -2,7 +2,8 @@
 //
 // The limit lies a little above the most that tensors have needed at once. A loop may need more
 // than that, since an opaque block serves one tensor and a block serves one stream. So a size that
-// is asked for again after it was given back may pass the limit, up to a ceiling.
+// is asked for again after it was given back may pass the limit, up to a ceiling. But a tensor
+// that keeps growing may not: it would leave its old blocks behind.
 #pragma once
 
 #include <array>
@@ -30,14 +31,14 @@ class CacheLimit {
     all_.live -= bytes;
     by_stream_[stream].live -= bytes;
   }
-  size_t live_bytes() const { return all_.live; }
 
   // By how much a new block for a tensor would pass the limit.
   size_t excess(size_t held, size_t wanted) const;
   bool has_given_back(size_t bytes) const;
   // Those of the idle blocks, which come oldest first, that must go for a new one.
   std::vector<const DriverBlock*> choose_to_give_back(std::span<const DriverBlock* const> idle,
-                                                      size_t held, size_t wanted, int stream);
+                                                      size_t held, size_t wanted, int stream,
+                                                      bool keeps_growing);
 
   // What was needed before no longer counts.
   void forget();

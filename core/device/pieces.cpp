@@ -23,15 +23,14 @@ Piece& Pieces::add(const DriverBlock& block) {
   return piece;
 }
 
-Piece* Pieces::best_fit(int stream, size_t bytes, size_t live_bytes) {
+Piece* Pieces::best_fit(int stream, size_t bytes) {
   Pools& pools = pools_[stream];
   if (const auto found = pools.small.lower_bound(bytes, IsSmaller()); found != pools.small.end()) {
     return &*found;
   }
   if (bytes < kLeastPieceOfLargeBlock) return nullptr;
   const auto is_on_offer = [&](const Piece& piece) {
-    return piece.bytes <= kHugeBlock || !piece.is_whole() || piece.bytes > live_bytes ||
-           bytes >= piece.bytes / 2;
+    return !piece.whole->is_for_growth || bytes >= piece.whole->bytes / 2;
   };
   const auto found =
       std::find_if(pools.large.lower_bound(bytes, IsSmaller()), pools.large.end(), is_on_offer);
@@ -106,6 +105,20 @@ DriverBlocks Pieces::remove_idle_blocks() noexcept {
     if (block.is_idle()) remove(block, removed);
   }
   return removed;
+}
+
+Growth Pieces::growth_to(size_t bytes) const {
+  Growth growth = Growth::None;
+  if (bytes <= kHugeTensor) return growth;
+  for (const auto& [memory, block] : blocks_) {
+    if (block.bytes < bytes / 2) continue;
+    for (const Piece* piece = block.first; piece != nullptr; piece = piece->after) {
+      if (piece->is_free || piece->asked >= bytes || piece->asked < bytes / 2) continue;
+      if (block.is_for_growth) return Growth::Again;
+      growth = Growth::Once;
+    }
+  }
+  return growth;
 }
 
 const DriverBlock* Pieces::block_around(const void* address) const {

@@ -23,6 +23,7 @@ struct DriverBlock {
   void* memory;
   size_t bytes;
   int stream;             // whose tensors get its pieces
+  bool is_for_growth;     // no tensor under half its size gets a piece, and so pins it
   uint64_t number = 0;    // in the order of their coming
   uint64_t last_use = 0;  // when a piece last came back
   Piece* first = nullptr;
@@ -44,7 +45,8 @@ struct Piece final : Lease {
   CachingAllocator* allocator = nullptr;
   DriverBlock* whole = nullptr;
   size_t bytes = 0;
-  size_t wanted = 0;        // by its tensor. An opaque block may be larger.
+  size_t asked = 0;         // by its tensor
+  size_t wanted = 0;        // the same with rounding. An opaque block may be larger still.
   Piece* before = nullptr;  // its neighbours in the block
   Piece* after = nullptr;
   Piece* next = nullptr;  // in whichever list it is
@@ -53,20 +55,23 @@ struct Piece final : Lease {
   std::vector<void*> events;  // that must be done before it is free
 };
 
+// Whether a huge tensor looks like the next form of one that is alive, as after `x = cat(x, part)`.
+// Once may be chance, such as a cast to a wider dtype.
+enum class Growth : uint8_t { None, Once, Again };
+
 class Pieces {
  public:
   // Tiny tensors often live long, and one piece keeps its whole block from the driver.
   static constexpr size_t kLargestSmallBlock = size_t{8} << 20;
   static constexpr size_t kLeastPieceOfLargeBlock = size_t{256} << 10;
-  // So that a growing tensor's old blocks can go back, see best_fit().
-  static constexpr size_t kHugeBlock = size_t{128} << 20;
+  // The blocks that smaller tensors outgrow are not worth tracking.
+  static constexpr size_t kHugeTensor = size_t{128} << 20;
 
   // A new block, as one piece that is not free.
   Piece& add(const DriverBlock& block);
 
-  // The smallest free piece of the stream that has `bytes`, or null. A block that is huge and idle,
-  // and no larger than the `live_bytes` of all tensors, is not offered for less than half of it.
-  Piece* best_fit(int stream, size_t bytes, size_t live_bytes);
+  // The smallest free piece of the stream that has `bytes`, and is meant for that size, or null.
+  Piece* best_fit(int stream, size_t bytes);
   // The same for any stream, and with no piece held back.
   Piece* any_fit(size_t bytes);
 
@@ -81,6 +86,7 @@ class Pieces {
   void remove(const DriverBlock& idle, DriverBlocks& into) noexcept;
   DriverBlocks remove_idle_blocks() noexcept;
 
+  Growth growth_to(size_t bytes) const;
   // Null if the address is in none.
   const DriverBlock* block_around(const void* address) const;
   size_t held_bytes() const { return held_bytes_; }

@@ -99,6 +99,21 @@ TEST_F(Allocator, KeepsABlockWhileATensorLiesInIt) {
   EXPECT_EQ(ledger.held, 0U);
 }
 
+TEST_F(Allocator, SplitsAHugeBlockUnlessItWasMadeForAGrowingTensor) {
+  bytes(kGiB);
+  several(8, 128 * kMiB);
+  EXPECT_EQ(ledger.allocations, 1U);
+
+  device.empty_cache();
+  Tensor growing = bytes(768 * kMiB);
+  growing = bytes(kGiB);
+  const Tensor other = bytes(768 * kMiB);
+  growing = Tensor();
+  const Tensor part = bytes(16 * kMiB);
+  device.empty_cache();
+  EXPECT_EQ(ledger.held, (768 + 16) * kMiB);
+}
+
 TEST_F(Allocator, LetsNoTinyTensorPinALargeBlock) {
   bytes(kGiB);
   const Tensor loss = bytes(4);
@@ -220,6 +235,16 @@ TEST_P(EitherAllocator, ALoopSettlesThoughItsPhasesNeedDifferentSizes) {
   EXPECT_EQ(allocations_after(2, rising), 0U);
 }
 
+TEST_P(EitherAllocator, ALoopSettlesThoughItWidensHugeTensors) {
+  const auto round = [&] {
+    for (const int64_t size : {160, 400, 1000}) {
+      const Tensor narrow = bytes(size * kMiB);
+      bytes(2 * size * kMiB);
+    }
+  };
+  EXPECT_EQ(allocations_after(4, round), 0U);
+}
+
 TEST_P(EitherAllocator, ALoopSettlesThoughItGoesRoundSeveralStreams) {
   std::vector<Stream> streams;
   while (streams.size() < 8) streams.push_back(device.new_stream());
@@ -243,7 +268,7 @@ TEST_P(EitherAllocator, LoopsOfRandomSizesAndLifetimesSettle) {
         live[random() % live.size()] = bytes(size);
       }
     };
-    EXPECT_EQ(allocations_after(3, round), 0U) << "with the seed " << seed;
+    EXPECT_EQ(allocations_after(10, round), 0U) << "with the seed " << seed;
   }
 }
 
