@@ -1,6 +1,7 @@
 #include "core/tensor/arena.hpp"
 
 #include <algorithm>
+#include <numeric>
 #include <utility>
 
 #include "core/tensor/tensor.hpp"
@@ -43,7 +44,7 @@ Arena* Arena::of_this_thread() noexcept { return in_scope; }
 void Arena::begin(std::vector<int64_t> input_sizes, Home home) {
   enter(0);
   unplanned_bytes_ = 0;
-  if (input_sizes != input_sizes_) {
+  if (input_sizes != input_sizes_ || home.packing != home_.packing) {
     input_sizes_ = std::move(input_sizes);
     forget_plan();
     has_room_ = true;
@@ -76,11 +77,7 @@ void Arena::reserve() {
   }
 }
 
-size_t Arena::bytes() const {
-  size_t bytes = 0;
-  for (const Tensor& block : blocks_) bytes += block.defined() ? block.numel() : 0;
-  return bytes;
-}
+size_t Arena::bytes() const { return std::reduce(block_sizes_.begin(), block_sizes_.end()); }
 
 void Arena::note_deaths(uint64_t now) {
   std::erase_if(live_, [&](const Live& each) {

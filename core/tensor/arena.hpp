@@ -64,7 +64,8 @@ class Arena {
     return arena != nullptr && arena->home_.stream == stream ? arena : nullptr;
   }
 
-  // Forgets the plan, unless the last run had these sizes too. It keeps its device.
+  // Forgets the plan, unless the last run had these sizes too. Only then does it take memory for
+  // the plan, so a single run pays for none, nor do runs whose sizes keep changing.
   void begin(std::vector<int64_t> input_sizes, Home home);
   // Steps are numbered in running order; a run may skip some.
   void enter(uint32_t step) noexcept {
@@ -74,9 +75,8 @@ class Arena {
   Grant grant(size_t bytes);
   // After a run that succeeded. What is still alive will never have a place.
   void finish();
-  // Allocates what the plan needs, which begin() would otherwise do.
-  void reserve();
 
+  // That the plan needs.
   size_t bytes() const;
   // Of the tensors that had no place in the last run.
   size_t unplanned_bytes() const { return unplanned_bytes_; }
@@ -97,6 +97,7 @@ class Arena {
   static Arena* of_this_thread() noexcept;
   void note_deaths(uint64_t now);
   void plan();
+  void reserve();
   void forget_plan();
 
   static constinit inline std::atomic<bool> has_served{false};

@@ -16,6 +16,8 @@ struct Packing {
   size_t least_bytes;  // smaller tensors are not planned
   size_t alignment;    // of offsets
   bool splits_blocks;  // else each tensor begins a block, since it cannot begin inside a handle
+
+  bool operator==(const Packing&) const = default;
 };
 
 // The data of a smaller tensor lies beside its header.

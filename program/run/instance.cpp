@@ -144,7 +144,6 @@ std::vector<Value> Instance::run(std::span<const oy_value> inputs, const RunOpti
   std::vector<Value> answers = run_checked(arranged, options.hooks, arena.get());
   if (arena != nullptr) {
     arena->finish();
-    if (replays_ == nullptr) arena->reserve();  // else the next run may be a graph's
     const std::lock_guard lock(mutex_);
     idle_arenas_.push_back(std::move(arena));
   }

@@ -99,16 +99,28 @@ TEST_P(DeviceArena, LaterRunsAllocateOnlyTheirOutputsWhichStayTheCallers) {
   for (const int64_t rows : {4, 8, 1}) {
     const std::array inputs = {input(1, rows), input(2, rows), input(3, rows)};
     const Tensor first = instance(inputs[0])[0];
-    const uint64_t before = device.memory_stats().allocations;
     places.clear();
-    const std::array later = {instance(inputs[1])[0], instance(inputs[2])[0]};
-    EXPECT_EQ(device.memory_stats().allocations, before + 2);
+    const Tensor second = instance(inputs[1])[0];
+    const uint64_t before = device.memory_stats().allocations;
+    const Tensor third = instance(inputs[2])[0];
+    EXPECT_EQ(device.memory_stats().allocations, before + 1);
     EXPECT_EQ(places.size(), 4U) << "five intermediates take turns at two places";
     EXPECT_EQ(sloth.pending_work(), 18U);
     EXPECT_TRUE(is_answer_to(first, inputs[0]));
-    EXPECT_TRUE(is_answer_to(later[0], inputs[1]));
-    EXPECT_TRUE(is_answer_to(later[1], inputs[2]));
+    EXPECT_TRUE(is_answer_to(second, inputs[1]));
+    EXPECT_TRUE(is_answer_to(third, inputs[2]));
   }
+}
+
+TEST_P(DeviceArena, ItTakesNoMemoryUntilSizesRepeat) {
+  Instance instance = load(lazy);
+  const uint64_t weights = device.memory_stats().used_bytes;
+  for (const int64_t rows : {2, 3, 4}) {
+    instance(input(1, rows));
+    EXPECT_EQ(device.memory_stats().used_bytes, weights);
+  }
+  instance(input(1, 4));
+  EXPECT_EQ(device.memory_stats().used_bytes, weights + (2 * 512));
 }
 
 TEST_P(DeviceArena, ItsMemoryGoesWithTheInstanceThoughWorkIsPending) {
