@@ -44,11 +44,23 @@ void require_data(const oy_tensor& tensor) {
   }
 }
 
+bool is_opaque(const oy_tensor& tensor) { return tensor.data == nullptr && tensor.numel > 0; }
+
 // PyTorch drops DLPack's read-only mark, and would write to a constant or a mapped file.
 bool is_called_by_pytorch() {
   PyObject* globals = PyEval_GetGlobals();
   PyObject* module = globals != nullptr ? PyDict_GetItemString(globals, "__name__") : nullptr;
   return module != nullptr && to_text(module).starts_with("torch.");
+}
+
+// PyTorch takes a handle for an address. With OpenCL it fails halfway, and frees the capsule twice.
+void require_address_for_pytorch(const oy_tensor& tensor) {
+  const bool is_handle =
+      is_opaque(tensor) || dlpack_device_of(tensor).device_type == dlpack::kOpenCl;
+  if (!is_handle || !is_called_by_pytorch()) return;
+  raise(PyExc_BufferError, "PyTorch cannot share memory on " +
+                               to_string(host, from_c(tensor.device)) +
+                               ", which has handles and no addresses. Call .cpu() first.");
 }
 
 // It lives exactly as long as the array.
@@ -151,14 +163,13 @@ nb::object to_capsule(const Exported& tensor, Managed header) {
   auto context = std::make_unique<Exported>(tensor);
   auto managed = std::make_unique<Managed>(header);
   const oy_tensor& handle = *tensor->get();
-  const bool is_opaque = handle.data == nullptr && handle.numel > 0;
-  managed->view = {is_opaque ? handle.storage->base : handle.data,
+  managed->view = {is_opaque(handle) ? handle.storage->base : handle.data,
                    dlpack_device_of(handle),
                    handle.ndim,
                    {handle.dtype.code, handle.dtype.bits, handle.dtype.lanes},
                    const_cast<int64_t*>(handle.sizes),
                    const_cast<int64_t*>(handle.strides),
-                   is_opaque ? handle.storage_offset * element_size(tensor->dtype()) : 0};
+                   is_opaque(handle) ? handle.storage_offset * element_size(tensor->dtype()) : 0};
   managed->deleter = delete_managed<Managed>;
   nb::object capsule =
       checked(PyCapsule_New(managed.get(), Managed::kName, delete_if_unused<Managed>));
@@ -248,9 +259,11 @@ PyObject* export_dlpack(PyObject* self, PyObject* arguments, PyObject* keywords)
     Tensor tensor = pin_on_any_device(self);
     const bool is_on_cpu = tensor.device() == Device::cpu();
     const bool moves = must_move(*tensor.get(), device);
-    if (stream != Py_None && (is_on_cpu || moves)) {
+    // A consumer chooses its stream by where the tensor is, even if it asks for a copy on the CPU.
+    if (stream != Py_None && is_on_cpu) {
       raise(PyExc_ValueError, "a tensor on cpu takes no stream.");
     }
+    if (!is_on_cpu && !moves) require_address_for_pytorch(*tensor.get());
     const bool needs_copy = moves || (tensor.is_read_only() && is_called_by_pytorch());
     const bool copies =
         copy == Py_None ? needs_copy : static_cast<bool>(nb::bool_(nb::handle(copy)));
@@ -259,8 +272,9 @@ PyObject* export_dlpack(PyObject* self, PyObject* arguments, PyObject* keywords)
             moves ? "the tensor is not on the CPU. Allow a copy."
                   : "the tensor is read-only, which PyTorch ignores. Allow a copy.");
     }
-    if (copies)
+    if (copies) {
       tensor = is_on_cpu ? copy_of(*tensor.get()) : copy_by(self, moves ? "cpu" : "clone");
+    }
     if (!is_on_cpu && !moves) hand_over(*tensor.get(), stream);
     if (major < 1 && tensor.is_read_only()) {
       raise(PyExc_BufferError,

@@ -22,6 +22,7 @@ bool is_cuda(int32_t type) { return type == dlpack::kCuda || type == dlpack::kCu
 
 // The consumer's stream as the driver knows streams, or nothing if only waiting is safe.
 std::optional<int64_t> consumers_stream(int32_t type, std::optional<int64_t> given) {
+  if (type == dlpack::kCudaManaged && !given) return std::nullopt;  // NumPy reads it on the host
   if (is_cuda(type)) {
     if (given == 0) {
       raise(PyExc_ValueError,

@@ -200,6 +200,8 @@ static oy_error* open_plugin(const oy_host* host, oy_library* library, void** st
 
 const oy_plugin* oy_plugin_query(uint32_t host_abi_major) {
   (void)host_abi_major;
-  static const oy_plugin plugin = {OY_PLUGIN_HEADER, .name = NAME, .open = open_plugin};
+  static const char* const options[] = {"dlpack_type", "opaque", "streams", NULL};
+  static const oy_plugin plugin = {OY_PLUGIN_HEADER, .name = NAME, .options = options,
+                                   .open = open_plugin};
   return &plugin;
 }

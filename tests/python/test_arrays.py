@@ -214,7 +214,7 @@ def test_exports_that_cannot_work():
             export(aten.ones([1], dtype=opyard.bfloat16))
     with pytest.raises(BufferError, match="not contiguous"):
         io.BytesIO().write(aten.ones([2, 2]).t())
-    with pytest.raises(BufferError, match="only to the CPU"):
+    with pytest.raises(BufferError, match="only to its own device, or to the CPU"):
         aten.ones([1]).__dlpack__(dl_device=(2, 0))
 
 

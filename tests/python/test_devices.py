@@ -2,6 +2,7 @@
 
 import ctypes
 import subprocess
+import types
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +11,7 @@ from conftest import BUNDLED
 
 import opyard
 
-CUDA, OPENCL, ROCM, EXTENSION = 2, 4, 10, 12
+CUDA, OPENCL, ROCM, EXTENSION, MANAGED = 2, 4, 10, 12, 13
 
 
 class View(ctypes.Structure):
@@ -178,6 +179,8 @@ def test_a_consumer_may_ask_for_a_copy_or_for_the_cpu(load):
     runtime = load()
     tensor = still_in_the_queue(runtime)
     assert np.from_dlpack(tensor, device="cpu").tolist() == [1, 2, 3, 4]
+    on_cpu = tensor.__dlpack__(dl_device=(1, 0), stream=runtime.ops.chip.new_stream())
+    assert opyard.from_dlpack(on_cpu).tolist() == [1, 2, 3, 4]
     with pytest.raises(BufferError, match="Allow a copy"):
         tensor.__dlpack__(dl_device=(1, 0), copy=False)
     with pytest.raises(BufferError, match="own device"):
@@ -185,6 +188,27 @@ def test_a_consumer_may_ask_for_a_copy_or_for_the_cpu(load):
     copy = opyard.from_dlpack(tensor.__dlpack__(copy=True), runtime=runtime)
     copy.copy_(0)
     assert (copy.device, tensor.tolist()) == (tensor.device, [1, 2, 3, 4])
+
+
+def test_pytorch_passes_its_stream_and_hands_the_memory_back(torch, load, monkeypatch):
+    runtime = load(ROCM)  # the one type whose tensors PyTorch can hold without the hardware
+    theirs = types.SimpleNamespace(cuda_stream=runtime.ops.chip.new_stream())
+    monkeypatch.setattr(torch.cuda, "current_stream", lambda _: theirs)
+    shared = torch.from_dlpack(still_in_the_queue(runtime)[1::2])
+    assert runtime.ops.chip.read(theirs.cuda_stream, shared.data_ptr(), 0) == 2
+    assert opyard.from_dlpack(shared, runtime=runtime).tolist() == [2, 4]
+
+
+def test_numpy_reads_managed_memory_only_after_the_work_on_it(load):
+    assert np.from_dlpack(still_in_the_queue(load(MANAGED))).tolist() == [1, 2, 3, 4]
+
+
+@pytest.mark.parametrize(("dlpack_type", "opaque"), [(OPENCL, True), (OPENCL, False), (0, True)])
+def test_pytorch_gets_no_handles(torch, load, dlpack_type, opaque):
+    tensor = still_in_the_queue(load(dlpack_type, opaque=opaque))
+    for consume in (torch.from_dlpack, torch.as_tensor):
+        with pytest.raises(BufferError, match=r"PyTorch cannot share.*\.cpu\(\)"):
+            consume(tensor)
 
 
 @pytest.mark.parametrize("kind", [Producer, LegacyProducer])
@@ -200,7 +224,7 @@ def test_an_import_shares_memory_and_passes_its_stream(load, opaque, kind):
     assert (imported.device, imported.tolist()) == (original.device, [2, 4])
     imported.copy_(9)
     assert original.tolist() == [1, 9, 3, 9]
-    assert opyard.tensor(producer, runtime=runtime).tolist() == [9, 9]
+    assert opyard.tensor(producer, device="cpu", runtime=runtime).tolist() == [9, 9]
 
     del original, producer
     assert runtime.memory_stats()["used_bytes"] == 512
