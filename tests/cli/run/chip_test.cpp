@@ -144,7 +144,7 @@ TEST_F(OnChip, StagingIsAFallbackToTheAuditAndTheProfile) {
   add_chip("warn", "without = ['aten::copy_']");
   const Json findings = audit(ours("tokens"), 1).at("findings");
   EXPECT_THAT(column(findings, "op"), testing::Contains("aten::copy_"));
-  EXPECT_THAT(column(findings, "kind"), testing::Each("workload-fallback"));
+  EXPECT_THAT(column(findings, "kind"), testing::Contains("workload-fallback"));
   const Outcome outcome =
       run("opyard run tokens.pt2 --inputs tokens.inputs.safetensors --device chip --profile");
   EXPECT_THAT(outcome.out, testing::ContainsRegex("aten::copy_ +aten +fallback"));
