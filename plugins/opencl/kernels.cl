@@ -26,7 +26,7 @@ typedef union {
   ELEMENT value;
 } Number;
 
-enum { NUMBER, SAME, INT32, INT64, FLOAT32, FLOAT64 };
+enum { NUMBER, SAME, INT32, INT64, FLOAT32, FLOAT64, FLOAT16, BFLOAT16, BOOL };
 
 typedef struct {
   long kind;
@@ -53,6 +53,9 @@ ELEMENT fetch(global const void* data, Source source, long at) {
 #ifdef HAS_DOUBLE
     case FLOAT64: return ((global const double*)data)[at];
 #endif
+    case FLOAT16: return vload_half(at, (global const half*)data);
+    case BFLOAT16: return as_float((uint)((global const ushort*)data)[at] << 16);
+    case BOOL: return ((global const uchar*)data)[at] != 0;
     default: return source.number.value;
   }
 }
@@ -82,6 +85,26 @@ POINTWISE(map_exp, exp(a))
 POINTWISE(map_gelu, 0.5 * a * erfc(-0.70710678118654752440 * a))
 POINTWISE(map_gelu_tanh, a / (1 + exp(-1.59576912160573071176 * a * (1 + 0.044715 * a * a))))
 #endif
+
+// Casts to the dtypes that the device does not compute in.
+#define NARROWING(name, type, store)                                                        \
+  kernel void name(Walk walk, global type* out, global const void* a_data, Source a_source, \
+                   global const void* b_data, Source b_source, Number parameter) {          \
+    if (get_global_id(0) >= walk.count) return;                                             \
+    const long3 at = locate(&walk, get_global_id(0));                                       \
+    const ELEMENT a = fetch(a_data, a_source, at.y);                                        \
+    store;                                                                                  \
+  }
+
+// To the nearest, and from a tie to the even one.
+ushort bfloat16_of(float value) {
+  const uint bits = as_uint(value);
+  return isnan(value) ? 0x7FC0 : (bits + 0x7FFF + (bits >> 16 & 1)) >> 16;
+}
+
+NARROWING(map_to_float16, half, vstore_half_rte((float)a, at.x, out))
+NARROWING(map_to_bfloat16, ushort, out[at.x] = bfloat16_of(a))
+NARROWING(map_to_bool, uchar, out[at.x] = a != 0)
 
 // ---- Along dimensions --------------------------------------------------------------------------
 

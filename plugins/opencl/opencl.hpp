@@ -17,6 +17,11 @@ inline const Queue& queue_of(const Call& call) {
   return Queue::of(call.stream());
 }
 
+// Stating them lets the host choose decompositions whose steps all stay on the device.
+inline KernelOptions in_computed_dtypes() {
+  return {.dtypes = {DType::Float32, DType::Float64, DType::Int32, DType::Int64}};
+}
+
 // `library` is bound to the namespace aten and to the device's key.
 void register_pointwise(const Library& library);
 void register_reductions(const Library& library);

@@ -41,6 +41,9 @@ std::optional<Scalar> host_scalar(const Tensor& tensor) {
 Source::Kind kind_of(DType dtype) {
   if (dtype == DType::Int32) return Source::kInt32;
   if (dtype == DType::Int64) return Source::kInt64;
+  if (dtype == DType::Float16) return Source::kFloat16;
+  if (dtype == DType::BFloat16) return Source::kBFloat16;
+  if (dtype == DType::Bool) return Source::kBool;
   return dtype == DType::Float32 ? Source::kFloat32 : Source::kFloat64;
 }
 
@@ -100,9 +103,11 @@ std::optional<Input> Input::as(DType dtype, const Tensor& tensor, const ComputeD
     if (!value) return std::nullopt;
     return Input(*to_number(*value, dtype));
   }
-  if (!device.computes_in(tensor.dtype())) return std::nullopt;
+  const DType own = tensor.dtype();
+  const bool is_narrow = own == DType::Float16 || own == DType::BFloat16 || own == DType::Bool;
+  if (!is_narrow && !device.computes_in(own)) return std::nullopt;
   Input input(tensor);
-  if (tensor.dtype() != dtype) input.source_.kind = kind_of(tensor.dtype());
+  if (own != dtype) input.source_.kind = kind_of(own);
   return input;
 }
 

@@ -43,7 +43,17 @@ std::optional<Number> to_number(const Scalar& value, DType dtype);
 
 // Where a kernel gets an input's elements, and from what it converts them.
 struct Source {
-  enum Kind : int64_t { kNumber, kSame, kInt32, kInt64, kFloat32, kFloat64 };
+  enum Kind : int64_t {
+    kNumber,
+    kSame,
+    kInt32,
+    kInt64,
+    kFloat32,
+    kFloat64,
+    kFloat16,
+    kBFloat16,
+    kBool
+  };
 
   Kind kind = kNumber;
   Number number;

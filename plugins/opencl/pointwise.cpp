@@ -84,18 +84,29 @@ bool may_overlap(const Tensor& a, const Tensor& b) {
   return starts_before_end_of(a, b) && starts_before_end_of(b, a);
 }
 
+// With these casts, aten's decompositions keep 16-bit arithmetic and masks on the device.
+bool cast(const Queue& queue, const Tensor& out, const Tensor& from) {
+  DType element = out.dtype();
+  const char* function = "map_copy";
+  if (element == DType::Bool) {
+    function = "map_to_bool";
+    element = queue.device().computes_in(from.dtype()) ? from.dtype() : DType::Float32;
+  } else if (element == DType::Float16 || element == DType::BFloat16) {
+    function = element == DType::Float16 ? "map_to_float16" : "map_to_bfloat16";
+    element = DType::Float32;
+  }
+  const auto converted = Input::as(element, from, queue.device());
+  return converted && map_as(element, queue, function, out, *converted);
+}
+
 // What this declines, the aten plugin stages through the CPU.
 Result copy(const Call& call, const Tensor& self, const Tensor& src, bool /*non_blocking*/) {
   if (self.device() != src.device() || may_overlap(self, src) || !call.prepare_results()) {
     return decline;
   }
   const Queue& queue = queue_of(call);
-  if (self.dtype() == src.dtype()) {
-    if (!move_bits(queue, self, Input(src))) return decline;
-  } else {
-    const auto converted = Input::as(self.dtype(), src, queue.device());
-    if (!converted || !map(queue, "map_copy", self, *converted)) return decline;
-  }
+  const bool is_cast = self.dtype() != src.dtype();
+  if (!(is_cast ? cast(queue, self, src) : move_bits(queue, self, Input(src)))) return decline;
   return self;
 }
 
@@ -115,16 +126,19 @@ bool map(const Queue& queue, const char* function, const Tensor& out, const Inpu
 
 void register_pointwise(const Library& library) {
   // The 2 of `x + 2` then becomes an argument of the launch, with no copy to wait for.
-  const KernelOptions with_numbers{.flags = OY_KERNEL_HOST_SCALARS};
+  KernelOptions with_numbers = in_computed_dtypes();
+  with_numbers.flags = OY_KERNEL_HOST_SCALARS;
   library.impl<add>("add.Tensor", {}, with_numbers);
   library.impl<sub>("sub.Tensor", {}, with_numbers);
   library.impl<mul>("mul.Tensor", {}, with_numbers);
   library.impl<div>("div.Tensor", {}, with_numbers);
-  library.impl<relu>("relu");
-  library.impl<exp>("exp");
-  library.impl<gelu>("gelu");
+  library.impl<relu>("relu", {}, in_computed_dtypes());
+  library.impl<exp>("exp", {}, in_computed_dtypes());
+  library.impl<gelu>("gelu", {}, in_computed_dtypes());
   library.impl<copy>("copy_", {}, {.flags = OY_KERNEL_MIXED_DEVICES});
-  library.impl<fill>("fill_.Scalar");
+  using enum DType;
+  library.impl<fill>("fill_.Scalar", {},
+                     {.dtypes = {Bool, UInt8, Int8, Int16, Int32, Int64, Float32, Float64}});
 }
 
 }  // namespace opyard::opencl

@@ -83,7 +83,7 @@ OrDecline<Tensor> softmax(const Call& call, const Tensor& self, int64_t dim,
 }  // namespace
 
 void register_reductions(const Library& library) {
-  library.impl<sum>("sum.dim_IntList");
+  library.impl<sum>("sum.dim_IntList", {}, in_computed_dtypes());
   library.impl<softmax>("_softmax", {}, {.dtypes = {DType::Float32, DType::Float64}});
 }
 

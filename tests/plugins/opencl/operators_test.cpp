@@ -160,9 +160,8 @@ TEST_F(OpenCl, ProductsDoNotReadWhatIsScaledByZero) {
 
 TEST_F(OpenCl, WhatItDeclinesOrLacksReachesTheFallback) {
   const Tensor half = sample({2, 2}, DType::Float16);
-  expect_fallback("add.Tensor", half, half);
+  expect_fallback("add.Tensor", sample({2}, DType::Int8), sample({2}, DType::Int8));
   expect_fallback("mul.Tensor", sample({2, 2}), half);
-  expect_fallback("_softmax", half, 0, false);
   expect_fallback("sum", sample({5}, DType::Bool));
   expect_fallback("sum", vector_of({1.5, 2.5}), DType::Int64);
   expect_fallback("mm", sample({2, 2}, DType::Int64), sample({2, 2}, DType::Int64));
@@ -174,12 +173,34 @@ TEST_F(OpenCl, WhatItDeclinesOrLacksReachesTheFallback) {
   expect_fallback("add.Tensor", deep[0], deep[2]);
 }
 
+TEST_F(OpenCl, CastsToAndFromSixteenBitsAndBoolAsCpuDoes) {
+  // Among them are ties, and numbers that overflow or vanish in 16 bits.
+  const Tensor x = vector_of({0, 2049, 2051, 257, -259, 65520, 1e-7, 1e-30, -kInf, kNan});
+  for (const DType dtype : {DType::Float16, DType::BFloat16, DType::Bool}) {
+    const Tensor narrow = aten("_to_copy", x, dtype);
+    const Tensor on_device = aten("_to_copy", up(x), dtype);
+    EXPECT_TRUE(holds(down(on_device), values_of(narrow)));
+    EXPECT_TRUE(holds(down(aten("_to_copy", on_device, DType::Float32)), values_of(narrow)));
+  }
+  expect_native("_to_copy", vector_of({0, 1e-300}, DType::Float64), DType::Bool);
+  EXPECT_EQ(fallbacks(), 0);
+}
+
+TEST_F(OpenCl, DecompositionsKeepOtherOperatorsAndDtypesOnTheDevice) {
+  const Tensor x = layouts_of({2, 3})[2];
+  const Tensor half = sample({2, 2}, DType::Float16);
+  expect_native("neg", x);
+  expect_native("silu", x);
+  expect_native("_softmax_backward_data", x, x, 1, DType::Float32);
+  expect_native("add.Tensor", half, half);
+  expect_native("_softmax", half, 0, false);
+  expect_native("logical_and", sample({4}, DType::Bool), sample({4}, DType::Bool, 2));
+}
+
 TEST_F(OpenCl, GradientsAndIndexingWorkWithoutKernelsOfItsOwn) {
   const Tensor x = layouts_of({2, 3})[2];
-  expect_fallback("neg", x);
   expect_fallback("threshold_backward", x, x, 3);
   expect_fallback("gelu_backward", x, x);
-  expect_fallback("_softmax_backward_data", x, x, 1, DType::Float32);
   expect_fallback("nonzero", aten("sub.Scalar", x, values_of(x)[0]));
   expect_native("slice_backward", x, Ints{2, 7}, 1, 1, 7, 2);
   expect_native("select_backward", x, Ints{2, 2, 3}, 1, -1);
