@@ -28,6 +28,7 @@ Tensor softmax_slope(const Ops& ops, const Tensor& grad_output, const Tensor& ou
 
 struct Moments {
   Term mean;
+  Term rest;  // what `mean` has rounded away, or NaN if that is infinite
   Term centred;
   Term variance;
 };
@@ -36,11 +37,11 @@ struct Moments {
 // large mean costs no digits, and elements that are all the same become 0.
 Moments moments_of(const Term& x, IntList dims) {
   const auto mean_of = [&](const Term& terms) { return terms.apply(&Ops::mean, dims, true); };
-  const Term rough_mean = mean_of(x);
-  const Term shifted = x - rough_mean;
+  const Term mean = mean_of(x);
+  const Term shifted = x - mean;
   const Term rest = mean_of(shifted);
   const Term centred = shifted - rest;
-  return {rough_mean + rest, centred, mean_of(centred * centred)};
+  return {mean, rest, centred, mean_of(centred * centred)};
 }
 
 // One call of a normalisation. Its parameters are seen with `sizes`, to broadcast to the input.
@@ -118,7 +119,8 @@ OrDecline<Triple> normalize_batch(const Ops& ops, const rules::BatchNorm& plan) 
   }
   DimList dims{0};
   for (int64_t dim = 2; dim < input.dim(); ++dim) dims.push_back(dim);
-  const Moments moments = moments_of(x, dims);
+  Moments moments = moments_of(x, dims);
+  moments.mean = moments.mean + moments.rest;
   const auto move = [&](const Tensor* running, const Term& measured) {
     if (running == nullptr) return;
     const Term moved = norm.parameter(*running) * (1 - plan.momentum) + measured * plan.momentum;
