@@ -42,8 +42,12 @@ constexpr size_t kMaxQuickDefaults = 12;
                         table != nullptr ? steering_of(*thread, *table) : Steering{});
 }
 
-bool has_counts(const Table* table, size_t argument_count, size_t result_count) {
-  return table != nullptr && table->counts[0] == argument_count && table->counts[1] == result_count;
+[[gnu::always_inline]] inline bool has_counts(const Table* table, size_t argument_count,
+                                              size_t result_count) {
+  if (table == nullptr || table->counts[0] != argument_count) [[unlikely]] {
+    return false;
+  }
+  return table->counts[1] == result_count;
 }
 
 // For the wrong counts, which most often means that trailing defaults were left out.

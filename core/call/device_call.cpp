@@ -194,7 +194,7 @@ DeviceCall::DeviceCall(const Table& table, const Kernel& kernel, Traits key,
   note_work(slot, stream);
   ThreadState& thread = Runtime::from(table.op->runtime).this_thread();
   if (thread.lane.slot != &slot) thread.lane.close();
-  running_.emplace(thread, *table.layout, key);
+  running_.emplace(thread, table, key);
 }
 
 DeviceCall::~DeviceCall() {

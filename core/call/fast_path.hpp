@@ -25,7 +25,7 @@ struct Seen {
 
 // All that is needed after the kernel returns lies here, so that no register has to be saved.
 struct Activation : Frame {
-  // `results` and `written` are left uninitialised.
+  // The members after `dtypes` are left uninitialised.
   Activation(const Table& table, const Kernel& kernel, const oy_value* arguments, Traits keys,
              Seen seen, void* stream)
       : Frame(table, kernel, keys, stream, arguments), traits(seen.traits), dtypes(seen.dtypes) {}
@@ -33,6 +33,8 @@ struct Activation : Frame {
   Traits traits;
   DTypeBits dtypes;
   oy_value* results;
+  ThreadState* thread;  // if the call is outermost
+  oy_error* outcome;    // if the kernel did not simply succeed
   std::array<oy_value, 1 + kSpareResults> written;
 };
 

@@ -175,7 +175,7 @@ oy_error* enter_flexibly(const Table& table, const oy_value* arguments, ThreadSt
   const Traits keys = traits & (table.stops | kBackendKeys);
   oy_error* outcome = nullptr;
   if (way == Way::OnLane) {
-    const RunningDevice running(thread, *table.layout, thread.lane.key);
+    const RunningDevice running(thread, table, thread.lane.key);
     outcome = run_and_conclude(table, kernel, keys, arguments, results, thread.lane.native_stream);
   } else {
     outcome = run_and_conclude(table, kernel, keys, arguments, results, nullptr);
@@ -183,8 +183,9 @@ oy_error* enter_flexibly(const Table& table, const oy_value* arguments, ThreadSt
   return outcome == &declined ? offer(table, arguments, results, traits, 1) : outcome;
 }
 
-oy_error* enter_flexibly_and_end(const Table& table, const oy_value* arguments, ThreadState& thread,
-                                 oy_value* results) {
+// Not inlined, so that the specialised entrances can jump to it.
+[[gnu::noinline]] oy_error* enter_flexibly_and_end(const Table& table, const oy_value* arguments,
+                                                   ThreadState& thread, oy_value* results) {
   oy_error* outcome = enter_flexibly(table, arguments, thread, results, steering_of(thread, table));
   thread.end_call();
   return outcome;

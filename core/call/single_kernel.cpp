@@ -32,6 +32,7 @@ Table table_of(const OperatorEntry& op, const Kernel& kernel, const Kernel& last
       table.starts.at(entry_of(*key)) = start;
     }
   }
+  table.note_first_on_cpu();
   return table;
 }
 

@@ -3,6 +3,7 @@
 // they hand to enter_flexibly() before any side effect.
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <span>
 
 #include "core/abstract/mode_scope.hpp"
@@ -49,20 +50,21 @@ template <Form kForm>
     if (list.tag != OY_TAG_LIST || list.count == 0 || list.as_list == nullptr) [[unlikely]] {
       return false;
     }
-    for (size_t i = list.count; i != 0; --i) {
-      if (!see_tensor(list.as_list[i - 1], seen)) return false;
+    for (const oy_value& item : std::span(list.as_list, list.count)) {
+      if (!see_tensor(item, seen)) return false;
     }
   }
   if constexpr (kForm.more) {
-    size_t i = kForm.leading();
+    size_t i = table.counts[0];
     do {
-      if (!is_plainly(table.plain_tags[i], arguments[i])) [[unlikely]] {
+      const oy_value& argument = arguments[--i];
+      if (!is_plainly(table.plain_tags[i], argument)) [[unlikely]] {
         return false;
       }
-      if (arguments[i].tag == OY_TAG_TENSOR) [[unlikely]] {
-        seen.add(arguments[i].as_tensor);
+      if (argument.tag == OY_TAG_TENSOR) [[unlikely]] {
+        seen.add(argument.as_tensor);
       }
-    } while (++i != table.counts[0]);
+    } while (i != kForm.leading());
   }
   return true;
 }
@@ -89,49 +91,107 @@ template <Form kForm>
 }
 
 [[gnu::always_inline]] inline bool is_freely_written(const oy_tensor* tensor) {
-  return (tensor->flags & OY_TENSOR_READ_ONLY) == 0 && !TensorObject::from(tensor).hides_history;
+  if ((tensor->flags & OY_TENSOR_READ_ONLY) != 0) [[unlikely]] {
+    return false;
+  }
+  return !TensorObject::from(tensor).hides_history;
 }
 
-[[gnu::always_inline]] inline oy_error* invoke(const Kernel& kernel, Activation& call,
-                                               const oy_value* arguments) {
+// The compiler would keep them in registers, which every call would then have to save.
+[[gnu::always_inline]] inline void forget_loads() {
+  std::atomic_signal_fence(std::memory_order_seq_cst);
+}
+
+template <bool kHasResult>
+[[gnu::always_inline]] inline bool has_succeeded(const Kernel& kernel, Activation& call,
+                                                 const oy_value* arguments) {
+  call.written[0].tag = OY_TAG_UNSET;
+  oy_value& surplus = call.written[kHasResult ? 1 : 0];
+  surplus.tag = OY_TAG_UNSET;
   try {
-    return kernel.function(&call, arguments, call.written.data());
+    oy_error* outcome = kernel.function(&call, arguments, call.written.data());
+    if (outcome == nullptr && surplus.tag == OY_TAG_UNSET &&
+        (!kHasResult || is_plainly(call.table.result_tags, call.written[0]))) [[likely]] {
+      return true;
+    }
+    call.outcome = outcome;
   } catch (...) {
-    return escaped_exception();
+    call.outcome = escaped_exception();
   }
+  return false;
+}
+
+[[gnu::cold, gnu::noinline]] oy_error* recover_and_end(Activation& call, oy_value* results) {
+  call.thread->outermost_kernel.table = nullptr;
+  oy_error* outcome = recover(call, call.outcome, call.traits, results);
+  call.thread->end_call();
+  return outcome;
 }
 
 // One call on its way through an entrance. An outermost one ends the thread's call too, which lets
 // call() jump to it and saves a stack frame.
 template <Form kForm, bool kIsOutermost>
 struct Passage {
-  [[gnu::always_inline]] oy_error* enter() {
-    if (!see_arguments<kForm>(table, arguments, seen)) [[unlikely]] {
-      return leave();
+  // An outermost call takes its steering from the thread instead.
+  [[gnu::always_inline]] oy_error* enter(Steering given) {
+    if (!see_arguments<kForm>(table, arguments, seen) ||
+        (kForm.writes && !is_freely_written(written_tensor()))) [[unlikely]] {
+      return leave(given);
     }
     const Steering steering = kIsOutermost ? steering_of(thread, table) : given;
     seen.traits = (seen.traits | steering.added) & steering.kept;
     const Traits keys = seen.traits & table.stops;
-    const Kernel& kernel = first_candidate(table, keys);
-    if ((seen.dtypes & kernel.doubtful_dtypes) != 0 ||
-        (kForm.writes && !is_freely_written(written_tensor()))) [[unlikely]] {
+    if (keys != bit(kCpuSlot)) [[unlikely]] {
+      if constexpr (kForm.list || kForm.more) {
+        return resume_off_cpu(table, arguments, thread, wanted(), seen.traits, seen.dtypes);
+      }
+      forget_loads();
+      return enter_off_cpu(keys);
+    }
+    const Kernel& kernel = *table.first_on_cpu;
+    if (!has_only_doubts(kernel, 0)) [[unlikely]] {
       return leave();
     }
+    return run<false>(kernel, keys);
+  }
 
-    const Traits doubts = seen.traits & kernel.leaves_fast_path;
-    if (doubts != 0) {
-      const Lane& lane = thread.lane;
-      if (keys == lane.key && are_on_lane<kForm>(table, arguments, lane)) [[likely]] {
-        if (doubts == keys && (seen.dtypes & lane.other_dtypes) == 0) [[likely]] {
-          return run<true>(kernel, keys);
-        }
-      } else if (keys != bit(kMetaSlot) || has_live_modes()) {
+  // In one function with the call on cpu, its loops would make that save six registers.
+  [[gnu::noinline]] static oy_error* resume_off_cpu(const Table& table, const oy_value* arguments,
+                                                    ThreadState& thread, oy_value* results,
+                                                    Traits traits, DTypeBits dtypes) {
+    const Passage passage{table, arguments, thread, results, {traits, dtypes}};
+    return passage.enter_off_cpu(traits & table.stops);
+  }
+
+  [[gnu::always_inline]] oy_error* enter_off_cpu(Traits keys) const {
+    const Kernel* kernel = nullptr;
+    Traits harmless = 0;  // kernels that only call others, and those for meta, need no stream
+    if (const Lane& lane = thread.lane; keys == lane.key) [[likely]] {
+      if (!are_on_lane<kForm>(table, arguments, lane)) [[unlikely]] {
         return leave();
       }
-      // Kernels that only call others, and those for meta, need no stream.
-      if (doubts != (keys | kOffCpu)) return leave();
+      kernel = *table.candidates_at(lane.entry);
+      if (has_only_doubts(*kernel, keys, lane.other_dtypes)) [[likely]] {
+        return run<true>(*kernel, keys);
+      }
+      harmless = keys | kOffCpu;
+    } else {
+      kernel = &first_candidate(table, keys);
+      if (keys == bit(kMetaSlot) && !has_live_modes()) harmless = keys | kOffCpu;
     }
-    return run<false>(kernel, keys);
+    if (!has_only_doubts(*kernel, harmless)) [[unlikely]] {
+      return leave();
+    }
+    return run<false>(*kernel, keys);
+  }
+
+  // Whether the kernel takes the dtypes, and would turn the call away for just these traits.
+  [[gnu::always_inline]] bool has_only_doubts(const Kernel& kernel, Traits expected,
+                                              DTypeBits lacking = 0) const {
+    if ((seen.traits & kernel.leaves_fast_path) != expected) [[unlikely]] {
+      return false;
+    }
+    return __builtin_expect((seen.dtypes & (kernel.doubtful_dtypes | lacking)) == 0, 1) != 0;
   }
 
   template <bool kOnLane>
@@ -141,33 +201,36 @@ struct Passage {
     }
     Activation call(table, kernel, arguments, keys, seen,
                     kOnLane ? thread.lane.native_stream : nullptr);
-    constexpr size_t kResults = kForm.has_result ? 1 : 0;
     if constexpr (kForm.has_result) call.results = results;
-    call.written[0].tag = OY_TAG_UNSET;
-    call.written[kResults].tag = OY_TAG_UNSET;
+    if constexpr (kIsOutermost) call.thread = &thread;
+    if constexpr (kIsOutermost && kOnLane) thread.outermost_kernel = {&table, keys};
 
-    oy_error* outcome = nullptr;
-    if constexpr (kOnLane) {
-      const RunningDevice running(thread, *table.layout, keys);
-      outcome = invoke(kernel, call, arguments);
+    bool is_done = false;
+    if constexpr (kOnLane && !kIsOutermost) {
+      const RunningDevice running(thread, table, keys);
+      is_done = has_succeeded<kForm.has_result>(kernel, call, arguments);
     } else {
-      outcome = invoke(kernel, call, arguments);
+      is_done = has_succeeded<kForm.has_result>(kernel, call, arguments);
     }
-    if (outcome != nullptr || call.written[kResults].tag != OY_TAG_UNSET ||
-        (kForm.has_result && !is_plainly(call.table.result_tags, call.written[0]))) [[unlikely]] {
-      outcome = recover(call, outcome, call.traits, kForm.has_result ? call.results : nullptr);
-    } else if constexpr (kForm.has_result) {
-      copy_value(*call.results, call.written[0]);
+    if (!is_done) [[unlikely]] {
+      oy_value* const to = kForm.has_result ? call.results : nullptr;
+      return kIsOutermost ? recover_and_end(call, to)
+                          : recover(call, call.outcome, call.traits, to);
     }
-    if constexpr (kIsOutermost) thread.end_call();
-    return outcome;
+    if constexpr (kForm.has_result) copy_value(*call.results, call.written[0]);
+    if constexpr (kIsOutermost && kOnLane) call.thread->outermost_kernel.table = nullptr;
+    if constexpr (kIsOutermost) call.thread->end_call();
+    return nullptr;
   }
 
-  [[gnu::always_inline]] oy_error* leave() const {
-    oy_value* const wanted = kForm.has_result ? results : nullptr;
-    return kIsOutermost ? enter_flexibly_and_end(table, arguments, thread, wanted)
-                        : enter_flexibly(table, arguments, thread, wanted, given);
+  [[gnu::always_inline]] oy_error* leave(Steering steering) const {
+    return kIsOutermost ? enter_flexibly_and_end(table, arguments, thread, wanted())
+                        : enter_flexibly(table, arguments, thread, wanted(), steering);
   }
+  // Once the arguments have passed, their steered traits say all that the steering did.
+  [[gnu::always_inline]] oy_error* leave() const { return leave({seen.traits, seen.traits}); }
+
+  [[gnu::always_inline]] oy_value* wanted() const { return kForm.has_result ? results : nullptr; }
 
   [[gnu::always_inline]] const oy_tensor* written_tensor() const {
     return arguments[table.written_argument].as_tensor;
@@ -177,20 +240,19 @@ struct Passage {
   const oy_value* arguments;
   ThreadState& thread;
   oy_value* results;
-  Steering given{};  // unless it is outermost
   Seen seen{};
 };
 
 template <Form kForm>
 oy_error* enter_nested(const Table& table, const oy_value* arguments, ThreadState& thread,
                        oy_value* results, Steering steering) {
-  return Passage<kForm, false>{table, arguments, thread, results, steering}.enter();
+  return Passage<kForm, false>{table, arguments, thread, results}.enter(steering);
 }
 
 template <Form kForm>
 oy_error* enter_outermost(const Table& table, const oy_value* arguments, ThreadState& thread,
                           oy_value* results) {
-  return Passage<kForm, true>{table, arguments, thread, results}.enter();
+  return Passage<kForm, true>{table, arguments, thread, results}.enter({});
 }
 
 template <Form kForm>

@@ -6,6 +6,7 @@
 #include "core/device/capture.hpp"
 #include "core/device/failures.hpp"
 #include "core/device/memory.hpp"
+#include "core/registry/keys.hpp"
 #include "core/registry/running_device.hpp"
 
 namespace opyard::core {
@@ -29,6 +30,7 @@ bool open_lane(ThreadState& thread, const std::shared_ptr<const DeviceSlot>& slo
             .native_stream = stream->native,
             .other_dtypes = slot->other_dtypes,
             .index = index,
+            .entry = static_cast<size_t>(slot_entry(slot->slot)),
             .stream = stream,
             .slot = slot.get(),
             .reserved = slot};

@@ -8,14 +8,12 @@
 
 namespace opyard::core {
 
-struct KeyLayout;
-
 // Notes a kernel's device type for as long as it lives. The thread's lane must be closed, or open
 // on that type.
 class RunningDevice {
  public:
-  RunningDevice(ThreadState& thread, const KeyLayout& layout, Traits key) noexcept
-      : thread_(thread), layout_(layout), key_(key), enclosing_(thread.running) {
+  RunningDevice(ThreadState& thread, const Table& table, Traits key) noexcept
+      : thread_(thread), kernel_{&table, key}, enclosing_(thread.running) {
     thread.running = this;
   }
   RunningDevice(const RunningDevice&) = delete;
@@ -28,8 +26,7 @@ class RunningDevice {
 
  private:
   ThreadState& thread_;
-  const KeyLayout& layout_;
-  Traits key_;
+  DeviceKernel kernel_;
   const RunningDevice* enclosing_;
 };
 

@@ -67,6 +67,7 @@ std::unique_ptr<const Table> build_table(const OperatorEntry& op, const KeyLayou
     table->starts.at(entry_of(*key)) = static_cast<uint32_t>(start);
     candidates.push_back(end_of_candidates());
   }
+  table->note_first_on_cpu();
   return table;
 }
 

@@ -44,6 +44,9 @@ struct Table {
     return kernel->function == nullptr && !kernel->is_fallthrough();
   }
 
+  // Comes after each change of `candidates` or `starts`.
+  void note_first_on_cpu() { first_on_cpu = *candidates_at(slot_entry(kCpuSlot)); }
+
   // How every oy_call of this operator begins.
   size_t struct_size = sizeof(oy_call);
   const oy_host* host = nullptr;
@@ -56,6 +59,7 @@ struct Table {
   OutermostEntrance outermost_entrance = nullptr;
   Traits always = 0;
   Traits stops = 0;  // the keys that do not simply fall through
+  const Kernel* first_on_cpu = nullptr;
   const TagSet* plain_tags = nullptr;
   TagSet result_tags = 0;       // those of its first result
   bool takes_a_device = false;  // an argument may be a Device

@@ -159,6 +159,7 @@ void Threads::leave(ThreadState& state) {
   state.end_call();
   state.keys = {};
   state.running = nullptr;
+  state.outermost_kernel = {};
   state.lane = {};
   state.offer = nullptr;
   state.in_inference_mode = false;

@@ -25,9 +25,15 @@ namespace opyard::core {
 using Epoch = uint64_t;
 
 class RunningDevice;
-struct Offer;
-
 struct DeviceSlot;
+struct Offer;
+struct Table;
+
+// A kernel that is running on an added device.
+struct DeviceKernel {
+  const Table* table = nullptr;  // null for none
+  Traits key = 0;
+};
 
 // The device type that a thread last looked up. It saves the registry's lock until the keys change.
 struct FoundDevice {
@@ -59,6 +65,7 @@ struct alignas(128) ThreadState {
   std::atomic<Epoch> entered{kIdle};  // when its outermost call began
   oy_thread_keys keys{};
   const RunningDevice* running = nullptr;  // the innermost
+  DeviceKernel outermost_kernel;           // it encloses those, and is quicker to note
   Lane lane;
   Offer* offer = nullptr;             // of its innermost call_into()
   bool in_inference_mode = false;     // it counts only while the Autograd key is excluded

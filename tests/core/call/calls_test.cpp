@@ -170,8 +170,9 @@ TEST_F(Calls, ADeclineCanReachAFallthrough) {
 }
 
 TEST_F(Calls, WrongResultsAreErrorsAndAreFreed) {
-  // The first schema has a specialised entrance, and the second the flexible one.
-  for (const char* signature : {"(Tensor x) -> Tensor", "(Tensor(a!)? x) -> Tensor"}) {
+  // The last schema has the flexible entrance.
+  for (const char* signature :
+       {"(Tensor x) -> Tensor", "(Tensor(a!) x) -> Tensor", "(Tensor(a!)? x) -> Tensor"}) {
     const oy_registration definition = define(signature);
     const auto expect_refused = [&](auto kernel, oy_code code, const char* message) {
       const oy_registration id = library.impl("demo::f", "CPU", kernel, {}, Source("bad.c", 3));
@@ -181,7 +182,12 @@ TEST_F(Calls, WrongResultsAreErrorsAndAreFreed) {
     };
     expect_refused([](const Call&, oy_value*) -> oy_error* { return nullptr; }, OY_PLUGIN_FAILED,
                    "did not write result 0");
-    expect_refused([](const Tensor&) { return Tensor(); }, OY_PLUGIN_FAILED, "a NULL tensor");
+    expect_refused(
+        [](const Call&, oy_value* results) -> oy_error* {
+          results[0] = oy_value_tensor(nullptr);
+          return nullptr;
+        },
+        OY_PLUGIN_FAILED, "a NULL tensor");
     expect_refused(
         [](const Call&, oy_value* results) -> oy_error* {
           results[0] = oy_value_int(1);

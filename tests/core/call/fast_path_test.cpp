@@ -9,6 +9,7 @@
 
 #include "core/call/frame.hpp"
 #include "core/device/capture.hpp"
+#include "core/registry/library.hpp"
 #include "core/registry/look_up.hpp"
 #include "tests/core/call/chip_fixture.hpp"
 
@@ -192,11 +193,15 @@ TEST_F(FastPath, RefusesTensorsOfAReleasedDeviceOrOfAnotherRuntime) {
   const Tensor foreign =
       RuntimeRef(runtime.host(), second.get()).empty({2}, DType::Float32, runtime.device("chip"));
   const Tensor x = on_chip();
-  for (const char* key : {"CompositeExplicitAutograd", "chip"}) {
-    add_probe(key);
+  // The chip's kernel comes first, since a composite opens no lane.
+  for (const char* key : {"chip", "CompositeExplicitAutograd"}) {
+    const oy_registration kernel = add_probe(key);
     warm_up(x, x);
     EXPECT_THAT([&] { call(x, foreign); }, Fails(OY_INVALID_ARGUMENT, "\"b\""));
+    library.release(kernel);
   }
+  add_probe("chip");
+  add_probe("CompositeExplicitAutograd");
   library.release(chip);
   EXPECT_THAT([&] { call(x, x); }, Fails(OY_INVALID_ARGUMENT, "\"a\""));
   add_chip(library);
