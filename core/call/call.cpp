@@ -42,12 +42,8 @@ constexpr size_t kMaxQuickDefaults = 12;
                         table != nullptr ? steering_of(*thread, *table) : Steering{});
 }
 
-[[gnu::always_inline]] inline bool has_counts(const Table* table, size_t argument_count,
-                                              size_t result_count) {
-  if (table == nullptr || table->counts[0] != argument_count) [[unlikely]] {
-    return false;
-  }
-  return table->counts[1] == result_count;
+bool has_counts(const Table* table, size_t argument_count, size_t result_count) {
+  return table != nullptr && table->counts[0] == argument_count && table->counts[1] == result_count;
 }
 
 // For the wrong counts, which most often means that trailing defaults were left out.
@@ -109,11 +105,15 @@ oy_error* call(const oy_operator* op, const oy_value* arguments, size_t argument
   }
   thread->begin_call(threads.now());
   const Table* table = OperatorEntry::from(op).table.load(std::memory_order_acquire);
-  if (!has_counts(table, argument_count, result_count)) [[unlikely]] {
-    return call_with_defaults_and_end(op, arguments, argument_count, results, result_count,
-                                      *thread);
+  // Not has_counts(), in which GCC lays a jump on the common way.
+  if (table != nullptr) [[likely]] {
+    if (table->counts[0] == argument_count) [[likely]] {
+      if (table->counts[1] == result_count) [[likely]] {
+        return table->outermost_entrance(*table, arguments, *thread, results);
+      }
+    }
   }
-  return table->outermost_entrance(*table, arguments, *thread, results);
+  return call_with_defaults_and_end(op, arguments, argument_count, results, result_count, *thread);
 }
 
 // Most layers pass on the very arguments and results that they were given. Nothing then needs

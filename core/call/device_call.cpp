@@ -58,6 +58,10 @@ oy_device device_of_call(const Table& table, Traits key, const oy_value* argumen
   for (const auto& added : table.layout->devices) {
     if (key == bit(added->slot)) device.type = added->type;
   }
+  if (table.argument_count > 0 && arguments->tag == OY_TAG_TENSOR &&
+      arguments->as_tensor->device.type == device.type) {
+    return arguments->as_tensor->device;
+  }
   bool found = false;
   const auto note = [&](oy_device seen) {
     if (!found && seen.type == device.type) device = seen;

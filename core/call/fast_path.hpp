@@ -23,18 +23,15 @@ struct Seen {
   DTypeBits dtypes = 0;
 };
 
-// All that is needed after the kernel returns lies here, so that no register has to be saved.
+// The frame of a specialised entrance, with all that is needed to pass its call on.
 struct Activation : Frame {
-  // The members after `dtypes` are left uninitialised.
+  // `written` is left uninitialised.
   Activation(const Table& table, const Kernel& kernel, const oy_value* arguments, Traits keys,
              Seen seen, void* stream)
       : Frame(table, kernel, keys, stream, arguments), traits(seen.traits), dtypes(seen.dtypes) {}
 
   Traits traits;
   DTypeBits dtypes;
-  oy_value* results;
-  ThreadState* thread;  // if the call is outermost
-  oy_error* outcome;    // if the kernel did not simply succeed
   std::array<oy_value, 1 + kSpareResults> written;
 };
 

@@ -60,7 +60,7 @@ Stop next_stop(const Table& table, Traits keys) noexcept;
 void require_own_devices(const Table& table, const oy_value* arguments);
 
 // Only inside a catch block: the error for an exception that a kernel let escape.
-oy_error* escaped_exception();
+oy_error* escaped_exception() noexcept;
 
 // Looks at what a kernel did. If all is well, it moves `written` to `results`; if not, it releases
 // them, and returns `declined` or an error that names the kernel.

@@ -307,7 +307,7 @@ void require_own_devices(const Table& table, const oy_value* arguments) {
   });
 }
 
-oy_error* escaped_exception() {
+oy_error* escaped_exception() noexcept {
   oy_error* error = detail::caught_error(&kHost, OY_PLUGIN_FAILED);
   add_context(error, "(this exception escaped from the kernel, which the ABI forbids)");
   return error;

@@ -10,7 +10,6 @@
 #include "core/call/frame.hpp"
 #include "core/call/kernel_watch.hpp"
 #include "core/device/allocation_hook.hpp"
-#include "core/device/lanes.hpp"
 #include "core/device/memory.hpp"
 #include "core/registry/runtime.hpp"
 #include "core/support/abi.hpp"
@@ -27,7 +26,12 @@ oy_tensor* make_for_kernel(const oy_tensor_spec& spec,
   return (hook != nullptr ? hook : allocate_tensor)(spec, slot).release();
 }
 
+bool has_allocation_hook() { return allocation_hook.load(std::memory_order_relaxed) != nullptr; }
+
 oy_tensor* meta_twin_of(const oy_tensor* tensor) {
+  if (tensor->fake_mode == nullptr && tensor->layout == nullptr && !has_allocation_hook()) {
+    return new_meta_twin(tensor);
+  }
   oy_tensor_spec spec = spec_of(tensor);
   spec.device = kMetaDevice;
   return make_for_kernel(spec, nullptr);
@@ -36,7 +40,8 @@ oy_tensor* meta_twin_of(const oy_tensor* tensor) {
 // Unset at first. It releases the values that it holds at the end, but not those that it borrows.
 class HeldValues {
  public:
-  explicit HeldValues(size_t count) : values_(count, boost::container::default_init) {
+  [[gnu::always_inline]] explicit HeldValues(size_t count)
+      : values_(count, boost::container::default_init) {
     for (oy_value& value : values_) value.tag = OY_TAG_UNSET;
   }
   HeldValues(const HeldValues&) = delete;
@@ -128,26 +133,34 @@ bool prepare(const Frame& frame, const oy_value* arguments, std::optional<uint32
   const std::shared_ptr<const DeviceSlot>& slot = table.layout->find_device(device.type);
   if (lacks_a_dtype(slot.get(), made)) return false;
 
-  const Lane& lane = Runtime::from(table.op->runtime).this_thread().lane;
-  const auto allocate = [&](const oy_tensor* shape) {
+  const auto destination_for = [&](const oy_tensor* shape) -> oy_tensor* {
+    if (!flags) return nullptr;
     oy_tensor_spec spec = spec_of(shape);
     spec.device = device;
-    if (flags) {
-      if (oy_tensor* taken = take_destination(&frame, arguments, &spec, *flags)) return taken;
-    }
+    return take_destination(&frame, arguments, &spec, *flags);
+  };
+  const auto make_like = [&](const oy_tensor* shape) {
+    oy_tensor_spec spec = spec_of(shape);
+    spec.device = device;
     spec.storage_offset = 0;
-    oy_tensor* tensor = make_for_kernel(spec, slot);
-    // So that the next call finds it on the lane.
-    if (lane.leads_to(slot.get(), device.index) && tensor->fake_mode == nullptr) {
-      admit_to_lane(lane, tensor);
-    }
-    return tensor;
+    return make_for_kernel(spec, slot);
+  };
+  const auto allocate = [&](const oy_tensor* shape) {
+    oy_tensor* destination = destination_for(shape);
+    return destination != nullptr ? destination : make_like(shape);
   };
   const Schema& schema = table.definition->schema;
   for (size_t i = 0; i < made.size(); ++i) {
     const Parameter& result = schema.results[i];
     if (result.alias.empty() && made[i].tag == OY_TAG_TENSOR) {
-      release_tensor(std::exchange(made[i].as_tensor, allocate(made[i].as_tensor)));
+      oy_tensor*& tensor = made[i].as_tensor;
+      if (oy_tensor* destination = destination_for(tensor)) {
+        release_tensor(std::exchange(tensor, destination));
+      } else if (slot != nullptr && is_bare_shape(tensor) && !has_allocation_hook()) {
+        allocate_for_shape(tensor, device, slot);
+      } else {
+        release_tensor(std::exchange(tensor, make_like(tensor)));
+      }
       continue;
     }
     Value real = result.alias.empty() ? map_tensors(made[i], allocate)

@@ -38,6 +38,18 @@ struct Form {
   return true;
 }
 
+[[gnu::always_inline]] inline bool see_other(const Table& table, const oy_value* arguments,
+                                             size_t index, Seen& seen) {
+  const oy_value& value = arguments[index];
+  if (!is_plainly(table.plain_tags[index], value)) [[unlikely]] {
+    return false;
+  }
+  if (value.tag == OY_TAG_TENSOR) [[unlikely]] {
+    seen.add(value.as_tensor);
+  }
+  return true;
+}
+
 template <Form kForm>
 [[gnu::always_inline]] inline bool see_arguments(const Table& table, const oy_value* arguments,
                                                  Seen& seen) {
@@ -50,21 +62,17 @@ template <Form kForm>
     if (list.tag != OY_TAG_LIST || list.count == 0 || list.as_list == nullptr) [[unlikely]] {
       return false;
     }
-    for (const oy_value& item : std::span(list.as_list, list.count)) {
-      if (!see_tensor(item, seen)) return false;
+    if (!see_tensor(list.as_list[0], seen)) return false;
+    for (size_t i = list.count - 1; i != 0; --i) {
+      if (!see_tensor(list.as_list[i], seen)) return false;
     }
   }
   if constexpr (kForm.more) {
-    size_t i = table.counts[0];
-    do {
-      const oy_value& argument = arguments[--i];
-      if (!is_plainly(table.plain_tags[i], argument)) [[unlikely]] {
-        return false;
-      }
-      if (argument.tag == OY_TAG_TENSOR) [[unlikely]] {
-        seen.add(argument.as_tensor);
-      }
-    } while (i != kForm.leading());
+    // The first needs no loop to be set up, and is often the only one.
+    if (!see_other(table, arguments, kForm.leading(), seen)) return false;
+    for (size_t i = kForm.leading() + 1; i != table.counts[0]; ++i) {
+      if (!see_other(table, arguments, i, seen)) return false;
+    }
   }
   return true;
 }
@@ -102,29 +110,42 @@ template <Form kForm>
   std::atomic_signal_fence(std::memory_order_seq_cst);
 }
 
-template <bool kHasResult>
-[[gnu::always_inline]] inline bool has_succeeded(const Kernel& kernel, Activation& call,
-                                                 const oy_value* arguments) {
-  call.written[0].tag = OY_TAG_UNSET;
-  oy_value& surplus = call.written[kHasResult ? 1 : 0];
-  surplus.tag = OY_TAG_UNSET;
-  try {
-    oy_error* outcome = kernel.function(&call, arguments, call.written.data());
-    if (outcome == nullptr && surplus.tag == OY_TAG_UNSET &&
-        (!kHasResult || is_plainly(call.table.result_tags, call.written[0]))) [[likely]] {
-      return true;
-    }
-    call.outcome = outcome;
-  } catch (...) {
-    call.outcome = escaped_exception();
-  }
-  return false;
-}
+// All that is needed after the kernel returns lies here, so that no register has to be saved.
+struct Errand {
+  // Its own members are left uninitialised.
+  template <class... Args>
+  explicit Errand(const Args&... of_call) : call(of_call...) {}
 
-[[gnu::cold, gnu::noinline]] oy_error* recover_and_end(Activation& call, oy_value* results) {
-  call.thread->outermost_kernel.table = nullptr;
-  oy_error* outcome = recover(call, call.outcome, call.traits, results);
-  call.thread->end_call();
+  template <bool kHasResult>
+  [[gnu::always_inline]] bool succeeds(const Kernel& kernel, const oy_value* arguments) {
+    call.written[0].tag = OY_TAG_UNSET;
+    oy_value& surplus = call.written[kHasResult ? 1 : 0];
+    surplus.tag = OY_TAG_UNSET;
+    try {
+      oy_error* error = kernel.function(&call, arguments, call.written.data());
+      if (error == nullptr && surplus.tag == OY_TAG_UNSET &&
+          (!kHasResult || is_plainly(call.table.result_tags, call.written[0]))) [[likely]] {
+        return true;
+      }
+      outcome = error;
+    } catch (...) {
+      outcome = escaped_exception();
+    }
+    return false;
+  }
+
+  oy_value* results;    // if the schema has one
+  ThreadState* thread;  // if the call is outermost
+  oy_error* outcome;    // if the kernel did not simply succeed
+  alignas(16) Activation call;
+};
+
+template <bool kHasResult, bool kIsOutermost>
+[[gnu::cold, gnu::noinline]] oy_error* recover_from(Errand& errand) {
+  if constexpr (kIsOutermost) errand.thread->outermost_kernel.table = nullptr;
+  oy_error* outcome = recover(errand.call, errand.outcome, errand.call.traits,
+                              kHasResult ? errand.results : nullptr);
+  if constexpr (kIsOutermost) errand.thread->end_call();
   return outcome;
 }
 
@@ -199,27 +220,25 @@ struct Passage {
     if (kForm.writes && (kIsOutermost || (seen.traits & kRedispatched) == 0)) {
       TensorObject::from(written_tensor()).shared_storage().version.count_write();
     }
-    Activation call(table, kernel, arguments, keys, seen,
-                    kOnLane ? thread.lane.native_stream : nullptr);
-    if constexpr (kForm.has_result) call.results = results;
-    if constexpr (kIsOutermost) call.thread = &thread;
     if constexpr (kIsOutermost && kOnLane) thread.outermost_kernel = {&table, keys};
+    Errand errand(table, kernel, arguments, keys, seen, nullptr);
+    if constexpr (kOnLane) errand.call.stream = thread.lane.native_stream;
+    if constexpr (kForm.has_result) errand.results = results;
+    if constexpr (kIsOutermost) errand.thread = &thread;
 
     bool is_done = false;
     if constexpr (kOnLane && !kIsOutermost) {
       const RunningDevice running(thread, table, keys);
-      is_done = has_succeeded<kForm.has_result>(kernel, call, arguments);
+      is_done = errand.succeeds<kForm.has_result>(kernel, arguments);
     } else {
-      is_done = has_succeeded<kForm.has_result>(kernel, call, arguments);
+      is_done = errand.succeeds<kForm.has_result>(kernel, arguments);
     }
     if (!is_done) [[unlikely]] {
-      oy_value* const to = kForm.has_result ? call.results : nullptr;
-      return kIsOutermost ? recover_and_end(call, to)
-                          : recover(call, call.outcome, call.traits, to);
+      return recover_from<kForm.has_result, kIsOutermost>(errand);
     }
-    if constexpr (kForm.has_result) copy_value(*call.results, call.written[0]);
-    if constexpr (kIsOutermost && kOnLane) call.thread->outermost_kernel.table = nullptr;
-    if constexpr (kIsOutermost) call.thread->end_call();
+    if constexpr (kForm.has_result) copy_value(*errand.results, errand.call.written[0]);
+    if constexpr (kIsOutermost && kOnLane) errand.thread->outermost_kernel.table = nullptr;
+    if constexpr (kIsOutermost) errand.thread->end_call();
     return nullptr;
   }
 

@@ -16,11 +16,12 @@ bool open_lane(ThreadState& thread, const std::shared_ptr<const DeviceSlot>& slo
   static constinit std::atomic<uint64_t> last_ticket{0};
   if (slot->backend == nullptr || DeviceGraph::in_capture() != nullptr) return false;
   const oy_stream* stream = nullptr;
+  uint64_t known_failures = 0;
   try {
     const auto* outer = RunningDevice::find(slot->runtime.get(), slot->type);
     if (outer != nullptr && *outer != slot) return false;
     stream = &current_stream(*slot, slot->backend->device(index));
-    note_work(*slot, *stream);
+    known_failures = note_work(*slot, *stream);
   } catch (...) {
     return false;  // the general path meets the error again, and reports it
   }
@@ -35,6 +36,7 @@ bool open_lane(ThreadState& thread, const std::shared_ptr<const DeviceSlot>& slo
             .slot = slot.get(),
             .reserved = slot};
   }
+  lane.known_failures = known_failures;
   lane.key = bit(slot->slot);
   return true;
 }

@@ -10,9 +10,11 @@
 #include "core/device/backend.hpp"
 #include "core/device/capture.hpp"
 #include "core/device/failures.hpp"
+#include "core/device/lanes.hpp"
 #include "core/device/planned_memory.hpp"
 #include "core/registry/library.hpp"
 #include "core/registry/running_device.hpp"
+#include "core/registry/runtime.hpp"
 #include "core/support/abi.hpp"
 #include "core/tensor/fake_shape.hpp"
 #include "core/tensor/fake_tensor.hpp"
@@ -59,29 +61,56 @@ void require_movable(const oy_tensor* tensor, size_t needed) {
        storage.is_lent ? "it is an array's or other borrowed memory" : "views or arrays share it");
 }
 
+// `make` gets the memory, and gives the tensor that has it.
+template <class Make>
+oy_tensor* with_new_memory(size_t bytes, std::shared_ptr<const DeviceSlot>&& slot, int32_t index,
+                           DeviceContext& device, const Make& make) {
+  const bool is_opaque = device.driver.has_opaque_blocks();
+  if (bytes == 0) return make(DeviceMemory{std::move(slot), nullptr, is_opaque});
+
+  const Lane& lane = Runtime::from(slot->runtime.get()).this_thread().lane;
+  const bool is_on_lane = lane.leads_to(slot.get(), index);
+  const oy_stream& stream = is_on_lane ? *lane.stream : current_stream(*slot, device);
+  Arena::Grant grant;
+  Lease::Held lease;
+  if (DeviceGraph* graph = is_on_lane ? nullptr : DeviceGraph::in_capture()) [[unlikely]] {
+    lease = graph->allocate_on(device, bytes);
+  } else if (Arena* arena = Arena::serving(&stream)) {
+    grant = arena->grant(bytes);
+    if (grant.block != nullptr) lease = lease_in_arena(grant, stream);
+  }
+  if (lease == nullptr) lease = device.allocator.allocate(bytes, stream.number);
+  // Getting the memory may have closed the lane.
+  const bool is_still_on_lane = is_on_lane && lane.leads_to(slot.get(), index);
+  lease->known_failures.store(is_still_on_lane ? lane.known_failures : note_work(*slot, stream),
+                              std::memory_order_relaxed);
+  const bool is_from_kernel = RunningDevice::find(slot->runtime.get(), slot->type) != nullptr;
+  lease->is_from_kernel = is_from_kernel;
+  oy_tensor* tensor = make(DeviceMemory{std::move(slot), std::move(lease), is_opaque});
+  grant.give_to(tensor);
+  // The next call will use a result. What is made elsewhere may be a weight for another thread.
+  if (is_still_on_lane && is_from_kernel) admit_to_lane(lane, tensor);
+  return tensor;
+}
+
 }  // namespace
 
 oy_tensor* new_device_tensor(const oy_tensor_spec& spec, std::shared_ptr<const DeviceSlot> slot) {
   DeviceContext& device = backend_of(*slot).device(spec.device.index);
   const Geometry geometry = measure(spec);
-  Arena::Grant grant;
-  Lease::Held lease;
-  if (geometry.reach > 0) {
-    const oy_stream& stream = current_stream(*slot, device);
-    if (DeviceGraph* graph = DeviceGraph::in_capture()) [[unlikely]] {
-      lease = graph->allocate_on(device, geometry.reach);
-    } else if (Arena* arena = Arena::serving(&stream)) {
-      grant = arena->grant(geometry.reach);
-      if (grant.block != nullptr) lease = lease_in_arena(grant, stream);
-    }
-    if (lease == nullptr) lease = device.allocator.allocate(geometry.reach, stream.number);
-    lease->known_failures.store(note_work(*slot, stream), std::memory_order_relaxed);
-    lease->is_from_kernel = RunningDevice::find(slot->runtime.get(), slot->type) != nullptr;
-  }
-  oy_tensor* tensor = new_leased_tensor(
-      spec, geometry, {std::move(slot), std::move(lease), device.driver.has_opaque_blocks()});
-  grant.give_to(tensor);
-  return tensor;
+  return with_new_memory(
+      geometry.reach, std::move(slot), spec.device.index, device,
+      [&](DeviceMemory&& memory) { return new_leased_tensor(spec, geometry, std::move(memory)); });
+}
+
+void allocate_for_shape(oy_tensor* shape, oy_device device,
+                        const std::shared_ptr<const DeviceSlot>& slot) {
+  DeviceContext& context = backend_of(*slot).device(device.index);
+  with_new_memory(shape->storage->bytes, std::shared_ptr(slot), device.index, context,
+                  [&](DeviceMemory&& memory) {
+                    lease_to(shape, device, std::move(memory));
+                    return shape;
+                  });
 }
 
 Tensor allocate_tensor(const oy_tensor_spec& spec, const std::shared_ptr<const DeviceSlot>& slot) {

@@ -16,6 +16,9 @@ namespace opyard::core {
 Tensor allocate_tensor(const oy_tensor_spec& spec, const std::shared_ptr<const DeviceSlot>& slot);
 // The part of that for a real, strided tensor on an added device. It gives one reference.
 oy_tensor* new_device_tensor(const oy_tensor_spec& spec, std::shared_ptr<const DeviceSlot> slot);
+// Moves a tensor of which is_bare_shape() holds to an added device, which saves making another.
+void allocate_for_shape(oy_tensor* shape, oy_device device,
+                        const std::shared_ptr<const DeviceSlot>& slot);
 Tensor wrap_memory(const oy_tensor_spec& spec, const oy_memory& memory,
                    const std::shared_ptr<const DeviceSlot>& slot);
 

@@ -37,7 +37,8 @@ struct Lane {
   void* native_stream = nullptr;
   DTypeBits other_dtypes = 0;  // as in DeviceSlot
   int32_t index = 0;
-  size_t entry = 0;  // of the device type, in each dispatch table
+  uint64_t known_failures = 0;  // as note_work() gives them while it is open
+  size_t entry = 0;             // of the device type, in each dispatch table
 
   // These two are followed only in a call that holds the device type.
   const oy_stream* stream = nullptr;

@@ -131,6 +131,14 @@ void require_aligned(const void* base, oy_dtype dtype) {
   }
 }
 
+void take_lease(Storage& storage, DeviceMemory&& device) noexcept {
+  const Lease* lease = device.lease.get();
+  storage.base = lease != nullptr ? static_cast<char*>(lease->block) + lease->offset : nullptr;
+  storage.device = std::move(device.slot);
+  storage.lease = std::move(device.lease);
+  storage.opaque = device.opaque;
+}
+
 // The only holder needs no atomic write, and most tensors have only one.
 bool drop_reference(std::atomic<uint32_t>& references) {
   return references.load(std::memory_order_acquire) == 1 ||
@@ -196,17 +204,54 @@ oy_tensor* wrap_tensor(const oy_tensor_spec& spec, const oy_memory& memory, Devi
 
 oy_tensor* new_leased_tensor(const oy_tensor_spec& spec, const Geometry& geometry,
                              DeviceMemory&& device) {
-  const Lease* lease = device.lease.get();
-  void* base = lease != nullptr ? static_cast<char*>(lease->block) + lease->offset : nullptr;
   const Traits key = bit(device.slot->slot);
   char* block = allocate(sizeof(Storage) + object_bytes(spec));
-  auto* storage = new (block) Storage{{base, geometry.reach}};
-  storage->device = std::move(device.slot);
-  storage->lease = std::move(device.lease);
-  storage->opaque = device.opaque;
+  auto* storage = new (block) Storage{{nullptr, geometry.reach}};
+  take_lease(*storage, std::move(device));
   count_storage(1);
   return construct(block + sizeof(Storage), spec, geometry,
                    {storage, spec.device, key, spec.flags & kCallerFlags});
+}
+
+oy_tensor* new_meta_twin(const oy_tensor* tensor) {
+  const oy_tensor_spec spec = {.struct_size = sizeof spec,
+                               .sizes = tensor->sizes,
+                               .strides = tensor->strides,
+                               .ndim = tensor->ndim,
+                               .dtype = tensor->dtype,
+                               .storage_offset = tensor->storage_offset};
+  const size_t element_bytes = size_t{spec.dtype.bits} * spec.dtype.lanes / 8;
+  const bool is_dense = (tensor->flags & OY_TENSOR_CONTIGUOUS) != 0 && tensor->numel > 0;
+  const Geometry geometry =
+      is_dense ? Geometry{tensor->numel, element_bytes,
+                          (spec.storage_offset + tensor->numel) * element_bytes, true}
+               : measure(spec);
+  char* block = allocate(sizeof(Storage) + object_bytes(spec));
+  auto* storage = new (block) Storage{{nullptr, geometry.reach}};
+  count_storage(1);
+  return construct(
+      block + sizeof(Storage), spec, geometry,
+      {storage, {OY_DEVICE_META, 0}, bit(kMetaSlot), tensor->flags & OY_TENSOR_WRAPPED_NUMBER});
+}
+
+bool is_bare_shape(const oy_tensor* tensor) {
+  const TensorObject& object = TensorObject::from(tensor);
+  const Storage& storage = object.shared_storage();
+  return object.traits == (bit(kMetaSlot) | kOffCpu) && object.storage_offset == 0 &&
+         (object.flags & OY_TENSOR_READ_ONLY) == 0 && !object.owns_block &&
+         object.successor == nullptr && object.history == nullptr && storage.version.value() == 0 &&
+         object.references.load(std::memory_order_acquire) == 1 &&
+         storage.references.load(std::memory_order_acquire) == 1;
+}
+
+void lease_to(oy_tensor* shape, oy_device where, DeviceMemory&& device) noexcept {
+  auto& object = *static_cast<TensorObject*>(shape);
+  Storage& storage = object.shared_storage();
+  object.device = where;
+  object.runtime = device.slot->runtime.get();
+  object.traits = bit(device.slot->slot) | kOffCpu;
+  take_lease(storage, std::move(device));
+  object.data = storage.opaque ? nullptr : storage.base;
 }
 
 oy_tensor* view_tensor(const oy_tensor* base, const oy_tensor_spec& spec) {

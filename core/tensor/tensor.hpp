@@ -127,9 +127,16 @@ oy_tensor* wrap_tensor(const oy_tensor_spec& spec, const oy_memory& memory, Devi
 // For all of the memory that a lease holds, or with no lease for none.
 oy_tensor* new_leased_tensor(const oy_tensor_spec& spec, const Geometry& geometry,
                              DeviceMemory&& device);
+// On meta, with the dtype and the geometry of a real, strided tensor.
+oy_tensor* new_meta_twin(const oy_tensor* tensor);
 oy_tensor* view_tensor(const oy_tensor* base, const oy_tensor_spec& spec);
 // The part of that which knows of neither symbols nor fake modes.
 oy_tensor* plain_view(const oy_tensor* base, const oy_tensor_spec& spec);
+
+// Whether it is on meta, as new_tensor() made it, without an offset, and has no other holder.
+bool is_bare_shape(const oy_tensor* tensor);
+// Makes such a tensor one on an added device, as if new_leased_tensor() had made it.
+void lease_to(oy_tensor* shape, oy_device where, DeviceMemory&& device) noexcept;
 
 // Another handle for a tensor in an owner's layout, which become() on the first leaves as it is.
 oy_tensor* second_handle(const oy_tensor* tensor);

@@ -421,17 +421,77 @@ TEST_F(FastPath, ChecksEachOfSeveralResults) {
   EXPECT_THAT(three, Fails(OY_PLUGIN_FAILED, "wrote more than 3 results"));
 }
 
-TEST_F(FastPath, APreparedResultIsOnItFromItsFirstUse) {
-  library.def("demo::make(Tensor x) -> Tensor");
-  library.impl("demo::make", "Meta", [](const Tensor& x) { return x.new_empty({3}, x.dtype()); });
-  library.impl("demo::make", "chip",
-               [](const Call& call, const Tensor&) { return *call.prepare_results(); });
+TEST_F(FastPath, AKernelsResultIsOnItFromItsFirstUse) {
+  library.def("demo::make(Tensor x, bool prepares) -> Tensor");
+  const auto like = [](const Tensor& x, bool) { return x.new_empty({3}, x.dtype()); };
+  library.impl("demo::make", "Meta", like);
+  library.impl("demo::make", "chip", [&](const Call& call, const Tensor& x, bool prepares) {
+    return prepares ? *call.prepare_results() : like(x, false);
+  });
   define("(Tensor x) -> ()");
   add_probe("chip");
-  const Tensor made = runtime.op("demo::make")(on_chip(DType::Int32, 1));
-  EXPECT_EQ(made.device(), runtime.device("chip:1"));
-  call(made);
-  EXPECT_TRUE(was_specialised);
+  for (const bool prepares : {true, false}) {
+    const Tensor made = runtime.op("demo::make")(on_chip(DType::Int32, 1), prepares);
+    EXPECT_EQ(made.device(), runtime.device("chip:1"));
+    call(made);
+    EXPECT_TRUE(was_specialised);
+  }
+}
+
+TEST_F(FastPath, AWeightIsOnItForTheThreadThatUsesItFirst) {
+  define("(Tensor x) -> ()");
+  add_probe("chip");
+  warm_up(on_chip());
+  const Tensor weight = on_chip();
+  on_another_thread([&] { warm_up(weight); });
+}
+
+// The tensor that the shape rule gives may become the result itself.
+TEST_F(FastPath, APreparedResultIsNewWhateverTheShapeRuleGives) {
+  define("(Tensor x) -> Tensor");
+  std::function<Tensor(const Tensor&)> rule;
+  library.impl("demo::f", "Meta", [&](const Tensor& x) { return rule(x); });
+  library.impl("demo::f", "chip",
+               [](const Call& call, const Tensor&) { return *call.prepare_results(); });
+  const Tensor whole = runtime.empty({6}, DType::Float32, runtime.device("chip"));
+  const auto expect_new = [&](const Tensor& x, size_t bytes) {
+    const Tensor made = runtime.op("demo::f")(x);
+    EXPECT_EQ(made.device(), x.device());
+    EXPECT_EQ(made.get()->runtime, runtime.get());
+    EXPECT_EQ(made.get()->storage->bytes, bytes);
+    EXPECT_EQ(made.get()->storage_offset, 0);
+    EXPECT_EQ(made.get()->data, made.get()->storage->base);
+    EXPECT_EQ(made.get()->data != nullptr, bytes > 0);
+    EXPECT_NE(made.get()->storage, x.get()->storage);
+  };
+  rule = [](const Tensor& x) { return x; };
+  expect_new(whole, 24);
+  expect_new(whole.as_strided({2}, {1}, 0), 8);
+  expect_new(whole.as_strided({2}, {1}, 3), 8);
+  expect_new(whole.as_strided({2}, {2}, 0), 12);
+  expect_new(whole.as_strided({0}, {1}, 0), 0);
+  rule = [](const Tensor& x) { return x.as_strided({1}, {1}, 0); };
+  expect_new(whole, 4);
+
+  const Tensor kept = meta();
+  rule = [&](const Tensor&) { return kept; };
+  expect_new(whole, kept.get()->storage->bytes);
+  EXPECT_EQ(kept.device(), Device::meta());
+}
+
+TEST_F(FastPath, AResultIsNotBlamedForAnEarlierFailure) {
+  define("(Tensor x) -> Tensor");
+  library.impl("demo::f", "chip", [](const Tensor& x) { return x.new_empty({2}, x.dtype()); });
+  const auto fail_once = [&] {
+    fails_next_wait = true;
+    EXPECT_THAT([&] { device.synchronize(); }, Fails(OY_KERNEL_FAILED, "overheated"));
+  };
+  const Operator f = runtime.op("demo::f");
+  const Tensor before = f(on_chip());
+  fail_once();
+  const Tensor after = f(before);
+  EXPECT_EQ(lease_of(before).known_failures, 0U);
+  EXPECT_EQ(lease_of(after).known_failures, 1U);
 }
 
 class FastPathAwayFromHome : public FastPath {
