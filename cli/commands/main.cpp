@@ -174,6 +174,8 @@ class CommandLine {
         ->option_text("SECONDS")
         ->check(CLI::Range(0.001, 1e6));
     command.add_flag("--quick", conform_.quick, "Leave the large samples out");
+    command.add_flag("--as-written", conform_.as_written,
+                     "Give kernels only the written samples, one call at a time");
     command.add_flag("--decompositions", conform_.decompositions,
                      "Also check the decompositions that serve its devices");
     command.add_flag("--allow-unchecked", conform_.allow_unchecked,

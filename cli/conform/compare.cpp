@@ -183,7 +183,7 @@ void Comparison::compare_elements(const std::string& name, const Tensor& actual,
   Tolerance tolerance = tolerance_for(theirs, wanted.dtype(), accuracy_, sensitivity_ != nullptr);
   std::optional<WrongElements> wrong = find_wrong_elements(ours, theirs, tolerance);
   if (wrong && sensitivity_ != nullptr && tolerance.input_error > 0) {
-    const std::span<const double> sensitivities = sensitivity_->of(name);
+    const std::span<const double> sensitivities = sensitivity_->of(name, tolerance.input_error);
     if (std::ssize(sensitivities) == ours.numel()) tolerance.sensitivities = sensitivities;
     wrong = find_wrong_elements(ours, theirs, tolerance);
   }

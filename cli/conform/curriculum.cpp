@@ -52,13 +52,15 @@ Curriculum::Curriculum(const Plan& plan, const Job& job, const Subject& subject,
 std::vector<std::string> Curriculum::next_round() {
   static constexpr std::array kRounds = {&Curriculum::add_written,
                                          &Curriculum::add_first_variations,
+                                         &Curriculum::add_variations_of_parts,
                                          &Curriculum::add_variations_of_variations,
                                          &Curriculum::add_combinations,
                                          &Curriculum::add_long_variations,
                                          &Curriculum::add_exercises};
   const size_t before = entries_.size();
   announce_("while its next samples were chosen, for which its reference runs");
-  while (entries_.size() == before && round_ < kRounds.size()) (this->*kRounds.at(round_++))();
+  const size_t rounds = job_.is_as_written ? 1 : kRounds.size();
+  while (entries_.size() == before && round_ < rounds) (this->*kRounds.at(round_++))();
   std::vector<std::string> texts;
   for (size_t i = before; i < entries_.size(); ++i) {
     const Sample& sample = entries_[i].sample;
@@ -76,14 +78,14 @@ void Curriculum::add_written() {
         samples_from_functional_form(plan_, subject_.target.schema(), kMostBorrowedElements);
     if (!borrowed.empty()) samples = std::move(borrowed);
   }
-  for (const Sample& sample : samples) texts_.insert(sample.text);
+  for (const Sample& sample : samples) texts_.insert(sample.op + sample.text);
   const TakesDType takes = dtype_test();
   for (Sample& sample : samples) {
     if (subject_.is_varied()) {
       Draft draft(subject_.target.schema(), sample.text);
       const std::string as_written = draft.text();
       if (!draft.has_expected_results()) adapt_dtypes(draft, takes);
-      if (draft.text() != as_written && texts_.insert(draft.text()).second) {
+      if (draft.text() != as_written && texts_.insert(sample.op + draft.text()).second) {
         sample.text = draft.text();
       }
     }
@@ -139,6 +141,25 @@ void Curriculum::add_integer_variations(size_t written) {
   if (!bases.empty()) add_variations(bases.front(), true);
 }
 
+// A fallback serves hundreds of operators, so each gets only one other value of each argument.
+void Curriculum::add_variations_of_parts() {
+  for (const Subject& part : subject_.parts) {
+    if (part.references.empty()) continue;
+    const auto has_passed = [&](const Entry& entry) {
+      return entry.sample.op == part.target.op->full_name && entry.verdict.outcome == "passed";
+    };
+    const std::vector<size_t> bases = bases_among(has_passed, kMostBaseElements);
+    if (bases.empty()) continue;
+    const Draft base = draft_of(bases.front());
+    std::set<std::string> varied;
+    for (const Edit& edit : edits_of_settings(base) | std::views::reverse) {
+      if (!varied.contains(edit.what) && add_variation(bases.front(), edit))
+        varied.insert(edit.what);
+    }
+    add_variation(bases.front(), edit_of_gaps());
+  }
+}
+
 void Curriculum::add_variations_of_variations() {
   if (!subject_.is_varied() || !bases_.empty()) return;
   bases_ = bases_among([](const Entry& entry) { return entry.verdict.outcome == "passed"; },
@@ -171,11 +192,12 @@ void Curriculum::add_combinations() {
 }
 
 void Curriculum::add_long_variations() {
-  for (const size_t base : bases_) {
-    const Draft draft = draft_of(base);
-    const Dimensions dimensions(draft, probe_for(base), has_checking_reference());
-    for (const Edit& edit : dimensions.long_edits(narrowing(draft)))
-      add_variation(base, edit, true);
+  for (size_t i = 0; i < bases_.size(); ++i) {
+    const Draft draft = draft_of(bases_[i]);
+    const Dimensions dimensions(draft, probe_for(bases_[i]), has_checking_reference());
+    for (const Edit& edit : dimensions.long_edits(narrowing(draft), i < kThoroughBases)) {
+      add_variation(bases_[i], edit, true);
+    }
   }
 }
 
@@ -213,16 +235,17 @@ void Curriculum::add_variations(size_t base, bool is_thorough) {
   }
 }
 
-void Curriculum::add_variation(size_t base, const Edit& edit, bool is_long) {
+bool Curriculum::add_variation(size_t base, const Edit& edit, bool is_long) {
   Draft draft = draft_of(base);
   const std::string before = draft.text();
   edit.apply(draft);
   Sample sample = entries_[base].sample;
   sample.text = draft.text();
   sample.is_variation = true;
-  if (sample.text == before || !texts_.insert(sample.text).second) return;
-  if (!is_long && (draft.most_elements() > kMostQuickElements || !probe(draft, base))) return;
+  if (sample.text == before || !texts_.insert(sample.op + sample.text).second) return false;
+  if (!is_long && (draft.most_elements() > kMostQuickElements || !probe(draft, base))) return false;
   entries_.push_back({.sample = std::move(sample), .base = base, .edit = edit, .is_long = is_long});
+  return true;
 }
 
 std::vector<size_t> Curriculum::bases_among(const std::function<bool(const Entry&)>& is_fit,
@@ -250,10 +273,11 @@ std::optional<int64_t> Curriculum::probe(const Draft& draft, size_t base) const 
     return std::nullopt;  // the edits do not go together
   }
   int64_t elements = 0;
-  for (const Reference& reference : subject_.references | std::views::reverse) {
+  const std::vector<Reference>& references = subject_.part_for(sample).references;
+  for (const Reference& reference : references | std::views::reverse) {
     StagedCall call(reference.target, inputs);
     call.run();
-    const bool is_first = &reference == &subject_.references.front();
+    const bool is_first = &reference == &references.front();
     const oy_code code = call.error ? call.error->code() : 0;
     if (!is_first && (code == OY_NOT_IMPLEMENTED || code == OY_DATA_DEPENDENT)) continue;
     if (call.error || call.declined) return std::nullopt;
@@ -333,7 +357,7 @@ Verdict Curriculum::try_sample(size_t index, bool is_rehearsal) {
 }
 
 std::vector<std::string> Curriculum::unvaried_arguments() const {
-  if (!subject_.is_varied()) return {};
+  if (!subject_.is_varied() || job_.is_as_written) return {};
   const std::vector<core::Parameter>& parameters = subject_.target.schema().arguments;
   std::vector<std::set<std::string>> values(parameters.size());
   for (size_t index = 0; index < entries_.size(); ++index) {

@@ -37,6 +37,7 @@ class Curriculum {
 
   void add_written();
   void add_first_variations();
+  void add_variations_of_parts();
   void add_variations_of_variations();
   void add_combinations();
   void add_long_variations();
@@ -45,7 +46,8 @@ class Curriculum {
   void add_integer_variations(size_t written);
   void add_exercise(const Exercise& exercise);
   void add_variations(size_t base, bool is_thorough);
-  void add_variation(size_t base, const Edit& edit, bool is_long = false);
+  // False if that sample is there already, or is invalid.
+  bool add_variation(size_t base, const Edit& edit, bool is_long = false);
   std::vector<size_t> bases_among(const std::function<bool(const Entry&)>& is_fit,
                                   int64_t most_elements) const;
   std::optional<int64_t> probe(const Draft& draft, size_t base) const;

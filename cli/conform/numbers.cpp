@@ -8,14 +8,15 @@
 namespace opyard::cli::conform {
 namespace {
 
-template <class T, class Agree>
+template <class T, class IsClose>
 std::optional<WrongElements> wrong_among(const Tensor& actual, const Tensor& wanted,
-                                         const Agree& agree) {
-  const std::span<const T> ours = actual.values<T>();
-  const std::span<const T> theirs = wanted.values<T>();
+                                         const IsClose& is_close) {
+  const T* ours = actual.values<T>().data();
+  const T* theirs = wanted.values<T>().data();
+  const int64_t count = actual.numel();
   std::optional<WrongElements> found;
-  for (int64_t i = 0; i < std::ssize(ours); ++i) {
-    if (agree(ours[i], theirs[i], i)) continue;
+  for (int64_t i = 0; i < count; ++i) {
+    if (ours[i] == theirs[i] || is_close(ours[i], theirs[i], i)) continue;
     if (!found) found = WrongElements{index_of(i, actual.sizes()), ours[i], theirs[i]};
     ++found->count;
   }
@@ -25,6 +26,8 @@ std::optional<WrongElements> wrong_among(const Tensor& actual, const Tensor& wan
 }  // namespace
 
 bool Tolerance::allows(double actual, double wanted, size_t element) const {
+  const double distance = std::fabs(actual - wanted);
+  if (distance < HUGE_VAL && distance <= absolute + (relative * std::fabs(wanted))) return true;
   if (actual == wanted || (std::isnan(actual) && std::isnan(wanted))) return true;
   if (std::isinf(actual)) actual = std::copysign(overflow, actual);
   if (std::isinf(wanted)) wanted = std::copysign(overflow, wanted);
@@ -45,10 +48,11 @@ Tensor widened(const RuntimeRef& bundled, const Tensor& tensor) {
 std::optional<WrongElements> find_wrong_elements(const Tensor& actual, const Tensor& wanted,
                                                  const Tolerance& tolerance) {
   if (!is_floating(actual.dtype())) {
-    return wrong_among<int64_t>(actual, wanted,
-                                [](int64_t a, int64_t b, size_t) { return a == b; });
+    return wrong_among<int64_t>(actual, wanted, [](int64_t, int64_t, size_t) { return false; });
   }
-  return wrong_among<double>(actual, wanted, std::bind_front(&Tolerance::allows, tolerance));
+  return wrong_among<double>(actual, wanted, [&](double ours, double theirs, size_t element) {
+    return tolerance.allows(ours, theirs, element);
+  });
 }
 
 std::string index_of(int64_t position, IntList sizes) {

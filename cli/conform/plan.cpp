@@ -22,8 +22,11 @@ using core::kHost;
 using core::OperatorEntry;
 using core::Registry;
 
-constexpr size_t kFallbackSamples = 12;  // of each operator
+constexpr size_t kFallbackSamples = 8;  // of each operator
 constexpr int64_t kMostFallbackElements = 2000;
+// A fallback also gets their largest samples: a large result, argument and written argument.
+constexpr std::array<std::string_view, 3> kLargeForFallbacks = {
+    "aten::add.Tensor", "aten::embedding", "aten::fill_.Scalar"};
 
 template <class Test>
 bool has_kernel(const OperatorEntry& op, const Test& test) {
@@ -154,10 +157,14 @@ class Planner {
 
   std::vector<Sample> few_samples(const core::Schema& schema) const {
     std::vector<Sample> all = plan_.book.for_kernel(schema, false);
-    std::erase_if(all, [&](const Sample& sample) {
-      return sample.guessed || Draft(schema, sample.text).most_elements() > kMostFallbackElements;
-    });
+    const auto elements = [&](const Sample& it) { return Draft(schema, it.text).most_elements(); };
     std::vector<Sample> few;
+    if (!all.empty() && std::ranges::count(kLargeForFallbacks, all.front().op) > 0) {
+      few.push_back(*std::ranges::max_element(all, {}, elements));
+    }
+    std::erase_if(all, [&](const Sample& sample) {
+      return sample.guessed || elements(sample) > kMostFallbackElements;
+    });
     const size_t count = std::min(all.size(), job_.is_quick ? 2 : kFallbackSamples);
     for (size_t i = 0; i < count; ++i) few.push_back(all[i * all.size() / count]);
     return few;

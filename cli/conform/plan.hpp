@@ -28,6 +28,7 @@ struct Job {
   std::string workload;  // the path of an exported model, or empty
   uint64_t seed = 0;
   bool is_quick = false;
+  bool is_as_written = false;
   bool checks_decompositions = false;
 };
 

@@ -11,12 +11,14 @@ namespace {
 
 constexpr int kShakes = 4;
 
-// Large enough to outlast rounding to the narrowest input.
-double step_for(const Inputs& inputs) {
-  double step = 0x1p-14;
+// As near to the error as outlasts rounding to the narrowest input. A longer step would understate
+// the effect on a result that levels off, as a softmax does.
+double step_for(const Inputs& inputs, double input_error) {
+  double step = input_error;
   for (const core::Value& argument : inputs.arguments) {
     core::for_each_tensor(argument.get(), [&](const oy_tensor* tensor) {
       const DType dtype = from_c(tensor->dtype);
+      if (dtype == DType::Float32) step = std::max(step, 0x1p-19);
       if (dtype == DType::Float16) step = std::max(step, 0x1p-9);
       if (dtype == DType::BFloat16) step = std::max(step, 0x1p-7);
     });
@@ -54,8 +56,8 @@ void raise_to_median(std::vector<double>& changes) {
 
 }  // namespace
 
-std::span<const double> Sensitivity::of(const std::string& output) {
-  if (!by_output_) measure();
+std::span<const double> Sensitivity::of(const std::string& output, double input_error) {
+  if (!by_output_) measure(step_for(inputs_, input_error));
   return (*by_output_)[output];
 }
 
@@ -70,9 +72,8 @@ Sensitivity::Outputs Sensitivity::outputs_for(const Inputs& inputs) const {
   return outputs;
 }
 
-void Sensitivity::measure() {
+void Sensitivity::measure(double step) {
   by_output_.emplace();
-  const double step = step_for(inputs_);
   const Outputs plain = outputs_for(inputs_);
   std::mt19937_64 random(inputs_.seed);
   for (int shake = 0; shake < kShakes; ++shake) {

@@ -19,13 +19,13 @@ class Sensitivity {
       : reference_(std::move(reference)), inputs_(inputs), bundled_(bundled) {}
 
   // For each element of the output with that name, its change for each unit of relative change in
-  // the inputs. Empty if that is not known.
-  std::span<const double> of(const std::string& output);
+  // the inputs, where that change is about `input_error`. Empty if that is not known.
+  std::span<const double> of(const std::string& output, double input_error);
 
  private:
   using Outputs = std::map<std::string, Tensor>;
 
-  void measure();
+  void measure(double step);
   Outputs outputs_for(const Inputs& inputs) const;
 
   Target reference_;

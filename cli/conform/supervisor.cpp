@@ -36,6 +36,7 @@ std::string command_for(const Settings& options, const std::optional<std::string
     add("--timeout", fmt::format("{}", options.timeout));
   }
   if (options.quick) command += " --quick";  // it has fewer variations, and so other numbers
+  if (options.as_written) command += " --as-written";
   if (options.decompositions) command += " --decompositions";
   return fmt::format("{} --seed {}", command, options.seed);
 }
@@ -47,6 +48,7 @@ Job job_for(const Settings& options, const std::optional<std::string>& manifest)
           .workload = options.workload.value_or(""),
           .seed = options.seed,
           .is_quick = options.quick,
+          .is_as_written = options.as_written,
           .checks_decompositions = options.decompositions};
   for (const std::string& file : options.sample_files) {
     job.sample_files.push_back(

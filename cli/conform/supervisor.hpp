@@ -22,6 +22,7 @@ struct Settings {
   uint32_t seed = 0;
   double timeout = 300;
   bool quick = false;
+  bool as_written = false;
   bool decompositions = false;
   bool allow_unchecked = false;
   bool bench = false;

@@ -27,7 +27,7 @@ constexpr int64_t kFarOffset = 66'048;  // aligned, and past 16 bits
 constexpr int64_t kRowPadding = 3;
 constexpr int64_t kSlicePadding = 8;
 // A larger tensor repeats its values, which is quicker. No power of two is a multiple of this.
-constexpr int64_t kMostDrawn = 100'003;
+constexpr int64_t kMostDrawn = 30'011;
 // Finite in every dtype, so arithmetic changes it, and far from any sample's values.
 constexpr int kGuardByte = 0x5A;
 
@@ -94,28 +94,38 @@ void require_at_most(int64_t max_elements, const Description& tensor) {
   }
 }
 
-double draw_float(const Description& tensor, std::mt19937_64& random) {
-  constexpr double kInfinity = std::numeric_limits<double>::infinity();
-  constexpr std::array<double, 7> kSpecial = {NAN, kInfinity, -kInfinity, 0.0, -0.0, 100, -100};
-  // The standard's distributions differ between libraries, and a seed must mean the same anywhere.
-  const double fraction = static_cast<double>(random() >> 11U) * 0x1p-53;
-  double value = tensor.low + (fraction * (tensor.high - tensor.low));
-  if (tensor.is("ties")) value = std::round(value * 2) / 2;
-  if (tensor.is("tiny")) return value * least_normal(tensor.dtype);
-  if (tensor.is("special") && random() % 2 == 0) value = kSpecial.at(random() % kSpecial.size());
-  return tensor.is("nonzero") && std::abs(value) < 0x1p-6 ? 1 : value;
+// The traits are looked up once, since a tensor may have many values.
+auto float_source(const Description& tensor, std::mt19937_64& random) {
+  const double unit = tensor.is("tiny") ? least_normal(tensor.dtype) : 0;
+  return [&, unit, has_ties = tensor.is("ties"), is_special = tensor.is("special"),
+          is_nonzero = tensor.is("nonzero")] {
+    constexpr double kInfinity = std::numeric_limits<double>::infinity();
+    static constexpr std::array<double, 7> kSpecial = {NAN,  kInfinity, -kInfinity, 0.0,
+                                                       -0.0, 100,       -100};
+    // The standard's distributions differ between libraries, and a seed must mean the same
+    // anywhere.
+    const double fraction = static_cast<double>(random() >> 11U) * 0x1p-53;
+    double value = tensor.low + (fraction * (tensor.high - tensor.low));
+    if (has_ties) value = std::round(value * 2) / 2;
+    if (unit != 0) return value * unit;
+    if (is_special && random() % 2 == 0) value = kSpecial.at(random() % kSpecial.size());
+    return is_nonzero && std::abs(value) < 0x1p-6 ? 1 : value;
+  };
 }
 
-int64_t draw_integer(const Description& tensor, std::mt19937_64& random) {
-  const auto low = static_cast<int64_t>(tensor.low);
-  const auto count = static_cast<uint64_t>(static_cast<int64_t>(tensor.high) - low) + 1;
-  int64_t value = low + static_cast<int64_t>(random() % count);
-  if (tensor.is("special") && random() % 2 == 0) {
-    const int64_t highest = std::numeric_limits<int64_t>::max() >> (64U - to_c(tensor.dtype).bits);
-    const std::array<int64_t, 5> special = {highest, -highest - 1, -1, 0, 1};
-    value = special.at(random() % special.size());
-  }
-  return tensor.is("nonzero") && value == 0 ? 1 : value;
+auto integer_source(const Description& tensor, std::mt19937_64& random) {
+  return [&, is_special = tensor.is("special"), is_nonzero = tensor.is("nonzero")] {
+    const auto low = static_cast<int64_t>(tensor.low);
+    const auto count = static_cast<uint64_t>(static_cast<int64_t>(tensor.high) - low) + 1;
+    int64_t value = low + static_cast<int64_t>(random() % count);
+    if (is_special && random() % 2 == 0) {
+      const int64_t highest =
+          std::numeric_limits<int64_t>::max() >> (64U - to_c(tensor.dtype).bits);
+      const std::array<int64_t, 5> special = {highest, -highest - 1, -1, 0, 1};
+      value = special.at(random() % special.size());
+    }
+    return is_nonzero && value == 0 ? 1 : value;
+  };
 }
 
 // The first row is masked whole, the second but for its last element, and the others at random.
@@ -130,11 +140,13 @@ void mask(std::span<T> values, int64_t width, T masked, T open, std::mt19937_64&
   }
 }
 
-template <class T>
+template <class T, class Source>
 void draw_all(std::span<T> values, const Description& tensor, std::mt19937_64& random,
-              T (*draw)(const Description&, std::mt19937_64&)) {
-  for (int64_t i = 0; i < std::ssize(values); ++i) {
-    values[i] = i < kMostDrawn ? draw(tensor, random) : values[i - kMostDrawn];
+              const Source& draw) {
+  const int64_t count = std::ssize(values);
+  std::generate_n(values.data(), std::min(count, kMostDrawn), draw);
+  for (int64_t at = kMostDrawn; at < count; at += kMostDrawn) {
+    std::copy_n(values.data(), std::min(count - at, kMostDrawn), values.data() + at);
   }
   if (!tensor.is("masked") || tensor.sizes.empty()) return;
   using Limits = std::numeric_limits<T>;
@@ -201,11 +213,14 @@ Tensor lay_out(const Description& tensor, const Tensor& values, const RuntimeRef
   return storage.as_strided(tensor.sizes, strides, offset);
 }
 
-double magnitude_of(const Tensor& values) {
+// Of the first `count` values.
+double magnitude_of(const Tensor& values, int64_t count) {
   double largest = 0;
   if (!is_floating(values.dtype())) return largest;
-  for (const double value : values.values<double>()) {
-    if (std::isfinite(value)) largest = std::max(largest, std::abs(value));
+  const double* first = values.values<double>().data();
+  for (int64_t i = 0; i < count; ++i) {
+    const double size = std::fabs(first[i]);
+    if (size > largest && size < HUGE_VAL) largest = size;
   }
   return largest;
 }
@@ -230,12 +245,14 @@ std::optional<LiteralTensor> read_tensor_literal(std::string_view word, const Ru
   if (equals < word.size()) {
     set_given_values(values, std::string(word.substr(equals + 1)));
   } else if (floating) {
-    draw_all(values.mutable_values<double>(), tensor, random, draw_float);
+    draw_all(values.mutable_values<double>(), tensor, random, float_source(tensor, random));
   } else {
-    draw_all(values.mutable_values<int64_t>(), tensor, random, draw_integer);
+    draw_all(values.mutable_values<int64_t>(), tensor, random, integer_source(tensor, random));
   }
-  return LiteralTensor{lay_out(tensor, values, bundled), tensor.is("cpu"), equals < word.size(),
-                       magnitude_of(values)};
+  const bool is_given = equals < word.size();
+  const int64_t distinct = is_given ? values.numel() : std::min(values.numel(), kMostDrawn);
+  return LiteralTensor{lay_out(tensor, values, bundled), tensor.is("cpu"), is_given,
+                       magnitude_of(values, distinct)};
 }
 
 }  // namespace opyard::cli::conform

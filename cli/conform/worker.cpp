@@ -29,7 +29,7 @@ namespace opyard::loader {
 
 OPYARD_SENT_FIELDS(cli::conform::Job::SampleFile, it.text)
 OPYARD_SENT_FIELDS(cli::conform::Job, it.manifest.text, it.sample_files, it.device, it.seed,
-                   it.is_quick, it.checks_decompositions)
+                   it.is_quick, it.is_as_written, it.checks_decompositions)
 OPYARD_SENT_FIELDS(cli::conform::Gap, it.op, it.key, it.served, it.calls)
 OPYARD_SENT_FIELDS(cli::conform::Outline::Item, it.op, it.key, it.device, it.source,
                    it.why_unchecked, it.may_go_unchecked, it.fault_kind, it.fault)

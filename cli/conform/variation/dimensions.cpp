@@ -221,7 +221,7 @@ std::vector<Edit> Dimensions::small_edits() const {
   return edits;
 }
 
-std::vector<Edit> Dimensions::long_edits(const Edit& narrowing) const {
+std::vector<Edit> Dimensions::long_edits(const Edit& narrowing, bool is_thorough) const {
   constexpr Budget kThin{280'000, 3e6};
   const Edit positive = followed_by(narrowing, edit_of_values("0..1", "its positive values"));
   std::vector<Edit> edits;
@@ -233,10 +233,15 @@ std::vector<Edit> Dimensions::long_edits(const Edit& narrowing) const {
       edits.push_back(edit);
       for (const Edit& more : besides) edits.push_back(followed_by(edit, more));
     };
-    add(kPastAModel, 3, {positive, edit_of_mean(1), followed_by(narrowing, edit_of_mean(1))});
+    if (!is_thorough) {
+      add(kPastAModel, 2, {positive});
+      continue;
+    }
+    add(kPastAModel, 3, {positive, edit_of_mean(), followed_by(narrowing, edit_of_mean())});
     add(kTilesPastAModel, 16, {narrowing});
     add(kPast16Bits, 2, {});
   }
+  if (!is_thorough) return edits;
   edits.push_back(edit_to(all_grown(32, 0, kThin), "its larger sizes"));
   edits.push_back(followed_by(edit_to(all_grown(32, 7, kThin), "its larger sizes"), narrowing));
   return edits;

@@ -26,7 +26,10 @@ Edit edit_of_dtype(DType from, DType to, const TakesDType& takes);
 Edit edit_of_values(const std::string& modifier, const std::string& what);
 
 // A mean that is large beside the spread, in a range where the dtype still tells values apart.
-Edit edit_of_mean(int sign);
+// Only the first tensor gets it: long sums of products of such numbers would be all noise.
+Edit edit_of_mean();
+// Each tensor gets gaps between its elements, and an offset.
+Edit edit_of_gaps();
 
 // The sample in dtypes that the kernel takes, if it has others than the usual float32 and int64.
 void adapt_dtypes(Draft& draft, const TakesDType& takes);

@@ -207,7 +207,18 @@ Edit edit_of_values(const std::string& modifier, const std::string& what) {
   return edit_of_all(what, with_floats(modifier));
 }
 
-Edit edit_of_mean(int sign) { return edit_of_all("its large mean", with_mean(sign)); }
+Edit edit_of_mean() {
+  return {"the large mean of its first tensor", [](Draft& draft) {
+            const std::vector<Place> places = draft.places();
+            if (places.empty() || draft.is_fixed(places.front().argument)) return;
+            with_mean(1)(*draft.tensor(places.front()));
+          }};
+}
+
+Edit edit_of_gaps() {
+  return followed_by(edit_of_all("the layout of its tensors", laid_out({"gaps", 1})),
+                     edit_of_all("their offsets", laid_out({"offset", 0})));
+}
 
 std::vector<Edit> edits_of_tensors(const Draft& base, const TakesDType& takes) {
   std::vector<Place> places = base.places();
