@@ -212,6 +212,13 @@ void Curriculum::add_exercises() {
     repertoire.pieces.push_back({&subject_.part_for(entry.sample), entry.sample, verdict.elements,
                                  verdict.has_host_tensors});
   }
+  if (subject_.large_sample) {
+    Sample sample = *subject_.large_sample;
+    Draft draft(subject_.target.schema(), sample.text);
+    adapt_dtypes(draft, dtype_test());
+    sample.text = draft.text();
+    repertoire.large = {&subject_, sample, draft.most_elements(), false};
+  }
   for (const Exercise& exercise : exercises_for_kernel(std::move(repertoire))) {
     add_exercise(exercise);
   }

@@ -24,6 +24,8 @@ using core::Registry;
 
 constexpr size_t kFallbackSamples = 8;  // of each operator
 constexpr int64_t kMostFallbackElements = 2000;
+constexpr size_t kKernelsWithLargeChains = 2;
+constexpr int64_t kLeastLargeElements = int64_t{1} << 22U;
 // A fallback also gets their largest samples: a large result, argument and written argument.
 constexpr std::array<std::string_view, 3> kLargeForFallbacks = {
     "aten::add.Tensor", "aten::embedding", "aten::fill_.Scalar"};
@@ -260,8 +262,21 @@ class Planner {
       excuse(subject, "finite differences need data");
     } else {
       add_samples(subject);
+      if (key.kind == core::KeyKind::Backend && is_added(device)) choose_large_sample(subject);
     }
     plan_.subjects.push_back(std::move(subject));
+  }
+
+  // These chains are a check of the driver, for which a few kernels are enough.
+  void choose_large_sample(Subject& subject) {
+    size_t& chosen = large_chains_[subject.target.device.type];
+    if (chosen == kKernelsWithLargeChains) return;
+    const auto large = std::ranges::find_if(subject.samples, [&](const Sample& sample) {
+      return Draft(subject.target.schema(), sample.text).most_elements() > kLeastLargeElements;
+    });
+    if (large == subject.samples.end()) return;
+    subject.large_sample = *large;
+    ++chosen;
   }
 
   static void excuse(Subject& subject, std::string reason) {
@@ -312,6 +327,7 @@ class Planner {
   std::vector<const OperatorEntry*> operators_;
   std::optional<Device> chosen_;
   std::vector<Device> started_;
+  std::map<int32_t, size_t> large_chains_;  // by device type
 };
 
 }  // namespace

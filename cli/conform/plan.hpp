@@ -66,7 +66,8 @@ struct Subject {
   std::shared_ptr<const core::Kernel> own_kernel;  // the target's, if no registry holds it
   std::vector<DType> device_dtypes;                // empty for all
   std::vector<Exercise> exercises;
-  std::vector<Subject> parts;  // of a fallback: one for each operator that it is tried on
+  std::optional<Sample> large_sample;  // if it is to be chained with large copies
+  std::vector<Subject> parts;          // of a fallback: one for each operator that it is tried on
 
   const Subject& part_for(const Sample& sample) const;
   // Whether its samples are varied, which takes values to compare with.

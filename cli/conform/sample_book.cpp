@@ -170,6 +170,7 @@ void SampleBook::read_line(std::string_view line, const Sample& origin, Cost& co
     }
     sample.op = to_string(core::parse_operator_name(words.front()));
     for (size_t i = 1; i < words.size(); ++i) sample.text += (i > 1 ? " " : "") + words[i];
+    if (!sample.for_driver) by_operator_[sample.op].push_back(samples_.size());
     samples_.push_back(std::move(sample));
   }
 }
@@ -220,9 +221,10 @@ void SampleBook::expand(const std::string& text, int depth, Cost& cost,
 std::vector<Sample> SampleBook::for_kernel(const core::Schema& schema, bool broadcasts) const {
   const std::string op = to_string(schema.name);
   std::vector<Sample> found;
-  std::copy_if(samples_.begin(), samples_.end(), std::back_inserter(found),
-               [&](const Sample& sample) { return sample.op == op && !sample.for_driver; });
-  if (!found.empty()) return found;
+  if (const auto written = by_operator_.find(op); written != by_operator_.end()) {
+    for (const size_t index : written->second) found.push_back(samples_[index]);
+    return found;
+  }
 
   std::string line;
   for (const core::Parameter& parameter : schema.arguments) {

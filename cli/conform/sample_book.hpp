@@ -52,6 +52,7 @@ class SampleBook {
 
   std::map<std::string, std::vector<std::string>, std::less<>> sets_;
   std::vector<Sample> samples_;
+  std::map<std::string, std::vector<size_t>> by_operator_;  // those that are not for a driver
 };
 
 // Splits where one of `separators` stands outside brackets and quotes, and trims the parts.

@@ -211,8 +211,8 @@ class Chain {
   std::map<DType, std::pair<const char*, Tensor>> relays_;
 };
 
-enum class Length { Single, Several, Deep };  // a step that waits ends the backlog
-enum class Needs { Nothing, Relay, Streams };
+enum class Length { Single, Several, Deep, Large };  // a step that waits ends the backlog
+enum class Needs { Nothing, Relay, Streams, LargePiece };
 
 struct Hazard {
   void (Chain::*steps)();
@@ -223,13 +223,14 @@ struct Hazard {
   const char* advice;
 };
 
-constexpr std::array<Hazard, 10> kHazards = {{
+constexpr const char* kCopiesWait =
+    "The driver's copy() must wait its turn behind the kernels in its stream.";
+
+constexpr std::array<Hazard, 13> kHazards = {{
     {&Chain::read_at_once, Length::Single, Needs::Nothing, "order",
-     "a copy to the host right after the call",
-     "The driver's copy() must wait its turn behind the kernels in its stream."},
+     "a copy to the host right after the call", kCopiesWait},
     {&Chain::overwrite_from_host, Length::Single, Needs::Nothing, "order",
-     "a copy from the host into its arguments right after the call",
-     "The driver's copy() must wait its turn behind the kernels in its stream."},
+     "a copy from the host into its arguments right after the call", kCopiesWait},
     {&Chain::copy_results_out, Length::Several, Needs::Nothing, "order",
      "a copy of its results within the device right after the call",
      "The driver's copy() must wait its turn behind the kernels in its stream, and calls that are "
@@ -239,8 +240,7 @@ constexpr std::array<Hazard, 10> kHazards = {{
      "Arguments are borrowed until the kernel returns. Enqueued work needs its own copy of the "
      "sizes, strides, lists and host scalars that it reads, and scratch memory that lasts."},
     {&Chain::overwrite_on_device, Length::Several, Needs::Nothing, "order",
-     "a copy within the device into its arguments right after the call",
-     "The driver's copy() must wait its turn behind the kernels in its stream."},
+     "a copy within the device into its arguments right after the call", kCopiesWait},
     {&Chain::copy_arguments_in, Length::Several, Needs::Nothing, "order",
      "arguments that a copy within the device has yet to write",
      "A kernel must wait its turn behind the copies in its stream, also where it reads a tensor on "
@@ -257,6 +257,12 @@ constexpr std::array<Hazard, 10> kHazards = {{
     {&Chain::use_another_stream, Length::Single, Needs::Streams, "order",
      "a second stream, while the default one is busy",
      "A kernel must put all of its work in call->stream."},
+    {&Chain::read_at_once, Length::Large, Needs::LargePiece, "order",
+     "a large copy to the host right after the call", kCopiesWait},
+    {&Chain::overwrite_from_host, Length::Large, Needs::LargePiece, "order",
+     "a large copy from the host into its arguments right after the call", kCopiesWait},
+    {&Chain::copy_results_out, Length::Large, Needs::LargePiece, "order",
+     "a large copy of its results within the device right after the call", kCopiesWait},
 }};
 
 std::vector<std::vector<const Piece*>> attempts_for(Length length, const Repertoire& repertoire) {
@@ -265,6 +271,8 @@ std::vector<std::vector<const Piece*>> attempts_for(Length length, const Reperto
     for (const Piece* piece : spread_of(repertoire, repertoire.is_quick ? 2 : 4)) {
       attempts.push_back({piece});
     }
+  } else if (length == Length::Large) {
+    if (repertoire.large) attempts.push_back({&*repertoire.large});
   } else if (length == Length::Several) {
     attempts.push_back(spread_of(repertoire, repertoire.is_quick ? 6 : 32));
     if (!repertoire.is_quick) attempts.push_back(spread_of(repertoire, 32, 3));
@@ -302,9 +310,10 @@ std::vector<Exercise> chains_for(const std::shared_ptr<const Repertoire>& repert
   for (const Hazard& hazard : kHazards) {
     if (hazard.needs == Needs::Relay && !has_relay) continue;
     if (hazard.needs == Needs::Streams && !device.has_streams()) continue;
+    if (hazard.needs == Needs::LargePiece && !repertoire->large) continue;
     exercises.push_back({fmt::format("(with {})", hazard.when),
                          [&hazard, repertoire] { try_hazard(hazard, *repertoire); },
-                         hazard.length == Length::Deep});
+                         hazard.length == Length::Deep || hazard.length == Length::Large});
   }
   return exercises;
 }

@@ -17,7 +17,8 @@ struct Repertoire {
   RuntimeRef bundled;
   uint64_t seed;
   bool is_quick;
-  std::vector<Piece> pieces{};  // of one kernel
+  std::vector<Piece> pieces{};   // of one kernel
+  std::optional<Piece> large{};  // a driver may give copies of its size to another engine
 };
 
 std::vector<Exercise> exercises_for_kernel(Repertoire repertoire);

@@ -16,7 +16,9 @@ namespace {
 using Mention = Dimension::Mention;
 
 constexpr size_t kMostMentions = 9;  // of one size, whose every subset may be tried
-constexpr std::array<int64_t, 7> kSmallSizes = {0, 1, 2, 32, 67, 256, 521};
+constexpr std::array<int64_t, 9> kSmallSizes = {0, 1, 2, 32, 64, 67, 128, 256, 521};
+// Kernels are often specialised for these.
+constexpr std::array<int64_t, 3> kModelWidths = {768, 1024, 4096};
 constexpr int64_t kPastAModel = 4111;  // a prime
 constexpr int64_t kTilesPastAModel = 4160;
 constexpr int64_t kPast16Bits = 65'539;
@@ -240,6 +242,7 @@ std::vector<Edit> Dimensions::long_edits(const Edit& narrowing, bool is_thorough
     add(kPastAModel, 3, {positive, edit_of_mean(), followed_by(narrowing, edit_of_mean())});
     add(kTilesPastAModel, 16, {narrowing});
     add(kPast16Bits, 2, {});
+    for (const int64_t width : kModelWidths) add(width, 2, {});
   }
   if (!is_thorough) return edits;
   edits.push_back(edit_to(all_grown(32, 0, kThin), "its larger sizes"));

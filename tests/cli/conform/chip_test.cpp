@@ -60,6 +60,7 @@ INSTANTIATE_TEST_SUITE_P(
         ChipMistake{"ignores_scale", kAttention, "value", "which passed, in 'scale'"},
         ChipMistake{"ignores_dropout", kAttention, "random", "same values.* in 'dropout_p'"},
         ChipMistake{"only_whole_heads", kAttention, "value", "'scale'.*,32\\]"},
+        ChipMistake{"scale_unless_causal", kAttention, "value", "is_causal=True.* scale="},
         ChipMistake{"square_dilation", "--quick --op convolution", "value", "in 'dilation'"},
         ChipMistake{"negative_dim", "--quick --op _softmax", "value", "in 'dim'.* -2"},
         ChipMistake{"bias_needs_weight", "--quick --op native_layer_norm", "value", "in 'weight'"},
@@ -72,9 +73,10 @@ INSTANTIATE_TEST_SUITE_P(
     testing::Values(
         ChipMistake{"short_inner", "--op mm", "value", "length of dimension 1 of 'self'"},
         ChipMistake{"last_whole_tile", "--quick --op mm", "value", "size of dimension 1 of 'self'"},
+        ChipMistake{"heads_of_128", kAttention, "value", ",128\\]"},
         ChipMistake{"rows_in_16_bits", "--op _softmax", "value", "nan at .*65535.*65539"},
-        ChipMistake{"index_in_16_bits", "--op embedding", "value", "151936"},
-        ChipMistake{"grid_limit", "--op neg", "value", "has nan at \\[2057, 17\\]"},
+        ChipMistake{"index_in_16_bits", "--as-written --op embedding", "value", "151936"},
+        ChipMistake{"grid_limit", "--as-written --op neg", "value", "has nan at \\[2057, 17\\]"},
         ChipMistake{"copy_cut", "--op copies", "copy", "to the device.* the first at 1677722"},
         ChipMistake{"copy_offset", "--op copies", "copy", "to offset 17000003"}),
     kByName);
@@ -85,6 +87,7 @@ INSTANTIATE_TEST_SUITE_P(
         ChipMistake{"one_pass_variance", "--quick --op native_layer_norm", "value", "large mean"},
         ChipMistake{"masked_row", kAttention, "value", "has nan .*:masked"},
         ChipMistake{"half_accumulator", "--quick --op bmm", "value", "float16"},
+        ChipMistake{"stale_weights", "--quick --op mm", "value", "cpu's has"},
         ChipMistake{"max_from_zero", "--quick --op amax", "value", "has 0 at"},
         ChipMistake{"flushes_denormals", "--quick --op mul.Tensor", "value", "float16.*:tiny"},
         ChipMistake{"partial_maximum", "--op _softmax", "value", "nan"}),
@@ -96,6 +99,9 @@ INSTANTIATE_TEST_SUITE_P(
         ChipMistake{"download_overtakes", "--op order", "order", "a copy to the host behind"},
         ChipMistake{"download_overtakes", "--quick --op mm", "order",
                     "copy\\(\\) must wait its turn"},
+        ChipMistake{"copies_overtake", "--quick --op neg", "order", "must wait its turn"},
+        ChipMistake{"long_download_overtakes", "--op add.Tensor", "order",
+                    "a large copy to the host"},
         ChipMistake{"upload_overtakes", "--op order", "order", "from the host into what enqueued"},
         ChipMistake{"short_upload_overtakes", "--op order", "order", "of 4 bytes were wrong"},
         ChipMistake{"inner_copy_overtakes", "--quick --op mm", "order", "within the device right"},
@@ -114,6 +120,7 @@ INSTANTIATE_TEST_SUITE_P(
 INSTANTIATE_TEST_SUITE_P(
     Threads, FaultyChip,
     testing::Values(ChipMistake{"shared_workspace", "--quick --op mm", "race", "own workspace"},
+                    ChipMistake{"half_workspace", "--op bmm", "race", "float16"},
                     ChipMistake{"shared_bounce", "--op threads", "race", "staging buffer"}),
     kByName);
 
@@ -122,6 +129,8 @@ INSTANTIATE_TEST_SUITE_P(
     testing::Values(
         ChipMistake{"empty_fallback", "--quick --op fallback --key chip", "value", "has nan at"},
         ChipMistake{"one_empty_fallback", "--quick --op fallback --key chip", "value", "cumsum"},
+        ChipMistake{"small_fallback", "--as-written --op fallback --key chip", "value", "2063"},
+        ChipMistake{"layer_drops_scale", "--quick --key trace", "value", "in 'scale'"},
         ChipMistake{"layer_truncates", "--quick --key trace", "value", "aten::"}),
     kByName);
 

@@ -32,7 +32,7 @@ class PlantedFault : public Conform, public testing::WithParamInterface<Planted>
 
 TEST_P(PlantedFault, FailsOnlyItsKernelAndReproduces) {
   const auto& [fault, op, kind, words] = GetParam();
-  const Json all = report(deploy("faulty", fault) + " --seed 7", 1);
+  const Json all = report(deploy("faulty", fault) + " --as-written --seed 7", 1);
   const std::string other = op == "aten::relu" ? "aten::fill_.Scalar" : "aten::relu";
   EXPECT_EQ(kernel_in(all, other)["status"], "passed");
   const Json failure = kernel_in(all, op)["failures"].at(0);
@@ -73,7 +73,7 @@ INSTANTIATE_TEST_SUITE_P(
     [](const auto& test) { return test.param.fault; });
 
 TEST_F(Conform, ACorrectPluginPassesWithItsDeclinesCountedApart) {
-  const std::string command = deploy("faulty", "none");
+  const std::string command = deploy("faulty", "none") + " --as-written";
   const Json relu = kernel_in(report(command), "aten::relu");
   EXPECT_GT(relu["samples"]["passed"], 30);
   EXPECT_GT(relu["samples"]["declined"], 18);
@@ -91,21 +91,31 @@ TEST_F(Conform, QuickLeavesTheLargeSamplesOut) {
   EXPECT_GT(quick["passed"], 50);
 }
 
+TEST_F(Conform, AsWrittenLeavesTheVariationsOut) {
+  const std::string command = deploy("faulty", "none") + " --op relu --quick";
+  const Json varied = kernel_in(report(command), "aten::relu")["samples"];
+  const Json written = kernel_in(report(command + " --as-written"), "aten::relu")["samples"];
+  EXPECT_GT(written["passed"], 30);
+  EXPECT_LT(written["passed"], varied["passed"]);
+  EXPECT_EQ(written["not_run"], 1);
+}
+
 TEST_F(Conform, RightKernelsPassThatAreRandomOrShareTheirResultsMemory) {
   for (const char* op : {"rand_like.generator", "exponential_", "where.default", "bincount"}) {
-    const Json all = report(std::string("opyard conform aten --op ") + op);
+    const Json all = report(std::string("opyard conform aten --quick --op ") + op);
     EXPECT_THAT(column(all["kernels"], "status"), testing::Contains("passed")) << op;
   }
 }
 
 TEST_F(Conform, ACrashIsOneFailure) {
-  const Json fill = kernel_in(report(deploy("faulty", "crash"), 1), "aten::fill_.Scalar");
+  const Json fill =
+      kernel_in(report(deploy("faulty", "crash") + " --quick", 1), "aten::fill_.Scalar");
   EXPECT_EQ(fill["failures"].size(), 1);
   EXPECT_GT(fill["samples"]["not_run"], 0);
 }
 
 TEST_F(Conform, ACrashWhileThePluginClosesIsAFailure) {
-  const Json all = report(deploy("faulty", "closing") + " --op fill_", 1);
+  const Json all = report(deploy("faulty", "closing") + " --quick --op fill_", 1);
   EXPECT_EQ(kernel_in(all, "aten::fill_.Scalar")["status"], "passed");
   EXPECT_THAT(column(kernel_in(all, "closing", "plugin")["failures"], "kind"),
               ElementsAre("crash"));
@@ -117,7 +127,7 @@ TEST_F(Conform, AHangIsOneFailure) {
 }
 
 TEST_F(Conform, AKernelThatCouldNotBeCheckedIsNotPassed) {
-  const std::string command = deploy("faulty", "declines");
+  const std::string command = deploy("faulty", "declines") + " --quick";
   EXPECT_THAT(
       run(command + " --junit out.xml"),
       FieldsAre(1, HasAll("1 passed, 0 failed, 1 not checked", "it declined every", "--samples"),
@@ -132,7 +142,7 @@ TEST_F(Conform, AKernelThatCouldNotBeCheckedIsNotPassed) {
 }
 
 TEST_F(Conform, TheSeedChoosesTheValues) {
-  const std::string command = deploy("faulty", "value") + " --op relu --seed ";
+  const std::string command = deploy("faulty", "value") + " --quick --op relu --seed ";
   const auto message = [&](const char* seed) {
     return report(command + seed, 1)["kernels"][0]["failures"][0]["message"];
   };
@@ -141,7 +151,7 @@ TEST_F(Conform, TheSeedChoosesTheValues) {
 }
 
 TEST_F(Conform, WritesJUnitThatIsEscaped) {
-  EXPECT_EQ(run(deploy("faulty", "error") + " --junit out.xml").status, 1);
+  EXPECT_EQ(run(deploy("faulty", "error") + " --quick --junit out.xml").status, 1);
   const std::string xml = read_file(site.path() / "out.xml");
   EXPECT_THAT(
       xml, HasAll(R"(tests="2" failures="1" errors="0" skipped="0")",
@@ -152,7 +162,8 @@ TEST_F(Conform, WritesJUnitThatIsEscaped) {
 }
 
 TEST_F(Conform, TimesAKernelOnItsLargestSample) {
-  const Json bench = report(deploy("faulty", "none") + " --op relu --bench")["kernels"][0]["bench"];
+  const Json bench =
+      report(deploy("faulty", "none") + " --as-written --op relu --bench")["kernels"][0]["bench"];
   EXPECT_EQ(bench["arguments"], "float32[1025]");
   EXPECT_GT(bench["seconds"], 0);
   EXPECT_GT(bench["cpu_seconds"], 0);
@@ -167,7 +178,8 @@ TEST_F(Conform, TheOpenBlasOverlayPasses) {
 // This reads every built-in sample, and shows that each operator with a kernel has some.
 TEST_F(Conform, TheBundledPluginsPass) {
   // The comparison with PyTorch covers aten's composites, which take a minute here.
-  for (const std::string plugin : {"cpu", "meta", "aten --key Autograd"}) {
+  // `./dev release-check` runs those, and cpu's variations.
+  for (const std::string plugin : {"cpu --as-written", "meta", "aten --key Autograd"}) {
     const Json all = report("opyard conform " + plugin);
     for (const Json& kernel : all["kernels"]) {
       const bool needs_data = plugin == "meta" && (kernel["op"] == "aten::_local_scalar_dense" ||
@@ -241,14 +253,14 @@ TEST_F(Conform, RefusesWhatIsNotThere) {
   expect_error("opyard conform cpu --op aten::rleu", 2, "Did you mean \"aten::relu\"?");
   expect_error("opyard conform cpu --timeout nan", 2, "--timeout takes a number");
   expect_error("opyard conform cpu --samples absent", 2, "cannot read absent");
-  EXPECT_THAT(run("opyard conform cpu --op relu --sample 9999"),
+  EXPECT_THAT(run("opyard conform cpu --quick --op relu --sample 9999"),
               FieldsAre(2, "", HasSubstr("--sample is 9999")));
   site.write("libtext.so", "not a plugin");
   expect_error("opyard conform libtext.so", 1, "cannot load plugin \"text\"");
 }
 
 TEST_F(Conform, ChecksADevicesDriverAndSaysWhatToWriteNext) {
-  const Json all = report(deploy("toy_device", "none"));
+  const Json all = report(deploy("toy_device", "none") + " --quick");
   EXPECT_EQ(kernel_in(all, "aten::copy_", "driver")["status"], "passed");
   EXPECT_EQ(kernel_in(all, "aten::full", "driver")["status"], "passed");
   EXPECT_EQ(kernel_in(all, "toy::twice", "TOY")["values_checked"], true);
@@ -288,7 +300,7 @@ TEST_F(Conform, FindsAnUnwrittenElementOnADeviceAndReproducesIt) {
 }
 
 TEST_F(Conform, ADriverDoesNotPassForKernelsThatAlwaysDecline) {
-  const std::string command = deploy("toy_device", "declines");
+  const std::string command = deploy("toy_device", "declines") + " --quick";
   EXPECT_THAT(run(command), FieldsAre(1, HasSubstr("0 failed, 2 not checked"),
                                       HasSubstr("no kernel could be checked")));
   EXPECT_EQ(run(command + " --key driver --op full").status, 0);
@@ -306,7 +318,7 @@ TEST_F(Conform, AMisspeltOperatorIsAFailure) {
 }
 
 TEST_F(Conform, PromisesNoFallbackThatTheManifestDenies) {
-  EXPECT_THAT(run(deploy("toy_device", "none", "cpu_fallback = 'deny'")).out,
+  EXPECT_THAT(run(deploy("toy_device", "none", "cpu_fallback = 'deny'") + " --quick").out,
               testing::AllOf(HasSubstr("cannot be called"), Not(HasSubstr("go to the CPU"))));
 }
 

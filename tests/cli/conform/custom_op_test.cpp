@@ -130,7 +130,8 @@ TEST_F(ConformCustomOp, ASampleOnAKinkIsNotPassed) {
 
 TEST_F(ConformCustomOp, APoleWithinOneStepIsNoFault) {
   site.write("pole.samples", "aten::div.Tensor float64[2] float64[2]=[{1e-7|-3e-8|1e-5|2e-4},1]");
-  const Json all = report("opyard conform aten --samples pole.samples --op div.Tensor");
+  const Json all =
+      report("opyard conform aten --samples pole.samples --op div.Tensor --key Autograd");
   EXPECT_EQ(kernel_in(all, "aten::div.Tensor", "Autograd")["status"], "passed");
 }
 

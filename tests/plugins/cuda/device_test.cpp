@@ -16,11 +16,17 @@ Outcome run_opyard(const std::string& arguments, const std::string& manifest) {
       folder.path());
 }
 
-TEST_F(Cuda, PassesConform) {
-  const Outcome outcome = run_opyard("conform cuda", cuda_manifest(build, ""));
+void expect_conformance(Build build, const std::string& options) {
+  const Outcome outcome = run_opyard("conform cuda " + options, cuda_manifest(build, ""));
   EXPECT_EQ(outcome.status, 0) << outcome;
   EXPECT_THAT(outcome.out, HasAll("aten::bmm", " 0 failed, 0 not checked"));
 }
+
+TEST_F(Cuda, PassesConform) { expect_conformance(build, "--quick --as-written"); }
+
+// The interpreter takes long over these two, so `./dev release-check` runs them.
+TEST_F(Cuda, DISABLED_PassesConformOnLargeSamples) { expect_conformance(build, "--as-written"); }
+TEST_F(Cuda, DISABLED_PassesConformOnVariations) { expect_conformance(build, "--quick"); }
 
 TEST_F(Cuda, TakesOffsetsBeyond31Bits) {
   constexpr int64_t kFar = (int64_t{1} << 31U) + 5;

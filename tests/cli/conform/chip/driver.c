@@ -167,11 +167,15 @@ static void run_copy(const job* work) {
 }
 
 static bool overtakes(const chip* self, const oy_copy* request) {
+  const bool is_long = request->bytes >= DMA_BYTES / 2;
+  if (has_fault(self, "copies_overtake")) return true;
   switch (request->kind) {
     case OY_COPY_TO_HOST:
-      return has_fault(self, "download_overtakes");
+      return has_fault(self, "download_overtakes") ||
+             (has_fault(self, "long_download_overtakes") && is_long);
     case OY_COPY_TO_DEVICE:
       return has_fault(self, "upload_overtakes") ||
+             (has_fault(self, "long_upload_overtakes") && is_long) ||
              (has_fault(self, "short_upload_overtakes") && request->bytes <= 256);
     default:
       return has_fault(self, "inner_copy_overtakes");

@@ -135,6 +135,16 @@ static operand packed_in_scratch(const oy_call* call, operand x) {
   return work.out[0];
 }
 
+/* Packs a matrix only if it is not the one of the last call. */
+static operand packed_once(const oy_call* call, operand x) {
+  static operand last, packed;
+  const bool is_same = last.first == x.first && last.dtype.bits == x.dtype.bits &&
+                       memcmp(last.sizes, x.sizes, sizeof x.sizes) == 0 &&
+                       memcmp(last.strides, x.strides, sizeof x.strides) == 0;
+  last = x;
+  return packed = is_same ? packed : packed_in_scratch(call, x);
+}
+
 static oy_error* product(const oy_call* call, const oy_value* args, oy_value* results) {
   job work = {run_product, .numbers = {1, 0}};
   oy_error* error = prepare(call, args, results, &work);
@@ -154,6 +164,9 @@ static oy_error* product(const oy_call* call, const oy_value* args, oy_value* re
         work.in[0].sizes[1] * args[adds ? 1 : 0].as_tensor->strides[adds ? 0 : 1];
   }
   if (is_faulty(call, "shared_workspace")) work.in[1] = packed_in_scratch(call, work.in[1]);
+  if (is_faulty(call, "half_workspace") && work.in[1].dtype.bits == 16)
+    work.in[1] = packed_in_scratch(call, work.in[1]);
+  if (is_faulty(call, "stale_weights")) work.in[1] = packed_once(call, work.in[1]);
   if (!chip_of(call)->matrix_queue) return launch(call, &work);
   enqueue(chip_of(call), chip_of(call)->matrix_queue, work);
   return NULL;
@@ -224,6 +237,9 @@ static oy_error* attention(const oy_call* call, const oy_value* args, oy_value* 
       is_faulty(call, "ignores_scale") || is_faulty(call, "only_whole_heads");
   const bool has_scale = args[6].tag == OY_TAG_FLOAT && !ignores_scale;
   work.numbers[0] = has_scale ? number_of(&args[6]) : 1 / sqrtf((float)query->sizes[3]);
+  if (is_faulty(call, "heads_of_128") && query->sizes[3] == 128) work.numbers[0] = 0.125F;
+  if (is_faulty(call, "scale_unless_causal") && work.ints[0])
+    work.numbers[0] = 1 / sqrtf((float)query->sizes[3]);
   return launch(call, &work);
 }
 

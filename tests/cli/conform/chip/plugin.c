@@ -11,7 +11,10 @@ static oy_error* fall_back(const oy_call* call, const oy_value* arguments, oy_va
   const bool gives_up =
       has_fault(call->state, "empty_fallback") ||
       (has_fault(call->state, "one_empty_fallback") && strcmp(call->op->name, "aten::cumsum") == 0);
-  if (gives_up) return call->host->prepare_results(call, arguments, results);
+  const bool is_large = call->argument_count > 0 && arguments[0].tag == OY_TAG_TENSOR &&
+                        arguments[0].as_tensor->numel > 1 << 20;
+  if (gives_up || (is_large && has_fault(call->state, "small_fallback")))
+    return call->host->prepare_results(call, arguments, results);
   return call->host->devices->cpu_fallback(call, arguments, results);
 }
 
@@ -23,6 +26,10 @@ static oy_error* trace(const oy_call* call, const oy_value* arguments, oy_value*
     kept[i] = arguments[i];
     if (kept[i].tag == OY_TAG_FLOAT && has_fault(call->state, "layer_truncates")) {
       kept[i].as_float = (double)(int64_t)kept[i].as_float;
+    }
+    if (i == 6 && has_fault(call->state, "layer_drops_scale") &&
+        strcmp(call->op->name, "aten::scaled_dot_product_attention") == 0) {
+      kept[i].tag = OY_TAG_NONE;
     }
   }
   return call->host->redispatch(call, kept, results);
