@@ -25,7 +25,7 @@ constexpr int64_t kMostBaseElements = 4000;
 constexpr size_t kBases = 5;
 constexpr size_t kQuickBases = 2;
 constexpr size_t kThoroughBases = 2;  // the others' tensors keep their layouts and values
-constexpr size_t kCombinations = 40;  // for each base
+constexpr size_t kCombinations = 24;  // for each base
 constexpr size_t kQuickCombinations = 8;
 
 Verdict judge_exercise(const std::function<void()>& exercise) {
@@ -172,30 +172,31 @@ void Curriculum::add_variations_of_variations() {
 void Curriculum::add_combinations() {
   std::mt19937_64 random(job_.seed);
   for (const size_t base : bases_) {
-    std::map<std::string, std::vector<Edit>> by_part;
-    for (const Entry& entry : entries_) {
-      if (entry.base != base || entry.verdict.outcome != "passed") continue;
-      by_part[entry.edit.what].push_back(entry.edit);
-    }
+    const EditsByPart passed = passed_edits(base);
     const size_t count = job_.is_quick ? kQuickCombinations : kCombinations;
-    for (size_t i = 0; i < count && by_part.size() > 2; ++i) {
-      std::map<std::string, Edit> chosen;
-      while (chosen.size() < 2 + (i % 2)) {
-        const auto& [what, edits] = *std::next(by_part.begin(), random() % by_part.size());
-        chosen[what] = edits[random() % edits.size()];
-      }
-      Edit all = chosen.extract(chosen.begin()).mapped();
-      for (const auto& [what, edit] : chosen) all = followed_by(all, edit);
-      add_variation(base, all);
-    }
+    for (const Edit& edit : random_combinations(passed, count, random)) add_variation(base, edit);
+    if (job_.is_quick && base != bases_.front()) continue;
+    for (const Edit& edit : pairs_with_settings(passed, random)) add_variation(base, edit);
   }
 }
 
+EditsByPart Curriculum::passed_edits(size_t base) const {
+  EditsByPart passed;
+  for (const Entry& entry : entries_) {
+    if (entry.base != base || entry.verdict.outcome != "passed" || entry.edit.is_combined) continue;
+    passed[entry.edit.what].push_back(entry.edit);
+  }
+  return passed;
+}
+
 void Curriculum::add_long_variations() {
+  std::mt19937_64 random(job_.seed);
   for (size_t i = 0; i < bases_.size(); ++i) {
     const Draft draft = draft_of(bases_[i]);
     const Dimensions dimensions(draft, probe_for(bases_[i]), has_checking_reference());
-    for (const Edit& edit : dimensions.long_edits(narrowing(draft), i < kThoroughBases)) {
+    const Edit settings =
+        all_settings(draft, passed_edits(bases_[i]), probe_for(bases_[i]), random);
+    for (const Edit& edit : dimensions.long_edits(narrowing(draft), settings, i < kThoroughBases)) {
       add_variation(bases_[i], edit, true);
     }
   }

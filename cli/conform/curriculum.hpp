@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "cli/conform/variation/combinations.hpp"
 #include "cli/conform/variation/edits.hpp"
 #include "cli/conform/verdict.hpp"
 
@@ -50,6 +51,7 @@ class Curriculum {
   bool add_variation(size_t base, const Edit& edit, bool is_long = false);
   std::vector<size_t> bases_among(const std::function<bool(const Entry&)>& is_fit,
                                   int64_t most_elements) const;
+  EditsByPart passed_edits(size_t base) const;
   std::optional<int64_t> probe(const Draft& draft, size_t base) const;
   Probe probe_for(size_t base) const;
   TakesDType dtype_test() const;

@@ -137,6 +137,7 @@ class FakeTrial {
                     fake.error->what());
       }
       verdict_.outcome = "refused";
+      verdict_.excuse = "it refuses valid calls, as the bundled meta does for want of data";
       return false;
     }
     compare(fake, where);

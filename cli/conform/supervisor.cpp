@@ -220,6 +220,10 @@ class Supervisor {
               Score& score) const {
     ++score.samples[verdict.outcome];
     if (verdict.outcome == "unchecked") score.reason = verdict.message;
+    if (!verdict.excuse.empty()) {
+      score.reason = verdict.excuse;
+      score.may_go_unchecked = true;
+    }
     if (verdict.outcome == "failed") score.failures.push_back(remark_on(verdict, subject, sample));
     score.values_checked |= verdict.saw_values;
     // One note of each kind is enough.

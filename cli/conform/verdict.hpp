@@ -28,6 +28,7 @@ struct Verdict {
   bool saw_values = false;
   int64_t elements = 0;           // of its largest tensor
   std::string note;               // what is worth knowing, but no fault
+  std::string excuse;             // why the kernel need not pass any sample
   bool is_repeatable = false;     // whether it must give the same values each time
   bool has_host_tensors = false;  // among its arguments
 };

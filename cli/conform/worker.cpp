@@ -36,7 +36,7 @@ OPYARD_SENT_FIELDS(cli::conform::Outline::Item, it.op, it.key, it.device, it.sou
 OPYARD_SENT_FIELDS(cli::conform::Outline, it.plugin, it.path, it.devices, it.subjects)
 OPYARD_SENT_FIELDS(cli::conform::Question, it.kind, it.subject, it.sample)
 OPYARD_SENT_FIELDS(cli::conform::Verdict, it.outcome, it.kind, it.message, it.saw_values,
-                   it.elements, it.note)
+                   it.elements, it.note, it.excuse)
 OPYARD_SENT_FIELDS(cli::conform::Timing, it.arguments, it.seconds, it.cpu_seconds)
 OPYARD_SENT_FIELDS(cli::conform::Answer, it.verdict, it.timing, it.samples, it.unvaried, it.gaps)
 OPYARD_SENT_FIELDS(cli::conform::Reply, it.outline, it.answer, it.error, it.code)

@@ -223,7 +223,8 @@ std::vector<Edit> Dimensions::small_edits() const {
   return edits;
 }
 
-std::vector<Edit> Dimensions::long_edits(const Edit& narrowing, bool is_thorough) const {
+std::vector<Edit> Dimensions::long_edits(const Edit& narrowing, const Edit& settings,
+                                         bool is_thorough) const {
   constexpr Budget kThin{280'000, 3e6};
   const Edit positive = followed_by(narrowing, edit_of_values("0..1", "its positive values"));
   std::vector<Edit> edits;
@@ -239,7 +240,8 @@ std::vector<Edit> Dimensions::long_edits(const Edit& narrowing, bool is_thorough
       add(kPastAModel, 2, {positive});
       continue;
     }
-    add(kPastAModel, 3, {positive, edit_of_mean(), followed_by(narrowing, edit_of_mean())});
+    add(kPastAModel, 3,
+        {settings, positive, edit_of_mean(), followed_by(narrowing, edit_of_mean())});
     add(kTilesPastAModel, 16, {narrowing});
     add(kPast16Bits, 2, {});
     for (const int64_t width : kModelWidths) add(width, 2, {});

@@ -29,7 +29,8 @@ class Dimensions {
   std::vector<Edit> small_edits() const;
   // Each dimension at the length that it has in real models, with the others thin.
   // `narrowing` changes the dtype to one of 16 bits, if the kernel takes one.
-  std::vector<Edit> long_edits(const Edit& narrowing, bool is_thorough) const;
+  // `settings` changes the other arguments, which a path for long sizes may forget.
+  std::vector<Edit> long_edits(const Edit& narrowing, const Edit& settings, bool is_thorough) const;
 
  private:
   using Sizes = std::vector<int64_t>;  // one for each dimension

@@ -169,10 +169,12 @@ bool Draft::is_fixed(size_t argument) const {
 }
 
 Edit followed_by(const Edit& first, const Edit& second) {
-  return {first.what + ", and " + second.what, [first, second](Draft& draft) {
+  return {first.what + ", and " + second.what,
+          [first, second](Draft& draft) {
             first.apply(draft);
             second.apply(draft);
-          }};
+          },
+          true};
 }
 
 }  // namespace opyard::cli::conform

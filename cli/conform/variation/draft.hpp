@@ -90,6 +90,7 @@ class Draft {
 struct Edit {
   std::string what;  // reads on from "differs in": "the layout of 'self'"
   std::function<void(Draft&)> apply;
+  bool is_combined = false;
 };
 
 Edit followed_by(const Edit& first, const Edit& second);

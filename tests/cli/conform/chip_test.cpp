@@ -73,6 +73,9 @@ INSTANTIATE_TEST_SUITE_P(
     testing::Values(
         ChipMistake{"short_inner", "--op mm", "value", "length of dimension 1 of 'self'"},
         ChipMistake{"last_whole_tile", "--quick --op mm", "value", "size of dimension 1 of 'self'"},
+        ChipMistake{"tiles_forget_alpha", "--quick --op addmm", "value",
+                    "whole tiles, and 'alpha'"},
+        ChipMistake{"split_sums_forget_alpha", "--op addmm", "value", "length of .*'alpha'"},
         ChipMistake{"heads_of_128", kAttention, "value", ",128\\]"},
         ChipMistake{"rows_in_16_bits", "--op _softmax", "value", "nan at .*65535.*65539"},
         ChipMistake{"index_in_16_bits", "--as-written --op embedding", "value", "151936"},

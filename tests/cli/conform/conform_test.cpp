@@ -182,11 +182,9 @@ TEST_F(Conform, TheBundledPluginsPass) {
   for (const std::string plugin : {"cpu --as-written", "meta", "aten --key Autograd"}) {
     const Json all = report("opyard conform " + plugin);
     for (const Json& kernel : all["kernels"]) {
-      const bool needs_data = plugin == "meta" && (kernel["op"] == "aten::_local_scalar_dense" ||
-                                                   kernel["op"] == "aten::nonzero");
+      const bool needs_data = plugin == "meta" && kernel["op"] == "aten::_local_scalar_dense";
       const bool is_variant = kernel["reason"].get<std::string>().starts_with("it is also a comp");
-      // Its weight's shape depends on the processor. The rows of the replacements run it.
-      if (needs_data || is_variant || kernel["op"] == "cpu::packed_conv2d") continue;
+      if (needs_data || is_variant) continue;
       EXPECT_EQ(kernel["status"], "passed") << kernel;
     }
   }

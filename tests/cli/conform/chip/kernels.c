@@ -163,6 +163,10 @@ static oy_error* product(const oy_call* call, const oy_value* args, oy_value* re
     work.in[0].strides[0] =
         work.in[0].sizes[1] * args[adds ? 1 : 0].as_tensor->strides[adds ? 0 : 1];
   }
+  const int64_t inner = work.in[0].sizes[2];
+  if (is_faulty(call, "tiles_forget_alpha") && inner % 16 == 0 && work.out[0].numel % 256 == 0)
+    work.numbers[0] = 1;
+  if (is_faulty(call, "split_sums_forget_alpha") && inner > 2048) work.numbers[0] = 1;
   if (is_faulty(call, "shared_workspace")) work.in[1] = packed_in_scratch(call, work.in[1]);
   if (is_faulty(call, "half_workspace") && work.in[1].dtype.bits == 16)
     work.in[1] = packed_in_scratch(call, work.in[1]);
