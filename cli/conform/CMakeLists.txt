@@ -12,7 +12,7 @@ add_library(opyard_conform STATIC
   finite_differences.cpp gradient_trial.cpp guarded_memory.cpp inputs.cpp numbers.cpp patterns.cpp
   plan.cpp random_trial.cpp report.cpp runtimes.cpp sample_book.cpp sensitivity.cpp staged_call.cpp
   supervisor.cpp symbol_values.cpp tensor_literal.cpp tolerance.cpp trial.cpp worker.cpp
-  hazards/chains.cpp hazards/device_bytes.cpp hazards/driver_exercises.cpp
+  hazards/chains.cpp hazards/device_bytes.cpp hazards/driver_exercises.cpp hazards/head_start.cpp
   hazards/kernel_exercises.cpp hazards/launch.cpp hazards/races.cpp hazards/threads.cpp
   variation/bases.cpp variation/combinations.cpp variation/dimensions.cpp variation/draft.cpp
   variation/relatives.cpp variation/settings.cpp variation/tensors.cpp

@@ -176,7 +176,7 @@ void Curriculum::add_combinations() {
     const size_t count = job_.is_quick ? kQuickCombinations : kCombinations;
     for (const Edit& edit : random_combinations(passed, count, random)) add_variation(base, edit);
     if (job_.is_quick && base != bases_.front()) continue;
-    for (const Edit& edit : pairs_with_settings(passed, random)) add_variation(base, edit);
+    for (const Edit& edit : likely_pairs(passed, random)) add_variation(base, edit);
   }
 }
 

@@ -26,14 +26,16 @@ constexpr int64_t kOffset = 3;          // odd, so that no vector load is aligne
 constexpr int64_t kFarOffset = 66'048;  // aligned, and past 16 bits
 constexpr int64_t kRowPadding = 3;
 constexpr int64_t kSlicePadding = 8;
+constexpr int kOutlier = 120;  // its exponential overflows a float32
 // A larger tensor repeats its values, which is quicker. No power of two is a multiple of this.
 constexpr int64_t kMostDrawn = 30'011;
 // Finite in every dtype, so arithmetic changes it, and far from any sample's values.
 constexpr int kGuardByte = 0x5A;
 
-constexpr std::array<std::string_view, 16> kTraits = {
-    "transposed", "reversed", "channels_last", "permuted", "gaps", "padded", "sliced",  "offset",
-    "far",        "expanded", "special",       "tiny",     "ties", "masked", "nonzero", "cpu"};
+constexpr std::array<std::string_view, 17> kTraits = {
+    "transposed", "reversed", "channels_last", "permuted", "gaps",    "padded",
+    "sliced",     "offset",   "far",           "expanded", "special", "tiny",
+    "ties",       "masked",   "nonzero",       "outliers", "cpu"};
 
 struct Description {
   DType dtype;
@@ -148,6 +150,10 @@ void draw_all(std::span<T> values, const Description& tensor, std::mt19937_64& r
   for (int64_t at = kMostDrawn; at < count; at += kMostDrawn) {
     std::copy_n(values.data(), std::min(count - at, kMostDrawn), values.data() + at);
   }
+  if (tensor.is("outliers") && count >= 2) {
+    values[count - 1] = static_cast<T>(kOutlier);
+    values[count - 2] = static_cast<T>(-kOutlier);
+  }
   if (!tensor.is("masked") || tensor.sizes.empty()) return;
   using Limits = std::numeric_limits<T>;
   mask<T>(values, tensor.sizes.back(), Limits::has_infinity ? -Limits::infinity() : 0, 1, random);
@@ -250,7 +256,8 @@ std::optional<LiteralTensor> read_tensor_literal(std::string_view word, const Ru
     draw_all(values.mutable_values<int64_t>(), tensor, random, integer_source(tensor, random));
   }
   const bool is_given = equals < word.size();
-  const int64_t distinct = is_given ? values.numel() : std::min(values.numel(), kMostDrawn);
+  const int64_t distinct =
+      is_given || tensor.is("outliers") ? values.numel() : std::min(values.numel(), kMostDrawn);
   return LiteralTensor{lay_out(tensor, values, bundled), tensor.is("cpu"), is_given,
                        magnitude_of(values, distinct)};
 }

@@ -98,6 +98,7 @@ class Chain {
 
   void compute_arguments() {
     prepare_relays();
+    copies_.enqueue();
     for (const Tensor& storage : ballast_launch_.read_storages()) {
       for (int i = 0; i < 16; ++i) relayed(storage);
     }
@@ -126,6 +127,7 @@ class Chain {
     std::string failure;
     try {
       (this->*steps)();
+      copies_.end();
       device_.api().synchronize();
       for (Outputs& outputs : outputs_) outputs = fetched(outputs);
     } catch (const Error& error) {

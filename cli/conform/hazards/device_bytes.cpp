@@ -60,7 +60,8 @@ Tensor DeviceBytes::slice(const Tensor& bytes, int64_t first, int64_t count) {
 Backlog::Backlog(const DeviceBytes& device)
     : from_(device.allocate(kBacklogBytes)), to_(device.allocate(kBacklogBytes)) {}
 
-void Backlog::enqueue() const {
+void Backlog::enqueue() {
+  if (!head_start_) head_start_.emplace();
   for (int i = 0; i < kBacklogCopies; ++i) DeviceBytes::copy(to_, from_);
 }
 

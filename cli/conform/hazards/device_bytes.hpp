@@ -1,8 +1,11 @@
 // A device's memory as plain bytes, which need nothing but its driver.
 #pragma once
 
+#include <optional>
 #include <opyard/cxx/devices.hpp>
 #include <span>
+
+#include "cli/conform/hazards/head_start.hpp"
 
 namespace opyard::cli::conform {
 
@@ -36,11 +39,14 @@ class Backlog {
  public:
   explicit Backlog(const DeviceBytes& device);
 
-  void enqueue() const;
+  void enqueue();
+  // To be called once the calls are made, as threads are slower to wake until then.
+  void end() { head_start_.reset(); }
 
  private:
   Tensor from_;
   Tensor to_;
+  std::optional<HeadStart> head_start_;
 };
 
 }  // namespace opyard::cli::conform

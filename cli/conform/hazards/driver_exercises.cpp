@@ -263,7 +263,7 @@ void try_long_queue(const Bytes& device) {
   const Tensor wanted = Bytes::pattern(kCopies * 8, 4);
   const Tensor from = device.upload(wanted);
   const Tensor to = device.upload(Bytes::pattern(wanted.numel(), 5));
-  const Backlog backlog(device);
+  Backlog backlog(device);
   for (int i = 0; i < 8; ++i) backlog.enqueue();
   for (int64_t i = 0; i < kCopies; ++i) {
     Bytes::copy(Bytes::slice(to, i * 8, 8), Bytes::slice(from, i * 8, 8));

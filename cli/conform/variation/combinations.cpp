@@ -37,7 +37,7 @@ std::vector<Edit> random_combinations(const EditsByPart& parts, size_t count,
   return combinations;
 }
 
-std::vector<Edit> pairs_with_settings(const EditsByPart& parts, std::mt19937_64& random) {
+std::vector<Edit> likely_pairs(const EditsByPart& parts, std::mt19937_64& random) {
   std::vector<Edit> pairs;
   for (const auto& [setting, values] : parts) {
     if (!is_setting(setting)) continue;
@@ -47,6 +47,13 @@ std::vector<Edit> pairs_with_settings(const EditsByPart& parts, std::mt19937_64&
       const Edit& first = one_of(edits, random);
       pairs.push_back(followed_by(first, one_of(values, random)));
     }
+  }
+  const auto narrow = parts.find(parts.contains("its dtype, float16") ? "its dtype, float16"
+                                                                      : "its dtype, bfloat16");
+  for (const auto& [other, edits] : parts) {
+    if (narrow == parts.end() || is_setting(other) || other.find("dtype") != std::string::npos)
+      continue;
+    pairs.push_back(followed_by(narrow->second.front(), one_of(edits, random)));
   }
   return pairs;
 }

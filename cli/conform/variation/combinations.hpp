@@ -17,7 +17,8 @@ std::vector<Edit> random_combinations(const EditsByPart& parts, size_t count,
                                       std::mt19937_64& random);
 
 // Each setting with each other one, and with each change that may take a kernel down another path.
-std::vector<Edit> pairs_with_settings(const EditsByPart& parts, std::mt19937_64& random);
+// Then a dtype of 16 bits with each of the other parts.
+std::vector<Edit> likely_pairs(const EditsByPart& parts, std::mt19937_64& random);
 
 // Changes as many settings as go together.
 Edit all_settings(const Draft& base, const EditsByPart& parts, const Probe& probe,

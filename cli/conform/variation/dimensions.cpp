@@ -227,6 +227,7 @@ std::vector<Edit> Dimensions::long_edits(const Edit& narrowing, const Edit& sett
                                          bool is_thorough) const {
   constexpr Budget kThin{280'000, 3e6};
   const Edit positive = followed_by(narrowing, edit_of_values("0..1", "its positive values"));
+  const Edit outliers = edit_of_values("outliers", "its outliers at the end");
   std::vector<Edit> edits;
   for (size_t i = 0; i < all_.size(); ++i) {
     const auto add = [&](int64_t length, int64_t others, const std::vector<Edit>& besides) {
@@ -237,13 +238,13 @@ std::vector<Edit> Dimensions::long_edits(const Edit& narrowing, const Edit& sett
       for (const Edit& more : besides) edits.push_back(followed_by(edit, more));
     };
     if (!is_thorough) {
-      add(kPastAModel, 2, {positive});
+      add(kPastAModel, 2, {positive, outliers});
       continue;
     }
     add(kPastAModel, 3,
-        {settings, positive, edit_of_mean(), followed_by(narrowing, edit_of_mean())});
+        {settings, positive, outliers, edit_of_mean(), followed_by(narrowing, edit_of_mean())});
     add(kTilesPastAModel, 16, {narrowing});
-    add(kPast16Bits, 2, {});
+    add(kPast16Bits, 2, {outliers});
     for (const int64_t width : kModelWidths) add(width, 2, {});
   }
   if (!is_thorough) return edits;

@@ -33,6 +33,8 @@ struct ChipMistake {
   std::string setting{};
 };
 
+void PrintTo(const ChipMistake& mistake, std::ostream* out) { *out << mistake.fault; }
+
 class FaultyChip : public ConformChip, public testing::WithParamInterface<ChipMistake> {};
 
 TEST_P(FaultyChip, Fails) {
@@ -79,7 +81,7 @@ INSTANTIATE_TEST_SUITE_P(
         ChipMistake{"heads_of_128", kAttention, "value", ",128\\]"},
         ChipMistake{"rows_in_16_bits", "--op _softmax", "value", "nan at .*65535.*65539"},
         ChipMistake{"index_in_16_bits", "--as-written --op embedding", "value", "151936"},
-        ChipMistake{"grid_limit", "--as-written --op neg", "value", "has nan at \\[2057, 17\\]"},
+        ChipMistake{"grid_limit", "--as-written --op neg", "value", "has -?nan at \\[2057, 17\\]"},
         ChipMistake{"copy_cut", "--op copies", "copy", "to the device.* the first at 1677722"},
         ChipMistake{"copy_offset", "--op copies", "copy", "to offset 17000003"}),
     kByName);
@@ -88,12 +90,12 @@ INSTANTIATE_TEST_SUITE_P(
     Values, FaultyChip,
     testing::Values(
         ChipMistake{"one_pass_variance", "--quick --op native_layer_norm", "value", "large mean"},
-        ChipMistake{"masked_row", kAttention, "value", "has nan .*:masked"},
-        ChipMistake{"half_accumulator", "--quick --op bmm", "value", "float16"},
+        ChipMistake{"masked_row", kAttention, "value", "has -?nan .*:masked"},
+        ChipMistake{"half_accumulator", "--op bmm", "value", "float16"},
         ChipMistake{"stale_weights", "--quick --op mm", "value", "cpu's has"},
         ChipMistake{"max_from_zero", "--quick --op amax", "value", "has 0 at"},
-        ChipMistake{"flushes_denormals", "--quick --op mul.Tensor", "value", "float16.*:tiny"},
-        ChipMistake{"partial_maximum", "--op _softmax", "value", "nan"}),
+        ChipMistake{"flushes_denormals", "--quick --op add.Tensor", "value", "float16.*:tiny"},
+        ChipMistake{"partial_maximum", "--op _softmax", "value", "nan.*:outliers"}),
     kByName);
 
 INSTANTIATE_TEST_SUITE_P(
@@ -106,7 +108,7 @@ INSTANTIATE_TEST_SUITE_P(
         ChipMistake{"long_download_overtakes", "--op add.Tensor", "order",
                     "a large copy to the host"},
         ChipMistake{"upload_overtakes", "--op order", "order", "from the host into what enqueued"},
-        ChipMistake{"short_upload_overtakes", "--op order", "order", "of 4 bytes were wrong"},
+        ChipMistake{"short_upload_overtakes", "--op order", "order", "of (4|200) bytes were wrong"},
         ChipMistake{"inner_copy_overtakes", "--quick --op mm", "order", "within the device right"},
         ChipMistake{"early_synchronize", "--quick --op order", "", "synchronize|SIG"},
         ChipMistake{"full_queue", "--op order", "order", "A queue that is full"},
@@ -130,7 +132,7 @@ INSTANTIATE_TEST_SUITE_P(
 INSTANTIATE_TEST_SUITE_P(
     Fallbacks, FaultyChip,
     testing::Values(
-        ChipMistake{"empty_fallback", "--quick --op fallback --key chip", "value", "has nan at"},
+        ChipMistake{"empty_fallback", "--quick --op fallback --key chip", "value", "has -?nan at"},
         ChipMistake{"one_empty_fallback", "--quick --op fallback --key chip", "value", "cumsum"},
         ChipMistake{"small_fallback", "--as-written --op fallback --key chip", "value", "2063"},
         ChipMistake{"layer_drops_scale", "--quick --key trace", "value", "in 'scale'"},
