@@ -206,6 +206,28 @@ Tensor copy_by(PyObject* self, const char* method) {
   return pin_on_any_device(copy.ptr());
 }
 
+// What a consumer gets for these arguments of __dlpack__, and whether that is a copy.
+std::pair<Tensor, bool> prepare_export(PyObject* self, nb::handle stream, nb::handle device,
+                                       nb::handle copy) {
+  Tensor tensor = pin_on_any_device(self);
+  const bool is_on_cpu = tensor.device() == Device::cpu();
+  const bool moves = must_move(*tensor.get(), device);
+  const bool stays_on_device = !is_on_cpu && !moves;
+  // A consumer chooses its stream by where the tensor is, even if it asks for a copy on the CPU.
+  if (is_on_cpu && !stream.is_none()) raise(PyExc_ValueError, "a tensor on cpu takes no stream.");
+  if (stays_on_device) require_address_for_pytorch(*tensor.get());
+  const bool needs_copy = moves || (tensor.is_read_only() && is_called_by_pytorch());
+  const bool copies = copy.is_none() ? needs_copy : static_cast<bool>(nb::bool_(copy));
+  if (needs_copy && !copies) {
+    raise(PyExc_BufferError, moves
+                                 ? "the tensor is not on the CPU. Allow a copy."
+                                 : "the tensor is read-only, which PyTorch ignores. Allow a copy.");
+  }
+  if (copies) tensor = is_on_cpu ? copy_of(*tensor.get()) : copy_by(self, moves ? "cpu" : "clone");
+  if (stays_on_device) hand_over(*tensor.get(), stream);
+  return {std::move(tensor), copies};
+}
+
 }  // namespace
 
 // What a kernel does with a tensor that requires grad is for the runtime to judge.
@@ -256,26 +278,7 @@ PyObject* export_dlpack(PyObject* self, PyObject* arguments, PyObject* keywords)
         (version != Py_None && PyArg_Parse(version, "(ii)", &major, &minor) == 0)) {
       nb::raise_python_error();
     }
-    Tensor tensor = pin_on_any_device(self);
-    const bool is_on_cpu = tensor.device() == Device::cpu();
-    const bool moves = must_move(*tensor.get(), device);
-    // A consumer chooses its stream by where the tensor is, even if it asks for a copy on the CPU.
-    if (stream != Py_None && is_on_cpu) {
-      raise(PyExc_ValueError, "a tensor on cpu takes no stream.");
-    }
-    if (!is_on_cpu && !moves) require_address_for_pytorch(*tensor.get());
-    const bool needs_copy = moves || (tensor.is_read_only() && is_called_by_pytorch());
-    const bool copies =
-        copy == Py_None ? needs_copy : static_cast<bool>(nb::bool_(nb::handle(copy)));
-    if (needs_copy && !copies) {
-      raise(PyExc_BufferError,
-            moves ? "the tensor is not on the CPU. Allow a copy."
-                  : "the tensor is read-only, which PyTorch ignores. Allow a copy.");
-    }
-    if (copies) {
-      tensor = is_on_cpu ? copy_of(*tensor.get()) : copy_by(self, moves ? "cpu" : "clone");
-    }
-    if (!is_on_cpu && !moves) hand_over(*tensor.get(), stream);
+    auto [tensor, copies] = prepare_export(self, stream, device, copy);
     if (major < 1 && tensor.is_read_only()) {
       raise(PyExc_BufferError,
             "the tensor is read-only, which DLPack before 1.0 cannot say. Pass a .clone().");

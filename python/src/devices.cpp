@@ -3,6 +3,7 @@
 #include <opyard/device.h>
 
 #include <optional>
+#include <opyard/cxx/types.hpp>
 #include <string>
 #include <vector>
 

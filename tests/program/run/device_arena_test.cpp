@@ -120,7 +120,7 @@ TEST_P(DeviceArena, ItTakesNoMemoryUntilSizesRepeat) {
     EXPECT_EQ(device.memory_stats().used_bytes, weights);
   }
   instance(input(1, 4));
-  EXPECT_EQ(device.memory_stats().used_bytes, weights + (2 * 512));
+  EXPECT_EQ(device.memory_stats().used_bytes, weights + 1024);
 }
 
 TEST_P(DeviceArena, ItsMemoryGoesWithTheInstanceThoughWorkIsPending) {
