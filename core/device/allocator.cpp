@@ -234,6 +234,7 @@ void CachingAllocator::wait_for_other_streams() noexcept {
 
 void CachingAllocator::empty_cache() noexcept {
   const std::lock_guard one_at_a_time(releasing_);
+  shelf_.clear();
   wait_for_other_streams();
   std::unique_lock lock(mutex_);
   const DriverBlocks removed = pieces_->remove_idle_blocks();

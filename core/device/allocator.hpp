@@ -15,6 +15,7 @@
 #include "core/device/driver.hpp"
 #include "core/device/streams.hpp"
 #include "core/support/forks.hpp"
+#include "core/tensor/shelf.hpp"
 #include "core/tensor/tensor.hpp"
 
 namespace opyard::core {
@@ -31,9 +32,10 @@ class CachingAllocator {
   ~CachingAllocator();
 
   Lease::Held allocate(size_t bytes, int stream);
-  // It keeps only the blocks in which a tensor lies.
+  // It clears the shelf, and keeps only the blocks in which a tensor lies.
   void empty_cache() noexcept;
   oy_memory_stats stats();
+  Shelf& shelf() { return shelf_; }
 
   // 0 if blocks are opaque, or the address is in none of this allocator's.
   size_t offset_in_block(const void* address);
@@ -73,6 +75,7 @@ class CachingAllocator {
   Piece* waiting_ = nullptr;  // for events
   oy_memory_stats stats_{sizeof(oy_memory_stats)};
   CacheLimit limit_;
+  Shelf shelf_;
 };
 
 }  // namespace opyard::core

@@ -43,6 +43,7 @@ std::optional<Arena::Home> arena_home_on(oy_runtime* runtime, oy_device device) 
   DeviceContext& context = backend_of(*slot).device(device.index);
   if (context.allocator.is_cache_off() || DeviceGraph::in_capture() != nullptr) return std::nullopt;
   home.stream = &current_stream(*slot, context);
+  home.shelf = &context.allocator.shelf();
   return home;
 }
 

@@ -42,6 +42,7 @@ Arena::Scope::~Scope() { in_scope = outer_; }
 Arena* Arena::of_this_thread() noexcept { return in_scope; }
 
 void Arena::begin(std::vector<int64_t> input_sizes, Home home) {
+  take_from_shelf();
   enter(0);
   unplanned_bytes_ = 0;
   if (input_sizes != input_sizes_ || home.packing != home_.packing) {
@@ -67,14 +68,31 @@ void Arena::reserve() {
   for (size_t i = 0; i < blocks_.size(); ++i) {
     if (blocks_[i].defined() && std::cmp_less(blocks_[i].numel(), block_sizes_[i])) blocks_[i] = {};
   }
+  if (std::ranges::all_of(blocks_, &Tensor::defined)) return;
   try {
     for (size_t i = 0; i < blocks_.size(); ++i) {
       if (!blocks_[i].defined()) blocks_[i] = home_.allocate(block_sizes_[i]);
     }
+    if (home_.stream != nullptr) require_room_for_survivors();
   } catch (const Error&) {
     forget_plan();  // a run has managed without
     has_room_ = false;
   }
+}
+
+// Without an arena, outputs get the memory that intermediates have left. So the arena alone may fit
+// where a run with it does not. What this allocates stays in the cache for the outputs.
+void Arena::require_room_for_survivors() const {
+  std::vector<Tensor> stand_ins;
+  for (const std::vector<Slot>& step : slots_) {
+    for (const Slot& slot : step) {
+      if (slot.outlives_run) stand_ins.push_back(home_.allocate(slot.bytes));
+    }
+  }
+}
+
+void Arena::take_from_shelf() noexcept {
+  if (home_.shelf != nullptr && blocks_.empty()) blocks_ = home_.shelf->take_back(this);
 }
 
 size_t Arena::bytes() const { return std::reduce(block_sizes_.begin(), block_sizes_.end()); }
@@ -129,6 +147,8 @@ void Arena::finish() {
   }
   live_.clear();
   if (std::exchange(is_stale_, false)) plan();
+  if (home_.shelf != nullptr && !blocks_.empty())
+    home_.shelf->put(this, std::exchange(blocks_, {}));
 }
 
 void Arena::plan() {

@@ -15,6 +15,7 @@
 #include <vector>
 
 #include "core/tensor/placement.hpp"
+#include "core/tensor/shelf.hpp"
 
 namespace opyard::core {
 
@@ -27,7 +28,13 @@ class Arena {
     const oy_stream* stream = nullptr;  // null on cpu
     Packing packing = kCpuPacking;
     std::function<Tensor(size_t bytes)> allocate;
+    Shelf* shelf = nullptr;  // null on cpu; `allocate` keeps it alive
   };
+
+  Arena() = default;
+  Arena(const Arena&) = delete;
+  Arena& operator=(const Arena&) = delete;
+  ~Arena() { take_from_shelf(); }
 
   // A storage's hold on its place.
   struct Claim;
@@ -98,6 +105,8 @@ class Arena {
   void note_deaths(uint64_t now);
   void plan();
   void reserve();
+  void require_room_for_survivors() const;
+  void take_from_shelf() noexcept;
   void forget_plan();
 
   static constinit inline std::atomic<bool> has_served{false};

@@ -123,6 +123,29 @@ TEST_P(DeviceArena, ItTakesNoMemoryUntilSizesRepeat) {
   EXPECT_EQ(device.memory_stats().used_bytes, weights + 1024);
 }
 
+TEST_P(DeviceArena, BetweenRunsItsMemoryServesADeviceThatHasNoOther) {
+  Instance instance = load(lazy);
+  const Tensor x = input(1);
+  instance(x);
+  const Tensor pending = instance(x)[0];
+  const oy_memory_stats stats = device.memory_stats();
+  sloth.capacity = stats.used_bytes + stats.cached_bytes;
+  const auto room = static_cast<int64_t>(stats.cached_bytes + 1024);
+  EXPECT_NO_THROW(runtime.empty({room}, DType::UInt8, lazy));
+  EXPECT_TRUE(is_answer_to(pending, x));
+  sloth.capacity *= 2;
+  EXPECT_TRUE(is_answer_to(instance(x)[0], x));
+  EXPECT_EQ(device.memory_stats().used_bytes, stats.used_bytes);
+}
+
+TEST_P(DeviceArena, RunsDoWithoutItIfItLeavesNoRoomForTheOutput) {
+  Instance instance = load(lazy);
+  const Tensor x = input(1);
+  device.empty_cache();
+  sloth.capacity = device.memory_stats().used_bytes + 1024;
+  for (int run = 0; run < 3; ++run) EXPECT_TRUE(is_answer_to(instance(x)[0], x));
+}
+
 TEST_P(DeviceArena, ItsMemoryGoesWithTheInstanceThoughWorkIsPending) {
   const Tensor x = input(1);
   const uint64_t before = device.memory_stats().used_bytes;
