@@ -4,6 +4,7 @@
 #include <tuple>
 
 #include "cli/conform/sample_book.hpp"
+#include "core/device/backend.hpp"
 #include "core/registry/definition.hpp"
 #include "program/formats/pt2_program.hpp"
 #include "program/run/workload.hpp"
@@ -57,7 +58,11 @@ std::vector<Gap> gaps_for_common_models(const Plan& plan, Device device) {
     for (const std::string& name : names) {
       Service service = core::graph::cover(all, name, key, {}).service;
       // Its composite only moves tensors between devices. Other copies pass through the host.
-      if (name == "aten::copy_" && service == Service::Composite) service = Service::Fallback;
+      if (name == "aten::copy_" && service == Service::Composite) {
+        const bool is_denied =
+            key.declaration->backend->fallback_policy() == core::CpuFallback::Deny;
+        service = is_denied ? Service::Missing : Service::Fallback;
+      }
       if (needs_a_kernel(service))
         gaps.push_back({name, key.name, std::string(to_string(service))});
     }

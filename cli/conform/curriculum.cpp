@@ -175,7 +175,6 @@ void Curriculum::add_combinations() {
     const EditsByPart passed = passed_edits(base);
     const size_t count = job_.is_quick ? kQuickCombinations : kCombinations;
     for (const Edit& edit : random_combinations(passed, count, random)) add_variation(base, edit);
-    if (job_.is_quick && base != bases_.front()) continue;
     for (const Edit& edit : likely_pairs(passed, random)) add_variation(base, edit);
   }
 }

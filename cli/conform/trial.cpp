@@ -142,9 +142,13 @@ class Trial {
     if (!subject_.is_factory() || names_a_device(inputs_)) check_result_devices(tested_);
     check_aliasing(tested_, is_bundled_ ? reference_.get() : nullptr);
     if (reference_ == nullptr && inputs_.expected.empty()) {
-      return {"unchecked", "",
-              "there is nothing to compare with; give the operator CPU and Meta kernels, or "
-              "expected results in --samples"};
+      Verdict verdict{
+          "unchecked", "",
+          "there is nothing to compare with; give the operator CPU and Meta kernels, or "
+          "expected results in --samples"};
+      // Such a kernel says what is right for the operator's others.
+      if (subject_.target.device == Device::cpu()) verdict.excuse = verdict.message;
+      return verdict;
     }
     const Accuracy accuracy = accuracy_for_reference();
     std::optional<Sensitivity> sensitivity;

@@ -216,7 +216,7 @@ TEST_F(Conform, HoldsACustomOperatorToItsExpectedValues) {
                  "demo::scale_shift x.npy 3 0 -> float32[2]=[3,7]\r\n"),
              1);
   const Json cpu = kernel_in(all, "demo::scale_shift");
-  EXPECT_EQ(cpu["samples"]["passed"], 6);
+  EXPECT_EQ(cpu["samples"]["passed"], 7);  // with the calls from several threads
   EXPECT_THAT(column(cpu["failures"], "message"),
               ElementsAre(HasSubstr("has 6 at [1], but the expected one has 7")));
   EXPECT_EQ(kernel_in(all, "demo::scale_shift", "Meta")["samples"]["passed"], 7);
@@ -265,7 +265,8 @@ TEST_F(Conform, ChecksADevicesDriverAndSaysWhatToWriteNext) {
   EXPECT_THAT(kernel_in(all, "toy::twice")["reason"].get<std::string>(),
               HasSubstr("nothing to compare with"));
   EXPECT_THAT(all["next"].get<std::vector<Json>>(),
-              testing::Contains(Json{{"op", "aten::mm"}, {"key", "TOY"}, {"served", "fallback"}}));
+              testing::Contains(Json{
+                  {"op", "aten::mm"}, {"key", "TOY"}, {"served", "fallback"}, {"calls", nullptr}}));
 }
 
 TEST_F(Conform, FindsABrokenDriver) {
