@@ -18,8 +18,7 @@ inline opyard::Runtime load_empty_plugin(Form form) {
 template <class Repeat>
 void with_empty_call(const opyard::Runtime& runtime, Form form, const Repeat& repeat) {
   const oy_host* host = runtime.host();
-  const bool is_on_chip = form == Form::Device || form == Form::Result;
-  const opyard::Device device = runtime.device(is_on_chip ? "chip" : "cpu");
+  const opyard::Device device = runtime.device(is_on_device(form) ? "chip" : "cpu");
   const opyard::Tensor a = runtime.empty({4}, opyard::DType::Float32, device);
   const opyard::Tensor b = runtime.empty({4}, opyard::DType::Float32, device);
   const auto both = [&] { return std::array{oy_value_tensor(a.get()), oy_value_tensor(b.get())}; };
@@ -46,6 +45,8 @@ void with_empty_call(const opyard::Runtime& runtime, Form form, const Repeat& re
         const std::array items = both();
         call(op, std::array{oy_value_list(items.data(), items.size())});
       });
+    case Form::Allocate:
+      return repeat([&, op = runtime.op("bench::allocate")] { op(a, b); });
     case Form::Result:
       return repeat([&, op = runtime.op("bench::result")] { op(a, b); });
   }

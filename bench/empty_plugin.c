@@ -17,8 +17,9 @@ static oy_error* only_prepare(const oy_call* call, const oy_value* args, oy_valu
 
 static oy_error* like_first(const oy_call* call, const oy_value* args, oy_value* results) {
   const oy_tensor* first = args[0].as_tensor;
-  const oy_tensor_spec spec = {sizeof spec, .sizes = first->sizes, .ndim = first->ndim,
-                               .dtype = first->dtype, .device = first->device};
+  const oy_tensor_spec spec = {
+      sizeof spec,           .sizes = first->sizes,   .ndim = first->ndim,
+      .dtype = first->dtype, .device = first->device, .runtime = first->runtime};
   oy_tensor* made = NULL;
   oy_error* error = call->host->tensor_new(&spec, &made);
   if (!error) results[0] = oy_value_tensor(made);
@@ -67,6 +68,7 @@ static const struct {
     {"bench::ints", "bench::ints(Tensor a, Tensor b, int[] c) -> ()", nothing, NULL},
     {"bench::written", "bench::written(Tensor(a!) a, Tensor b) -> ()", nothing, NULL},
     {"bench::list", "bench::list(Tensor[] a) -> ()", nothing, NULL},
+    {"bench::allocate", "bench::allocate(Tensor a, Tensor b) -> Tensor", like_first, NULL},
     {"bench::result", "bench::result(Tensor a, Tensor b) -> Tensor", only_prepare, like_first},
 };
 

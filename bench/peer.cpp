@@ -81,8 +81,8 @@ TORCH_LIBRARY_FRAGMENT(bench, library) {
 }
 
 void call_empty(benchmark::State& state, Form form) {
-  const auto make = [is_on_device = form == Form::Device || form == Form::Result] {
-    return is_on_device ? empty_on_device({4}, at::kFloat) : random_tensor({4});
+  const auto make = [form] {
+    return is_on_device(form) ? empty_on_device({4}, at::kFloat) : random_tensor({4});
   };
   std::array both = {make(), make()};
   Tensor& a = both[0];
@@ -104,6 +104,7 @@ void call_empty(benchmark::State& state, Form form) {
     case Form::List:
       return time_calls(
           state, [&, op = typed<decltype(nothing_listed)>("bench::list")] { op.call(both); });
+    case Form::Allocate:
     case Form::Result:
       return time_calls(
           state, [&, op = typed<decltype(only_allocate)>("bench::result")] { op.call(a, b); });

@@ -130,7 +130,10 @@ def comparisons(programs: Path) -> list[Comparison]:
             paired(f"call/{form}", f"{form}/real_time", "c10's typed call", 0.75)
             for form in ("device", "ints", "written", "list")
         ),
-        paired("call/result", "result/real_time", "c10's typed call with empty_generic", 1),
+        *(
+            paired(f"call/{form}", f"{form}/real_time", "c10's typed call with empty_generic", 1)
+            for form in ("allocate", "result")
+        ),
         paired("call/layer", "layer/real_time", "c10's typed redispatch", 0.5),
         paired("add4", "add4/real_time", "at::add", 0.25),
         paired("register/3000", register(3000), "torch::Library", 0.33),

@@ -30,6 +30,11 @@ struct Form {
   constexpr size_t leading() const { return list ? 1 : tensors; }
 };
 
+// The compiler would keep them in registers, which every call would then have to save.
+[[gnu::always_inline]] inline void forget_loads() {
+  std::atomic_signal_fence(std::memory_order_seq_cst);
+}
+
 [[gnu::always_inline]] inline bool see_tensor(const oy_value& value, Seen& seen) {
   if (value.tag != OY_TAG_TENSOR || value.as_tensor == nullptr) [[unlikely]] {
     return false;
@@ -70,7 +75,8 @@ template <Form kForm>
   if constexpr (kForm.more) {
     // The first needs no loop to be set up, and is often the only one.
     if (!see_other(table, arguments, kForm.leading(), seen)) return false;
-    for (size_t i = kForm.leading() + 1; i != table.counts[0]; ++i) {
+    forget_loads();
+    for (size_t i = table.counts[0] - 1; i != kForm.leading(); --i) {
       if (!see_other(table, arguments, i, seen)) return false;
     }
   }
@@ -103,11 +109,6 @@ template <Form kForm>
     return false;
   }
   return !TensorObject::from(tensor).hides_history;
-}
-
-// The compiler would keep them in registers, which every call would then have to save.
-[[gnu::always_inline]] inline void forget_loads() {
-  std::atomic_signal_fence(std::memory_order_seq_cst);
 }
 
 // All that is needed after the kernel returns lies here, so that no register has to be saved.
