@@ -3,4 +3,4 @@ target_sources(opyard_program PRIVATE
   functionalize.cpp fuse.cpp fusions.cpp host_nodes.cpp identities.cpp implicit_casts.cpp
   index_arithmetic.cpp input_needs.cpp layouts.cpp lower.cpp matcher.cpp memory_plan.cpp
   meta_call.cpp normalize.cpp out_call.cpp out_variants.cpp placement.cpp plan.cpp ranking.cpp
-  rewrite.cpp scatters.cpp spare_dtypes.cpp)
+  rewrite.cpp safe_softmax.cpp scatters.cpp spare_dtypes.cpp)

@@ -93,4 +93,21 @@ std::vector<Fusion> gather_fusions(Catalog& catalog, std::vector<std::string>& r
   return fusions;
 }
 
+std::optional<Graph> matchable(Catalog& catalog, std::string_view text) {
+  const Fragment fragment = parse_fragment(text);
+  std::optional<Graph> graph;
+  catalog.runtime.read([&](const Registry& registry) {
+    const auto is_defined = [&](const Node& call) {
+      const OperatorEntry* entry = registry.find(call.op);
+      return entry != nullptr && entry->definition != nullptr;
+    };
+    if (std::ranges::all_of(fragment.graph.body.nodes, is_defined)) {
+      graph = resolved(registry, fragment);
+    }
+  });
+  if (!graph) return std::nullopt;
+  for (Node& call : graph->body.nodes) call.op = catalog.matching_name(call.op);
+  return graph;
+}
+
 }  // namespace opyard::core::graph

@@ -25,4 +25,7 @@ struct Fusion {
 // those that can run nowhere `remarks` is told.
 std::vector<Fusion> gather_fusions(Catalog& catalog, std::vector<std::string>& remarks);
 
+// A pattern of lowering's own, for find_match(). Nothing if one of its operators is not defined.
+std::optional<Graph> matchable(Catalog& catalog, std::string_view text);
+
 }  // namespace opyard::core::graph

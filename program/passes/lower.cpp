@@ -52,7 +52,10 @@ void lower(Catalog& catalog, Program& program, Dialect target) try {
   if (target >= Dialect::Backend) {
     if (catalog.is_for_added_device()) spare_dtypes(catalog, program);
     fuse(catalog, program);
-    if (catalog.is_for_added_device()) place_on_host(catalog, program);
+    if (catalog.is_for_added_device()) {
+      rejoin_safe_softmax(catalog, program);
+      place_on_host(catalog, program);
+    }
   } else {
     keep_unfused_layouts(catalog, program);
   }

@@ -31,6 +31,9 @@ void narrow_scatters(Catalog& catalog, Program& program);
 void spare_dtypes(Catalog& catalog, Program& program);
 // Folds constants, and replaces patterns by the operators that they are bound to.
 void fuse(Catalog& catalog, Program& program);
+// On an added device without bool: makes one call again of attention's softmax, where the export
+// has decomposed it and no fusion has taken it.
+void rejoin_safe_softmax(Catalog& catalog, Program& program);
 // On an added device: has the CPU fold the constants, and do the index and mask arithmetic that the
 // device cannot.
 void place_on_host(Catalog& catalog, Program& program);

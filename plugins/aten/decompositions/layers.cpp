@@ -1,4 +1,6 @@
 // Softmax and the normalisations.
+#include <bit>
+
 #include "aten/decompositions/needs.hpp"
 #include "aten/decompositions/results.hpp"
 #include "aten/decompositions/term.hpp"
@@ -37,7 +39,11 @@ struct Moments {
 // large mean costs no digits, and elements that are all the same become 0.
 Moments moments_of(const Term& x, IntList dims) {
   const auto mean_of = [&](const Term& terms) { return terms.apply(&Ops::mean, dims, true); };
-  const Term mean = mean_of(x);
+  // Without this exact scaling, the sum of huge elements would overflow.
+  uint64_t count = 1;
+  for (const int64_t dim : dims) count *= x.tensor().size(dim);
+  const auto bound = static_cast<double>(std::bit_ceil(count));
+  const Term mean = mean_of(x * (1 / bound)) * bound;
   const Term shifted = x - mean;
   const Term rest = mean_of(shifted);
   const Term centred = shifted - rest;

@@ -122,6 +122,16 @@ TEST_F(SharedOnChip, TheAuditCountsTheCopiesWithoutInt64) {
   expect_copies_foretold(models);
 }
 
+TEST_F(OnChip, AttentionNeedsNoBool) {
+  add_chip("deny", "only_floats = true");
+  expect_copies_foretold({ours("tokens"), ours("tokens", ".core")});
+}
+
+TEST_F(SharedOnChip, AttentionNeedsNoBool) {
+  add_chip("deny", "only_floats = true");
+  expect_copies_foretold(models);
+}
+
 TEST_F(OnChip, TheAuditCountsTheCopiesOfFallbacksAndStaging) {
   add_chip("allow",
            "host_scalars = false, without = ['aten::copy_', 'aten::fill_.Scalar', 'aten::exp']");

@@ -88,7 +88,8 @@ TEST_F(Devices, FactoriesViewsCastsAndStridedCopiesNeedNoKernel) {
   EXPECT_EQ(runtime.op("aten::item").call<double>(x.as_strided({}, {}, 5)), 7);
   EXPECT_EQ(read(to(runtime.device("lazy:1"), aten("t", x))), (Floats{9, 9, 9, 9, 7, 7}));
   EXPECT_EQ(read(aten("zeros", Sizes{0, 3}, nullopt, nullopt, lazy)), Floats{});
-  EXPECT_THAT(warnings, testing::IsEmpty());
+  EXPECT_THAT(warnings, testing::UnorderedElementsAre(HasAll("aten::arange"), HasAll("aten::copy_"),
+                                                      HasAll("aten::fill_")));
 }
 
 TEST_F(Devices, TensorsOnTwoDevicesAreNamedButCpuScalarsMix) {

@@ -2,7 +2,7 @@
  * for the primitives of docs/decompositions.md. aten's decompositions supply everything else.
  *
  * `chip::copies()` tells how many copies the driver has made to and from the host. The options are
- * `int64 = false`, `host_scalars = false`, and `without = ["aten::exp"]`. */
+ * `int64 = false`, `only_floats = true`, `host_scalars = false`, and `without = ["aten::exp"]`. */
 #include <math.h>
 #include <opyard/device.h>
 #include <stdatomic.h>
@@ -486,6 +486,12 @@ static bool is_on(const oy_library* library, const char* option) {
   return value == NULL || value->tag != OY_TAG_BOOL || value->as_int != 0;
 }
 
+static uint32_t dtype_count(const oy_library* library) {
+  const oy_value* only_floats = library->host->option(library, "only_floats");
+  if (only_floats != NULL && only_floats->as_int != 0) return 2;
+  return COUNT(kDTypes) - (is_on(library, "int64") ? 0 : 1);
+}
+
 static bool is_left_out(const oy_library* library, const char* op) {
   const oy_value* list = library->host->option(library, "without");
   for (uint32_t i = 0; list != NULL && list->tag == OY_TAG_LIST && i < list->count; ++i) {
@@ -524,7 +530,7 @@ static oy_error* add_all(const oy_host* host, oy_library* library, chip* device)
   oy_error* error = host->add_device_type(
       library,
       OY_DESCRIBE(oy_device_type, .name = "chip", .driver = &driver, .dtypes = kDTypes,
-                  .dtype_count = COUNT(kDTypes) - (is_on(library, "int64") ? 0 : 1)),
+                  .dtype_count = dtype_count(library)),
       NULL);
   if (error != NULL) return error;
   error = host->fallback(
@@ -558,7 +564,7 @@ static oy_error* chip_open(const oy_host* host, oy_library* library, void** stat
 
 const oy_plugin* oy_plugin_query(uint32_t host_abi_major) {
   (void)host_abi_major;
-  static const char* const options[] = {"int64", "host_scalars", "without", NULL};
+  static const char* const options[] = {"int64", "only_floats", "host_scalars", "without", NULL};
   static const oy_plugin plugin = {OY_PLUGIN_HEADER,   .name = "chip",    .version = "1.0",
                                    .options = options, .open = chip_open, .close = free};
   return &plugin;

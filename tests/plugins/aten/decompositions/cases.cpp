@@ -275,6 +275,9 @@ class Cases {
     const Ints sizes = {2, 4, 3, 5};
     std::vector<Tensor> inputs = layouts(sizes);
     inputs.insert(inputs.end(), {channels_last(sizes), any({0, 4, 3, 5})});
+    if (is({"native_layer_norm"}) && dtype_ == DType::Float32) {
+      add(aten("full", Ints{2, 67}, -0x1p127, dtype_), Ints{67}, None, None, 1e-5);
+    }
     for (const Tensor& x : inputs) {
       const Tensor variances = aten("exp", any({4}));
       if (is({"native_layer_norm"})) {
