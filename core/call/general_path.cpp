@@ -5,6 +5,8 @@
 #include <bit>
 #include <boost/container/small_vector.hpp>
 #include <memory>
+#include <optional>
+#include <utility>
 
 #include "core/abstract/mode_scope.hpp"
 #include "core/call/call_errors.hpp"
@@ -67,6 +69,30 @@ bool takes_dtypes(const Kernel& kernel, const Table& table, const DeviceSlot* de
   return accepted.first_refused(dtype_uses({arguments, table.argument_count})) == nullptr;
 }
 
+// The choice of decompositions cannot see what a device's own kernels call. So one of them may lead
+// back to a decomposition that is running, which must then let the call go on to the fallback.
+class RunningDecomposition {
+ public:
+  explicit RunningDecomposition(const Kernel& kernel)
+      : kernel_(kernel), enclosing_(std::exchange(innermost, this)) {}
+  RunningDecomposition(const RunningDecomposition&) = delete;
+  RunningDecomposition& operator=(const RunningDecomposition&) = delete;
+  ~RunningDecomposition() { innermost = enclosing_; }
+
+  bool is_within_itself() const {
+    for (const RunningDecomposition* each = enclosing_; each != nullptr; each = each->enclosing_) {
+      if (&each->kernel_ == &kernel_) return true;
+    }
+    return false;
+  }
+
+ private:
+  static constinit inline thread_local const RunningDecomposition* innermost = nullptr;
+
+  const Kernel& kernel_;
+  const RunningDecomposition* enclosing_;
+};
+
 // Gives `declined` if the candidate does not take the call.
 oy_error* try_candidate(const Table& table, const Kernel* const* candidate, Stop stop, Traits keys,
                         Traits traits, const oy_value* arguments, oy_value* results) {
@@ -85,6 +111,11 @@ oy_error* try_candidate(const Table& table, const Kernel* const* candidate, Stop
   }
   const DeviceSlot* device = on_device ? table.layout->device_at(stop.key) : nullptr;
   if (!takes_dtypes(kernel, table, device, arguments)) return &declined;
+  std::optional<RunningDecomposition> decomposing;
+  if (kernel.is_decomposition && !kernel.falls_back() &&
+      decomposing.emplace(kernel).is_within_itself()) {
+    return &declined;
+  }
   std::optional<HostPassage> passage;
   if (device != nullptr && (kernel.flags & OY_KERNEL_ON_HOST) != 0) {
     passage.emplace(*device, table, stop.entry, arguments);

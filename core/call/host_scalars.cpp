@@ -12,6 +12,19 @@
 namespace opyard::core {
 namespace {
 
+// A device's fill_ may itself pass a CPU scalar to a kernel.
+constinit thread_local bool is_filling = false;
+
+void fill_on_device(const Table& fill, const Tensor& scalar, const Value& number) {
+  struct Filling {
+    Filling() { is_filling = true; }
+    Filling(const Filling&) = delete;
+    Filling& operator=(const Filling&) = delete;
+    ~Filling() { is_filling = false; }
+  } const filling;
+  Operator(fill.op)(scalar, number.get());
+}
+
 template <class T>
 Scalar element_of(const oy_tensor* scalar) {
   return *static_cast<const T*>(scalar->data);
@@ -47,8 +60,11 @@ Tensor move_scalar(const Table& table, const oy_tensor* scalar, DType dtype, oy_
   const std::optional<Value> number = fill != nullptr ? read_scalar(table, scalar) : std::nullopt;
   if (number) spec.dtype = to_c(dtype);
   Tensor moved = allocate_tensor(spec, slot);
-  if (number) {
-    Operator(fill->op)(moved, number->get());
+  if (number && !is_filling) {
+    fill_on_device(*fill, moved, *number);
+  } else if (number) {
+    const Tensor converted = Operator(fill->op)(empty(&kHost, {}, dtype), number->get());
+    copy_bytes(moved.get(), converted.get());
   } else if (dtype == from_c(scalar->dtype)) {
     copy_bytes(moved.get(), scalar);
   } else {

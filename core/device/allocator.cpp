@@ -96,14 +96,14 @@ void CachingAllocator::free_finished() noexcept {
   }
 }
 
-// With `may_waste`, a tensor may get an opaque block of a larger class.
+// With `may_waste`, a tensor may get a whole block of a larger class.
 Piece* CachingAllocator::reuse(const Request& request, bool may_waste) {
   if (is_cache_off_) return nullptr;
   Piece* piece = pieces_->best_fit(request.stream, request.bytes);
   if (piece == nullptr) return nullptr;
-  const bool is_opaque = driver_.has_opaque_blocks();
-  if (is_opaque && piece->bytes > request.wanted && !may_waste) return nullptr;
-  pieces_->take(*piece, is_opaque ? piece->bytes : request.wanted);
+  const bool splits = driver_.splits_blocks();
+  if (!splits && piece->bytes > request.wanted && !may_waste) return nullptr;
+  pieces_->take(*piece, splits ? request.wanted : piece->bytes);
   return &hand_out(*piece, request);
 }
 
@@ -206,7 +206,7 @@ Piece* CachingAllocator::take_any_piece(const Request& request) {
   collect();
   Piece* piece = is_cache_off_ ? nullptr : pieces_->any_fit(request.bytes);
   if (piece == nullptr) return nullptr;
-  pieces_->take(*piece, driver_.has_opaque_blocks() ? piece->bytes : request.wanted);
+  pieces_->take(*piece, driver_.splits_blocks() ? request.wanted : piece->bytes);
   hand_out(*piece, request);
   lock.unlock();
   streams_.drain(only_number(piece->whole->stream));

@@ -63,8 +63,9 @@ class Backend {
 
   const std::string& name() const { return name_; }
   const std::string& owner() const { return owner_; }
+  bool splits_blocks() const { return may_split_blocks(*table_); }
   bool has_opaque_blocks() const { return (table_->flags & OY_DRIVER_OPAQUE_BLOCKS) != 0; }
-  int32_t dlpack_type() const { return table_->dlpack_type; }
+  int32_t dlpack_type() const { return static_cast<int32_t>(table_->dlpack_type); }
   CpuFallback fallback_policy() const { return policy_; }
 
   // Whether it is the operator's first.

@@ -15,6 +15,12 @@ std::shared_ptr<const oy_device_driver> adopt_driver(const oy_device_driver* the
 // Throws if the table lacks a function that it needs.
 void require_entries(const oy_device_driver& driver);
 
+// ABI 1.0 has promised a driver that each tensor's storage is a whole block.
+inline bool may_split_blocks(const oy_device_driver& driver) {
+  return (driver.flags & OY_DRIVER_OPAQUE_BLOCKS) == 0 &&
+         OY_HAS_FIELD(oy_device_driver, &driver, graph_begin);
+}
+
 struct CopyCounts {
   uint64_t to_host = 0;
   uint64_t to_device = 0;
@@ -39,6 +45,7 @@ class Driver {
   const std::string& name() const { return name_; }  // "cuda:0"
   bool has_streams() const { return table_.stream_new != nullptr; }
   bool has_opaque_blocks() const { return (table_.flags & OY_DRIVER_OPAQUE_BLOCKS) != 0; }
+  bool splits_blocks() const { return may_split_blocks(table_); }
   bool has_graphs() const { return table_.graph_begin != nullptr; }
 
   void* allocate(size_t bytes) const;

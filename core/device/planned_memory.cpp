@@ -31,8 +31,8 @@ class PlaceInArena : public Lease {
 Packing packing_on(const DeviceSlot* slot) {
   if (slot == nullptr) return kCpuPacking;
   constexpr size_t kAlignment = 512;  // as in the allocator's blocks
-  const bool is_opaque = slot->backend != nullptr && slot->backend->has_opaque_blocks();
-  return {.least_bytes = 1, .alignment = kAlignment, .splits_blocks = !is_opaque};
+  const bool splits = slot->backend == nullptr || slot->backend->splits_blocks();
+  return {.least_bytes = 1, .alignment = kAlignment, .splits_blocks = splits};
 }
 
 std::optional<Arena::Home> arena_home_on(oy_runtime* runtime, oy_device device) {

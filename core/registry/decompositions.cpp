@@ -139,7 +139,7 @@ class Chooser {
     for (const Kernel* kernel : op.kernels) {
       if (kernel->key != &device_ || !kernel->is_callable() || kernel->falls_back()) continue;
       if (kernel->is_fallthrough()) break;
-      row.native |= main_dtypes(*kernel, device_);
+      if (can_be_given_arguments(device_, *kernel)) row.native |= main_dtypes(*kernel, device_);
     }
     row.served = row.native;
     return row;

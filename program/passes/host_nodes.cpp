@@ -92,7 +92,8 @@ class Chooser {
       for_each_use(node, [&](ValueId value) { add_use(vertex, value); });
       if (!may_move) continue;
       for_each_result(node, [&](ValueId value) { add_result(vertex, value); });
-      if (is_index_arithmetic(graph_, node) && passes_through_host(catalog_, graph_, node)) {
+      if (is_index_arithmetic(graph_, node) &&
+          (reads_foreign_number(node) || passes_through_host(catalog_, graph_, node))) {
         network_.add_edge(Network::kHost, vertex, Network::kUncut);
         needs_host = true;
       }
@@ -115,6 +116,13 @@ class Chooser {
 
   bool is_tensor(ValueId value) const { return graph_.values[value].tag == OY_TAG_TENSOR; }
   bool can_move(ValueId value) const { return !aliases_.written[value] && !is_read_raw_[value]; }
+
+  // The device could only store the tensor, and hand it back.
+  bool reads_foreign_number(const Node& node) const {
+    const std::optional<ValueId> self = self_of(node);
+    return (node.op == "aten::item" || node.op == "aten::_local_scalar_dense") && self &&
+           !catalog_.device_has(graph_.values[*self].dtype);
+  }
 
   bool may_run_on_host(const Node& node) const {
     if (node.kind != Node::Kind::Call || !node.op.starts_with("aten::") ||

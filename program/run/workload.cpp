@@ -166,7 +166,7 @@ std::vector<Finding> findings_of(const Workload& workload) {
                         .source = workload.name,
                         .message = std::move(message)});
   };
-  if (!on_host.empty() || workload.other_copies > 0) {
+  if (workload.other_copies > 0) {
     add(FindingKind::WorkloadCopies, Severity::Warning, describe_copies(workload, on_host));
   }
   if (!workload.load_failure.empty() && !lacks_operators) {

@@ -30,10 +30,10 @@ def from_dlpack(
 ) -> Tensor:
     """A tensor over the memory of anything that has __dlpack__ or the buffer protocol.
 
-    `device` says where the array is, if DLPack's number for it fits several of the runtime's.
+    `device` says where the array is, if DLPack's number for it does not tell.
     """
     shared = _imported(array, False, runtime, device)
-    if device is not None and shared.device != _core.device(str(device)):
+    if device not in (None, "auto") and shared.device != _core.device(str(device)):
         raise BufferError(f"the array is on {shared.device}, not on {device}. Call .to() instead.")
     return shared
 

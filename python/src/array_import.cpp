@@ -255,7 +255,10 @@ nb::object stream_for(nb::handle object, DeviceChoice& choice) {
   dlpack::Device where;
   try {
     const nb::tuple pair(call_python(nb::getattr(object, "__dlpack_device__"), nullptr, 0));
-    where = {nb::cast<int32_t>(nb::int_(pair[0])), nb::cast<int32_t>(nb::int_(pair[1]))};
+    if (pair.size() != 2 || !nb::try_cast(nb::int_(pair[0]), where.device_type) ||
+        !nb::try_cast(nb::int_(pair[1]), where.device_id)) {
+      return nb::none();
+    }
   } catch (const nb::python_error& error) {
     if (!error.matches(PyExc_Exception)) throw;
     return nb::none();

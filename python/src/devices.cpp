@@ -134,7 +134,9 @@ oy_device find_dlpack_device(const Session& session, dlpack::Device wanted, nb::
     found.push_back({type, wanted.device_id});
     names.append(names.empty() ? "" : " or ") += name;
   }
-  if (found.size() == 1) return found.front();
+  // Every device without a type of its own has kDLExtDev, so that says nothing of whose memory it
+  // is.
+  if (found.size() == 1 && wanted.device_type != dlpack::kExtension) return found.front();
   raise(PyExc_BufferError,
         where + (found.empty() ? ", and no plugin of this runtime adds such a device. Load one, "
                                  "or copy the array to the CPU first."

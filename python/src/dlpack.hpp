@@ -18,6 +18,7 @@ constexpr int32_t kCuda = nanobind::device::cuda::value;
 constexpr int32_t kCudaManaged = nanobind::device::cuda_managed::value;
 constexpr int32_t kRocm = nanobind::device::rocm::value;
 constexpr int32_t kOpenCl = nanobind::device::opencl::value;
+constexpr int32_t kExtension = 12;
 constexpr uint64_t kReadOnly = 1;
 constexpr uint64_t kCopied = 2;
 

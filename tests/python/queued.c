@@ -180,7 +180,7 @@ static oy_error* open_plugin(const oy_host* host, oy_library* library, void** st
                              .copy = copy,
                              .destroy = free,
                              .synchronize = synchronize,
-                             .dlpack_type = (int32_t)host->option(library, "dlpack_type")->as_int};
+                             .dlpack_type = host->option(library, "dlpack_type")->as_int};
   if (host->option(library, "streams")->as_int) {
     driver.stream_new = stream_new;
     driver.stream_free = stream_free;

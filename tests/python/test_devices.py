@@ -185,7 +185,7 @@ def test_a_consumer_may_ask_for_a_copy_or_for_the_cpu(load):
         tensor.__dlpack__(dl_device=(1, 0), copy=False)
     with pytest.raises(BufferError, match="own device"):
         tensor.__dlpack__(dl_device=(CUDA, 0))
-    copy = opyard.from_dlpack(tensor.__dlpack__(copy=True), runtime=runtime)
+    copy = opyard.from_dlpack(tensor.__dlpack__(copy=True), device="chip", runtime=runtime)
     copy.copy_(0)
     assert (copy.device, tensor.tolist()) == (tensor.device, [1, 2, 3, 4])
 
@@ -214,7 +214,7 @@ def test_pytorch_gets_no_handles(torch, load, dlpack_type, opaque):
 @pytest.mark.parametrize("kind", [Producer, LegacyProducer])
 @pytest.mark.parametrize("opaque", [False, True])
 def test_an_import_shares_memory_and_passes_its_stream(load, opaque, kind):
-    runtime = load(opaque=opaque)
+    runtime = load(CUDA, opaque=opaque)
     original = still_in_the_queue(runtime)
     producer = kind(original[1::2])
     imported = opyard.from_dlpack(producer, runtime=runtime)
@@ -240,6 +240,10 @@ def test_an_import_needs_one_device_of_that_type(load, tmp_path):
     with opyard.Runtime(text=BUNDLED) as other, pytest.raises(BufferError, match="no plugin"):
         opyard.from_dlpack(producer, runtime=other)
 
+    with pytest.raises(BufferError, match=r"may be chip\. .*device="):
+        opyard.from_dlpack(producer, runtime=runtime)  # any vendor's device may have that type
+    assert opyard.from_dlpack(producer.tensor, runtime=runtime).tolist() == [1, 2, 3, 4]
+
     options = {"dlpack_type": 0, "opaque": 0, "streams": 1}
     runtime.load_plugin("twin", build("twin", tmp_path), options=options)
     with pytest.raises(BufferError, match=r"chip or twin.*device="):
@@ -247,3 +251,10 @@ def test_an_import_needs_one_device_of_that_type(load, tmp_path):
     with pytest.raises(BufferError, match="not cpu"):
         opyard.from_dlpack(producer, device="cpu", runtime=runtime)
     assert opyard.from_dlpack(producer, device="chip", runtime=runtime).tolist() == [1, 2, 3, 4]
+
+
+@pytest.mark.parametrize("answer", [(), (1,), (2**70, 0)])
+def test_an_array_that_cannot_say_where_it_is_is_judged_by_its_capsule(answer):
+    producer = Producer(opyard.tensor([1.0, 2]))
+    producer.__dlpack_device__ = lambda: answer
+    assert opyard.from_dlpack(producer, device="auto").tolist() == [1, 2]

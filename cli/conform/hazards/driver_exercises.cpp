@@ -272,6 +272,19 @@ void try_long_queue(const Bytes& device) {
                 "A queue that is full must make its caller wait.");
 }
 
+// A wait that ends early shows only if this thread runs before the copy is done, so it takes many.
+void try_waits(const Bytes& device) {
+  const Tensor wanted = Bytes::pattern(int64_t{4} << 20U, 6);
+  const Tensor there = device.upload(wanted);
+  const Tensor here = Bytes::pattern(wanted.numel(), 7);
+  for (int attempt = 0; attempt < 100; ++attempt) {
+    ++here.mutable_values<uint8_t>().back();
+    Bytes::copy(here, there);
+    require_bytes(here, wanted, "order", "after a long copy to the host",
+                  "The driver's synchronize() must wait until the last job has finished.");
+  }
+}
+
 void try_many_blocks(const Bytes& device) {
   constexpr int64_t kBlocks = 1500;
   const auto content = [](int64_t i) { return Bytes::pattern(1 + (i * i % 5003), i); };
@@ -332,6 +345,7 @@ std::map<std::string, std::vector<Exercise>> exercises_for_driver(const RuntimeR
         {fmt::format("({})", sequence.what), [=, &sequence] { try_sequence(bytes, sequence); }});
   }
   rows["driver::order"].push_back({"(a long queue)", [=] { try_long_queue(bytes); }});
+  rows["driver::order"].push_back({"(many waits)", [=] { try_waits(bytes); }});
   rows["driver::threads"] = {{"(several threads)", [=] { try_threads(bytes, false); }}};
   if (bytes.has_streams()) {
     rows["driver::threads"].push_back(

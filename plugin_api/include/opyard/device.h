@@ -96,7 +96,7 @@ struct oy_device_driver {
   void (*graph_free)(void* self, int32_t index, void* graph);
 
   /* Since 1.1. The DLDeviceType under which DLPack shares this memory. Default: kDLExtDev. */
-  int32_t dlpack_type;
+  int64_t dlpack_type;
 };
 
 /* An arrangement of elements that only its owner can read, such as tiles or packed weights. The

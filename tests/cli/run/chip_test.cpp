@@ -182,6 +182,12 @@ TEST_F(OnChip, AValueThatTheHostReadsIsACopy) {
             copies_by_driver(Runtime::from_file(site.manifest()), ours("branches")));
 }
 
+TEST_F(OnChip, AnInputThatIsOnlyReadAsANumberIsNotUploaded) {
+  add_chip("allow", "int64 = false");
+  EXPECT_THAT(run("opyard lower data_dependent.pt2 --device chip").out,
+              testing::ContainsRegex("aten::item\\(length\\)[^\n]*host\n"));
+}
+
 TEST_F(OnChip, TheHtmlReportHasTheMissingOperatorsFirst) {
   add_chip("deny", "without = ['aten::erf']");
   const Outcome outcome = run("opyard audit --workload tokens.pt2 --device chip --format html");

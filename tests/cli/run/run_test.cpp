@@ -172,13 +172,13 @@ TEST_F(Workload, ListsWhoWouldServeTheMostUsedFirst) {
   const std::string audit = "opyard audit --workload layers.pt2 --device cuda";
   const Json json = report(audit);
   const Json& operators = json.at("workload").at("operators");
-  EXPECT_EQ(row_for(operators, "aten::mm"), Json({{"op", "aten::mm"},
-                                                  {"served", "native"},
-                                                  {"plugin", "cuda"},
-                                                  {"calls", 2},
-                                                  {"inner_calls", 0}}));
+  EXPECT_EQ(row_for(operators, "cuda::fused_linear"), Json({{"op", "cuda::fused_linear"},
+                                                            {"served", "native"},
+                                                            {"plugin", "cuda"},
+                                                            {"calls", 2},
+                                                            {"inner_calls", 0}}));
   EXPECT_EQ(row_for(operators, "aten::relu").at("served"), "fallback");
-  EXPECT_EQ(row_for(operators, "aten::lift_fresh_copy").at("served"), "composite");
+  EXPECT_THAT(column(operators, "op"), testing::Not(testing::Contains("aten::lift_fresh_copy")));
   EXPECT_GE(operators.front().at("calls"), 2);
   EXPECT_EQ(operators.back().at("calls"), 1);
   const Json finding = row_for(json.at("findings"), "aten::relu");

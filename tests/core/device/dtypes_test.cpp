@@ -15,19 +15,6 @@ using testing::IsEmpty;
 class StatedDTypes : public DeviceTest {
  protected:
   StatedDTypes() {
-    const oy_device_driver driver{
-        .self = &uploads,
-        .allocate = [](void*, int32_t, size_t bytes, void** block) -> oy_error* {
-          *block = std::malloc(bytes);
-          return nullptr;
-        },
-        .release = [](void*, int32_t, void* block) { std::free(block); },
-        .copy = [](void* count, const oy_copy* copy) -> oy_error* {
-          *static_cast<int*>(count) += copy->kind == OY_COPY_TO_DEVICE ? 1 : 0;
-          std::memcpy(static_cast<char*>(copy->to) + copy->to_offset,
-                      static_cast<const char*>(copy->from) + copy->from_offset, copy->bytes);
-          return nullptr;
-        }};
     library.add_device_type("narrow", driver, {DType::Float32, DType::Int32});
     library.cpu_fallback("narrow");
     narrow = runtime.device("narrow");
@@ -52,6 +39,19 @@ class StatedDTypes : public DeviceTest {
   }
 
   int uploads = 0;
+  const oy_device_driver driver{
+      .self = &uploads,
+      .allocate = [](void*, int32_t, size_t bytes, void** block) -> oy_error* {
+        *block = std::malloc(bytes);
+        return nullptr;
+      },
+      .release = [](void*, int32_t, void* block) { std::free(block); },
+      .copy = [](void* count, const oy_copy* copy) -> oy_error* {
+        *static_cast<int*>(count) += copy->kind == OY_COPY_TO_DEVICE ? 1 : 0;
+        std::memcpy(static_cast<char*>(copy->to) + copy->to_offset,
+                    static_cast<const char*>(copy->from) + copy->from_offset, copy->bytes);
+        return nullptr;
+      }};
   Device narrow = Device::cpu();
 };
 
@@ -101,6 +101,31 @@ TEST_F(StatedDTypes, ANumberReachesTheDeviceThroughItsFillKernel) {
   EXPECT_EQ(runtime.op("test::second").call<double>(x, number(0.25)), 0.25);
   EXPECT_EQ(uploads, before);
   EXPECT_THAT(warnings, IsEmpty());
+}
+
+TEST_F(StatedDTypes, AFillKernelMayItselfPassOnANumber) {
+  library.def("test::spread(Tensor(a!) to, Tensor from) -> ()");
+  library.impl("test::spread", "narrow", [](const Tensor& to, const Tensor& from) {
+    std::fill_n(static_cast<float*>(to.data()), to.numel(), *static_cast<float*>(from.data()));
+  });
+  library.impl("aten::fill_.Scalar", "narrow", [&](const Tensor& self, const Scalar& value) {
+    runtime.op("test::spread").call<void>(self, number(value));
+    return self;
+  });
+  EXPECT_EQ(read(aten("fill_.Scalar", ones(DType::Float32), 0.25)), (Floats{0.25, 0.25}));
+}
+
+TEST_F(StatedDTypes, ADriverOfTheFirstAbiGetsWholeBlocks) {
+  oy_device_driver old = driver;
+  old.struct_size = offsetof(oy_device_driver, graph_begin);
+  const oy_device_type type{.struct_size = sizeof type, .name = "old", .driver = &old};
+  check(runtime.host()->add_device_type(library.get(), &type, nullptr));
+  for (const auto& [name, blocks] : {std::pair("narrow", 1U), {"old", 2U}}) {
+    const DeviceRef device(runtime, runtime.device(name));
+    runtime.empty({4096}, DType::UInt8, runtime.device(name));
+    runtime.empty({1024}, DType::UInt8, runtime.device(name));
+    EXPECT_EQ(device.memory_stats().driver_allocations, blocks) << name;
+  }
 }
 
 TEST_F(StatedDTypes, AKernelCannotPrepareAResultThatItsDeviceLacks) {

@@ -527,11 +527,11 @@ static oy_error* add_all(const oy_host* host, oy_library* library, chip* device)
                                    .allocate = allocate,
                                    .release = release,
                                    .copy = transfer};
-  oy_error* error = host->add_device_type(
-      library,
-      OY_DESCRIBE(oy_device_type, .name = "chip", .driver = &driver, .dtypes = kDTypes,
-                  .dtype_count = dtype_count(library)),
-      NULL);
+  oy_error* error =
+      host->add_device_type(library,
+                            OY_DESCRIBE(oy_device_type, .name = "chip", .driver = &driver,
+                                        .dtypes = kDTypes, .dtype_count = dtype_count(library)),
+                            NULL);
   if (error != NULL) return error;
   error = host->fallback(
       library, OY_DESCRIBE(oy_kernel, .key = "chip", .function = host->devices->cpu_fallback),

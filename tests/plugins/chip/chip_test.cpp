@@ -147,6 +147,8 @@ TEST(Chip, ServesThoseLayersWithoutComparisons) {
   const Chip chip(denying(
       "int64 = false, without = ['aten::eq.Tensor', 'aten::lt.Tensor', 'aten::where.self']"));
   expect_layers_served(chip, DType::Float32);
+  // Its kernel for `where` is of no use without bool.
+  expect_layers_served(Chip(denying("only_floats = true")), DType::Float32);
 }
 
 TEST(Chip, ServesIndicesAndMasksWithoutTheHost) {
@@ -238,6 +240,17 @@ TEST(Chip, DoesNotGoRoundInCirclesWhenKernelsDecline) {
   EXPECT_TRUE(holds(chip.down(chip.aten("rsqrt", x)), {0.5}));
   for (const auto& [name, count] : chip.declined) EXPECT_LE(count, 2) << name;
   EXPECT_THAT(chip.fallbacks(), Not(IsEmpty()));
+}
+
+TEST(Chip, FallsBackWhereItsOwnKernelLeadsBackToADecomposition) {
+  Chip chip("cpu_fallback = 'allow'");
+  const ScopedLibrary library = chip.runtime.library();
+  chip.add_declining(library, "addmm");
+  library.impl("aten::mm", "chip",
+               [&](const Tensor& a, const Tensor& b) { return chip.aten("addmm", a, a, b, 0); });
+  const Tensor x = chip.up(tensor_of({1, 1}, {4}));
+  EXPECT_TRUE(holds(chip.down(chip.aten("mm", x, x)), {16}));
+  EXPECT_THAT(chip.fallbacks(), ElementsAre("aten::addmm"));
 }
 
 TEST(Chip, SendsAnExcludedOperatorToTheCpu) {

@@ -52,9 +52,9 @@ TEST_F(OpenClLimits, AFullDeviceShowsWhenAllocatingSoTheCacheMakesRoom) {
   };
   aten("fill_.Scalar", mebibytes(1), 1);  // compiles the kernel while there is room
   ref.synchronize();
-  const AddressSpaceLimit limit(300 * kMebibyte);
-  mebibytes(56);  // so little that the cache's limit lets it stay
-  const Tensor kept = mebibytes(256);
+  const AddressSpaceLimit limit(220 * kMebibyte);
+  mebibytes(64);  // so little that the cache's limit lets it stay
+  const Tensor kept = mebibytes(160);
   EXPECT_EQ(ref.memory_stats().retries, 1);
   EXPECT_THAT([&] { mebibytes(192); }, Fails(OY_OUT_OF_MEMORY, "even with the cache emptied"));
   aten("fill_.Scalar", kept.as_strided({2}, {1}, kept.numel() - 2), 7);
