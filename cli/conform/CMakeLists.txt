@@ -13,9 +13,10 @@ add_library(opyard_conform STATIC
   plan.cpp random_trial.cpp report.cpp runtimes.cpp sample_book.cpp sensitivity.cpp staged_call.cpp
   supervisor.cpp symbol_values.cpp tensor_literal.cpp tolerance.cpp trial.cpp worker.cpp
   hazards/chains.cpp hazards/device_bytes.cpp hazards/driver_exercises.cpp hazards/head_start.cpp
-  hazards/kernel_exercises.cpp hazards/launch.cpp hazards/races.cpp hazards/threads.cpp
+  hazards/kernel_exercises.cpp hazards/launch.cpp hazards/races.cpp hazards/refills.cpp
+  hazards/threads.cpp
   variation/bases.cpp variation/combinations.cpp variation/dimensions.cpp variation/draft.cpp
-  variation/relatives.cpp variation/settings.cpp variation/tensors.cpp
+  variation/operands.cpp variation/relatives.cpp variation/settings.cpp variation/tensors.cpp
   ${CMAKE_CURRENT_BINARY_DIR}/built_in_samples.cpp)
 target_link_libraries(opyard_conform
   PUBLIC opyard_program PRIVATE opyard_call opyard_report opyard_system)

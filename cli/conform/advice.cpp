@@ -3,11 +3,12 @@
 #include <algorithm>
 #include <tuple>
 
+#include "cli/conform/runtimes.hpp"
 #include "cli/conform/sample_book.hpp"
 #include "core/device/backend.hpp"
 #include "core/registry/definition.hpp"
 #include "program/formats/pt2_program.hpp"
-#include "program/run/workload.hpp"
+#include "program/run/rehearsal.hpp"
 
 namespace opyard::cli::conform {
 namespace {
@@ -70,10 +71,12 @@ std::vector<Gap> gaps_for_common_models(const Plan& plan, Device device) {
   });
 }
 
-// What a composite calls is listed in its place.
-std::vector<Gap> gaps_for_workload(const Plan& plan, Device device, const std::string& file) {
+// What a composite calls is listed in its place. The audit needs a device that has not started.
+std::vector<Gap> gaps_for_workload(const Job& job, Device device) {
+  Plan fresh;
+  load_runtimes(job, fresh);
   const core::graph::Workload workload =
-      core::graph::survey_program(*plan.deployment, loader::read_pt2(file), device);
+      core::graph::audit_program(*fresh.deployment, loader::read_pt2(job.workload), device);
   std::vector<Gap> gaps;
   for (const core::graph::OperatorUse& use : workload.uses) {
     if (!needs_a_kernel(use.service) || use.service == Service::Composite) continue;
@@ -92,11 +95,11 @@ std::vector<Gap> gaps_for_workload(const Plan& plan, Device device, const std::s
 
 }  // namespace
 
-std::vector<Gap> find_gaps(const Plan& plan, const std::string& workload) {
+std::vector<Gap> find_gaps(const Plan& plan, const Job& job) {
   std::vector<Gap> all;
   for (const Device device : plan.own_devices) {
-    std::vector<Gap> gaps = workload.empty() ? gaps_for_common_models(plan, device)
-                                             : gaps_for_workload(plan, device, workload);
+    std::vector<Gap> gaps = job.workload.empty() ? gaps_for_common_models(plan, device)
+                                                 : gaps_for_workload(job, device);
     std::ranges::stable_sort(gaps, {}, urgency_of);
     all.insert(all.end(), gaps.begin(), gaps.end());
   }

@@ -5,8 +5,7 @@
 
 namespace opyard::cli::conform {
 
-// For each of the plugin's devices, the most urgent first. `workload` is the path of an exported
-// model, or empty.
-std::vector<Gap> find_gaps(const Plan& plan, const std::string& workload);
+// For each of the plugin's devices, the most urgent first.
+std::vector<Gap> find_gaps(const Plan& plan, const Job& job);
 
 }  // namespace opyard::cli::conform

@@ -157,6 +157,10 @@ void Curriculum::add_variations_of_parts() {
         varied.insert(edit.what);
     }
     add_variation(bases.front(), edit_of_gaps());
+    if (job_.is_quick) continue;
+    for (const Edit& edit : edits_to_numbers(base, probe_for(bases.front()))) {
+      add_variation(bases.front(), edit);
+    }
   }
 }
 
@@ -199,6 +203,7 @@ void Curriculum::add_long_variations() {
       add_variation(bases_[i], edit, true);
     }
   }
+  if (!bases_.empty()) add_variation(bases_.front(), edit_of_layout("remote", 0), true);
 }
 
 void Curriculum::add_exercises() {
@@ -208,6 +213,7 @@ void Curriculum::add_exercises() {
   for (const Entry& entry : entries_) {
     const Verdict& verdict = entry.verdict;
     if (verdict.outcome != "passed" || !verdict.is_repeatable) continue;
+    if (entry.sample.text.find(":remote") != std::string::npos) continue;
     if (verdict.elements < 2 || verdict.elements > kMostQuickElements) continue;
     repertoire.pieces.push_back({&subject_.part_for(entry.sample), entry.sample, verdict.elements,
                                  verdict.has_host_tensors});
@@ -237,6 +243,12 @@ void Curriculum::add_variations(size_t base, bool is_thorough) {
   add(edits_of_settings(draft));
   if (has_checking_reference()) add(edits_of_structure(draft, probe_for(base)));
   if (is_thorough) add(edits_of_tensors(draft, dtype_test()));
+  if (is_thorough && has_checking_reference()) {
+    const std::vector<Edit> numbers = edits_to_numbers(draft, probe_for(base));
+    add(numbers);
+    add(edits_beside_numbers(draft, numbers));
+    add(edits_of_sharing(draft));
+  }
   if (is_thorough || !job_.is_quick) {
     add(Dimensions(draft, probe_for(base), has_checking_reference()).small_edits());
   }

@@ -158,7 +158,8 @@ class Reader {
   }
 
   Value read_tensor(std::string_view word) {
-    std::optional<LiteralTensor> literal = read_tensor_literal(word, bundled_, random_);
+    std::optional<LiteralTensor> literal =
+        read_tensor_literal(word, bundled_, random_, kMaxLiteralElements, last_tensor_);
     if (!literal) {
       const std::string file = sample_.folder / word;
       const Value read = literals_.read(word.ends_with(".npy") ? file : word, {TypeKind::Tensor});
@@ -177,8 +178,11 @@ class Reader {
 
   void note_argument(const LiteralTensor& literal) {
     inputs_.has_tensors = true;
+    last_tensor_ = literal.tensor;
     if (literal.stays_on_cpu) inputs_.staying_on_cpu.insert(literal.tensor.get());
     Accuracy& accuracy = inputs_.accuracy;
+    // PyTorch's CPU kernels round such an operand to a 16-bit result's dtype, and its GPU's do not.
+    accuracy.rounds_steps |= literal.tensor.dim() == 0 && is_floating(literal.tensor.dtype());
     accuracy.magnitude = std::max(accuracy.magnitude, literal.magnitude);
     accuracy.most_elements = std::max(accuracy.most_elements, literal.tensor.numel());
     for (const int64_t size : literal.tensor.sizes()) {
@@ -192,6 +196,7 @@ class Reader {
   std::mt19937_64 random_;
   LiteralReader literals_;
   Inputs inputs_;
+  Tensor last_tensor_;
   size_t positional_ = 0;
   bool past_arrow_ = false;
 };

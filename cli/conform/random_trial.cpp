@@ -6,6 +6,7 @@
 #include "cli/conform/fault.hpp"
 #include "cli/conform/numbers.hpp"
 #include "core/registry/definition.hpp"
+#include "core/support/abi.hpp"
 
 namespace opyard::cli::conform {
 namespace {
@@ -14,6 +15,7 @@ using Draws = std::vector<double>;
 
 constexpr size_t kLeastDifferences = 48;
 constexpr size_t kLeastDraws = 1000;
+constexpr int kMostRedraws = 200;
 constexpr double kStandardErrors = 8;
 
 Draws draws_of(const StagedCall& call, const RuntimeRef& bundled) {
@@ -33,6 +35,24 @@ size_t differences_in_second_call(const StagedCall& call, const Draws& first, co
   size_t count = 0;
   for (size_t i = 0; i < std::min(first.size(), second.size()); ++i) {
     count += Tolerance().allows(first[i], second[i]) ? 0 : 1;
+  }
+  return count;
+}
+
+uint64_t places_used(const StagedCall& call) {
+  oy_random_place place{};
+  check(core::kHost.generator_take(call.target().op->runtime, nullptr, 0, &place));
+  return place.offset;
+}
+
+// Two draws of a few values may agree by chance, as with a dropout that is rare.
+size_t differences_in_later_calls(const StagedCall& call, const Draws& first, const Inputs& inputs,
+                                  const RuntimeRef& bundled) {
+  const uint64_t before = places_used(call);
+  size_t count = differences_in_second_call(call, first, inputs, bundled);
+  if (places_used(call) == before || first.size() >= kLeastDraws) return count;
+  for (int i = 0; i < kMostRedraws && count == 0; ++i) {
+    count = differences_in_second_call(call, first, inputs, bundled);
   }
   return count;
 }
@@ -73,7 +93,7 @@ bool check_if_random(const StagedCall& tested, const StagedCall& reference, cons
   if (std::ranges::count(tags, "nondeterministic_seeded") == 0) return false;
   if (!tested.target().has_data() || !reference.target().has_data()) return false;
   const Draws theirs = draws_of(reference, bundled);
-  const size_t expected = differences_in_second_call(reference, theirs, inputs, bundled);
+  const size_t expected = differences_in_later_calls(reference, theirs, inputs, bundled);
   if (expected == 0) return false;
   const Draws ours = draws_of(tested, bundled);
   if (ours.size() != theirs.size()) return true;  // the comparison of shapes says so

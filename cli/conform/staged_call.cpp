@@ -152,6 +152,12 @@ Tensor placed(const Tensor& original, Device device, oy_runtime* runtime) {
   return viewed_like(original, copy_to(device, whole_storage(original), runtime));
 }
 
+Tensor Placer::storage_of(const Tensor& original, Device device) {
+  Tensor& storage = storages_[original.get()->storage];
+  if (!storage.defined()) storage = copy_to(device, whole_storage(original), runtime_);
+  return storage;
+}
+
 Tensor fetched(const Tensor& tensor) {
   if (tensor.get()->layout != nullptr && is_added(tensor.device())) {
     const RuntimeRef runtime(&kHost, tensor.get()->runtime);
@@ -161,7 +167,8 @@ Tensor fetched(const Tensor& tensor) {
   return viewed_like(tensor, copy_to(Device::cpu(), whole_storage(tensor), nullptr));
 }
 
-StagedCall::StagedCall(const Target& target, const Inputs& inputs) : target_(target) {
+StagedCall::StagedCall(const Target& target, const Inputs& inputs)
+    : target_(target), placer_(target.op->runtime) {
   if (target.is_fake) mode_.emplace(RuntimeRef(&kHost, target.op->runtime));
   for (const int64_t size : target.symbolic_sizes) {
     symbols_.emplace(size, mode_->symbol(fmt::format("s{}", symbols_.size()), 2));
@@ -187,7 +194,7 @@ Tensor StagedCall::place(const Tensor& original, Device device) {
     snapshots_.push_back({original, {}});
     return fake(original, device);
   }
-  const Tensor storage = copy_to(device, whole_storage(original), target_.op->runtime);
+  const Tensor storage = placer_.storage_of(original, device);
   snapshots_.push_back({original, storage});
   return viewed_like(original, storage);
 }

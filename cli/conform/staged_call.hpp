@@ -61,6 +61,18 @@ Tensor viewed_like(const Tensor& like, const Tensor& storage);
 // A cpu tensor's whole storage copied to a device, and viewed in the same way.
 Tensor placed(const Tensor& original, Device device, oy_runtime* runtime);
 
+// The same for the tensors of one call, so that those which share a storage still do.
+class Placer {
+ public:
+  explicit Placer(oy_runtime* runtime) : runtime_(runtime) {}
+
+  Tensor storage_of(const Tensor& original, Device device);
+
+ private:
+  oy_runtime* runtime_;
+  std::map<const oy_storage*, Tensor> storages_;
+};
+
 // Its elements on cpu, with the same strides unless its layout is opaque. Meta stays as it is.
 Tensor fetched(const Tensor& tensor);
 
@@ -109,6 +121,7 @@ class StagedCall {
   std::optional<std::string> settle_references();
 
   Target target_;
+  Placer placer_;
   core::Offer* offer_ = nullptr;
   std::optional<FakeMode> mode_;
   std::map<int64_t, SymInt> symbols_;

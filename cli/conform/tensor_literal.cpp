@@ -22,8 +22,11 @@ using core::TypeKind;
 using core::Value;
 
 constexpr int64_t kGuardElements = 16;
-constexpr int64_t kOffset = 3;          // odd, so that no vector load is aligned
-constexpr int64_t kFarOffset = 66'048;  // aligned, and past 16 bits
+constexpr int64_t kOffset = 3;                // odd, so that no vector load is aligned
+constexpr int64_t kFarOffset = 66'048;        // aligned, and past 16 bits
+constexpr int64_t kRemoteBytes = 16'781'312;  // aligned, and past 24 bits
+constexpr int64_t kRemoteStride = 1'048'640;  // past 20 bits
+constexpr int64_t kMostRemoteRows = 6;
 constexpr int64_t kRowPadding = 3;
 constexpr int64_t kSlicePadding = 8;
 constexpr int kOutlier = 120;  // its exponential overflows a float32
@@ -32,10 +35,10 @@ constexpr int64_t kMostDrawn = 30'011;
 // Finite in every dtype, so arithmetic changes it, and far from any sample's values.
 constexpr int kGuardByte = 0x5A;
 
-constexpr std::array<std::string_view, 17> kTraits = {
-    "transposed", "reversed", "channels_last", "permuted", "gaps",    "padded",
-    "sliced",     "offset",   "far",           "expanded", "special", "tiny",
-    "ties",       "masked",   "nonzero",       "outliers", "cpu"};
+constexpr auto kTraits = std::to_array<std::string_view>(
+    {"transposed", "reversed", "channels_last", "permuted", "gaps",        "padded", "sliced",
+     "offset",     "far",      "remote",        "expanded", "overlapping", "shared", "special",
+     "tiny",       "ties",     "masked",        "nonzero",  "outliers",    "nan",    "cpu"});
 
 struct Description {
   DType dtype;
@@ -154,8 +157,9 @@ void draw_all(std::span<T> values, const Description& tensor, std::mt19937_64& r
     values[count - 1] = static_cast<T>(kOutlier);
     values[count - 2] = static_cast<T>(-kOutlier);
   }
-  if (!tensor.is("masked") || tensor.sizes.empty()) return;
   using Limits = std::numeric_limits<T>;
+  if (tensor.is("nan") && count > 0) values.back() = Limits::quiet_NaN();
+  if (!tensor.is("masked") || tensor.sizes.empty()) return;
   mask<T>(values, tensor.sizes.back(), Limits::has_infinity ? -Limits::infinity() : 0, 1, random);
 }
 
@@ -192,6 +196,9 @@ std::vector<int64_t> strides_for(const Description& tensor, IntList sizes) {
   std::vector<int64_t> strides(sizes.size());
   int64_t step = tensor.is("gaps") ? 2 : 1;
   for (const size_t dim : inner_first) {
+    if (tensor.is("remote") && dim == inner_first.back() && sizes[dim] <= kMostRemoteRows) {
+      step = std::max(step, kRemoteStride);
+    }
     strides[dim] = step;
     step *= std::max<int64_t>(sizes[dim], 1);
     if (tensor.is("padded") && dim == inner_first.front()) step += kRowPadding;
@@ -200,9 +207,23 @@ std::vector<int64_t> strides_for(const Description& tensor, IntList sizes) {
   return strides;
 }
 
+int64_t offset_for(const Description& tensor) {
+  const int64_t remote = kRemoteBytes / static_cast<int64_t>(element_size(tensor.dtype));
+  return (tensor.is("offset") ? kOffset : 0) + (tensor.is("far") ? kFarOffset : 0) +
+         (tensor.is("remote") ? remote : 0);
+}
+
+Tensor view_of_earlier(const Description& tensor, const Tensor& earlier) {
+  if (!earlier.defined() || earlier.dtype() != tensor.dtype) {
+    fail(OY_INVALID_ARGUMENT, "a shared tensor must follow a tensor of its own dtype.");
+  }
+  return earlier.as_strided(tensor.sizes, strides_for(tensor, tensor.sizes),
+                            earlier.storage_offset() + offset_for(tensor));
+}
+
 Tensor lay_out(const Description& tensor, const Tensor& values, const RuntimeRef& bundled) {
   std::vector<int64_t> strides = strides_for(tensor, values.sizes());
-  const int64_t offset = (tensor.is("offset") ? kOffset : 0) + (tensor.is("far") ? kFarOffset : 0);
+  const int64_t offset = offset_for(tensor);
   int64_t length = offset + 1 + kGuardElements;
   for (size_t dim = 0; dim < strides.size(); ++dim) {
     length += std::max<int64_t>(values.sizes()[dim] - 1, 0) * strides[dim];
@@ -215,6 +236,9 @@ Tensor lay_out(const Description& tensor, const Tensor& values, const RuntimeRef
   std::memset(storage.data(), tensor.dtype == DType::Bool ? 1 : guard,
               length * element_size(tensor.dtype));
   bundled.op("aten::copy_")(storage.as_strided(values.sizes(), strides, offset), values);
+  if (const size_t rank = strides.size(); tensor.is("overlapping") && rank >= 2) {
+    strides[rank - 2] = strides[rank - 1] = std::min(strides[rank - 2], strides[rank - 1]);
+  }
   if (tensor.is("expanded") && !strides.empty()) strides.front() = 0;
   return storage.as_strided(tensor.sizes, strides, offset);
 }
@@ -234,7 +258,8 @@ double magnitude_of(const Tensor& values, int64_t count) {
 }  // namespace
 
 std::optional<LiteralTensor> read_tensor_literal(std::string_view word, const RuntimeRef& bundled,
-                                                 std::mt19937_64& random, int64_t max_elements) {
+                                                 std::mt19937_64& random, int64_t max_elements,
+                                                 const Tensor& earlier) {
   const size_t bracket = word.find('[');
   if (bracket == std::string_view::npos) return std::nullopt;
   const Value dtype = LiteralReader().read(word.substr(0, bracket), {TypeKind::ScalarType});
@@ -243,6 +268,7 @@ std::optional<LiteralTensor> read_tensor_literal(std::string_view word, const Ru
   const Description tensor =
       describe(value_as<DType>(dtype.get()), word.substr(bracket, equals - bracket));
   require_at_most(max_elements, tensor);
+  if (tensor.is("shared")) return LiteralTensor{view_of_earlier(tensor, earlier)};
 
   std::vector<int64_t> stored = tensor.sizes;
   if (tensor.is("expanded") && !stored.empty()) stored.front() = std::min<int64_t>(stored[0], 1);

@@ -18,9 +18,10 @@ struct LiteralTensor {
 };
 
 // Nothing unless the word begins with a dtype and a bracket. Throws if the rest is wrong.
-// `bundled` has the aten and cpu plugins.
+// `bundled` has the aten and cpu plugins. A `:shared` tensor lies in the memory of `earlier`.
 std::optional<LiteralTensor> read_tensor_literal(std::string_view word, const RuntimeRef& bundled,
                                                  std::mt19937_64& random,
-                                                 int64_t max_elements = kMaxLiteralElements);
+                                                 int64_t max_elements = kMaxLiteralElements,
+                                                 const Tensor& earlier = {});
 
 }  // namespace opyard::cli::conform

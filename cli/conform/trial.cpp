@@ -14,6 +14,7 @@
 #include "cli/conform/numbers.hpp"
 #include "cli/conform/patterns.hpp"
 #include "cli/conform/random_trial.hpp"
+#include "core/support/abi.hpp"
 #include "core/support/text.hpp"
 #include "core/tensor/tensor.hpp"
 
@@ -239,6 +240,9 @@ Verdict failure_for(const Fault& fault, const Target& target, const Inputs& inpu
 
 Verdict judge(const Case& given) {
   if (is_out_of_reach(given.subject, given.inputs)) return {"declined"};
+  // So that a sample draws the same when it is run alone.
+  given.bundled.seed(given.inputs.seed);
+  RuntimeRef(&core::kHost, given.subject.target.op->runtime).seed(given.inputs.seed + 1);
   try {
     const int64_t storages = core::count_storages();
     Verdict verdict = try_kernel(given);

@@ -125,7 +125,7 @@ void serve(loader::ParentChannel& parent, const std::vector<std::string>& argume
   for (auto line = parent.receive(); line && !line->empty(); line = parent.receive()) {
     const auto question = from_line<Question>(*line);
     if (question.kind == Question::Kind::Advise) {
-      parent.send(to_line(Reply{.answer = {.gaps = find_gaps(plan, job.workload)}}));
+      parent.send(to_line(Reply{.answer = {.gaps = find_gaps(plan, job)}}));
       continue;
     }
     const Subject& subject = plan.subjects.at(question.subject);

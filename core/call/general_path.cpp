@@ -73,7 +73,8 @@ bool takes_dtypes(const Kernel& kernel, const Table& table, const DeviceSlot* de
 // back to a decomposition that is running, which must then let the call go on to the fallback.
 class RunningDecomposition {
  public:
-  explicit RunningDecomposition(const Kernel& kernel)
+  // Where it is inlined, GCC takes the pointer for one that will dangle.
+  [[gnu::noinline]] explicit RunningDecomposition(const Kernel& kernel)
       : kernel_(kernel), enclosing_(std::exchange(innermost, this)) {}
   RunningDecomposition(const RunningDecomposition&) = delete;
   RunningDecomposition& operator=(const RunningDecomposition&) = delete;

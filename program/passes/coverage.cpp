@@ -65,6 +65,7 @@ Coverage find_coverage(const Registry& registry, std::string_view op, const Key&
   append_candidates(*entry, backend, candidates);
   std::string lack = fmt::format("has no {} kernel", backend.name);
   std::vector<DType> allowed;
+  const DTypeUse* refused_first = nullptr;
   for (const Kernel* kernel : candidates) {
     if (kernel->is_fallthrough()) {
       if (backend.slot == kCpuSlot) break;
@@ -72,6 +73,9 @@ Coverage find_coverage(const Registry& registry, std::string_view op, const Key&
     }
     const AcceptedDTypes accepted(*kernel, backend);
     if (const DTypeUse* refused = accepted.first_refused(dtypes)) {
+      // A later candidate may be one that only widens, and so refuses what the first one takes.
+      if (refused_first != nullptr && kernel->is_decomposition) continue;
+      refused_first = refused;
       lack = fmt::format("has no {} kernel for {}", backend.name, to_string(refused->dtype));
       for (const DType dtype : accepted.of(refused->argument).value_or(std::vector<DType>())) {
         add_dtype(allowed, dtype);

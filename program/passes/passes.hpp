@@ -26,8 +26,8 @@ void narrow_scatters(Catalog& catalog, Program& program);
 
 // ---- To the backend dialect ----
 
-// On an added device: drops pooling's unused indices, and makes attention's masks additive, where
-// the device would otherwise lack a kernel or a dtype.
+// On an added device: drops pooling's unused indices, makes attention's masks additive and spells
+// promotions out, where the device would otherwise lack a kernel or a dtype.
 void spare_dtypes(Catalog& catalog, Program& program);
 // Folds constants, and replaces patterns by the operators that they are bound to.
 void fuse(Catalog& catalog, Program& program);

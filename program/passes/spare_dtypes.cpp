@@ -1,13 +1,20 @@
 // Rewrites the calls that would need indices or masks on a device only as a matter of form.
+#include <algorithm>
+#include <array>
 #include <cmath>
 #include <map>
 #include <numeric>
 
+#include "program/model/example_strides.hpp"
 #include "program/passes/aliases.hpp"
+#include "program/passes/index_arithmetic.hpp"
 #include "program/passes/passes.hpp"
 
 namespace opyard::core::graph {
 namespace {
+
+constexpr auto kPromoting = std::to_array<std::string_view>(
+    {"aten::add.Tensor", "aten::sub.Tensor", "aten::mul.Tensor", "aten::div.Tensor"});
 
 class DTypeSparer {
  public:
@@ -26,6 +33,7 @@ class DTypeSparer {
       if (node.op == "aten::scaled_dot_product_attention" && !catalog_.device_has(DType::Bool)) {
         make_mask_additive(node, additive_masks, nodes);
       }
+      if (std::ranges::count(kPromoting, node.op) > 0) cast_operands(node, nodes);
       nodes.push_back(std::move(node));
     }
     block.nodes = std::move(nodes);
@@ -53,6 +61,29 @@ class DTypeSparer {
                                                        .arguments = std::move(arguments),
                                                        .results = {Operand::of(value)}}));
     return value;
+  }
+
+  // As a call of its own, the promotion in `x * mask` can stay on the host.
+  void cast_operands(Node& call, std::vector<Node>& nodes) {
+    if (call.results.size() != 1 || call.results[0].kind != Operand::Kind::Computed) return;
+    const DType promoted = graph_.values[call.results[0].value].dtype;
+    if (!is_floating(promoted) || !catalog_.device_has(promoted)) return;
+    for (Argument& argument : std::span(call.arguments).first(2)) {
+      if (argument.operand.kind != Operand::Kind::Computed) continue;
+      ValueInfo info = graph_.values[argument.operand.value];
+      // A copy of one that is not dense would have other strides, and so might the result.
+      if (!is_index_or_mask(info) || catalog_.device_has(info.dtype) || !info.example ||
+          !is_dense(*info.example)) {
+        continue;
+      }
+      info.name += "_promoted";
+      info.dtype = promoted;
+      info.example->storage_offset = 0;
+      argument.operand = Operand::of(add_call(
+          "aten::_to_copy",
+          {{"self", argument.operand}, {"dtype", Operand::of(oy_value_dtype(to_c(promoted)))}},
+          info, nodes));
+    }
   }
 
   // A mask that nothing writes to is converted once, for all layers.

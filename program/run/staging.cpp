@@ -179,7 +179,7 @@ class Stager {
   void stage(Group group) {
     const GivenInput& first = group.front();
     if (!has_data_) {
-      staged_.tensors[first.index] = new_like(first);
+      staged_.tensors[first.index] = new_like(first, first.device);
     } else if (can_be_one_copy(group)) {
       copy_elements(group);
     } else {
@@ -229,8 +229,7 @@ class Stager {
   [[noreturn]] void refuse_divided(const GivenInput& writer, const GivenInput& other) const {
     fail(OY_INVALID_ARGUMENT,
          "{} writes to its input \"{}\" on the device and reads \"{}\" on the CPU, but the two "
-         "share "
-         "memory. Pass tensors that do not overlap.",
+         "share memory. Pass tensors that do not overlap.",
          executable_.program.name, name_of(writer.index), name_of(other.index));
   }
 
@@ -244,23 +243,36 @@ class Stager {
         has_views ? with_strides(input.tensor, strides_to_keep(input)) : input.tensor;
   }
 
-  Tensor new_like(const GivenInput& input) const {
+  Tensor new_like(const GivenInput& input, Device device) const {
     const IntList sizes = input.tensor.sizes();
     const IntList strides = input.layout.strides;
     const int64_t offset = input.layout.storage_offset.value_or(0);
     if (offset == 0)
-      return new_tensor_for(executable_, input.device, sizes, input.tensor.dtype(), strides);
+      return new_tensor_for(executable_, device, sizes, input.tensor.dtype(), strides);
     oy_tensor_spec spec = Tensor::describe(sizes, DType::UInt8, strides);
     spec.storage_offset = offset;
     const std::array count = {std::max(offset, static_cast<int64_t>(measure(spec).reach))};
-    return new_tensor_for(executable_, input.device, count, input.tensor.dtype(), {})
+    return new_tensor_for(executable_, device, count, input.tensor.dtype(), {})
         .as_strided(sizes, strides, offset);
+  }
+
+  Tensor copy_of(const GivenInput& input) const {
+    const Tensor copy = new_like(input, input.device);
+    const bool has_gaps = reach_of(copy.sizes(), copy.strides()) > copy.numel();
+    if (!has_gaps || is_on_host(to_c(input.device)) || input.tensor.device() != Device::cpu()) {
+      return executable_.copy(copy, input.tensor);
+    }
+    // copy_ would download the gaps in order to keep them.
+    const Tensor on_cpu = executable_.copy(new_like(input, Device::cpu()), input.tensor);
+    const std::array length = {reach_of(copy.sizes(), copy.strides())};
+    executable_.copy(copy.as_strided(length, {}, copy.storage_offset()),
+                     on_cpu.as_strided(length, {}, on_cpu.storage_offset()));
+    return copy;
   }
 
   // Each input gets a handle of its own, since operators such as t_ change theirs.
   void copy_elements(Group group) {
-    const Tensor& given = group.front().tensor;
-    const Tensor copy = executable_.copy(new_like(group.front()), given);
+    const Tensor copy = copy_of(group.front());
     for (const GivenInput& input : group) {
       staged_.tensors[input.index] = Tensor::adopt(view_tensor(copy.get(), spec_of(copy.get())));
     }

@@ -316,6 +316,13 @@ class Tokens(nn.Module):
         return functional.linear(x, self.words.weight)
 
 
+class Weighted(nn.Module):
+    """Promotes a mask and indices in arithmetic on floats."""
+
+    def forward(self, x: Tensor, ids: Tensor) -> Tensor:
+        return x * (ids != 0).unsqueeze(-1) + torch.arange(3)
+
+
 def save(program: ExportedProgram, name: str) -> None:
     # Stack traces name this machine's paths, and the sample inputs are a pickle.
     for module in program.graph_module.modules():
@@ -402,6 +409,8 @@ def main() -> None:
     attended = torch.tensor([[1, 1, 1, 1], [1, 1, 0, 0]])
     export("tokens", tokens, ids, attended, dims=({0: batch, 1: Dim.AUTO},) * 2, core=True)
     record("tokens", tokens, ids, attended)
+    export("weighted", Weighted(), torch.zeros(4, 6)[:, ::2], attended[1].clone())
+    record("weighted", Weighted(), torch.arange(12.0).view(4, 3), attended[1].clone())
 
 
 if __name__ == "__main__":

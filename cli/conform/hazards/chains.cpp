@@ -134,10 +134,11 @@ class Chain {
       if (error.code() == OY_OUT_OF_MEMORY) throw;
       failure = fmt::format("it failed: {}", error.what());
     }
+    if (!failure.empty() && std::ranges::all_of(takes_, is_valid)) return failure;
     for (size_t i = 0; i < takes_.size(); ++i) {
       const Outputs alone = outputs_alone(takes_[i]);
-      if (alone.empty()) return "";  // its new values make an invalid call
-      if (!failure.empty()) continue;
+      if (alone.empty() && !failure.empty()) return "";  // its new values make an invalid call
+      if (alone.empty() || !failure.empty()) continue;
       std::string difference = difference_from(alone, outputs_[i], takes_[i], repertoire_.bundled);
       if (!difference.empty()) return difference;
     }

@@ -191,7 +191,8 @@ Tensor read_on_side_stream(const Bytes& device, Scene& scene) {
 // Work that the device's default stream knows nothing of.
 Event write_on(const Stream& side, const Bytes& device, Scene& scene) {
   const StreamGuard on_side(device.api(), side);
-  scene.backlog.enqueue();
+  // More than a thread gets through before the system lets another have its core.
+  for (int i = 0; i < 12; ++i) scene.backlog.enqueue();
   Bytes::copy(scene.there[1], scene.there[0]);
   return device.api().record();
 }

@@ -4,6 +4,7 @@
 #include "cli/conform/hazards/chains.hpp"
 #include "cli/conform/hazards/exercises.hpp"
 #include "cli/conform/hazards/races.hpp"
+#include "cli/conform/hazards/refills.hpp"
 
 namespace opyard::cli::conform {
 
@@ -15,6 +16,7 @@ std::vector<Exercise> exercises_for_kernel(Repertoire repertoire) {
   if (repertoire.pieces.empty()) return {};
   const auto shared = std::make_shared<const Repertoire>(std::move(repertoire));
   std::vector<Exercise> exercises = chains_for(shared);
+  std::ranges::move(refills_for(shared), std::back_inserter(exercises));
   std::ranges::move(races_for(shared), std::back_inserter(exercises));
   return exercises;
 }

@@ -51,12 +51,14 @@ Take::Take(const Repertoire& repertoire, const Piece& piece, uint64_t number)
                          repertoire.bundled)) {}
 
 Launch::Launch(const Take& take) : target_(&take.target()) {
+  Placer placer(target_->op->runtime);
   for (const core::Value& given : take.inputs.arguments) {
     arguments_.push_back(
         core::map_tensors(made_for(target_->device, given), [&](oy_tensor* original) {
           const bool stays = take.inputs.staying_on_cpu.contains(original);
           const Device device = stays ? Device::cpu() : target_->device;
-          return placed(Tensor::share(original), device, target_->op->runtime).release();
+          const Tensor tensor = Tensor::share(original);
+          return viewed_like(tensor, placer.storage_of(tensor, device)).release();
         }));
   }
 }
@@ -109,13 +111,22 @@ Outputs fetched(Outputs outputs) {
   return outputs;
 }
 
+bool is_valid(const Take& take) {
+  const std::vector<Reference>& references = take.piece->subject->references;
+  if (references.empty() || !references.front().target.has_data()) return false;
+  StagedCall call(references.front().target, take.inputs);
+  call.run();
+  return !call.error && !call.declined;
+}
+
 Outputs outputs_alone(const Take& take) {
   try {
     Launch launch(take);
     const Outputs outputs = launch.start();
     wait_for(take.target());
     return fetched(outputs);
-  } catch (const Error&) {
+  } catch (const Error& error) {
+    if (error.code() != OY_NOT_IMPLEMENTED && is_valid(take)) throw;  // as a lost device does
     return {};
   }
 }

@@ -45,7 +45,11 @@ class Launch {
 // On cpu.
 Outputs fetched(Outputs outputs);
 
-// What the kernel gives when it is called by itself, on cpu. Nothing if it fails or declines.
+// Whether a reference shows that its new values make a valid call.
+bool is_valid(const Take& take);
+
+// What the kernel gives when it is called by itself, on cpu. Nothing if it declines, or fails on a
+// call that may be invalid.
 Outputs outputs_alone(const Take& take);
 
 // Says how `actual` differs from `alone`, and is empty if they agree.

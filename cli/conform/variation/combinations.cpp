@@ -8,10 +8,10 @@ namespace {
 // Such an edit is named after its argument alone.
 bool is_setting(const std::string& what) { return what.starts_with('\''); }
 
-// Kernels tend to have their own code for each dtype, for whole tiles, and for strided tensors.
+// Kernels tend to have their own code for each dtype, whole tiles, strided tensors and numbers.
 bool may_choose_a_path(const std::string& what) {
   return what.starts_with("its dtype") || what.starts_with("its sizes") ||
-         what == "the layout of its tensors";
+         what.starts_with("a number as") || what == "the layout of its tensors";
 }
 
 const Edit& one_of(const std::vector<Edit>& edits, std::mt19937_64& random) {

@@ -199,6 +199,20 @@ Dimensions::Sizes Dimensions::all_grown(int64_t multiple, int64_t more, Budget b
   return sizes;
 }
 
+// As in a product of one row with a matrix. Empty if that dimension cannot be 1.
+Dimensions::Sizes Dimensions::tiles_around_one(size_t single, Budget budget) const {
+  constexpr int64_t kTile = 64;
+  Sizes sizes = base_sizes();
+  sizes[single] = 1;
+  if (!is_valid(sizes)) return {};
+  for (size_t i = sizes.size(); i-- > 0;) {
+    if (i == single || all_[i].size == 1) continue;
+    const int64_t before = std::exchange(sizes[i], kTile);
+    if (!fits(sizes, budget) || !is_valid(sizes)) sizes[i] = before;
+  }
+  return sizes;
+}
+
 std::vector<Edit> Dimensions::small_edits() const {
   constexpr Budget kSmall{20'000, 1e6};
   std::vector<Edit> edits;
@@ -207,6 +221,12 @@ std::vector<Edit> Dimensions::small_edits() const {
       Sizes sizes = base_sizes();
       sizes[i] = size;
       if (fits(sizes, kSmall)) edits.push_back(edit_to(sizes, "the size of " + all_[i].name));
+    }
+    if (const Sizes sizes = tiles_around_one(i, kSmall); !sizes.empty()) {
+      const Edit thin = edit_to(sizes, "the whole tiles around " + all_[i].name);
+      const Edit padded = followed_by(thin, edit_of_layout("padded", 2));
+      edits.insert(edits.end(),
+                   {thin, padded, followed_by(padded, edit_of_layout("transposed", 2))});
     }
     for (const Mention& mention : all_[i].mentions) {
       if (all_[i].mentions.size() == 1 || mention.is_number || !trusts_probe_) continue;
@@ -245,6 +265,7 @@ std::vector<Edit> Dimensions::long_edits(const Edit& narrowing, const Edit& sett
         {settings, positive, outliers, edit_of_mean(), followed_by(narrowing, edit_of_mean())});
     add(kTilesPastAModel, 16, {narrowing});
     add(kPast16Bits, 2, {outliers});
+    if (may_meet_nan(base_)) add(kPastAModel, 3, {edit_of_values("nan", "its NaN at the end")});
     for (const int64_t width : kModelWidths) add(width, 2, {});
   }
   if (!is_thorough) return edits;

@@ -47,6 +47,7 @@ class Dimensions {
   bool fits(const Sizes& sizes, Budget budget) const;
   bool is_valid(const Sizes& sizes) const;
   Sizes with_others(size_t kept, int64_t length, int64_t others, Budget budget) const;
+  Sizes tiles_around_one(size_t single, Budget budget) const;
   Sizes all_grown(int64_t multiple, int64_t more, Budget budget) const;
 
   Draft base_;

@@ -33,7 +33,7 @@ std::string* TensorWord::range() {
 
 bool TensorWord::has_free_values() const {
   return values.empty() && std::ranges::none_of(traits, is_range) && !is("special") &&
-         !is("tiny") && !is("masked");
+         !is("tiny") && !is("masked") && !is("shared");
 }
 
 std::string TensorWord::text() const {

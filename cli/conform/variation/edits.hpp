@@ -19,6 +19,17 @@ std::vector<Edit> edits_of_tensors(const Draft& base, const TakesDType& takes);
 // For which tensors there are, and their ranks. These need a reference that checks its arguments.
 std::vector<Edit> edits_of_structure(const Draft& base, const Probe& probe);
 
+// For each operand that is broadcast, a few numbers in its place. The others of such a call then
+// get values on which a kernel's shortcut for that number would show.
+std::vector<Edit> edits_to_numbers(const Draft& base, const Probe& probe);
+std::vector<Edit> edits_beside_numbers(const Draft& base, const std::vector<Edit>& numbers);
+
+// For operands that lie in one memory, as in `x @ x.T`.
+std::vector<Edit> edits_of_sharing(const Draft& base);
+
+// Where terms are summed, PyTorch's own kernels disagree on what an infinity leads to.
+bool may_meet_nan(const Draft& base);
+
 // Gives each tensor of one dtype another, if the kernel takes that.
 Edit edit_of_dtype(DType from, DType to, const TakesDType& takes);
 
@@ -28,6 +39,8 @@ Edit edit_of_values(const std::string& modifier, const std::string& what);
 // A mean that is large beside the spread, in a range where the dtype still tells values apart.
 // Only the first tensor gets it: long sums of products of such numbers would be all noise.
 Edit edit_of_mean();
+// Gives each tensor such a modifier of layout, if it has enough dimensions.
+Edit edit_of_layout(const char* modifier, size_t least_rank);
 // Each tensor gets gaps between its elements, and an offset.
 Edit edit_of_gaps();
 

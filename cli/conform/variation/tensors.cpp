@@ -18,10 +18,11 @@ struct LayoutTrait {
   size_t least_rank;
 };
 
-constexpr std::array<LayoutTrait, 10> kLayoutTraits = {{{"offset", 0},
+constexpr std::array<LayoutTrait, 11> kLayoutTraits = {{{"offset", 0},
                                                         {"far", 0},
                                                         {"gaps", 1},
                                                         {"expanded", 1},
+                                                        {"overlapping", 2},
                                                         {"transposed", 2},
                                                         {"padded", 2},
                                                         {"sliced", 2},
@@ -46,10 +47,14 @@ Edit edit_of_all(std::string what, const Change& change) {
           }};
 }
 
+bool repeats_elements(const LayoutTrait& layout) {
+  const std::string_view name = layout.name;
+  return name == "expanded" || name == "overlapping";
+}
+
 Change laid_out(const LayoutTrait& layout) {
   return [layout](TensorWord& tensor) {
-    const bool would_lose_values =
-        !tensor.values.empty() && std::string_view(layout.name) == "expanded";
+    const bool would_lose_values = !tensor.values.empty() && repeats_elements(layout);
     if (tensor.sizes.size() < layout.least_rank || would_lose_values) return;
     if (!tensor.is(layout.name)) tensor.traits.emplace_back(layout.name);
   };
@@ -68,13 +73,22 @@ Change with_mean(int sign) {
   };
 }
 
-// Past what a float32, an int32 or a float64 holds.
-Change with_large_integers(bool is_past_doubles) {
-  return [is_past_doubles](TensorWord& tensor) {
+struct LargeIntegers {
+  const char* of_int32;
+  const char* of_int64;
+};
+
+// Past what a float32, an int32 or a float64 holds, and then so close that those would round alike.
+constexpr std::array<LargeIntegers, 3> kLargeIntegers = {
+    {{"-1e9..1e9", "-1e12..1e12"},
+     {"-2e9..2e9", "-1e18..1e18"},
+     {"16777216..16777219", "9007199254740992..9007199254740996"}}};
+
+Change with_integers(const LargeIntegers& ranges) {
+  return [ranges](TensorWord& tensor) {
     if (!tensor.has_free_values()) return;
-    if (tensor.dtype == DType::Int32) tensor.traits.emplace_back("-1e9..1e9");
-    if (tensor.dtype != DType::Int64) return;
-    tensor.traits.emplace_back(is_past_doubles ? "-1e18..1e18" : "-1e12..1e12");
+    if (tensor.dtype == DType::Int32) tensor.traits.emplace_back(ranges.of_int32);
+    if (tensor.dtype == DType::Int64) tensor.traits.emplace_back(ranges.of_int64);
   };
 }
 
@@ -89,7 +103,7 @@ bool can_become(const TensorWord& tensor, DType dtype) {
 
 void add_layouts(const Draft& base, const std::vector<Place>& places, std::vector<Edit>& edits) {
   for (const LayoutTrait& layout : kLayoutTraits) {
-    const bool overlaps = std::string_view(layout.name) == "expanded";
+    const bool overlaps = repeats_elements(layout);
     for (const Place place : places) {
       // To write an element twice has no right answer.
       if (overlaps && base.parameter(place.argument).is_written()) continue;
@@ -116,7 +130,8 @@ void add_dtypes(const Draft& base, const std::vector<Place>& places, const Takes
   }
 }
 
-void add_values(const Draft& base, const std::vector<Place>& places, std::vector<Edit>& edits) {
+void add_values(const Draft& base, const std::vector<Place>& places, const TakesDType& takes,
+                std::vector<Edit>& edits) {
   const auto add = [&](const char* aspect, const Change& change) {
     edits.push_back(edit_of_all(fmt::format("the {} of its tensors", aspect), change));
     for (const Place place : places) edits.push_back(edit_at(base, place, aspect, change));
@@ -130,14 +145,13 @@ void add_values(const Draft& base, const std::vector<Place>& places, std::vector
   edits.push_back(edit_of_values("-0.002..0.002", "its small values"));
   edits.push_back(edit_of_values("0..0", "its values, which are all zero"));
   edits.push_back(edit_of_values("ties", "its equal values and exact halves"));
-  // Where terms are summed, PyTorch's own kernels disagree on what an infinity leads to.
-  if (base.schema().results.size() == 1 && !base.has_option("@reduces")) {
-    add("NaN and infinities", with_floats("special"));
-  }
+  if (may_meet_nan(base)) add("NaN and infinities", with_floats("special"));
   const auto is_float = [&](Place place) { return is_floating(base.tensor(place)->dtype); };
   if (std::ranges::any_of(places, is_float)) return;
-  for (const bool is_past_doubles : {false, true}) {
-    add("large integers", with_large_integers(is_past_doubles));
+  for (const LargeIntegers& ranges : kLargeIntegers) {
+    add("large integers", with_integers(ranges));
+    edits.push_back(followed_by(edit_of_dtype(DType::Int64, DType::Int32, takes),
+                                edit_of_all("its large integers", with_integers(ranges))));
   }
 }
 
@@ -189,6 +203,9 @@ void add_ranks(const Draft& base, std::vector<Edit>& edits) {
       if (!base.is_fixed(place.argument)) edits.push_back(edit_at(base, place, "rank", change));
     }
   }
+  // A kernel can merge the dimensions of a dense tensor, but not these.
+  edits.push_back(followed_by(edit_of_all("the rank of its tensors", with_leading({2, 3, 2, 3})),
+                              edit_of_layout("sliced", 2)));
 }
 
 }  // namespace
@@ -215,8 +232,16 @@ Edit edit_of_mean() {
           }};
 }
 
+bool may_meet_nan(const Draft& base) {
+  return base.schema().results.size() == 1 && !base.has_option("@reduces");
+}
+
+Edit edit_of_layout(const char* modifier, size_t least_rank) {
+  return edit_of_all("the layout of its tensors", laid_out({modifier, least_rank}));
+}
+
 Edit edit_of_gaps() {
-  return followed_by(edit_of_all("the layout of its tensors", laid_out({"gaps", 1})),
+  return followed_by(edit_of_layout("gaps", 1),
                      edit_of_all("their offsets", laid_out({"offset", 0})));
 }
 
@@ -226,7 +251,7 @@ std::vector<Edit> edits_of_tensors(const Draft& base, const TakesDType& takes) {
   std::vector<Edit> edits;
   add_layouts(base, places, edits);
   add_dtypes(base, places, takes, edits);
-  add_values(base, places, edits);
+  add_values(base, places, takes, edits);
   return edits;
 }
 
@@ -252,6 +277,7 @@ std::vector<Edit> edits_of_structure(const Draft& base, const Probe& probe) {
 }
 
 void adapt_dtypes(Draft& draft, const TakesDType& takes) {
+  if (draft.has_option("@fixed")) return;
   for (const Place place : draft.places()) {
     TensorWord& tensor = *draft.tensor(place);
     const bool is_usual = tensor.dtype == DType::Float32 || tensor.dtype == DType::Int64;

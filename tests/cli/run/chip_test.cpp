@@ -132,6 +132,12 @@ TEST_F(SharedOnChip, AttentionNeedsNoBool) {
   expect_copies_foretold(models);
 }
 
+TEST_F(OnChip, MasksArePromotedOnTheHostAndGapsAreNotDownloaded) {
+  add_chip("deny", "only_floats = true");
+  EXPECT_EQ(copies_by_driver(Runtime::from_file(site.manifest()), ours("weighted")),
+            (Copies{2, 1}));
+}
+
 TEST_F(OnChip, TheAuditCountsTheCopiesOfFallbacksAndStaging) {
   add_chip("allow",
            "host_scalars = false, without = ['aten::copy_', 'aten::fill_.Scalar', 'aten::exp']");

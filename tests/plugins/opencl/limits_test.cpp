@@ -52,11 +52,13 @@ TEST_F(OpenClLimits, AFullDeviceShowsWhenAllocatingSoTheCacheMakesRoom) {
   };
   aten("fill_.Scalar", mebibytes(1), 1);  // compiles the kernel while there is room
   ref.synchronize();
-  const AddressSpaceLimit limit(220 * kMebibyte);
-  mebibytes(64);  // so little that the cache's limit lets it stay
+  mebibytes(448);  // the cache's own limit follows this peak, and so stays out of the way
+  mebibytes(72);
+  const AddressSpaceLimit limit(300 * kMebibyte);
+  mebibytes(192);
   const Tensor kept = mebibytes(160);
   EXPECT_EQ(ref.memory_stats().retries, 1);
-  EXPECT_THAT([&] { mebibytes(192); }, Fails(OY_OUT_OF_MEMORY, "even with the cache emptied"));
+  EXPECT_THAT([&] { mebibytes(256); }, Fails(OY_OUT_OF_MEMORY, "even with the cache emptied"));
   aten("fill_.Scalar", kept.as_strided({2}, {1}, kept.numel() - 2), 7);
   EXPECT_EQ(aten<Scalar>("item", kept.as_strided({}, {}, kept.numel() - 1)).to<int64_t>(), 7);
 }

@@ -41,9 +41,10 @@ struct chip {
   char* blocks[CHIP_MAX_BLOCKS];
   size_t next_block;
   queue* main_queue;
-  queue* matrix_queue; /* only a faulty chip uses these three */
+  queue* matrix_queue; /* only a faulty chip uses these four */
   char* scratch;
   _Atomic(float) constant;
+  atomic_bool is_lost;
 };
 
 bool has_fault(const chip* self, const char* name);

@@ -86,6 +86,8 @@ void enqueue(chip* self, void* stream, job work) {
   copy->chip = self;
   pthread_mutex_lock(&line->lock);
   const bool drops = has_fault(self, "full_queue");
+  if (has_fault(self, "lost_for_good") && line->enqueued - line->finished >= 100)
+    self->is_lost = true;
   while (line->enqueued - line->finished >= QUEUE_DEPTH && !drops) {
     pthread_cond_wait(&line->has_progressed, &line->lock);
   }
@@ -212,7 +214,7 @@ static oy_error* synchronize(void* state, int32_t index, void* stream) {
   chip* self = state;
   if (self->matrix_queue) drain(self, self->matrix_queue);
   wait_for(position_of(queue_of(self, stream)), has_fault(self, "early_synchronize"));
-  return NULL;
+  return self->is_lost ? self->host->error_new(OY_KERNEL_FAILED, "the chip is lost") : NULL;
 }
 
 /* The first stream is the main queue. */

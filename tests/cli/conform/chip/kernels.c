@@ -35,6 +35,7 @@ static operand operand_of(const oy_call* call, const oy_value* value) {
   operand x = {.dtype = tensor->dtype, .ndim = tensor->ndim, .numel = tensor->numel};
   int64_t offset = tensor->storage_offset;
   if (is_faulty(call, "offset_in_16_bits")) offset %= 1 << 16;
+  if (is_faulty(call, "offset_in_24_bits")) offset %= (1 << 27) / tensor->dtype.bits;
   if (tensor->device.type != OY_DEVICE_CPU && tensor->storage->base) {
     x.first = address_of(chip_of(call), tensor->storage->base) + (offset * tensor->dtype.bits / 8);
   }
@@ -42,6 +43,7 @@ static operand operand_of(const oy_call* call, const oy_value* value) {
     x.sizes[dim] = tensor->sizes[dim];
     x.strides[dim] = tensor->strides[dim];
   }
+  if (is_faulty(call, "five_dimensions") && x.ndim > 5) x.strides[0] = 0;
   return x;
 }
 
@@ -120,6 +122,10 @@ static oy_error* pointwise(const oy_call* call, const oy_value* args, oy_value* 
       error = call->host->declined;
     }
   }
+  const bool has_number = work.ints[1] == 2 && !work.in[1].first;
+  if (has_number && is_faulty(call, "alpha_needs_tensor")) work.numbers[0] = 1;
+  if (is_faulty(call, "squares_one_block") && work.in[0].first == work.in[1].first)
+    work.in[1] = work.in[0];
   return error ? error : launch(call, &work);
 }
 
@@ -171,6 +177,8 @@ static oy_error* product(const oy_call* call, const oy_value* args, oy_value* re
   if (is_faulty(call, "half_workspace") && work.in[1].dtype.bits == 16)
     work.in[1] = packed_in_scratch(call, work.in[1]);
   if (is_faulty(call, "stale_weights")) work.in[1] = packed_once(call, work.in[1]);
+  if (is_faulty(call, "stale_large_weights") && work.in[1].numel >= 4096)
+    work.in[1] = packed_once(call, work.in[1]);
   if (!chip_of(call)->matrix_queue) return launch(call, &work);
   enqueue(chip_of(call), chip_of(call)->matrix_queue, work);
   return NULL;
@@ -258,7 +266,8 @@ static oy_error* embedding(const oy_call* call, const oy_value* args, oy_value* 
   if (!is_faulty(call, "reads_indices_early")) drain(chip_of(call), call->stream);
   for (int64_t i = 0; i < work.in[1].numel; ++i) {
     const int64_t row = ((const int64_t*)work.in[1].first)[i];
-    if (row >= 0 && row < work.in[0].sizes[0]) continue;
+    const int64_t seen = is_faulty(call, "index_in_32_bits") ? (int32_t)row : row;
+    if (seen >= 0 && seen < work.in[0].sizes[0]) continue;
     return call->host->error_new(OY_INVALID_ARGUMENT, "an index is out of range");
   }
   return launch(call, &work);
