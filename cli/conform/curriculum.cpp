@@ -320,7 +320,7 @@ TakesDType Curriculum::dtype_test() const {
 }
 
 Edit Curriculum::narrowing(const Draft& base) const {
-  const Edit to_half = edit_of_dtype(DType::Float32, DType::Float16, dtype_test());
+  Edit to_half = edit_of_dtype(DType::Float32, DType::Float16, dtype_test());
   Draft changed = base;
   to_half.apply(changed);
   if (changed.text() != base.text()) return to_half;

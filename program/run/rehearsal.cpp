@@ -111,6 +111,7 @@ class Rehearsal {
       return example_of(info, info.is_on_host ? Device::cpu() : device_);
     }
     std::vector<Value> items;
+    items.reserve(result.items.size());
     for (const Operand& item : result.items) {
       items.push_back(item.kind == Operand::Kind::Constant ? Value::adopt(oy_value_none())
                                                            : recorded(item));

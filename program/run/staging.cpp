@@ -257,7 +257,7 @@ class Stager {
   }
 
   Tensor copy_of(const GivenInput& input) const {
-    const Tensor copy = new_like(input, input.device);
+    Tensor copy = new_like(input, input.device);
     const bool has_gaps = reach_of(copy.sizes(), copy.strides()) > copy.numel();
     if (!has_gaps || is_on_host(to_c(input.device)) || input.tensor.device() != Device::cpu()) {
       return executable_.copy(copy, input.tensor);

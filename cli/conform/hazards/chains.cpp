@@ -293,10 +293,14 @@ std::vector<std::vector<const Piece*>> attempts_for(Length length, const Reperto
 
 void try_hazard(const Hazard& hazard, const Repertoire& repertoire) {
   uint64_t takes = static_cast<uint64_t>(&hazard - kHazards.data()) << 16U;
+  // On a busy machine, the default stream often catches up while a second one is made.
+  const int repeats = hazard.needs == Needs::Streams ? 3 : 1;
   for (const std::vector<const Piece*>& pieces : attempts_for(hazard.length, repertoire)) {
-    const std::string difference = Chain(repertoire, pieces, takes).run(hazard.steps);
-    if (difference.empty()) continue;
-    throw Fault(hazard.kind, "with {}, {}\n{}", hazard.when, difference, hazard.advice);
+    for (int i = 0; i < repeats; ++i) {
+      const std::string difference = Chain(repertoire, pieces, takes).run(hazard.steps);
+      if (difference.empty()) continue;
+      throw Fault(hazard.kind, "with {}, {}\n{}", hazard.when, difference, hazard.advice);
+    }
   }
 }
 

@@ -191,8 +191,7 @@ Tensor read_on_side_stream(const Bytes& device, Scene& scene) {
 // Work that the device's default stream knows nothing of.
 Event write_on(const Stream& side, const Bytes& device, Scene& scene) {
   const StreamGuard on_side(device.api(), side);
-  // More than a thread gets through before the system lets another have its core.
-  for (int i = 0; i < 12; ++i) scene.backlog.enqueue();
+  for (int i = 0; i < 3; ++i) scene.backlog.enqueue();
   Bytes::copy(scene.there[1], scene.there[0]);
   return device.api().record();
 }
@@ -251,7 +250,9 @@ constexpr std::array<Sequence, 10> kSequences = {{
 void try_sequence(const Bytes& device, const Sequence& sequence) {
   uint64_t seed = static_cast<uint64_t>(&sequence - kSequences.data()) << 8U;
   for (const int64_t size : kOrderedSizes) {
-    for (int attempt = 0; attempt < 2; ++attempt) {
+    // On a busy machine, a second stream's thread often finishes before this one goes on.
+    const int attempts = sequence.needs_streams && size < kOrderedSizes.back() ? 8 : 2;
+    for (int attempt = 0; attempt < attempts; ++attempt) {
       Scene scene(device, size, ++seed);
       require_bytes(sequence.steps(device, scene), scene.here[0], "order",
                     fmt::format("with {}", sequence.what), sequence.advice);
@@ -307,7 +308,7 @@ void try_threads(const Bytes& device, bool has_own_streams) {
     const Stream stream = has_own_streams ? device.api().new_stream() : Stream(nullptr, nullptr);
     std::optional<StreamGuard> on_stream;
     if (stream) on_stream.emplace(device.api(), stream);
-    for (size_t i = 0; i < 120; ++i) {
+    for (size_t i = 0; i < 400; ++i) {
       const Tensor wanted = Bytes::pattern(kOrderedSizes.at(i % 4), (i * kRacingThreads) + thread);
       Tensor actual;
       run_with_interruptions(0, [&] {

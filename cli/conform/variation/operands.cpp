@@ -22,7 +22,12 @@ Edit edit_of_small_integers() {
           }};
 }
 
-void share_with_earlier(Draft& draft, const char* layout) {
+// With `is_whole`, a tensor that would be broadcast gets the first one's shape.
+void share_memory(Draft& draft, const char* layout, bool is_whole) {
+  for (const Place place : draft.places()) {
+    TensorWord& tensor = *draft.tensor(place);
+    if (tensor.values.empty()) std::ranges::fill(tensor.sizes, kCommonSize);
+  }
   const TensorWord* first = nullptr;
   for (const Place place : draft.places()) {
     TensorWord& tensor = *draft.tensor(place);
@@ -32,7 +37,8 @@ void share_with_earlier(Draft& draft, const char* layout) {
     }
     if (first == nullptr) {
       first = &tensor;
-    } else if (tensor.dtype == first->dtype && tensor.elements() <= first->elements()) {
+    } else if (tensor.dtype == first->dtype) {
+      if (is_whole) tensor.sizes = first->sizes;
       tensor.traits = {"shared"};
       if (layout != nullptr) tensor.traits.emplace_back(layout);
     }
@@ -80,15 +86,10 @@ std::vector<Edit> edits_of_sharing(const Draft& base) {
     return edits;
   }
   for (const char* layout : {static_cast<const char*>(nullptr), "transposed", "offset"}) {
-    edits.push_back({"its tensors, which share memory",
-                     [layout](Draft& draft) {
-                       for (const Place place : draft.places()) {
-                         TensorWord& tensor = *draft.tensor(place);
-                         if (tensor.values.empty()) std::ranges::fill(tensor.sizes, kCommonSize);
-                       }
-                       share_with_earlier(draft, layout);
-                     },
-                     true});
+    for (const bool is_whole : {false, true}) {
+      edits.push_back({"its tensors, which share memory",
+                       [=](Draft& draft) { share_memory(draft, layout, is_whole); }, true});
+    }
   }
   return edits;
 }

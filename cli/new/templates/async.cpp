@@ -108,7 +108,8 @@ oy_error* start(void* self, int32_t* device_count) noexcept {
 // The host caches blocks. After OY_OUT_OF_MEMORY it frees that cache and tries again.
 oy_error* allocate(void* self, int32_t /*index*/, size_t bytes, void** block) noexcept {
   return on_chip(self, [&](Chip&) {
-    *block = new Buffer(std::make_unique_for_overwrite<char[]>(bytes));  // DRIVER: allocate
+    Buffer memory = std::make_unique_for_overwrite<char[]>(bytes);  // DRIVER: allocate
+    *block = std::make_unique<Buffer>(std::move(memory)).release();
   });
 }
 

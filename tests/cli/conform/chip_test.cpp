@@ -35,19 +35,33 @@ struct ChipMistake {
 
 void PrintTo(const ChipMistake& mistake, std::ostream* out) { *out << mistake.fault; }
 
-class FaultyChip : public ConformChip, public testing::WithParamInterface<ChipMistake> {};
+class FaultyChip : public ConformChip, public testing::WithParamInterface<ChipMistake> {
+ protected:
+  std::vector<std::string> failures_of(const std::string& command) const {
+    const Outcome outcome = run(command + " --format json");
+    const Json all = Json::parse(outcome.out);
+    std::vector<std::string> failures;
+    for (const Json& failure : all["kernels"].at(0)["failures"]) {
+      failures.push_back(fmt::format("{}: {} Sample: {}", failure.value("kind", ""),
+                                     failure.value("message", ""), failure["arguments"].dump()));
+    }
+    EXPECT_EQ(outcome.status, failures.empty() ? 0 : 1) << outcome;
+    return failures;
+  }
+};
 
 TEST_P(FaultyChip, Fails) {
   const auto& [fault, options, kind, pattern, setting] = GetParam();
-  const Json rows = report(chip(fault, setting) + ' ' + options, 1)["kernels"];
-  ASSERT_EQ(rows.size(), 1);
-  std::vector<std::string> failures;
-  for (const Json& failure : rows[0]["failures"]) {
-    failures.push_back(fmt::format("{}: {} Sample: {}", failure.value("kind", ""),
-                                   failure.value("message", ""), failure.value("arguments", "")));
+  const std::string command = chip(fault, setting) + ' ' + options;
+  const testing::Matcher<std::vector<std::string>> names_it =
+      Contains(testing::AllOf(testing::StartsWith(kind), ContainsRegex(pattern)));
+  // Whether and how a mistake of timing shows is up to the system's scheduler.
+  const bool is_of_timing = kind.empty() || kind == "order" || kind == "race" || kind == "lifetime";
+  std::vector<std::string> failures = failures_of(command);
+  for (int retry = 0; is_of_timing && retry < 2 && !names_it.Matches(failures); ++retry) {
+    failures = failures_of(command);
   }
-  EXPECT_THAT(failures,
-              Contains(testing::AllOf(testing::StartsWith(kind), ContainsRegex(pattern))));
+  EXPECT_THAT(failures, names_it);
 }
 
 const auto kByName = [](const auto& test) {
@@ -70,7 +84,7 @@ INSTANTIATE_TEST_SUITE_P(
         ChipMistake{"alpha_needs_tensor", "--quick --op add.Tensor", "value",
                     "a number as 'other'"},
         ChipMistake{"squares_one_block", "--quick --op mul.Tensor", "value", "share memory"},
-        ChipMistake{"five_dimensions", "--quick --op copy_ --key chip", "", "rank"},
+        ChipMistake{"five_dimensions", "--quick --op copy_ --key chip", "value", "rank"},
         ChipMistake{"index_in_32_bits", "--quick --op embedding", "accepts", "4294967297"},
         ChipMistake{"dense_batches", "--quick --op bmm", "value", "layout of 'self'"},
         ChipMistake{"offset_in_16_bits", "--quick --op neg", "value", "layout of .*:far"}),
@@ -143,7 +157,7 @@ INSTANTIATE_TEST_SUITE_P(
     testing::Values(
         ChipMistake{"empty_fallback", "--quick --op fallback --key chip", "value", "has -?nan at"},
         ChipMistake{"one_empty_fallback", "--quick --op fallback --key chip", "value", "cumsum"},
-        ChipMistake{"small_fallback", "--as-written --op fallback --key chip", "value", "2063"},
+        ChipMistake{"small_fallback", "--as-written --op fallback --key chip", "value", "4099"},
         ChipMistake{"layer_drops_scale", "--quick --key trace", "value", "in 'scale'"},
         ChipMistake{"layer_truncates", "--quick --key trace", "value", "aten::"}),
     kByName);

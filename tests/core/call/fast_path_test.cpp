@@ -474,7 +474,7 @@ TEST_F(FastPath, APreparedResultIsNewWhateverTheShapeRuleGives) {
   expect_new(whole, 4);
 
   const Tensor kept = meta();
-  rule = [&](const Tensor&) { return kept; };
+  rule = [&](const Tensor&) { return Tensor(kept); };
   expect_new(whole, kept.get()->storage->bytes);
   EXPECT_EQ(kept.device(), Device::meta());
 }

@@ -7,8 +7,6 @@
 namespace opyard::test {
 namespace {
 
-using std::nullopt;
-using testing::ElementsAre;
 using testing::IsEmpty;
 
 // The device "narrow" has float32 and int32, and its blocks are the host's own addresses.

@@ -113,7 +113,7 @@ void run_pointwise(const job* work) {
   if (work->pointer) number = (float)*(const double*)work->pointer;
   if (has_fault(self, "constant_register")) number = self->constant;
   const bool flushes = is_half(out) && has_fault(self, "flushes_denormals");
-  const int64_t count = has_fault(self, "grid_limit") ? 65535 * 64 : INT64_MAX;
+  const int64_t count = has_fault(self, "grid_limit") ? INT64_C(65535) * 64 : INT64_MAX;
   for (int64_t i = 0; i < out->numel && i < count; ++i) {
     float x[3] = {0};
     for (int64_t k = 0; k < work->ints[1]; ++k)

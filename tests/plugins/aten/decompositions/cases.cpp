@@ -87,7 +87,7 @@ class Cases {
 
   Tensor reversed(const Ints& sizes) {
     Ints order(sizes.size());
-    for (size_t dim = 0; dim < order.size(); ++dim) order[dim] = std::ssize(order) - 1 - dim;
+    for (int64_t dim = 0; dim < std::ssize(order); ++dim) order[dim] = std::ssize(order) - 1 - dim;
     return aten("permute", any(Ints(sizes.rbegin(), sizes.rend())), order);
   }
 
@@ -240,6 +240,16 @@ class Cases {
     }
   }
 
+  void gathers_by(const Tensor& x, const Tensor& index) {
+    if (is({"embedding"})) add(x, index);
+    if (is({"index_select"})) add(x, index.numel() == 4 ? 0 : -2, index);
+    if (is({"gather"})) add(x, 1, aten("view", index, Ints{index.numel(), 1}));
+    if (!is({"index.Tensor"})) return;
+    add(x, Indices{None, index});
+    add(x, Indices{index, None, tensor_of({2, 1}, {-5, 4}, DType::Int64)});
+    add(x, Indices{None, index, index});
+  }
+
   void gathers() {
     if (!is({"embedding", "index_select", "gather", "index.Tensor"})) return;
     const Tensor grid = tensor_of({2, 3}, {2, 0, 1, 1, 2, 2}, DType::Int64);
@@ -249,15 +259,7 @@ class Cases {
     vectors.push_back(tensor_of({}, {2}, DType::Int64));
     for (const Tensor& x :
          layouts(is({"index.Tensor", "index_select"}) ? Ints{3, 4, 5} : Ints{4, 3})) {
-      for (const Tensor& index : vectors) {
-        if (is({"embedding"})) add(x, index);
-        if (is({"index_select"})) add(x, index.numel() == 4 ? 0 : -2, index);
-        if (is({"gather"})) add(x, 1, aten("view", index, Ints{index.numel(), 1}));
-        if (!is({"index.Tensor"})) continue;
-        add(x, Indices{None, index});
-        add(x, Indices{index, None, tensor_of({2, 1}, {-5, 4}, DType::Int64)});
-        add(x, Indices{None, index, index});
-      }
+      for (const Tensor& index : vectors) gathers_by(x, index);
       if (is({"embedding"})) add(x, turned);
       if (is({"index_select"})) add(x, 2, vectors[0]);
       if (is({"index.Tensor"})) add(x, Indices{turned, grid});
