@@ -92,8 +92,9 @@ void load_runtimes(const Job& job, Plan& plan) {
     core::fail(OY_PLUGIN_FAILED, "{}: plugin \"{}\" is not loaded: {}", plan.plugin.source, name,
                plan.plugin.reason);
   }
-  plan.bundled = loader::deploy({"[plugins.aten]\n[plugins.cpu]\n[plugins.meta]", "the reference"},
-                                loader::stderr_log());
+  // With more threads, the reference would spin on the cores that a driver's threads need.
+  const char* bundled = "[plugins.aten]\n[plugins.cpu]\noptions.threads = 1\n[plugins.meta]";
+  plan.bundled = loader::deploy({bundled, "the reference"}, loader::stderr_log());
 }
 
 }  // namespace opyard::cli::conform
