@@ -39,12 +39,10 @@ Tensor bytes_on_cpu(size_t count) {
   return core::allocate_bytes(count, to_c(Device::cpu()), nullptr);
 }
 
-// In one copy, since each waits for the device.
-void poison(const Tensor& block, size_t reach) {
-  const Tensor source = bytes_on_cpu(block.numel());
-  std::memset(source.data(), kPoison, reach);
-  std::memset(static_cast<char*>(source.data()) + reach, kCanary, kCanaryBytes);
-  core::copy_bytes(block.get(), source.get());
+void fill(const Tensor& bytes, uint8_t value) {
+  const Tensor source = bytes_on_cpu(bytes.numel());
+  std::memset(source.data(), value, source.numel());
+  core::copy_bytes(bytes.get(), source.get());
 }
 
 Tensor allocate_guarded(const oy_tensor_spec& spec,
@@ -55,7 +53,8 @@ Tensor allocate_guarded(const oy_tensor_spec& spec,
   }
   const Tensor block = core::allocate_bytes(reach + kCanaryBytes, spec.device, slot);
   const Tensor canary = core::view_bytes(block.get(), reach, kCanaryBytes);
-  poison(block, reach);
+  fill(core::view_bytes(block.get(), 0, reach), kPoison);
+  fill(canary, kCanary);
   // Views and resizes must find no more room than they would without the canary.
   core::Storage& storage = core::TensorObject::from(block.get()).shared_storage();
   storage.bytes = reach;

@@ -19,6 +19,7 @@ namespace {
 constexpr double kBacklogSeconds = 0.002;
 constexpr double kDeepSeconds = 0.1;
 constexpr double kDeepestChain = 1100;  // more than most queues of commands hold
+constexpr size_t kTakesInDeepChain = 7;
 
 Tensor zeros_like_on_cpu(const Tensor& storage) {
   Tensor zeros = empty(&core::kHost, storage.sizes(), storage.dtype());
@@ -46,20 +47,39 @@ const Relay* relay_for(const DeviceBytes& device, DType dtype) {
   return is_floating(dtype) && found != kRelays.end() ? found : nullptr;
 }
 
+// The kernel's largest call, and how many of those keep the device busy for a while.
+struct Ballast {
+  explicit Ballast(const Repertoire& repertoire)
+      : take(repertoire, *spread_of(repertoire, 1).back(), kNumber) {
+    if (outputs_alone(take).empty()) return;
+    calls = static_cast<int>(std::clamp(kBacklogSeconds / seconds_for_call(take), 2.0, 200.0));
+  }
+
+  static constexpr uint64_t kNumber = uint64_t{1} << 24U;  // of no other take
+
+  Take take;
+  int calls = 0;
+};
+
+struct Attempt {
+  std::vector<const Piece*> pieces;
+  size_t rounds = 1;  // of a deep chain, each of which calls them all again
+};
+
 // The calls of one attempt, and the work that keeps the device busy before them.
 class Chain {
  public:
-  Chain(const Repertoire& repertoire, const std::vector<const Piece*>& pieces, uint64_t& takes)
+  Chain(const Repertoire& repertoire, const Ballast& ballast, const Attempt& attempt,
+        uint64_t& takes)
       : repertoire_(repertoire),
-        ballast_(repertoire, *spread_of(repertoire, 1).back(), takes++),
-        device_({&core::kHost, ballast_.target().op->runtime}, ballast_.target().device),
+        device_({&core::kHost, ballast.take.target().op->runtime}, ballast.take.target().device),
         copies_(device_),
-        ballast_launch_(ballast_) {
-    for (const Piece* piece : pieces) {
+        ballast_launch_(ballast.take),
+        ballast_calls_(ballast.calls),
+        rounds_(attempt.rounds) {
+    for (const Piece* piece : attempt.pieces) {
       launches_.emplace_back(takes_.emplace_back(repertoire, *piece, takes++));
     }
-    if (outputs_alone(ballast_).empty()) return;
-    ballast_calls_ = std::clamp(kBacklogSeconds / seconds_for_call(ballast_), 2.0, 200.0);
   }
 
   void withdraw_at_once() {
@@ -72,7 +92,9 @@ class Chain {
 
   void call_very_often() {
     keep_busy();
-    for (Launch& launch : launches_) outputs_.push_back(launch.start());
+    for (size_t round = 0; round < rounds_; ++round) {
+      for (Launch& launch : launches_) outputs_.push_back(launch.start());
+    }
   }
 
   void read_at_once() {
@@ -139,8 +161,10 @@ class Chain {
       const Outputs alone = outputs_alone(takes_[i]);
       if (alone.empty() && !failure.empty()) return "";  // its new values make an invalid call
       if (alone.empty() || !failure.empty()) continue;
-      std::string difference = difference_from(alone, outputs_[i], takes_[i], repertoire_.bundled);
-      if (!difference.empty()) return difference;
+      for (size_t call = i; call < outputs_.size(); call += takes_.size()) {
+        std::string found = difference_from(alone, outputs_[call], takes_[i], repertoire_.bundled);
+        if (!found.empty()) return found;
+      }
     }
     return failure;
   }
@@ -149,7 +173,7 @@ class Chain {
   // The kernel's own calls come last, since a driver's copy may wait for the queue.
   void keep_busy() {
     copies_.enqueue();
-    for (int i = 0; i < static_cast<int>(ballast_calls_); ++i) ballast_launch_.start();
+    for (int i = 0; i < ballast_calls_; ++i) ballast_launch_.start();
   }
 
   void overwrite_arguments(Device source) {
@@ -203,11 +227,11 @@ class Chain {
   static constexpr int64_t kLongestRelayed = 40'000;
 
   const Repertoire& repertoire_;
-  Take ballast_;
   DeviceBytes device_;
   Backlog copies_;
   Launch ballast_launch_;
-  double ballast_calls_ = 0;
+  int ballast_calls_;
+  size_t rounds_;
   std::deque<Take> takes_;
   std::deque<Launch> launches_;
   std::vector<Outputs> outputs_;
@@ -268,39 +292,52 @@ constexpr std::array<Hazard, 13> kHazards = {{
      "a large copy of its results within the device right after the call", kCopiesWait},
 }};
 
-std::vector<std::vector<const Piece*>> attempts_for(Length length, const Repertoire& repertoire) {
-  std::vector<std::vector<const Piece*>> attempts;
-  if (length == Length::Single) {
+Attempt deep_attempt(const Repertoire& repertoire) {
+  const Piece* small = spread_of(repertoire, 4).front();
+  const auto calls = static_cast<size_t>(
+      std::min(kDeepSeconds / seconds_for_call(Take(repertoire, *small, 0)), kDeepestChain));
+  // A call that writes to its arguments cannot be made again.
+  const bool writes =
+      std::ranges::any_of(small->subject->target.schema().arguments, &core::Parameter::is_written);
+  const size_t takes = writes ? calls : kTakesInDeepChain;
+  return {std::vector(takes, small), writes ? 1 : (calls / takes) + 1};
+}
+
+std::vector<Attempt> attempts_for(const Hazard& hazard, const Repertoire& repertoire) {
+  std::vector<Attempt> attempts;
+  if (hazard.length == Length::Single) {
     for (const Piece* piece : spread_of(repertoire, repertoire.is_quick ? 2 : 4)) {
-      attempts.push_back({piece});
+      // On a busy machine, the default stream often catches up while a second one is made.
+      attempts.insert(attempts.end(), hazard.needs == Needs::Streams ? 3 : 1, {{piece}});
     }
-  } else if (length == Length::Large) {
-    if (repertoire.large) attempts.push_back({&*repertoire.large});
-  } else if (length == Length::Several) {
-    attempts.push_back(spread_of(repertoire, repertoire.is_quick ? 6 : 32));
-    if (!repertoire.is_quick) attempts.push_back(spread_of(repertoire, 32, 3));
+  } else if (hazard.length == Length::Large) {
+    if (repertoire.large) attempts.push_back({{&*repertoire.large}});
+  } else if (hazard.length == Length::Several) {
+    // What a kernel keeps too long depends on its path, so that hazard gets the most pieces.
+    const bool is_thorough = hazard.steps == &Chain::withdraw_at_once;
+    const size_t count = repertoire.is_quick ? 6 : is_thorough ? 64 : 24;
+    const auto shift = static_cast<size_t>(&hazard - kHazards.data());
+    std::vector<const Piece*> pieces = spread_of(repertoire, count, shift);
     // Numbers from the host are in few samples, and are the likeliest to be read late.
     for (const Piece& piece : repertoire.pieces) {
-      if (piece.has_host_tensors && attempts[0].size() < 48) attempts[0].push_back(&piece);
+      if (piece.has_host_tensors && pieces.size() < (is_thorough ? 96 : 32))
+        pieces.push_back(&piece);
     }
+    attempts.push_back({std::move(pieces)});
   } else {
-    const Piece* small = spread_of(repertoire, 4).front();
-    const double calls = kDeepSeconds / seconds_for_call(Take(repertoire, *small, 0));
-    attempts.emplace_back(static_cast<size_t>(std::min(calls, kDeepestChain)), small);
+    attempts.push_back(deep_attempt(repertoire));
   }
   return attempts;
 }
 
-void try_hazard(const Hazard& hazard, const Repertoire& repertoire) {
+void try_hazard(const Hazard& hazard, const Repertoire& repertoire,
+                std::optional<Ballast>& ballast) {
+  const Ballast& ready = ballast ? *ballast : ballast.emplace(repertoire);
   uint64_t takes = static_cast<uint64_t>(&hazard - kHazards.data()) << 16U;
-  // On a busy machine, the default stream often catches up while a second one is made.
-  const int repeats = hazard.needs == Needs::Streams ? 3 : 1;
-  for (const std::vector<const Piece*>& pieces : attempts_for(hazard.length, repertoire)) {
-    for (int i = 0; i < repeats; ++i) {
-      const std::string difference = Chain(repertoire, pieces, takes).run(hazard.steps);
-      if (difference.empty()) continue;
-      throw Fault(hazard.kind, "with {}, {}\n{}", hazard.when, difference, hazard.advice);
-    }
+  for (const Attempt& attempt : attempts_for(hazard, repertoire)) {
+    const std::string difference = Chain(repertoire, ready, attempt, takes).run(hazard.steps);
+    if (difference.empty()) continue;
+    throw Fault(hazard.kind, "with {}, {}\n{}", hazard.when, difference, hazard.advice);
   }
 }
 
@@ -313,14 +350,16 @@ std::vector<Exercise> chains_for(const std::shared_ptr<const Repertoire>& repert
   const bool has_relay = relay_for(device, DType::Float32) != nullptr ||
                          relay_for(device, DType::Float16) != nullptr ||
                          relay_for(device, DType::BFloat16) != nullptr;
+  const auto ballast = std::make_shared<std::optional<Ballast>>();  // the first to run makes it
   std::vector<Exercise> exercises;
   for (const Hazard& hazard : kHazards) {
     if (hazard.needs == Needs::Relay && !has_relay) continue;
     if (hazard.needs == Needs::Streams && !device.has_streams()) continue;
     if (hazard.needs == Needs::LargePiece && !repertoire->large) continue;
-    exercises.push_back({fmt::format("(with {})", hazard.when),
-                         [&hazard, repertoire] { try_hazard(hazard, *repertoire); },
-                         hazard.length == Length::Deep || hazard.length == Length::Large});
+    exercises.push_back(
+        {fmt::format("(with {})", hazard.when),
+         [&hazard, repertoire, ballast] { try_hazard(hazard, *repertoire, *ballast); },
+         hazard.length == Length::Deep || hazard.length == Length::Large});
   }
   return exercises;
 }
