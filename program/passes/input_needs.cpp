@@ -166,6 +166,7 @@ std::vector<InputNeeds> find_input_needs(const Program& program, const Aliases& 
   for (size_t i = 0; i < needs.size(); ++i) {
     for_each_value(program.inputs[i].operand, [&](ValueId value) {
       needs[i].is_written = aliases.written[value];
+      needs[i].is_returned = aliases.in_outputs[value];
       needs[i].is_written_in_place =
           aliases.written[value] &&
           std::ranges::count(program.outputs, value, &Output::written_to) == 0;

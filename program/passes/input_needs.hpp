@@ -23,6 +23,7 @@ struct InputNeeds {
   bool pins_offset = false;  // a node counts from the start of the storage
   bool is_written = false;
   bool is_written_in_place = false;  // by a node, and not after the last
+  bool is_returned = false;          // an output may be a view of it
 };
 
 // By input.

@@ -100,15 +100,22 @@ std::vector<Value> Instance::conclude(std::vector<Value> outputs,
                                       std::span<const Weight> written) const {
   const Executable& executable = *executable_;
   const Program& program = executable.program;
-  // First, so that no write changes an answer, or what another write is to copy.
-  for (Value& output : outputs) {
-    if (output.get().tag != OY_TAG_TENSOR) continue;
+  const auto detach_from = [&](std::span<const Weight> weights, Value& output) {
+    if (output.get().tag != OY_TAG_TENSOR) return;
     const Tensor tensor = Tensor::share(output.get().as_tensor);
     const auto is_shared = [&](const Weight& each) { return each.tensor.shares_storage(tensor); };
     if (executable.shared_storages.contains(tensor.get()->storage) ||
-        std::ranges::any_of(written, is_shared)) {
+        std::ranges::any_of(weights, is_shared)) {
       output = boxed(copy_of(executable, tensor));
     }
+  };
+  // First, so that no write changes what stands for an old value, or what another write is to copy.
+  // An answer that shows another input or buffer in the same memory does follow the write.
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    const Operand& operand = program.graph.body.outputs[i];
+    const bool is_old =
+        operand.kind == Operand::Kind::Computed && executable.written[operand.value];
+    if (is_old || program.outputs[i].written_to) detach_from(written, outputs[i]);
   }
   for (size_t i = 0; i < outputs.size(); ++i) {
     const std::optional<ValueId> target = program.outputs[i].written_to;
@@ -120,7 +127,9 @@ std::vector<Value> Instance::conclude(std::vector<Value> outputs,
   std::vector<Value> answers;
   answers.reserve(executable.answer_count);
   for (size_t i = 0; i < outputs.size(); ++i) {
-    if (!program.outputs[i].written_to) answers.push_back(std::move(outputs[i]));
+    if (program.outputs[i].written_to) continue;
+    detach_from(state_, outputs[i]);
+    answers.push_back(std::move(outputs[i]));
   }
   return answers;
 }

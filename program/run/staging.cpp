@@ -162,11 +162,12 @@ class Stager {
     return input.layout.has_strides && is_in_place(input);
   }
 
-  // A write that comes after the last node is not seen by any.
+  // A write that comes after the last node is seen by none, but it is by an output.
   void find_groups() {
     for (const GivenInput& writer : inputs_) {
-      if (!writer.needs->is_written_in_place) continue;
+      if (!writer.needs->is_written) continue;
       for (const GivenInput& other : inputs_) {
+        if (!writer.needs->is_written_in_place && !other.needs->is_returned) continue;
         if (other.group == writer.group || !share_memory(writer, other)) continue;
         if (other.device != writer.device) refuse_divided(writer, other);
         const size_t absorbed = other.group;

@@ -226,6 +226,12 @@ class TwoWrites(nn.Module):
         return x.add_(1) + y.mul_(2)
 
 
+class Bystander(nn.Module):
+    def forward(self, x: Tensor, y: Tensor) -> Tensor:
+        y.mul_(3)
+        return x
+
+
 class Pixel(nn.Module):
     """The view works only if the code, of one pixel, does not look channels-last."""
 
@@ -394,6 +400,8 @@ def main() -> None:
     export("column", Column(), torch.zeros(4, 2)[:, 1], core=True)
     export("between", Between(), torch.zeros(4, 2)[:, 1])
     export("two_writes", TwoWrites(), torch.zeros(2, 2), torch.zeros(2, 2))
+    bystander = torch.export.export(Bystander(), (torch.zeros(2), torch.zeros(2)))
+    save(bystander.run_decompositions(), "bystander.core")
     export("pixel", Pixel(), torch.ones(1, 3, 4, 4))
     export("lookup", nn.Embedding(4, 2), torch.tensor([0, 3]))
     dims_of_sum = ({0: Dim.DYNAMIC},) * 2

@@ -138,6 +138,18 @@ TEST_F(OnChip, MasksArePromotedOnTheHostAndGapsAreNotDownloaded) {
             (Copies{2, 1}));
 }
 
+TEST_F(OnChip, AReturnedInputShowsTheLastWriteToAnotherInItsMemory) {
+  add_chip("deny");
+  const Runtime runtime = Runtime::from_file(site.manifest());
+  for (const char* device : {"cpu", "chip"}) {
+    Instance instance(Program(runtime, program_file("bystander.core.pt2"), runtime.device(device)));
+    const Tensor x = tensor_of({2}, {1, 2});
+    const Tensor answer = instance.run(Tensors{{"x", x}, {"y", x}}).at(0);
+    EXPECT_TRUE(holds(runtime.op("aten::_to_copy")(answer, None, None, Device::cpu()), {3, 6}));
+    EXPECT_TRUE(holds(x, {3, 6})) << device;
+  }
+}
+
 TEST_F(OnChip, TheAuditCountsTheCopiesOfFallbacksAndStaging) {
   add_chip("allow",
            "host_scalars = false, without = ['aten::copy_', 'aten::fill_.Scalar', 'aten::exp']");
