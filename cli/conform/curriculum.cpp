@@ -257,7 +257,10 @@ void Curriculum::add_variations(size_t base, bool is_thorough) {
 bool Curriculum::add_variation(size_t base, const Edit& edit, bool is_long) {
   Draft draft = draft_of(base);
   const std::string before = draft.text();
+  const bool had_tensors = !draft.places().empty();
   edit.apply(draft);
+  // With numbers for all of its tensors, a call never comes to a device.
+  if (had_tensors && draft.places().empty()) return false;
   Sample sample = entries_[base].sample;
   sample.text = draft.text();
   sample.is_variation = true;

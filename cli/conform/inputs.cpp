@@ -58,6 +58,8 @@ class Reader {
       accuracy.reduces = true;
     } else if (word == "@narrow") {
       accuracy.rounds_steps = true;
+    } else if (word == "@addend") {
+      accuracy.adds_late = true;
     } else if (word == "@ties") {
       accuracy.has_open_ties = true;
     } else if (word == "@fixed" || word.starts_with("@fixed=")) {
@@ -71,8 +73,8 @@ class Reader {
       read_constant(word.substr(word.find('=') + 1));
     } else {
       fail(OY_INVALID_ARGUMENT,
-           "there is no option {}. There are @exact, @reduces, @narrow, @ties, @uninitialised, "
-           "@rtol=X, @atol=X, @constant=NAME, @fixed and @fixed=NAME.",
+           "there is no option {}. There are @exact, @reduces, @narrow, @addend, @ties, "
+           "@uninitialised, @rtol=X, @atol=X, @constant=NAME, @fixed and @fixed=NAME.",
            word);
     }
   }

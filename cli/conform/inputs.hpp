@@ -19,8 +19,11 @@ inline constexpr Device kHere{-1, 0};
 struct Accuracy {
   bool uninitialised = false;
   bool reduces = false;
-  bool rounds_steps = false;   // to the dtype of its result
-  bool has_open_ties = false;  // among equal elements, any index is right
+  bool rounds_steps = false;          // to the dtype of its result
+  bool adds_late = false;             // an addend may meet a product that is already rounded
+  bool has_open_ties = false;         // among equal elements, any index is right
+  bool may_overflow = false;          // on the reference's way, so that its NaNs mean nothing
+  DType step_dtype = DType::Float64;  // the narrowest that the reference may round to
   std::optional<double> relative;
   std::optional<double> absolute;
   double magnitude = 0;           // of the largest finite floating-point input

@@ -1,6 +1,7 @@
 // What there is to check of a pattern that is bound to an operator.
 #pragma once
 
+#include "cli/conform/inputs.hpp"
 #include "cli/conform/plan.hpp"
 
 namespace opyard::cli::conform {
@@ -8,7 +9,9 @@ namespace opyard::cli::conform {
 // The one that says what the operator means, or null.
 const core::Kernel* first_pattern(const core::OperatorEntry& op);
 
-size_t calls_in(const core::Kernel& pattern);
+// For a reference that is this pattern, each of whose calls rounds its result.
+void allow_for_steps(Accuracy& accuracy, const core::Kernel& pattern, const Inputs& inputs,
+                     const RuntimeRef& bundled);
 
 // For a subject whose kernel is a pattern. A replacement is held against its pattern, and a further
 // pattern against the first. Gives false if the operator's other rows cover it.

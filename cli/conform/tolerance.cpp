@@ -41,10 +41,16 @@ double scale_of(const Tensor& wanted, const Accuracy& accuracy, bool knows_sensi
 
 }  // namespace
 
+DType narrower(DType floating, DType other) {
+  const bool is_coarser =
+      is_floating(other) && precision_of(other).rounding > precision_of(floating).rounding;
+  return is_coarser ? other : floating;
+}
+
 Tolerance tolerance_for(const Tensor& wanted, DType dtype, const Accuracy& accuracy,
                         bool knows_sensitivity) {
   if (!is_floating(dtype) || (accuracy.relative == 0 && accuracy.absolute == 0)) return {};
-  const Precision precision = precision_of(dtype);
+  const Precision precision = precision_of(narrower(dtype, accuracy.step_dtype));
   Tolerance tolerance = precision.tolerance;
   const auto terms = static_cast<double>(
       std::max(accuracy.longest_dimension, accuracy.most_elements / wanted.numel()));
@@ -63,6 +69,9 @@ Tolerance tolerance_for(const Tensor& wanted, DType dtype, const Accuracy& accur
     tolerance.relative *= calls;
   }
   tolerance.absolute *= scale_of(wanted, accuracy, knows_sensitivity);
+  // Where the two cancel, the product was as large as the addend.
+  if (accuracy.adds_late) tolerance.absolute += precision.rounding * accuracy.magnitude;
+  tolerance.has_open_nans = accuracy.may_overflow;
   tolerance.absolute =
       accuracy.absolute.value_or(std::max(tolerance.absolute, precision.underflow));
   tolerance.relative = accuracy.relative.value_or(tolerance.relative);

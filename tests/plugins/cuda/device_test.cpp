@@ -24,6 +24,14 @@ void expect_conformance(Build build, const std::string& options) {
 
 TEST_F(Cuda, PassesConform) { expect_conformance(build, "--quick --as-written"); }
 
+// Numbers in place of all tensors, mixed dtypes in a pattern, and its overflows are no faults.
+TEST_F(Cuda, PassesConformWhereSamplesGoBeyondTheirReference) {
+  for (const std::string op : {"maximum", "gated_silu", "widened_rms_norm", "bmm_attention"}) {
+    const Outcome outcome = run_opyard("conform cuda --op " + op, cuda_manifest(build, ""));
+    EXPECT_EQ(outcome.status, 0) << outcome;
+  }
+}
+
 // The interpreter takes long over these two, so `./dev release-check` runs them.
 TEST_F(Cuda, DISABLED_PassesConformOnLargeSamples) { expect_conformance(build, "--as-written"); }
 TEST_F(Cuda, DISABLED_PassesConformOnVariations) { expect_conformance(build, "--quick"); }
