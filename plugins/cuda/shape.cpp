@@ -37,8 +37,12 @@ void compute(const Context& /*context*/, const Queue& queue, const rules::EdgePa
     axes[axes.size() - 1 - back] = {.input = plan.self->sizes()[out.sizes().size() - 1 - back],
                                     .padding = plan.padding[2 * back].value()};
   }
-  kernels::pad_edges(queue, sliding_over(*plan.self, rank, axes, out),
-                     plan.edge == rules::Edge::Reflect);
+  const auto pad_into = [&](const Tensor& result) {
+    kernels::pad_edges(queue, sliding_over(*plan.self, rank, axes, result),
+                       plan.edge == rules::Edge::Reflect);
+  };
+  // Without a batch, the dimension that channels_last puts last is not that of the channels.
+  out.sizes().size() == rank + 2 ? pad_into(out) : write_contiguous(queue, out, pad_into);
 }
 
 void register_rearrangements(const Registrar& kernels) { rules::plan_rearrangements(kernels); }

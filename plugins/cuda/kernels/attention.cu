@@ -40,6 +40,10 @@ struct Layout {
         tiles < kFewestTilesToSplit ? 1 : std::clamp<int64_t>(fitting, 1, kMostParts);
     part_keys = static_cast<int>(divide_up(tiles, wanted) * kTileKeys);
     parts = static_cast<int>(divide_up(job.scores.keys, part_keys));
+    constexpr int64_t kBytesInCache = 16 << 20U;
+    const int64_t slab_bytes = int64_t{2} * part_keys * (job.width + job.value_width);
+    slabs = static_cast<int>(job.scores.matrices() * parts);
+    slabs_together = static_cast<int>(std::clamp<int64_t>(kBytesInCache / slab_bytes, 1, slabs));
   }
 
   int tile_width;
@@ -47,6 +51,8 @@ struct Layout {
   int floats_per_part;
   int part_keys;
   int parts;
+  int slabs;           // each is a part of one matrix's keys
+  int slabs_together;  // as many as have room in the L2 cache
 };
 
 struct Arguments {
@@ -95,6 +101,11 @@ OPYARD_ELEMENT constexpr int key_stored_in(int row) {
   return row % 8 / 2 * kOwnKeys + row / 8 * 2 + row % 2;
 }
 
+__device__ __forceinline__ bool is_all_true(const uint4& bools) {
+  constexpr uint32_t kFourTrue = 0x0101'0101U;
+  return (bools.x & bools.y & bools.z & bools.w & kFourTrue) == kFourTrue;
+}
+
 // Up to 16 bytes from anywhere, followed by zeros.
 __device__ __noinline__ uint4 gather_bytes(const uint8_t* first, int count) {
   uint64_t low = 0;
@@ -128,7 +139,7 @@ class Block {
   static constexpr int kValuesAt = kKeysAt + kTileKeys * kRowBytes;
   static constexpr int kPlacesAt = kValuesAt + kTileKeys * kRowBytes;
   static constexpr int kEndsAt = kPlacesAt + kRows * sizeof(Place);
-  static constexpr int kSharedBytes = kEndsAt + sizeof(int) * 2 * kWarps;
+  static constexpr int kSharedBytes = kEndsAt + sizeof(int) * 3 * kWarps;
 
   __device__ __forceinline__ Block(const Arguments& arguments, uint8_t* shared)
       : arguments_(arguments),
@@ -136,11 +147,16 @@ class Block {
         shared_(shared),
         shared_address_(static_cast<uint32_t>(__cvta_generic_to_shared(shared))) {
     const Layout& layout = arguments.layout;
-    const int slab = static_cast<int>(blockIdx.x) / layout.row_blocks;
+    const auto block = static_cast<int>(blockIdx.x);
+    const int first_slab =
+        block / (layout.slabs_together * layout.row_blocks) * layout.slabs_together;
+    const int together = common::smaller(layout.slabs_together, layout.slabs - first_slab);
+    const int turn = block - first_slab * layout.row_blocks;
+    const int slab = first_slab + turn % together;
     matrix_ = slab / layout.parts;
     part_ = slab % layout.parts;
-    // Under a causal mask the last rows take longest, so they go first.
-    first_row_ = ((slab + 1) * layout.row_blocks - 1 - static_cast<int>(blockIdx.x)) * kRows;
+    // Under a causal mask the last rows take longest, so those of all these slabs go first.
+    first_row_ = (layout.row_blocks - 1 - turn / together) * kRows;
     row_count_ = common::smaller(static_cast<int>(job_.scores.rows()) - first_row_, kRows);
   }
 
@@ -202,10 +218,12 @@ class Block {
     int end = begin + common::smaller(arguments_.layout.part_keys,
                                       static_cast<int>(job_.scores.keys) - begin);
     if (job_.scores.is_causal) end = common::smaller(end, places()[kRows - 1].position + 1);
+    int masked_from = begin;
     if (arguments_.trims_keys) {
       // The last row tends to see the most, so that little is left to look at in the others.
       const int seen_by_last = end_of_seen(0, row_count_ - 1, begin, end);
       end = end_of_seen(1, 0, seen_by_last, end);
+      masked_from = start_of_hidden(begin, end);
     }
     if (begin >= end) return;
     const int seen_by_all = job_.scores.is_causal ? places()[0].position + 1 : end;
@@ -228,7 +246,7 @@ class Block {
         fetch_tile(kKeysAt, keys, job_.key.row_stride, job_.width, first + kTileKeys, end);
       }
       if (!is_warp_needed()) continue;
-      apply_mask(first);
+      if (first >= masked_from || arguments_.scales_first) apply_mask(first);
       if (first + kTileKeys > common::smaller(seen_by_all, end)) hide_later_keys(first, end);
       weigh_scores();
       add_values();
@@ -239,25 +257,61 @@ class Block {
   // So a mask that is causal, or hides padding or the empty part of a cache, saves that work.
   __device__ __forceinline__ int end_of_seen(int turn, int first_row, int begin, int end) const {
     if (begin >= end) return end;
-    const auto* mask = static_cast<const uint8_t*>(job_.scores.mask.array.data);
-    const int packs = (end - begin) / 16;
     int found = begin;
-#pragma unroll 4
-    for (int i = thread(); i < (row_count_ - first_row) * packs; i += kThreads) {
-      const int row = first_row + i / packs;
-      const int key = begin + i % packs * 16;
-      const uint4 seen = *reinterpret_cast<const uint4*>(mask + places()[row].mask + key);
-      if ((seen.x | seen.y | seen.z | seen.w) != 0) {
-        found = common::larger(found, (key / kTileKeys + 1) * kTileKeys);
+    each_mask_pack(first_row, begin, end, [&](int tile, const uint4& seen) {
+      if ((seen.x | seen.y | seen.z | seen.w) != 0) found = common::larger(found, tile + kTileKeys);
+    });
+    return common::smaller(largest_in_block(turn, found), end);
+  }
+
+  // The start of the first tile in which a key is hidden from a row. Reading the mask in one sweep
+  // is quicker than waiting for it in each tile.
+  __device__ __forceinline__ int start_of_hidden(int begin, int end) const {
+    int found = end;
+    each_mask_pack(0, begin, end, [&](int tile, const uint4& seen) {
+      if (!is_all_true(seen)) found = common::smaller(found, tile);
+    });
+    return -largest_in_block(2, -found);
+  }
+
+  // Each pack of the bool mask goes to some thread, with the first key of its tile. Of the heads
+  // that share a row of the mask, only one reads it.
+  template <class Visit>
+  __device__ __forceinline__ void each_mask_pack(int first_row, int begin, int end,
+                                                 Visit visit) const {
+    const auto* mask = static_cast<const uint8_t*>(job_.scores.mask.array.data);
+    const int rows_apart =
+        job_.scores.mask.head_stride == 0 ? static_cast<int>(job_.scores.sharing) : 1;
+    const int last_row = row_count_ - 1;
+    const int start = job_.scores.mask.row_stride == 0 && job_.scores.mask.head_stride == 0
+                          ? last_row
+                          : first_row;
+    constexpr int kAtOnce = 8;  // loads that wait together
+    for (int key = begin + lane() * 16; key < end; key += 32 * 16) {
+      // From the last row up, so that each position is met, and the first perhaps twice.
+      for (int row = last_row - thread() / 32 * rows_apart; row + rows_apart > start;
+           row -= kAtOnce * kWarps * rows_apart) {
+        uint4 packs[kAtOnce];
+        OPYARD_UNROLL
+        for (int i = 0; i < kAtOnce; ++i) {
+          const Place& place = places()[common::larger(row - i * kWarps * rows_apart, start)];
+          packs[i] = *reinterpret_cast<const uint4*>(mask + place.mask + key);
+        }
+        OPYARD_UNROLL
+        for (const uint4& pack : packs) visit(key & -kTileKeys, pack);
       }
     }
+  }
+
+  // Each turn has its own place in shared memory, so one barrier is enough.
+  __device__ __forceinline__ int largest_in_block(int turn, int found) const {
     int* of_warps = reinterpret_cast<int*>(shared_ + kEndsAt) + ptrdiff_t{turn} * kWarps;
     found = __reduce_max_sync(kWholeWarp, found);
     if (lane() == 0) of_warps[thread() / 32] = found;
     __syncthreads();
     OPYARD_UNROLL
     for (int warp = 0; warp < kWarps; ++warp) found = common::larger(found, of_warps[warp]);
-    return common::smaller(found, end);
+    return found;
   }
 
   __device__ __forceinline__ void fetch_queries() const {
@@ -340,9 +394,7 @@ class Block {
       for (int start = 0; start < kOwnKeys; start += kLanes) {
         const auto pack = load_up_to(row + start, count - start);
         if constexpr (std::is_same_v<Element, Truth>) {
-          constexpr uint32_t kAllTrue = 0x0101'0101U;
-          const auto words = common::same_bits<uint4>(pack);
-          if ((words.x & words.y & words.z & words.w & kAllTrue) == kAllTrue) continue;
+          if (is_all_true(common::same_bits<uint4>(pack))) continue;
         }
         OPYARD_UNROLL
         for (int i = 0; i < kLanes; ++i) {
@@ -515,11 +567,10 @@ struct JoinParts {
 };
 
 bool can_trim(const Scores& scores) {
-  constexpr int64_t kMostKeys = 1 << 24U;  // a block counts its packs in an int
   const Heads& mask = scores.mask;
   return mask.array.data != nullptr && mask.array.dtype == DType::Bool && is_aligned(mask.array) &&
          (mask.item_stride | mask.head_stride | mask.row_stride | scores.keys) % 16 == 0 &&
-         scores.keys > 2 * int64_t{kTileKeys} && scores.keys <= kMostKeys;
+         scores.keys > 2 * int64_t{kTileKeys};
 }
 
 template <class T, int kWidth>
@@ -528,8 +579,7 @@ void launch_tiles(const Queue& queue, const Arguments& arguments) {
   constexpr int kFreelyGranted = 48 << 10U;
   const Layout& layout = arguments.layout;
   cudaLaunchConfig_t config{};
-  config.gridDim = dim3(
-      static_cast<unsigned>(arguments.job.scores.matrices() * layout.parts * layout.row_blocks));
+  config.gridDim = dim3(static_cast<unsigned>(layout.slabs * layout.row_blocks));
   config.blockDim = dim3(kThreads);
   config.dynamicSmemBytes = kSharedBytes;
   config.stream = queue.stream();

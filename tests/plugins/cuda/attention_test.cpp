@@ -132,6 +132,24 @@ TEST_F(CudaAttention, KeysPastAllThatAMaskShowsAreNotRead) {
   }
 }
 
+TEST_F(CudaAttention, OneHiddenKeyIsFoundAmongThoseThatAreShown) {
+  Attention job = operands(DType::Float16, {1, 3, 50, 8}, 1, 320);
+  for (const int64_t key : {0, 63, 64, 319}) {
+    set(job.value, {0, 0}, 0);
+    set(job.value, {0, 0, key}, 1);  // all that a row's result can come from
+    job.scale = 1e-6;
+    job.mask = aten("ones", Ints{50, 320}, DType::Bool);
+    set(*job.mask, {41, key}, 0);
+    expect_right(job);
+  }
+}
+
+// These keys and values are more than the L2 cache is trusted with at once.
+TEST_F(CudaAttention, HeadsAreWorkedOnInGroups) {
+  if (build != Build::Real) GTEST_SKIP() << "it would take the interpreter minutes";
+  expect_right(operands(DType::Float16, {1, 3, 130, 64}, 3, 30'000));
+}
+
 TEST_F(CudaAttention, KeepsItsGradient) {
   load("cpu_fallback = 'allow'");  // for the softmax's backward
   const Attention job = operands(DType::Float32, {1, 2, 3, 8}, 2, 5);
