@@ -105,6 +105,7 @@ CASES: dict[str, tuple[Callable[[], Case], torch.dtype]] = {
     "bert-32x512-float32": (lambda: bert(32, 512), torch.float32),
     "resnet50-1": (lambda: resnet50(1), torch.bfloat16),
     "resnet50-64": (lambda: resnet50(64), torch.bfloat16),
+    "resnet50-64-float16": (lambda: resnet50(64), torch.float16),
     "resnet50-64-float32": (lambda: resnet50(64), torch.float32),
     "decode-1x2048": (lambda: decoding(1, 2048), torch.bfloat16),
     "decode-16x1024": (lambda: decoding(16, 1024), torch.bfloat16),

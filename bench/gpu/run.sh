@@ -37,8 +37,8 @@ while [[ $# -gt 0 ]]; do
 done
 
 checks=(doctor tests conform programs shared-programs memcheck racecheck)
-models=(bert-1x128 bert-32x512 bert-32x512-float32 resnet50-1 resnet50-64 resnet50-64-float32
-  decode-1x2048 decode-16x1024 prefill-8192)
+models=(bert-1x128 bert-32x512 bert-32x512-float32 resnet50-1 resnet50-64 resnet50-64-float16
+  resnet50-64-float32 decode-1x2048 decode-16x1024 prefill-8192)
 if ! printf '%s\n' "${checks[@]}" "${models[@]}" | grep -E -- "$only" >/dev/null 2>&1; then
   echo "--only '$only' matches none of: ${checks[*]} ${models[*]}" >&2
   exit 2
@@ -92,7 +92,7 @@ check_on_gpu() {
   fi
 }
 
-# The cuBLAS that PyTorch brought comes first, so that both sides are timed on the same.
+# The cuBLAS and cuDNN that PyTorch brought come first, so that both sides are timed on the same.
 libraries=$bundle/libraries:$build/lib:$build/tests/cuda
 if $on_gpu; then
   libraries+=$("$python" -c 'import glob, nvidia
@@ -133,7 +133,7 @@ fi
 
 suites='Cuda*:-CudaStandIn*:CudaWithoutGpu*'
 check tests 240 "$gtest" "$build/tests/cuda_test" --gtest_filter="$suites:*Conform*"
-check conform 180 '[0-9]+ passed, [0-9]+ failed[^.]*' "${opyard[@]}" conform cuda
+check conform 300 '[0-9]+ passed, [0-9]+ failed[^.]*' "${opyard[@]}" conform cuda
 check programs 120 "$gtest" "$build/tests/run_test" \
   --gtest_filter='*/cuda:*.OnCuda*:*.ComparesEachNodeWithTheCpu:-*SharedPrograms*'
 shared=("$build/tests/run_test" --gtest_filter='*SharedPrograms*/cuda')

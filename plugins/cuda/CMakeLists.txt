@@ -67,6 +67,18 @@ set(CMAKE_CUDA_FLAGS_SANITIZE ${CMAKE_CUDA_FLAGS_RELEASE})
 add_library(opyard_cuda_headers INTERFACE)
 target_include_directories(opyard_cuda_headers SYSTEM INTERFACE ${CUDAToolkit_INCLUDE_DIRS})
 
+find_path(OPYARD_CUDNN_INCLUDE_DIR cudnn_graph.h HINTS ${CUDAToolkit_INCLUDE_DIRS})
+if(OPYARD_CUDNN_INCLUDE_DIR)
+  target_include_directories(opyard_cuda_headers SYSTEM INTERFACE ${OPYARD_CUDNN_INCLUDE_DIR})
+  list(APPEND sources nn/dnn.cpp)
+  # Never built here. It only tells clang-tidy how the other file would be.
+  add_library(opyard_cuda_without_cudnn OBJECT EXCLUDE_FROM_ALL nn/dnn_absent.cpp)
+  target_link_libraries(opyard_cuda_without_cudnn PRIVATE opyard_cuda_headers opyard_plugin_common)
+else()
+  message(STATUS "The cuda plugin will do without cuDNN: no headers of cuDNN 9 were found")
+  list(APPEND sources nn/dnn_absent.cpp)
+endif()
+
 # The tests link these objects once more, to a stand-in for NVIDIA's libraries. They replace the one
 # file that opens those by name.
 add_library(opyard_cuda_objects OBJECT ${sources})
@@ -90,6 +102,8 @@ endif()
 # Every start copies the plugin to private memory, with or without a GPU, so it had better be small.
 target_compile_options(opyard_cuda_objects PRIVATE
   $<$<COMPILE_LANGUAGE:CUDA>:-Xfatbin=-compress-all>)
+# A fused multiply-add can leave a filter's weight tiny where cpu's is 0, and inf * 0 is NaN.
+set_source_files_properties(kernels/images.cu PROPERTIES COMPILE_OPTIONS -fmad=false)
 if(OPYARD_WERROR)
   target_compile_options(opyard_cuda_objects PRIVATE
     $<$<COMPILE_LANGUAGE:CUDA>:--Werror=all-warnings>)

@@ -8,15 +8,17 @@
 #include "common/registrar.hpp"
 #include "cuda/kernels/kernels.hpp"
 #include "cuda/linalg/blas.hpp"
+#include "cuda/nn/dnn.hpp"
 #include "cuda/waiting.hpp"
 
 namespace opyard::cuda {
 
 // One for each runtime.
 struct Context {
-  explicit Context(bool allow_tf32) : blas(allow_tf32) {}
+  Context(bool allow_tf32, bool uses_cudnn) : blas(allow_tf32), dnn(uses_cudnn, allow_tf32) {}
 
   Blas blas;
+  Dnn dnn;
   std::shared_ptr<Waiter> waiter = std::make_shared<Waiter>();  // the driver has it too
 };
 

@@ -4,10 +4,10 @@
 #include "cuda/driver.hpp"
 
 // NOLINTNEXTLINE(misc-use-anonymous-namespace)
-OPYARD_PLUGIN(root, "cuda", OPYARD_VERSION, "allow_tf32", "graphs") {
+OPYARD_PLUGIN(root, "cuda", OPYARD_VERSION, "allow_tf32", "cudnn", "graphs") {
   using namespace opyard;
-  const auto context =
-      std::make_shared<const cuda::Context>(root.option<bool>("allow_tf32").value_or(false));
+  const auto context = std::make_shared<const cuda::Context>(
+      root.option<bool>("allow_tf32").value_or(false), root.option<bool>("cudnn").value_or(true));
   const bool has_graphs = root.option<bool>("graphs").value_or(false);
   root.add_device_type("cuda", cuda::make_driver(root.host(), context->waiter, has_graphs));
   root.cpu_fallback(key::CUDA);

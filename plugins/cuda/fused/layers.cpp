@@ -62,43 +62,44 @@ OrDecline<Tensor> linear(const Context& context, const Call& call, const Tensor&
   return out;
 }
 
-// The terms for each of the weight's filters. They have no rows if there is neither a bias nor a
-// norm. The norm is not folded into the weight, which would round that a second time.
-OrDecline<Tensor> channel_terms(const Context& /*context*/, const Call& call, const Tensor& weight,
-                                const OptionalTensor& bias, const OptionalTensor& norm_weight,
-                                const OptionalTensor& norm_bias, const OptionalTensor& mean,
-                                const OptionalTensor& variance, double eps) {
-  if (weight.dim() != 4 || !has_dtype(bias, weight.dtype())) return decline;
+// The weight as the convolution wants it laid out, and the terms for each channel. Those have no
+// rows if there is neither a bias nor a norm. The norm is not folded into the weight, which would
+// round that a second time.
+OrDecline<std::tuple<Tensor, Tensor>> pack_convolution(
+    const Context& context, const Call& call, const Tensor& weight, const OptionalTensor& bias,
+    const OptionalTensor& norm_weight, const OptionalTensor& norm_bias, const OptionalTensor& mean,
+    const OptionalTensor& variance, double eps) {
+  if (weight.dim() != 4 || weight.sym_numel() == 0 || !has_dtype(bias, weight.dtype()))
+    return decline;
   const SymInt channels = weight.sym_size(0);
   bool has_terms = false;
   for (const OptionalTensor& list : {bias, norm_weight, norm_bias, mean, variance}) {
     if (!is_list_of(list, channels)) return decline;
     has_terms |= list.has_value();
   }
-  Tensor terms = weight.new_empty({SymInt(has_terms ? int64_t{kernels::kTerms} : 0), channels},
-                                  DType::Float32);
-  if (!has_data(terms)) return terms;
+  const Tensor terms = weight.new_empty(
+      {SymInt(has_terms ? int64_t{kernels::kTerms} : 0), channels}, DType::Float32);
+  const SymIntList sizes = weight.sym_sizes();
+  const bool moves = context.dnn.prefers_channels_last(weight.dtype()) &&
+                     !common::has_format<common::SymTensor>(weight, MemoryFormat::ChannelsLast);
+  const Tensor packed =
+      moves ? weight.new_empty(sizes, weight.dtype(),
+                               common::format_strides(sizes, MemoryFormat::ChannelsLast).span())
+            : weight.as_strided(sizes, weight.sym_strides(), weight.sym_storage_offset());
+  if (!has_data(weight)) return std::tuple{packed, terms};
 
   const Queue queue(call, weight.device().index);
-  const auto list = [&](const OptionalTensor& given) {
-    return Parameter(queue, pointer_to(given));
-  };
-  kernels::prepare_terms(queue,
-                         {static_cast<float*>(terms.data()), weight.size(0), list(bias).array(),
-                          list(norm_weight).array(), list(norm_bias).array(), list(mean).array(),
-                          list(variance).array(), eps});
-  return terms;
-}
-
-// A copy that is contiguous or has its channels last, or `images` itself if it is laid out so.
-Tensor densely(const Queue& queue, const Tensor& images, bool channels_last) {
-  const common::Order order = channels_last ? common::channels_last_order(images.dim())
-                                            : common::row_major_order(images.dim());
-  if (common::is_dense_in_order(images, order)) return images;
-  Tensor copy = images.new_empty(images.sizes(), images.dtype(),
-                                 common::dense_strides(images.sizes(), order).span());
-  copy_elements(queue, copy, images);
-  return copy;
+  if (moves) copy_elements(queue, packed, weight);
+  if (has_terms) {
+    const auto list = [&](const OptionalTensor& given) {
+      return Parameter(queue, pointer_to(given));
+    };
+    kernels::prepare_terms(queue,
+                           {static_cast<float*>(terms.data()), weight.size(0), list(bias).array(),
+                            list(norm_weight).array(), list(norm_bias).array(), list(mean).array(),
+                            list(variance).array(), eps});
+  }
+  return std::tuple{packed, terms};
 }
 
 void check_terms(const Tensor& terms, const Tensor& weight) {
@@ -109,7 +110,7 @@ void check_terms(const Tensor& terms, const Tensor& weight) {
   }
   common::fail(
       OY_INVALID_ARGUMENT,
-      "'terms' is {} of shape {}, but must be what cuda::conv2d_terms gives for this weight",
+      "'terms' is {} of shape {}, but must be what cuda::pack_conv2d gives for this weight",
       terms.dtype(), terms.sym_sizes());
 }
 
@@ -126,8 +127,10 @@ OrDecline<Tensor> convolution(const Context& context, const Call& call, const Te
                          std::array{int64_t{0}}, groups);
   const SymIntList sizes = plan.result.sizes.span();
   if (residual && !common::known_same(residual->sym_sizes(), sizes)) return decline;
-  const bool channels_last = !plan.result.strides.empty();
-  Tensor out = input.new_empty(sizes, dtype, plan.result.strides.span());
+  const bool channels_last =
+      !plan.result.strides.empty() || context.dnn.prefers_channels_last(dtype);
+  const auto layout = rules::image_output(dtype, sizes.first(2), sizes.last(2), channels_last);
+  Tensor out = input.new_empty(sizes, dtype, layout.strides.span());
   if (!has_data(out)) return out;
 
   const Queue queue(call, out.device().index);
@@ -168,18 +171,18 @@ void register_layer_fusions(const Library& library, const std::shared_ptr<const 
     return patterns::Replacement{"", "cuda::fused_linear(x, " + weight + ", " + bias + ", "};
   });
 
-  define("cuda::conv2d_terms",
-         "(Tensor weight, Tensor? bias, Tensor? norm_weight=None, Tensor? norm_bias=None, "
-         "Tensor? mean=None, Tensor? variance=None, float eps=0.) -> Tensor",
-         channel_terms);
-  define("cuda::fused_conv2d",
+  define("cuda::pack_conv2d",
+         "(Tensor(a) weight, Tensor? bias, Tensor? norm_weight=None, Tensor? norm_bias=None, "
+         "Tensor? mean=None, Tensor? variance=None, float eps=0.) -> (Tensor(a), Tensor)",
+         pack_convolution);
+  define("cuda::packed_conv2d",
          "(Tensor input, Tensor weight, Tensor terms, int[2] stride, int[2] padding, "
          "int[2] dilation, int groups, Tensor? residual=None, str activation=\"none\") -> Tensor",
          convolution);
   patterns::bind_convolution(library, "cuda", [](const Text& norm) {
     return patterns::Replacement{
-        "terms = cuda::conv2d_terms(w, b" + norm + ")\n",
-        "cuda::fused_conv2d(x, w, terms, stride, padding, dilation, groups, "};
+        "weight, terms = cuda::pack_conv2d(w, b" + norm + ")\n",
+        "cuda::packed_conv2d(x, weight, terms, stride, padding, dilation, groups, "};
   });
 
   patterns::define_bmm_attention(library, "cuda", key::CUDA, {.dtypes = dtypes});

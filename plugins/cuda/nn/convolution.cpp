@@ -1,8 +1,11 @@
-// Convolutions as cuBLAS's products between the weights and an image's windows, laid out as
-// columns.
+// Convolutions by cuDNN, or else as cuBLAS's products between the weights and an image's windows,
+// laid out as columns.
 #include "cuda/nn/convolution.hpp"
 
+#include <cmath>
+
 #include "common/dtypes.hpp"
+#include "common/strides.hpp"
 #include "cuda/linalg/matrix.hpp"
 #include "cuda/nn/images.hpp"
 
@@ -121,10 +124,67 @@ class Convolver {
   int64_t windows_;
 };
 
+// Some float16 engines of cuDNN 9.19 give 0 where a sum is -inf, as after an overflow. Nothing that
+// they say of themselves shows it, so each is tried. It overwrites the job's result.
+bool keeps_minus_infinity(const Queue& queue, const DenseConvolution& job,
+                          const Dnn::Engine& engine) {
+  const auto filled_like = [&](const Tensor& tensor, double value) {
+    Tensor filled = tensor.new_empty(tensor.sizes(), tensor.dtype(), tensor.strides());
+    fill_elements(queue, filled, value);
+    return filled;
+  };
+  const Tensor& out = job.out;
+  engine({out, filled_like(job.input, -HUGE_VAL), filled_like(job.weight, 1), job.axes,
+          job.channels_last});
+  int64_t middle = 0;  // a window at the edge may hold nothing but padding
+  for (int64_t dim = 2; dim < out.dim(); ++dim) middle += out.size(dim) / 2 * out.stride(dim);
+  const size_t bytes = element_size(out.dtype());
+  alignas(double) std::byte sum[sizeof(double)];
+  queue.copy(sum, static_cast<const std::byte*>(out.data()) + middle * bytes, bytes,
+             cudaMemcpyDeviceToHost);
+  check(cudaStreamSynchronize(queue.stream()), "try an engine of cuDNN");
+  return number_at(sum, out.dtype()).to<double>() == -HUGE_VAL;
+}
+
+bool convolve_by_cudnn(const Context& context, const Queue& queue, const rules::Convolution& plan,
+                       const Tensor& out) {
+  const bool channels_last = !out.is_contiguous();
+  const bool is_depthwise = plan.groups > 1 && plan.groups == plan.input->size(1);
+  // cuDNN's depthwise kernels are for channels that lie together.
+  if (plan.transposed || (is_depthwise && !channels_last) || !context.dnn.is_available()) {
+    return false;
+  }
+  const DenseConvolution job{out, densely(queue, *plan.input, channels_last),
+                             densely(queue, *plan.weight, channels_last),
+                             rules::plain_axes(plan.axes), channels_last};
+  const auto trial = [&](const Dnn::Engine& engine) {
+    return keeps_minus_infinity(queue, job, engine);
+  };
+  if (!context.dnn.convolve(queue, job, trial)) return false;
+  if (plan.bias != nullptr) {
+    common::Dims<int64_t> sizes(out.dim() - 1, 1);
+    sizes[0] = out.size(1);
+    const common::Dims<int64_t> strides(sizes.size(), plan.bias->stride(0));
+    add_to_elements(context, queue, out, view_of(*plan.bias, sizes.span(), strides.span()));
+  }
+  return true;
+}
+
 }  // namespace
+
+Tensor densely(const Queue& queue, const Tensor& images, bool channels_last) {
+  const common::Order order = channels_last ? common::channels_last_order(images.dim())
+                                            : common::row_major_order(images.dim());
+  if (common::is_dense_in_order(images, order)) return images;
+  Tensor copy = images.new_empty(images.sizes(), images.dtype(),
+                                 common::dense_strides(images.sizes(), order).span());
+  copy_elements(queue, copy, images);
+  return copy;
+}
 
 void compute(const Context& context, const Queue& queue, const rules::Convolution& plan,
              const Tensor& out) {
+  if (convolve_by_cudnn(context, queue, plan, out)) return;
   const Convolver convolver(context, queue, plan);
   plan.transposed ? convolver.transposed(out) : convolver.forward(out);
 }

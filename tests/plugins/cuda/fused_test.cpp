@@ -32,8 +32,11 @@ TEST_F(Cuda, FusedActivationsMatchTheirPatterns) {
     for (const Tensor& positive : layouts_of({3, 701}, dtype)) {
       const Tensor x = aten("sub_.Scalar", positive, 4);
       compare("cuda::gated_silu", x, sample({3, 701}, dtype, 2));
-      compare("cuda::widened_gated_silu", x, sample({701}, dtype, 2), dtype);
       compare("cuda::gelu_tanh", x);
+      // This pattern computes in float32, whatever it is given.
+      if (dtype == DType::Float64) ulps *= epsilon(DType::Float32) / epsilon(dtype);
+      compare("cuda::widened_gated_silu", x, sample({701}, dtype, 2), dtype);
+      ulps = 16;
     }
     for (const int64_t width : {6, 32}) {
       const Tensor heads = aten("transpose.int", sample({2, 25, 3, width}, dtype), 1, 2);

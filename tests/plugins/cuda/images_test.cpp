@@ -43,13 +43,30 @@ TEST_F(Cuda, ConvolutionsMatchInEachRankAndLayout) {
   EXPECT_EQ(errors, 0);
 }
 
-TEST_F(Cuda, ConvolutionsRoundOnceInEachDtype) {
+TEST_F(Cuda, WithoutCudnnConvolutionsRoundOnceInEachDtype) {
+  runtime = Runtime::from_text(cuda_manifest(build, "options = { cudnn = false }"));
   for (const DType dtype : kFloatDTypes) {
     const Tensor x = sample({1, 4, 5, 7}, dtype);
     for (const int64_t groups : {1, 4}) {
       for (const bool transposed : {false, true}) {
         compare("convolution", x, sample({4, 4 / groups, 3, 2}, dtype, 2), sample({4}, dtype, 3),
                 Ints{1, 3}, Ints{2, 0}, Ints{1, 2}, transposed, Ints{0}, groups);
+      }
+    }
+  }
+  EXPECT_EQ(errors, 0);
+}
+
+// Some of cuDNN's engines give 0 for it.
+TEST_F(Cuda, AConvolutionKeepsMinusInfinity) {
+  for (const DType dtype : kFloatDTypes) {
+    for (const int64_t kernel : {1, 3}) {
+      const Tensor x = aten("contiguous", sample({2, 16, 9, 8}, dtype), MemoryFormat::ChannelsLast);
+      const Tensor weight = aten("fill_.Scalar", sample({24, 16, kernel, kernel}, dtype), 1);
+      const double low = dtype == DType::Float16 ? -30'000 : -1;
+      for (const double value : {-kInf, kNan, low}) {
+        aten("fill_.Scalar", x, value);
+        compare("conv2d", x, weight, None, Ints{1, 1}, Ints{1, 1}, Ints{1, 1}, 1);
       }
     }
   }
@@ -160,6 +177,10 @@ TEST_F(Cuda, EdgePaddingMatches) {
     }
   }
   compare("replication_pad1d", sample({2, 3}), Ints{7, -1});
+  // To three-dimensional padding, each of these is one volume without a batch.
+  for (const Tensor& volume : images_of(2, DType::Float32)) {
+    if (volume.numel() != 0) compare("reflection_pad3d", volume, amounts);
+  }
   EXPECT_EQ(errors, 0);
 }
 

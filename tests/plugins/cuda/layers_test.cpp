@@ -54,13 +54,27 @@ class CudaLayers : public Cuda {
                0.1, 0.01, false);
     }
     const MaybeTensor residual = has_residual ? noise_of(sizes_of(y), dtype, 7) : MaybeTensor();
-    const Tensor terms =
-        runtime.op("cuda::conv2d_terms")(to_gpu(weight), placed(bias), placed(norm[0]),
-                                         placed(norm[1]), placed(norm[2]), placed(norm[3]), 0.01);
-    const Tensor result =
-        runtime.op("cuda::fused_conv2d")(to_gpu(x), to_gpu(weight), terms, Ints{2, 1}, ones, ones,
-                                         groups, placed(residual), activation);
+    const auto [packed, terms] =
+        runtime.op("cuda::pack_conv2d")
+            .call<Packed>(to_gpu(weight), placed(bias), placed(norm[0]), placed(norm[1]),
+                          placed(norm[2]), placed(norm[3]), 0.01);
+    const Tensor result = runtime.op("cuda::packed_conv2d")(
+        to_gpu(x), packed, terms, Ints{2, 1}, ones, ones, groups, placed(residual), activation);
     EXPECT_TRUE(ends_so(result, y, residual, activation));
+  }
+
+  void expect_convolutions() const {
+    size_t i = 0;
+    for (const DType dtype : kFusedDTypes) {
+      for (const auto& [channels, groups] : {std::pair(16, 1), {5, 1}, {8, 8}, {8, 2}}) {
+        const Tensor x = noise_of({2, 8, 7, channels == 5 ? 5 : 8}, dtype);
+        for (const Tensor& laid_out : {x, aten("contiguous", x, MemoryFormat::ChannelsLast)}) {
+          expect_convolution(laid_out, noise_of({channels, 8 / groups, 3, 3}, dtype, 2), groups,
+                             i % 5 < 3, i % 7 < 4, kActivations[i % kActivations.size()]);
+          ++i;
+        }
+      }
+    }
   }
 };
 
@@ -85,18 +99,21 @@ TEST_F(CudaLayers, LinearLayersMatch) {
   }
 }
 
-TEST_F(CudaLayers, ConvolutionsMatch) {
-  size_t i = 0;
-  for (const DType dtype : kFusedDTypes) {
-    for (const auto& [channels, groups] : {std::pair(16, 1), {5, 1}, {8, 8}, {8, 2}}) {
-      const Tensor x = noise_of({2, 8, 7, channels == 5 ? 5 : 8}, dtype);
-      for (const Tensor& laid_out : {x, aten("contiguous", x, MemoryFormat::ChannelsLast)}) {
-        expect_convolution(laid_out, noise_of({channels, 8 / groups, 3, 3}, dtype, 2), groups,
-                           i % 5 < 3, i % 7 < 4, kActivations[i % kActivations.size()]);
-        ++i;
-      }
-    }
+TEST_F(CudaLayers, ConvolutionsMatch) { expect_convolutions(); }
+
+TEST_F(CudaLayers, ConvolutionsMatchWithoutCudnn) {
+  load("options = { cudnn = false }");
+  expect_convolutions();
+}
+
+TEST_F(CudaLayers, WithCudnnNoColumnsAreMade) {
+  const Tensor x =
+      aten("contiguous", noise_of({2, 64, 48, 48}, DType::BFloat16), MemoryFormat::ChannelsLast);
+  aten("conv2d", to_gpu(x), to_gpu(noise_of({8, 64, 3, 3}, DType::BFloat16)));
+  if (read_file("/proc/self/maps").find("libcudnn") == std::string::npos) {
+    GTEST_SKIP() << "cuDNN is absent";
   }
+  EXPECT_LT(gpu().memory_stats().peak_used_bytes, 7 * x.numel() * element_size(x.dtype()));
 }
 
 TEST_F(CudaLayers, AVeryLargeBatchIsMultipliedInParts) {
@@ -133,9 +150,9 @@ TEST_F(CudaLayers, WhatDoesNotFitIsDeclinedOrRefused) {
   EXPECT_THAT(with_broadcast_residual, Fails(OY_NOT_IMPLEMENTED, "cuda::fused_linear"));
   const auto with_other_terms = [&] {
     const Ints ones = {1, 1};
-    runtime.op("cuda::fused_conv2d")(x, x, weight, ones, ones, ones, 1);
+    runtime.op("cuda::packed_conv2d")(x, x, weight, ones, ones, ones, 1);
   };
-  EXPECT_THAT(with_other_terms, Fails(OY_INVALID_ARGUMENT, "cuda::conv2d_terms"));
+  EXPECT_THAT(with_other_terms, Fails(OY_INVALID_ARGUMENT, "cuda::pack_conv2d"));
 }
 
 }  // namespace

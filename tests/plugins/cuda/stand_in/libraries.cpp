@@ -1,4 +1,4 @@
-// Takes the place of plugins/cuda/libraries.cpp.
+// Takes the place of plugins/cuda/libraries.cpp. The stand-in has cuBLAS, and no cuDNN.
 #include "cuda/libraries.hpp"
 
 namespace opyard::cuda {
