@@ -1,6 +1,7 @@
 #include "cli/conform/compare.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <cstring>
 
 #include "cli/conform/fault.hpp"
@@ -18,6 +19,17 @@ using core::kHost;
 bool have_same_bytes(const Tensor& a, const Tensor& b) {
   return a.is_contiguous() && b.is_contiguous() &&
          std::memcmp(a.data(), b.data(), a.numel() * element_size(a.dtype())) == 0;
+}
+
+// A pattern that overflows float16 on its way gives NaN, where a fused kernel has the right number.
+void mend_overflows(const Tensor& wanted, const Tensor& actual, const Tensor& in_float32) {
+  if (!in_float32.defined() || in_float32.numel() != wanted.numel()) return;
+  const std::span<double> values = wanted.mutable_values<double>();
+  const std::span<const double> ours = actual.values<double>();
+  const std::span<const double> wide = in_float32.values<double>();
+  for (size_t i = 0; i < values.size(); ++i) {
+    if (std::isnan(values[i]) && !std::isnan(ours[i])) values[i] = wide[i];
+  }
 }
 
 // Those of a `SymInt` or a `SymInt[]`.
@@ -182,6 +194,10 @@ void Comparison::compare_elements(const std::string& name, const Tensor& actual,
   theirs = widened(bundled_, theirs);
   Tolerance tolerance = tolerance_for(theirs, wanted.dtype(), accuracy_, sensitivity_ != nullptr);
   std::optional<WrongElements> wrong = find_wrong_elements(ours, theirs, tolerance);
+  if (wrong && sensitivity_ != nullptr && accuracy_.step_dtype == DType::Float16 && floating) {
+    mend_overflows(theirs, ours, sensitivity_->in_float32(name));
+    wrong = find_wrong_elements(ours, theirs, tolerance);
+  }
   if (wrong && sensitivity_ != nullptr && tolerance.input_error > 0) {
     const std::span<const double> sensitivities = sensitivity_->of(name, tolerance.input_error);
     if (std::ssize(sensitivities) == ours.numel()) tolerance.sensitivities = sensitivities;

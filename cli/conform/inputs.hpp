@@ -22,7 +22,6 @@ struct Accuracy {
   bool rounds_steps = false;          // to the dtype of its result
   bool adds_late = false;             // an addend may meet a product that is already rounded
   bool has_open_ties = false;         // among equal elements, any index is right
-  bool may_overflow = false;          // on the reference's way, so that its NaNs mean nothing
   DType step_dtype = DType::Float64;  // the narrowest that the reference may round to
   std::optional<double> relative;
   std::optional<double> absolute;

@@ -28,8 +28,7 @@ std::optional<WrongElements> wrong_among(const Tensor& actual, const Tensor& wan
 bool Tolerance::allows(double actual, double wanted, size_t element) const {
   const double distance = std::fabs(actual - wanted);
   if (distance < HUGE_VAL && distance <= absolute + (relative * std::fabs(wanted))) return true;
-  if (actual == wanted || (std::isnan(wanted) && (std::isnan(actual) || has_open_nans)))
-    return true;
+  if (actual == wanted || (std::isnan(actual) && std::isnan(wanted))) return true;
   if (std::isinf(actual)) actual = std::copysign(overflow, actual);
   if (std::isinf(wanted)) wanted = std::copysign(overflow, wanted);
   if (!std::isfinite(actual) || !std::isfinite(wanted)) return false;

@@ -16,9 +16,8 @@ struct Tolerance {
   double overflow = std::numeric_limits<double>::infinity();
   std::span<const double> sensitivities{};  // one for each element, or none
   double input_error = 0;                   // by which those are multiplied
-  bool has_open_nans = false;               // anything is right where a NaN is wanted
 
-  // Otherwise a NaN agrees only with its like.
+  // A NaN agrees only with its like.
   bool allows(double actual, double wanted, size_t element = 0) const;
 };
 

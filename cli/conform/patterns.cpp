@@ -1,7 +1,6 @@
 #include "cli/conform/patterns.hpp"
 
 #include <algorithm>
-#include <cmath>
 
 #include "cli/conform/tolerance.hpp"
 #include "core/call/evaluate_pattern.hpp"
@@ -36,19 +35,6 @@ bool is_cast(const core::graph::Node& call) {
   return call.op == "aten::_to_copy" || call.op.starts_with("aten::to.");
 }
 
-bool has_finite_floats(const Inputs& inputs, const RuntimeRef& bundled) {
-  bool is_finite = true;
-  for (const core::Value& argument : inputs.arguments) {
-    core::for_each_tensor(argument.get(), [&](oy_tensor* tensor) {
-      if (!is_floating(from_c(tensor->dtype))) return;
-      const Tensor wide = widened(bundled, Tensor::share(tensor));
-      is_finite &= std::ranges::all_of(wide.values<double>(),
-                                       [](double value) { return std::isfinite(value); });
-    });
-  }
-  return is_finite;
-}
-
 }  // namespace
 
 const Kernel* first_pattern(const core::OperatorEntry& op) {
@@ -58,8 +44,7 @@ const Kernel* first_pattern(const core::OperatorEntry& op) {
   return found != op.kernels.end() ? *found : nullptr;
 }
 
-void allow_for_steps(Accuracy& accuracy, const Kernel& pattern, const Inputs& inputs,
-                     const RuntimeRef& bundled) {
+void allow_for_steps(Accuracy& accuracy, const Kernel& pattern, const Inputs& inputs) {
   const auto& calls = pattern.pattern->equivalent.graph.body.nodes;
   accuracy.calls = calls.size();
   if (accuracy.calls == 1) return;
@@ -71,11 +56,6 @@ void allow_for_steps(Accuracy& accuracy, const Kernel& pattern, const Inputs& in
     core::for_each_tensor(
         value, [&](const oy_tensor* tensor) { step = narrower(step, from_c(tensor->dtype)); });
   }
-  constexpr double kLargestFloat16 = 65'504;
-  const double largest_sum =
-      accuracy.magnitude * accuracy.magnitude * static_cast<double>(accuracy.longest_dimension);
-  accuracy.may_overflow =
-      step == DType::Float16 && largest_sum > kLargestFloat16 && has_finite_floats(inputs, bundled);
 }
 
 bool prepare_pattern(const core::Runtime& runtime, Subject& subject) {

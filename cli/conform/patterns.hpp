@@ -10,8 +10,7 @@ namespace opyard::cli::conform {
 const core::Kernel* first_pattern(const core::OperatorEntry& op);
 
 // For a reference that is this pattern, each of whose calls rounds its result.
-void allow_for_steps(Accuracy& accuracy, const core::Kernel& pattern, const Inputs& inputs,
-                     const RuntimeRef& bundled);
+void allow_for_steps(Accuracy& accuracy, const core::Kernel& pattern, const Inputs& inputs);
 
 // For a subject whose kernel is a pattern. A replacement is held against its pattern, and a further
 // pattern against the first. Gives false if the operator's other rows cover it.

@@ -61,6 +61,20 @@ std::span<const double> Sensitivity::of(const std::string& output, double input_
   return (*by_output_)[output];
 }
 
+Tensor Sensitivity::in_float32(const std::string& output) const {
+  Inputs changed;
+  for (const core::Value& argument : inputs_.arguments) {
+    changed.arguments.push_back(core::map_tensors(argument.get(), [&](oy_tensor* original) {
+      Tensor tensor = Tensor::share(original);
+      if (tensor.dtype() == DType::Float16) {
+        tensor = bundled_.op("aten::to.dtype")(tensor, DType::Float32);
+      }
+      return tensor.release();
+    }));
+  }
+  return outputs_for(changed)[output];
+}
+
 Sensitivity::Outputs Sensitivity::outputs_for(const Inputs& inputs) const {
   StagedCall call(reference_, inputs);
   call.run();

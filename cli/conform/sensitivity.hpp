@@ -22,6 +22,10 @@ class Sensitivity {
   // the inputs, where that change is about `input_error`. Empty if that is not known.
   std::span<const double> of(const std::string& output, double input_error);
 
+  // That output from widened(), if the call is made in float32 in the place of float16. Undefined
+  // if the reference refuses that.
+  Tensor in_float32(const std::string& output) const;
+
  private:
   using Outputs = std::map<std::string, Tensor>;
 

@@ -71,7 +71,6 @@ Tolerance tolerance_for(const Tensor& wanted, DType dtype, const Accuracy& accur
   tolerance.absolute *= scale_of(wanted, accuracy, knows_sensitivity);
   // Where the two cancel, the product was as large as the addend.
   if (accuracy.adds_late) tolerance.absolute += precision.rounding * accuracy.magnitude;
-  tolerance.has_open_nans = accuracy.may_overflow;
   tolerance.absolute =
       accuracy.absolute.value_or(std::max(tolerance.absolute, precision.underflow));
   tolerance.relative = accuracy.relative.value_or(tolerance.relative);

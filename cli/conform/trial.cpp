@@ -181,7 +181,7 @@ class Trial {
   Accuracy accuracy_for_reference() const {
     Accuracy accuracy = inputs_.accuracy;
     if (reference_ == nullptr) return accuracy;
-    if (is_pattern_) allow_for_steps(accuracy, *reference_->target().kernel, inputs_, bundled_);
+    if (is_pattern_) allow_for_steps(accuracy, *reference_->target().kernel, inputs_);
     // Such a reference rounds the result of each operator that it calls.
     accuracy.rounds_steps |= is_pattern_ || !has_cpu_kernel(*reference_->target().op);
     accuracy.uninitialised |= check_if_random(tested_, *reference_, inputs_, bundled_);
