@@ -194,7 +194,9 @@ void Comparison::compare_elements(const std::string& name, const Tensor& actual,
   theirs = widened(bundled_, theirs);
   Tolerance tolerance = tolerance_for(theirs, wanted.dtype(), accuracy_, sensitivity_ != nullptr);
   std::optional<WrongElements> wrong = find_wrong_elements(ours, theirs, tolerance);
-  if (wrong && sensitivity_ != nullptr && accuracy_.step_dtype == DType::Float16 && floating) {
+  const bool has_float16_steps = floating && accuracy_.calls > 1 &&
+                                 narrower(wanted.dtype(), accuracy_.step_dtype) == DType::Float16;
+  if (wrong && sensitivity_ != nullptr && has_float16_steps) {
     mend_overflows(theirs, ours, sensitivity_->in_float32(name));
     wrong = find_wrong_elements(ours, theirs, tolerance);
   }

@@ -106,6 +106,7 @@ class Reader {
     if (!is_unset(inputs_.arguments[index])) {
       fail(OY_INVALID_ARGUMENT, "'{}' is given twice.", parameters[index].name);
     }
+    is_at_bias_ = parameters[index].name == "bias";
     inputs_.arguments[index] =
         read_or_refuse(word.substr(is_named ? name.size() + 1 : 0), parameters[index]);
   }
@@ -186,6 +187,7 @@ class Reader {
     // PyTorch's CPU kernels round such an operand to a 16-bit result's dtype, and its GPU's do not.
     accuracy.rounds_steps |= literal.tensor.dim() == 0 && is_floating(literal.tensor.dtype());
     accuracy.magnitude = std::max(accuracy.magnitude, literal.magnitude);
+    if (is_at_bias_) accuracy.bias_magnitude = literal.magnitude;
     accuracy.most_elements = std::max(accuracy.most_elements, literal.tensor.numel());
     for (const int64_t size : literal.tensor.sizes()) {
       accuracy.longest_dimension = std::max(accuracy.longest_dimension, size);
@@ -200,6 +202,7 @@ class Reader {
   Inputs inputs_;
   Tensor last_tensor_;
   size_t positional_ = 0;
+  bool is_at_bias_ = false;
   bool past_arrow_ = false;
 };
 

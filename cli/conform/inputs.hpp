@@ -20,12 +20,13 @@ struct Accuracy {
   bool uninitialised = false;
   bool reduces = false;
   bool rounds_steps = false;          // to the dtype of its result
-  bool adds_late = false;             // an addend may meet a product that is already rounded
+  bool adds_late = false;             // its bias may meet a sum that is already rounded
   bool has_open_ties = false;         // among equal elements, any index is right
   DType step_dtype = DType::Float64;  // the narrowest that the reference may round to
   std::optional<double> relative;
   std::optional<double> absolute;
   double magnitude = 0;           // of the largest finite floating-point input
+  double bias_magnitude = 0;      // the same for the argument `bias` alone
   size_t calls = 1;               // in the reference, each of which rounds its result
   int64_t most_elements = 0;      // of any argument
   int64_t longest_dimension = 0;  // of any argument

@@ -49,10 +49,12 @@ void allow_for_steps(Accuracy& accuracy, const Kernel& pattern, const Inputs& in
   accuracy.calls = calls.size();
   if (accuracy.calls == 1) return;
   DType& step = accuracy.step_dtype;
-  if (std::ranges::any_of(calls, is_cast)) step = DType::Float32;
+  const bool casts = std::ranges::any_of(calls, is_cast);
+  if (casts) step = DType::Float32;
   for (const core::Value& argument : inputs.arguments) {
     const oy_value& value = argument.get();
     if (value.tag == OY_TAG_DTYPE) step = narrower(step, from_c(value.as_dtype));
+    if (casts) continue;  // it may well widen that argument before any arithmetic
     core::for_each_tensor(
         value, [&](const oy_tensor* tensor) { step = narrower(step, from_c(tensor->dtype)); });
   }

@@ -69,8 +69,8 @@ Tolerance tolerance_for(const Tensor& wanted, DType dtype, const Accuracy& accur
     tolerance.relative *= calls;
   }
   tolerance.absolute *= scale_of(wanted, accuracy, knows_sensitivity);
-  // Where the two cancel, the product was as large as the addend.
-  if (accuracy.adds_late) tolerance.absolute += precision.rounding * accuracy.magnitude;
+  // Where the two cancel, the sum was as large as the bias.
+  if (accuracy.adds_late) tolerance.absolute += precision.rounding * accuracy.bias_magnitude;
   tolerance.absolute =
       accuracy.absolute.value_or(std::max(tolerance.absolute, precision.underflow));
   tolerance.relative = accuracy.relative.value_or(tolerance.relative);

@@ -204,6 +204,21 @@ TEST_F(Conform, TheExampleCustomOperatorsPass) {
   }
 }
 
+TEST_F(Conform, ALateBiasExcusesOneRoundingOfItselfAndNoMore) {
+  const auto status_for = [&](const std::string& bias, const std::string& expected) {
+    const std::string sample = fmt::format(
+        "aten::convolution float16[1,1,1]=[8] float16[1,1,1]=[{}] {} [1] [0] [1] False [0] 1 "
+        "@addend -> float16[1,1,1]=[{}]",
+        bias == "None" ? "0" : "0.25", bias, expected);
+    return run("echo " + shell_word(sample) +
+               " | opyard conform cpu --op convolution.default --key CPU --as-written --samples -")
+        .status;
+  };
+  EXPECT_EQ(status_for("float16[1]=[-2]", "0.0009"), 0);
+  EXPECT_EQ(status_for("float16[1]=[-2]", "0.002"), 1);
+  EXPECT_EQ(status_for("None", "0.0009"), 1);
+}
+
 TEST_F(Conform, HoldsACustomOperatorToItsExpectedValues) {
   write_npy("my samples/x.npy", "(2,)", {1, 2});
   const Json all =

@@ -18,6 +18,13 @@ class PatternChecks : public FuserTest {
     }
     return rows;
   }
+
+  int samples_failed(const std::string& arguments) const {
+    const std::string sample = shell_word("acme::add_relu " + arguments);
+    const Outcome outcome =
+        run("echo " + sample + " | opyard conform acme --as-written --samples - --format json");
+    return Json::parse(outcome.out)["kernels"][0]["samples"].value("failed", 0);
+  }
 };
 
 TEST_F(PatternChecks, TheExamplePassesWithItsValuesCompared) {
@@ -40,6 +47,19 @@ TEST_F(PatternChecks, SoIsAReplacement) {
 TEST_F(PatternChecks, SoIsAFurtherPattern) {
   add_fuser("acme", "right", "options.second_pattern = 'aten::relu(aten::sub.Tensor(a, b))'");
   EXPECT_THAT(verdicts(1), testing::UnorderedElementsAre("CPU passed", "pattern failed value"));
+}
+
+TEST_F(PatternChecks, ANarrowArgumentThatIsWidenedExcusesNoError) {
+  add_fuser("acme", "", "options.replacement = 'aten::mul.Scalar(aten::add.Tensor(a, b), 1.001)'",
+            "aten::add.Tensor(a, aten::_to_copy(b, dtype=float32))");
+  EXPECT_EQ(samples_failed("float32[8] bfloat16[8]"), 1);
+}
+
+TEST_F(PatternChecks, WhereFloat16OverflowsOnlyTheRightNumberIsExcused) {
+  add_fuser("acme", "", "options.replacement = 'aten::sub.Tensor(a, b)'",
+            "aten::sub.Tensor(aten::mul.Tensor(a, a), aten::mul.Tensor(b, b))");
+  EXPECT_EQ(samples_failed("float16[1]=[300] float16[1]=[300]"), 0);
+  EXPECT_EQ(samples_failed("float16[1]=[300] float16[1]=[301]"), 1);
 }
 
 TEST_F(PatternChecks, APatternAloneLeavesNothingToCheck) {

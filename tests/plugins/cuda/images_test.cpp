@@ -43,7 +43,7 @@ TEST_F(Cuda, ConvolutionsMatchInEachRankAndLayout) {
   EXPECT_EQ(errors, 0);
 }
 
-TEST_F(Cuda, WithoutCudnnConvolutionsRoundOnceInEachDtype) {
+TEST_F(Cuda, WithoutCudnnConvolutionsKeepWidePartialSums) {
   runtime = Runtime::from_text(cuda_manifest(build, "options = { cudnn = false }"));
   for (const DType dtype : kFloatDTypes) {
     const Tensor x = sample({1, 4, 5, 7}, dtype);
