@@ -154,9 +154,14 @@ bool convolve_by_cudnn(const Context& context, const Queue& queue, const rules::
   if (plan.transposed || (is_depthwise && !channels_last) || !context.dnn.is_available()) {
     return false;
   }
+  const rules::Axes axes = rules::plain_axes(plan.axes);
+  // cuDNN takes these in 64 bits, but does not promise to keep more than 32.
+  const auto is_huge = [](const kernels::ImageAxis& axis) {
+    return std::max({axis.stride, axis.padding, axis.dilation}) > INT32_MAX;
+  };
+  if (std::ranges::any_of(axes, is_huge)) return false;
   const DenseConvolution job{out, densely(queue, *plan.input, channels_last),
-                             densely(queue, *plan.weight, channels_last),
-                             rules::plain_axes(plan.axes), channels_last};
+                             densely(queue, *plan.weight, channels_last), axes, channels_last};
   const auto trial = [&](const Dnn::Engine& engine) {
     return keeps_minus_infinity(queue, job, engine);
   };

@@ -57,6 +57,13 @@ TEST_F(Cuda, WithoutCudnnConvolutionsKeepWidePartialSums) {
   EXPECT_EQ(errors, 0);
 }
 
+// Cut to 32 bits, this stride would be 1.
+TEST_F(Cuda, AConvolutionTakesAStrideBeyond32Bits) {
+  compare("convolution", sample({1, 2, 5, 7}), sample({3, 2, 2, 2}, DType::Float32, 2), None,
+          Ints{(int64_t{1} << 32U) + 1, 1}, Ints{0}, Ints{1}, false, Ints{0}, 1);
+  EXPECT_EQ(errors, 0);
+}
+
 // Some of cuDNN's engines give 0 for it.
 TEST_F(Cuda, AConvolutionKeepsMinusInfinity) {
   for (const DType dtype : kFloatDTypes) {
