@@ -5,7 +5,7 @@ foreach(need
     fmt/core.h=libfmt-dev hwy/highway.h=libhwy-dev spdlog/logger.h=libspdlog-dev
     openssl/evp.h=libssl-dev toml++/toml.h=libtomlplusplus-dev nlohmann/json.hpp=nlohmann-json3-dev
     yaml-cpp/yaml.h=libyaml-cpp-dev isa-l/crc.h=libisal-dev zip.h=libzip-dev
-    rapidjson/reader.h=rapidjson-dev)
+    rapidjson/reader.h=rapidjson-dev xxhash.h=libxxhash-dev)
   string(REPLACE "=" ";" need ${need})
   list(POP_FRONT need header package)
   unset(folder)

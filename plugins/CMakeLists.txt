@@ -14,6 +14,7 @@ endif()
 add_subdirectory(aten)
 add_subdirectory(meta)
 add_subdirectory(opencl)
+add_subdirectory(openvino)
 
 set_property(DIRECTORY PROPERTY COMPILE_DEFINITIONS ${outer_definitions})
 add_subdirectory(examples)

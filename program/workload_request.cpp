@@ -75,8 +75,11 @@ WorkloadReport survey_workload(core::Runtime& runtime, const WorkloadRequest& re
   Workload workload = request.is_program ? audit_program(runtime, read_pt2(request.source), device)
                                          : survey_operators(runtime, request.operators, device);
   std::ranges::move(findings_of(workload), std::back_inserter(findings));
-  WorkloadReport report{
-      .device = request.device, .remark = workload.remark, .copies = workload.copies};
+  WorkloadReport report{.device = request.device,
+                        .remark = workload.remark,
+                        .copies = workload.copies,
+                        .parts = std::move(workload.parts),
+                        .left_out = std::move(workload.left_out)};
   for (const OperatorUse& use : workload.uses) {
     report.operators.push_back(
         {use.op, std::string(to_string(use.service)), use.plugin, use.calls, use.inner_calls});

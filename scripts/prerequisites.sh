@@ -3,7 +3,7 @@
 
 BUILD_PACKAGES=(g++ cmake ninja-build ccache pkgconf libboost-dev libcli11-dev libdnnl-dev
   libfmt-dev libhwy-dev libisal-dev libspdlog-dev libssl-dev libtomlplusplus-dev
-  librandom123-dev libyaml-cpp-dev libzip-dev nlohmann-json3-dev rapidjson-dev)
+  librandom123-dev libxxhash-dev libyaml-cpp-dev libzip-dev nlohmann-json3-dev rapidjson-dev)
 DEMO_PACKAGES=(libopenblas-dev)
 TEST_PACKAGES=(libgtest-dev libgmock-dev librapidcheck-dev make ocl-icd-opencl-dev libclblast-dev
   pocl-opencl-icd libzstd-dev clang rustc)
@@ -14,6 +14,7 @@ PYTHON_LINTERS=(ruff==0.17.8 mypy==2.5.0)
 NANOBIND=nanobind==3.1.0
 TORCH=torch==2.14.1
 TRANSFORMERS=transformers==5.27.1
+OPENVINO_VERSION=2026.5.1
 MODEL_PEERS=("$TRANSFORMERS" onnxruntime==1.32.0 onnxscript==0.7.2)
 
 # Outside the checkout, so that every clone shares one copy of PyTorch.
@@ -67,6 +68,20 @@ need_python_packages() {
   fi
   say "installing $* into $OWN_PYTHON_DIR"
   "$PYTHON" -m pip install --quiet --disable-pip-version-check --no-cache-dir "$@" >&2
+}
+
+# Sets OPENVINO_HOME to a folder that has OpenVINO's wheel, for $PYTHON, and OPENVINO_OPTION to the
+# CMake option that finds it. The wheel's dependencies are its telemetry, so they are left out.
+need_openvino() {
+  OPENVINO_HOME=${OWN_PYTHON_DIR%/*}/openvino-$OPENVINO_VERSION-$("$PYTHON" -c \
+    'import sys; print(sys.implementation.cache_tag)')
+  OPENVINO_OPTION=-DOpenVINO_DIR=$OPENVINO_HOME/openvino/cmake
+  [[ ! -d $OPENVINO_HOME ]] || return 0
+  say "installing OpenVINO into $OPENVINO_HOME"
+  "$PYTHON" -m pip install --quiet --disable-pip-version-check --no-cache-dir --no-deps \
+    --root-user-action=ignore --upgrade --target "$OPENVINO_HOME.new" \
+    "openvino==$OPENVINO_VERSION" >&2
+  mv "$OPENVINO_HOME.new" "$OPENVINO_HOME"
 }
 
 # Sets PYTHON to $OPYARD_PYTHON, or else to the project's own, and fails if it has no PyTorch.

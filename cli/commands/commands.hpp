@@ -96,6 +96,13 @@ struct LowerOptions : CommonOptions {
   std::string dialect = "execution";
 };
 
+struct CompileOptions : CommonOptions {
+  std::string program;
+  std::optional<std::string> out;
+  std::optional<std::string> device;
+  std::vector<std::string> shapes;  // each as "x=2x16,mask=2x16"
+};
+
 ExitStatus run(const DoctorOptions& options);
 ExitStatus run(const ConformOptions& options);
 ExitStatus run(const AuditOptions& options);
@@ -108,5 +115,6 @@ ExitStatus run(const SchemaOptions& options);
 ExitStatus run(const CallOptions& options);
 ExitStatus run(const RunOptions& options);
 ExitStatus run(const LowerOptions& options);
+ExitStatus run(const CompileOptions& options);
 
 }  // namespace opyard::cli

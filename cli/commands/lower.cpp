@@ -1,6 +1,7 @@
 #include "program/passes/lower.hpp"
 
 #include "cli/commands/deployment.hpp"
+#include "cli/report/graph_page.hpp"
 #include "cli/report/listing.hpp"
 #include "program/formats/pt2_program.hpp"
 #include "program/run/executable.hpp"
@@ -22,7 +23,10 @@ ExitStatus run(const LowerOptions& options) {
   } else {
     lower(catalog, program, dialect);
   }
-  print((options.wants_json() ? listing_as_json : listing_as_text)(catalog, program));
+  const auto show = options.format == "html" ? graph_as_html
+                    : options.wants_json()   ? listing_as_json
+                                             : listing_as_text;
+  print(show(catalog, program));
   return ExitStatus::Fine;
 }
 

@@ -41,6 +41,7 @@ class CommandLine {
     add_call();
     add_run();
     add_lower();
+    add_compile();
     add_new();
     add_gen();
     app_.footer(
@@ -209,7 +210,8 @@ class CommandLine {
   void add_new() {
     CLI::App& command = add(new_, "new", "Write a plugin project that builds, loads and conforms",
                             "opyard new fast_relu --lang cpp\n"
-                            "opyard new acme --device");
+                            "opyard new acme --device\n"
+                            "opyard new acme --delegate");
     command.add_option("NAME", new_.name, "Of the plugin, and of its new folder")
         ->type_name("")
         ->required();
@@ -220,6 +222,8 @@ class CommandLine {
                                            "A backend for the device type NAME, not the CPU");
     command.add_flag("--async", new_.is_async, "With opaque handles and an asynchronous queue")
         ->needs(device);
+    command.add_flag("--delegate", new_.is_delegate, "A graph compiler, not kernels")
+        ->excludes(device);
   }
 
   void add_gen() {
@@ -322,12 +326,31 @@ class CommandLine {
   void add_lower() {
     CLI::App& command = add(lower_, "lower", "Print a program in one of the dialects that run uses",
                             "opyard lower model.pt2 --to edge\n"
-                            "opyard lower model.pt2 --to backend --device npu");
+                            "opyard lower model.pt2 --to backend --device npu\n"
+                            "opyard lower model.pt2 --format html > graph.html",
+                            {"text", "json", "html"});
     command.add_option("PROGRAM", lower_.program, "The .pt2 file")->type_name("")->required();
     add_dialect(command, "--to", lower_.dialect);
     add_optional(command, "--device", "DEVICE", lower_.device,
                  "Whose fusions and kernels count (default: cpu); it is not started")
         ->check(device_mistake);
+  }
+
+  void add_compile() {
+    CLI::App& command =
+        add(compile_, "compile", "Have delegates compile a program ahead of time, into the cache",
+            "opyard compile model.pt2 --manifest site.toml\n"
+            "opyard compile model.pt2 --out blobs --shapes ids=1x128 --shapes ids=1x512");
+    command.add_option("PROGRAM", compile_.program, "The .pt2 file")->type_name("")->required();
+    add_optional(command, "-o,--out", "FOLDER", compile_.out,
+                 "Default: the folder in the manifest's [cache]");
+    add_optional(command, "--device", "DEVICE", compile_.device, "Default: cpu")
+        ->check(device_mistake);
+    command
+        .add_option("--shapes", compile_.shapes,
+                    "For a delegate that needs fixed sizes (default: those of the export)")
+        ->option_text("INPUT=2x16,...")
+        ->allow_extra_args(false);
   }
 
   CLI::App app_;
@@ -344,6 +367,7 @@ class CommandLine {
   CallOptions call_;
   RunOptions run_;
   LowerOptions lower_;
+  CompileOptions compile_;
 };
 
 ExitStatus report_failure(const std::exception& error, ExitStatus status) {

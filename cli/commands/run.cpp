@@ -40,6 +40,16 @@ core::graph::Purpose purpose_of(const RunOptions& options) {
   return options.compare ? core::graph::Purpose::Compare : core::graph::Purpose::Run;
 }
 
+Json counts_as_json(const core::graph::PartRunner& runner) {
+  const auto& counts = runner.counts();
+  return Json::object({{"name", runner.part().name},
+                       {"plugin", runner.part().delegate->name},
+                       {"compiles", counts.compiles.load()},
+                       {"loads", counts.loads.load()},
+                       {"runs", counts.runs.load()},
+                       {"fallbacks", counts.fallbacks.load()}});
+}
+
 // Runs the program, and gathers what the options ask to know about that.
 class Job {
  public:
@@ -124,12 +134,16 @@ class Job {
                                          {"activation_bytes", memory_->activations}}));
     }
     if (copies_) report.set("copies", copies_as_json(*copies_));
+    if (const auto& parts = instance_.executable().parts; !parts.empty()) {
+      report.set("partitions", Json::list(parts, counts_as_json));
+    }
     if (options_.profile) report.set("profile", profile_as_json(calls_));
     if (!comparer_) return report;
     Json parting;
     if (has_diverged()) {
-      const auto& [node, difference] = *comparer_->divergence();
+      const auto& [node, difference, part] = *comparer_->divergence();
       parting = Json::object({{"node", node->name}, {"op", node->op}, {"message", difference}});
+      if (!part.empty()) parting.set("part", part);
     }
     report.set("compare", Json::object({{"nodes", comparer_->compared()}, {"parting", parting}}));
     return report;
@@ -149,9 +163,9 @@ class Job {
     if (options_.profile) text += profile_as_text(calls_);
     if (options_.profile && copies_) text += describe_copies(*copies_);
     if (has_diverged()) {
-      const auto& [node, difference] = *comparer_->divergence();
-      text += fmt::format("The results first differ from cpu's at {}:\n  {}.\n", describe(*node),
-                          difference);
+      const auto& [node, difference, part] = *comparer_->divergence();
+      text += fmt::format("The results first differ from cpu's at {}{}:\n  {}.\n", describe(*node),
+                          part.empty() ? "" : " in " + part, difference);
     } else if (comparer_) {
       text += fmt::format("Every node agrees with cpu ({} compared).\n", comparer_->compared());
     }
@@ -169,18 +183,27 @@ class Job {
   bool has_diverged() const { return comparer_ && comparer_->divergence(); }
 
  private:
+  // Those for calls serve a part's fallback too.
   core::graph::Hooks hooks() {
+    core::graph::Hooks hooks;
     if (comparer_) {
-      return {std::bind_front(&Comparer::call, &*comparer_),
-              std::bind_front(&Comparer::compare_fused, &*comparer_)};
+      hooks.call = std::bind_front(&Comparer::call, &*comparer_);
+      hooks.compare = std::bind_front(&Comparer::compare_fused, &*comparer_);
+    } else if (profiler_) {
+      hooks.call = [this](const core::graph::Step& step, auto arguments, auto results) {
+        profiler_->enter(*step.node);
+        call_step(step, arguments, results);
+      };
+    } else {
+      return hooks;
     }
-    if (!profiler_) return {};
-    return {[&profiler = *profiler_](const core::graph::Step& step,
-                                     std::span<const oy_value> arguments,
-                                     std::span<oy_value> results) {
-      profiler.enter(*step.node);
-      call_step(step, arguments, results);
-    }};
+    hooks.part = [this, hooks](const core::graph::PartCall& call) {
+      const auto run = [&] { return instance_.executable().run_part(call, hooks); };
+      if (profiler_) return profiler_->time_part(call, run);
+      comparer_->compare_part(call);
+      return run();
+    };
+    return hooks;
   }
 
   const RunOptions& options_;

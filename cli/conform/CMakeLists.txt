@@ -12,6 +12,8 @@ add_library(opyard_conform STATIC
   finite_differences.cpp gradient_trial.cpp guarded_memory.cpp inputs.cpp numbers.cpp patterns.cpp
   plan.cpp random_trial.cpp report.cpp runtimes.cpp sample_book.cpp sensitivity.cpp staged_call.cpp
   supervisor.cpp symbol_values.cpp tensor_literal.cpp tolerance.cpp trial.cpp worker.cpp
+  delegation/graph_trial.cpp delegation/program_builder.cpp delegation/random_graph.cpp
+  delegation/single_node.cpp delegation/subjects.cpp
   hazards/chains.cpp hazards/device_bytes.cpp hazards/driver_exercises.cpp hazards/head_start.cpp
   hazards/kernel_exercises.cpp hazards/launch.cpp hazards/races.cpp hazards/refills.cpp
   hazards/threads.cpp

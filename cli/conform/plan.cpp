@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <opyard/cxx/devices.hpp>
 
+#include "cli/conform/delegation/subjects.hpp"
 #include "cli/conform/hazards/exercises.hpp"
 #include "cli/conform/patterns.hpp"
 #include "cli/conform/runtimes.hpp"
@@ -92,6 +93,10 @@ class Planner {
                               fallback->function != kHost.devices->cpu_fallback;
       if (is_its_own) add_fallback(*fallback);
     }
+    for (const core::Delegate* delegate :
+         plan_.deployment->read([](const Registry& all) { return all.keys.delegates; })) {
+      if (delegate->origin.plugin() == plan_.plugin.name) add_delegate(*delegate);
+    }
     if (!job_.checks_decompositions) return;
     for (const Device device : plan_.own_devices) add_decompositions(device);
   }
@@ -131,6 +136,26 @@ class Planner {
       Subject subject{.target = {op, nullptr, device}, .key = "driver", .may_go_unchecked = true};
       subject.references = references_for(subject.target);
       subject.samples = std::move(samples);
+      plan_.subjects.push_back(std::move(subject));
+    }
+  }
+
+  void add_delegate(const core::Delegate& delegate) {
+    const Device device = device_named(delegate.key->name);
+    if (!is_wanted(device)) return;
+    Subject unchecked{{nullptr, nullptr, device}, kDelegateKey, delegate.origin.source(), "graphs"};
+    if (delegate.key->kind != core::KeyKind::Backend) {
+      unchecked.fault_kind = "undefined";
+      unchecked.fault = "no loaded plugin adds its device; `opyard audit` says more.";
+      plan_.subjects.push_back(std::move(unchecked));
+      return;
+    }
+    std::vector<Subject> subjects =
+        subjects_for_delegate(plan_, job_, delegate.shared_from_this(), device);
+    unchecked.why_unchecked = "it takes no sample of any operator; see --samples";
+    if (subjects.empty()) plan_.subjects.push_back(std::move(unchecked));
+    for (Subject& subject : subjects) {
+      if (subject.target.op != nullptr) add_samples(subject);
       plan_.subjects.push_back(std::move(subject));
     }
   }

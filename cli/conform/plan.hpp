@@ -54,7 +54,7 @@ struct Exercise {
 // One row of the report: a kernel, a fallback, or some checks of a device's driver.
 struct Subject {
   Target target;    // it has no operator if there are parts, or only exercises
-  std::string key;  // or "driver", "decomposition", "pattern" or "replacement"
+  std::string key;  // or "driver", "decomposition", "pattern", "replacement" or "delegate"
   std::string source;
   std::string name;  // if it has no operator
   std::string why_unchecked;
@@ -73,6 +73,8 @@ struct Subject {
   // Whether its samples are varied, which takes values to compare with.
   bool is_varied() const;
   bool passes_calls_on() const;
+  // Its results are values alone: they may have any strides, and a view may be a copy.
+  bool is_delegate() const { return key == "delegate"; }
   bool is_abstract() const { return target.kernel != nullptr && key == "Meta"; }
   bool is_backward() const { return target.kernel != nullptr && target.kernel->key->is_autograd(); }
   bool is_factory() const {

@@ -141,7 +141,7 @@ class Trial {
                   reference_->error->what());
     }
     if (!subject_.is_factory() || names_a_device(inputs_)) check_result_devices(tested_);
-    check_aliasing(tested_, is_bundled_ ? reference_.get() : nullptr);
+    if (!subject_.is_delegate()) check_aliasing(tested_, is_bundled_ ? reference_.get() : nullptr);
     if (reference_ == nullptr && inputs_.expected.empty()) {
       Verdict verdict{
           "unchecked", "",
@@ -158,7 +158,7 @@ class Trial {
     }
     Comparison with_reference(accuracy, bundled_, authority_ + "'s",
                               sensitivity ? &*sensitivity : nullptr);
-    if (is_pattern_) {
+    if (is_pattern_ || (subject_.is_delegate() && reference_ != nullptr)) {
       with_reference.of_results(tested_, reference_->results);
     } else if (reference_ != nullptr) {
       with_reference.of_calls(tested_, *reference_);

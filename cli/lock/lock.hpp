@@ -26,6 +26,8 @@ struct LockedPlugin {
 
   // Only some processors can load it, so nothing that it registers is in the lock.
   bool is_unopened() const { return settings.contains("requires_cpu"); }
+  // Whether it may serve operators whose winners do not show it. A delegate may take any.
+  bool has_unseen_work() const { return is_unopened() || settings.contains("delegates"); }
 };
 
 struct Lock {

@@ -118,7 +118,7 @@ class PluginComparer {
       const std::string* old = find_in(before.settings, key);
       const std::string* now = find_in(after.settings, key);
       if (is_same(old, now)) continue;
-      add(key != "exclude" || after.is_unopened(), name,
+      add(key != "exclude" || after.has_unseen_work(), name,
           file_.source_of({"plugins", name, key.substr(0, key.find('.'))}),
           fmt::format("the plugin \"{}\" has changed: {} {}.", name, key,
                       describe_change(old, now)));
@@ -131,7 +131,7 @@ class PluginComparer {
     std::string passed;
     for (const auto& [other, now] : now_.lock.plugins) {
       const LockedPlugin* old = find_in(file_.lock.plugins, other);
-      const bool is_unseen = after.is_unopened() || now.is_unopened() ||
+      const bool is_unseen = after.has_unseen_work() || now.has_unseen_work() ||
                              (fusers_.contains(name) && fusers_.contains(other)) ||
                              (key_adders_.contains(name) && key_adders_.contains(other));
       if (old != nullptr && other != name && is_unseen &&
@@ -149,7 +149,7 @@ class PluginComparer {
     const std::string* now = find_in(now_.lock.routes, pattern);
     if (is_same(old, now)) return;
     const bool is_unseen = std::ranges::any_of(
-        now_.lock.plugins, [](const auto& plugin) { return plugin.second.is_unopened(); });
+        now_.lock.plugins, [](const auto& plugin) { return plugin.second.has_unseen_work(); });
     const auto target = [](const std::string* name) { return name ? to_toml(*name) : "no plugin"; };
     add(is_unseen, now != nullptr ? *now : *old, file_.source_of({"routes", pattern}),
         fmt::format("the route \"{}\" led to {}, and now leads to {}.", pattern, target(old),

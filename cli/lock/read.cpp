@@ -145,6 +145,7 @@ class Reader {
     checker_.read_keys(table, "a plugin's table",
                        {{"bundled", bundled},
                         {"cpu_fallback", text},
+                        {"delegates", texts},
                         {"exclude", texts},
                         {"keys", keys},
                         {"libraries", libraries},

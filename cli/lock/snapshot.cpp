@@ -118,6 +118,10 @@ Snapshot take_snapshot(const loader::ManifestSource& source) {
     if (report.has_failed() && entry.requires_cpu.empty()) continue;
     try {
       snapshot.lock.plugins[report.name] = lock_plugin(entry, report);
+      const auto& delegates = snapshot.lock.inventory.delegates;
+      if (const auto keys = delegates.find(report.name); keys != delegates.end()) {
+        snapshot.lock.plugins[report.name].settings["delegates"] = to_toml(keys->second);
+      }
       if (!entry.requires_cpu.empty()) report.status = PluginStatus::Skipped;
     } catch (const Error& error) {
       report.status = PluginStatus::Failed;

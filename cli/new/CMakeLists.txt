@@ -14,8 +14,9 @@ target_link_libraries(opyard_new PRIVATE opyard_core opyard_system)
 
 # The sources compile as they are. This tells clang-tidy and editors how.
 add_library(opyard_templates OBJECT EXCLUDE_FROM_ALL
-  templates/async.c templates/async.cpp
+  templates/async.c templates/async.cpp templates/delegate.c templates/delegate.cpp
   templates/device.c templates/device.cpp templates/overlay.c templates/overlay.cpp)
 target_link_libraries(opyard_templates PRIVATE opyard::plugin_api)
-set_source_files_properties(templates/async.cpp templates/device.cpp templates/overlay.cpp
+set_source_files_properties(
+  templates/async.cpp templates/delegate.cpp templates/device.cpp templates/overlay.cpp
   PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

@@ -49,7 +49,7 @@ void make_new_folder(const fs::path& folder) {
 }  // namespace
 
 Project::Project(const ProjectOptions& options, const fs::path& prefix) {
-  const std::string kind = options.device ? "device" : "overlay";
+  const std::string kind = options.is_delegate ? "delegate" : options.device ? "device" : "overlay";
   const std::string source = "plugin." + options.language;
   const Values values = {{"NAME", options.name},
                          {"SOURCE", source},

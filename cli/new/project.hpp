@@ -12,7 +12,8 @@ struct ProjectOptions {
   std::string name;
   std::string language = "c";
   bool device = false;
-  bool is_async = false;  // only with `device`
+  bool is_async = false;
+  bool is_delegate = false;  // only with `device`
 };
 
 class Project {

@@ -7,6 +7,7 @@
 #include <map>
 
 #include "cli/report/findings.hpp"
+#include "cli/report/html_page.hpp"
 #include "cli/report/page.hpp"
 #include "cli/report/workload.hpp"
 #include "core/audit/audit.hpp"
@@ -24,18 +25,6 @@ using core::Winners;
 constexpr std::array<std::string_view, 5> kClasses = {"native", "composite", "decomposed",
                                                       "fallback", "missing"};
 constexpr size_t kLongestOpenGroup = 20;
-
-// All text that is not the page's own goes through this, and never into its script or style.
-std::string escaped(std::string_view raw) {
-  static const std::map<char, std::string_view> entities = {
-      {'&', "&amp;"}, {'<', "&lt;"}, {'>', "&gt;"}, {'"', "&quot;"}, {'\'', "&#39;"}};
-  std::string html;
-  for (const char c : core::printable(raw)) {
-    const auto entity = entities.find(c);
-    html += entity != entities.end() ? entity->second : std::string_view(&c, 1);
-  }
-  return html;
-}
 
 std::string finding_group(Findings group) {
   const Finding& first = group.front();
@@ -160,32 +149,17 @@ std::string map_section(const Inventory& inventory) {
 }  // namespace
 
 std::string format_html(const loader::Inspection& inspection, const std::string& manifest) {
-  return fmt::format(
-      R"(<!DOCTYPE html>
-<html lang="en">
-<head>
-<meta charset="utf-8">
-<meta http-equiv="Content-Security-Policy"
-  content="default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'">
-<meta name="viewport" content="width=device-width, initial-scale=1">
-<title>opyard audit of {0}</title>
-<style>
-{1}</style>
-</head>
-<body>
-<h1>opyard audit of {0}</h1>
-<p>{2}</p>
+  const std::string body = fmt::format(
+      R"(<p>{}</p>
 <nav>
 <a href="#findings">Findings</a> <a href="#plugins">Plugins</a> <a href="#operators">Operators</a>
 </nav>
-{3}{4}{5}<script>
-{6}</script>
-</body>
-</html>
+{}{}{}<script>
+{}</script>
 )",
-      escaped(manifest), kPageStyle, summarise(inspection),
-      findings_section(inspection) + workload_section(inspection), plugins_section(inspection),
-      map_section(inspection.inventory), kPageScript);
+      summarise(inspection), findings_section(inspection) + workload_section(inspection),
+      plugins_section(inspection), map_section(inspection.inventory), kPageScript);
+  return html_page("opyard audit of " + manifest, body);
 }
 
 }  // namespace opyard::cli

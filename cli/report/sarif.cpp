@@ -41,6 +41,8 @@ std::string_view meaning_of(FindingKind kind) {
       return "The device would run an operator of the workload by fallback.";
     case FindingKind::WorkloadCopies:
       return "A run of the workload would copy more than its inputs and outputs.";
+    case FindingKind::WorkloadUndelegated:
+      return "A node of the workload is left out of a delegate's parts.";
     case FindingKind::WorkloadUnaudited:
       return "The workload cannot be read, loaded or followed to its end.";
     case FindingKind::NoKernel:

@@ -5,6 +5,7 @@
 #include <map>
 
 #include "cli/report/output.hpp"
+#include "cli/report/partitions.hpp"
 #include "cli/report/values.hpp"
 #include "program/passes/coverage.hpp"
 
@@ -28,11 +29,15 @@ std::string summarise_workload(const loader::WorkloadReport& workload) {
   std::string counts;
   for (const std::string_view service : core::graph::kServiceNames) {
     const size_t calls = calls_by_service[std::string(service)];
-    if (calls == 0 && (service == "decomposed" || service == "host")) continue;
+    if (calls == 0 && (service == "delegated" || service == "decomposed" || service == "host"))
+      continue;
     counts += fmt::format("{}{} {}", counts.empty() ? "" : ", ", calls, service);
   }
   std::string text = fmt::format("Calls on {}: {}.\n", workload.device, counts);
   if (workload.copies) text += describe_copies(*workload.copies);
+  for (const std::string& line : describe_partitions(workload.parts, workload.left_out)) {
+    text += line + '\n';
+  }
   return workload.remark.empty() ? text : text + workload.remark + '\n';
 }
 
@@ -47,6 +52,7 @@ Json workload_as_json(const loader::WorkloadReport& workload) {
   Json json = Json::object({{"device", workload.device},
                             {"operators", Json::list(workload.operators, use_as_json)},
                             {"remark", workload.remark}});
+  add_partitions(json, workload.parts, workload.left_out);
   if (workload.copies) json.set("copies", copies_as_json(*workload.copies));
   return json;
 }

@@ -1,4 +1,5 @@
 add_library(opyard_run STATIC
-  comparer.cpp input_files.cpp memory_meter.cpp profile_report.cpp profiler.cpp)
+  comparer.cpp differences.cpp input_files.cpp memory_meter.cpp narrowing.cpp profile_report.cpp
+  profiler.cpp)
 target_link_libraries(opyard_run
   PUBLIC opyard_program PRIVATE opyard_call opyard_conform opyard_report)

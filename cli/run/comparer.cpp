@@ -1,10 +1,9 @@
 #include "cli/run/comparer.hpp"
 
 #include <algorithm>
-#include <cmath>
 #include <opyard/cxx/operator.hpp>
 
-#include "cli/conform/numbers.hpp"
+#include "cli/run/narrowing.hpp"
 #include "core/call/mirror.hpp"
 #include "core/support/abi.hpp"
 #include "loader/plugin/deploy.hpp"
@@ -18,32 +17,8 @@ using namespace core;
 
 constexpr const char* kReference = "[plugins.aten]\n[plugins.cpu]\n[plugins.meta]\n";
 
-double tolerance_for(DType dtype) {
-  if (dtype == DType::Float64) return 1e-9;
-  if (dtype == DType::Float32) return 1e-4;
-  return dtype == DType::Float16 ? 4e-3 : 3e-2;
-}
-
-// Rounding errors grow with the terms of a sum, however small the sum is.
-double typical_size(std::span<const double> values) {
-  std::vector<double> sizes;
-  for (const double value : values) {
-    if (std::abs(value) < 1e30) sizes.push_back(std::abs(value));  // not those of a mask
-  }
-  if (sizes.empty()) return 1;
-  const auto middle = sizes.begin() + (std::ssize(sizes) / 2);
-  std::ranges::nth_element(sizes, middle);
-  return std::max(*middle, 1.0);
-}
-
 std::string result_name(size_t index, size_t count) {
   return count == 1 ? "its result" : fmt::format("its result {}", index);
-}
-
-Tensor on_cpu(Runtime& runtime, const Tensor& tensor) {
-  if (tensor.device() == Device::cpu()) return tensor;
-  const Operator to = RuntimeRef(&kHost, &runtime).op("aten::_to_copy");
-  return to(tensor, std::nullopt, std::nullopt, Device::cpu());
 }
 
 }  // namespace
@@ -69,44 +44,6 @@ const oy_operator* Comparer::reference_for(const graph::Step& step,
     if (op != nullptr) return op;
   }
   return nullptr;
-}
-
-std::string Comparer::difference(const Tensor& actual, const Tensor& wanted) const {
-  if (actual.dtype() != wanted.dtype() || !std::ranges::equal(actual.sizes(), wanted.sizes())) {
-    return fmt::format("is {} {}, but {} {} on cpu", to_string(actual.dtype()),
-                       to_string(actual.sizes()), to_string(wanted.dtype()),
-                       to_string(wanted.sizes()));
-  }
-  const RuntimeRef bundled(&kHost, reference_.get());
-  const Tensor ours = conform::widened(bundled, on_cpu(tested_, actual));
-  const Tensor theirs = conform::widened(bundled, on_cpu(tested_, wanted));
-  const bool floating = is_floating(wanted.dtype());
-  const double relative = tolerance_for(wanted.dtype());
-  const double typical = floating ? typical_size(theirs.values<double>()) : 0;
-  const auto wrong = conform::find_wrong_elements(ours, theirs, {relative, relative * typical});
-  if (!wrong) return "";
-  const auto shown = [&](const Scalar& number) {
-    return floating ? fmt::format("{}", number.to<double>()) : std::to_string(number.to<int64_t>());
-  };
-  return fmt::format("is {} at {}, but {} on cpu", shown(wrong->actual), wrong->index,
-                     shown(wrong->wanted));
-}
-
-std::string Comparer::difference(const oy_value& actual, const oy_value& wanted) const {
-  if (actual.tag != wanted.tag || (actual.tag == OY_TAG_LIST && actual.count != wanted.count)) {
-    return fmt::format("is {}, which it is not on cpu", describe(actual));
-  }
-  if (actual.tag == OY_TAG_TENSOR) {
-    return difference(Tensor::share(actual.as_tensor), Tensor::share(wanted.as_tensor));
-  }
-  if (graph::is_number(actual)) {
-    return difference(wrap_number(&kHost, Scalar(actual)), wrap_number(&kHost, Scalar(wanted)));
-  }
-  for (size_t i = 0; actual.tag == OY_TAG_LIST && i < actual.count; ++i) {
-    const std::string found = difference(actual.as_list[i], wanted.as_list[i]);
-    if (!found.empty()) return fmt::format("has an item {} that {}", i, found);
-  }
-  return "";
 }
 
 void Comparer::call(const graph::Step& step, std::span<const oy_value> arguments,
@@ -143,7 +80,7 @@ void Comparer::call(const graph::Step& step, std::span<const oy_value> arguments
   std::vector<Value> actual(results.size());
   std::ranges::transform(results, actual.begin(), Value::adopt);
   const auto compare = [&](const std::string& what, const oy_value& ours, const Value& theirs) {
-    const std::string found = divergence_ ? "" : difference(ours, theirs.get());
+    const std::string found = divergence_ ? "" : differences_.between(ours, theirs.get());
     if (!found.empty()) divergence_ = {step.node, fmt::format("{} {}", what, found)};
   };
   for (size_t i = 0; i < results.size(); ++i) {
@@ -159,10 +96,17 @@ void Comparer::call(const graph::Step& step, std::span<const oy_value> arguments
 void Comparer::compare_fused(const graph::Node& node, std::span<const Value> fused,
                              std::span<const Value> replaced) {
   for (size_t i = 0; i < fused.size() && !divergence_; ++i) {
-    const std::string found = difference(fused[i].get(), replaced[i].get());
+    const std::string found = differences_.between(fused[i].get(), replaced[i].get());
     if (!found.empty())
       divergence_ = {&node, fmt::format("{} {}", result_name(i, fused.size()), found)};
   }
+}
+
+void Comparer::compare_part(const graph::PartCall& call) {
+  if (divergence_) return;
+  const PartComparison found = narrow_down(differences_, call);
+  compared_ += found.compared;
+  divergence_ = found.divergence;
 }
 
 }  // namespace opyard::cli

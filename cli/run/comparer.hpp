@@ -6,15 +6,11 @@
 #include <opyard/cxx/tensor.hpp>
 #include <string>
 
+#include "cli/run/differences.hpp"
 #include "core/registry/runtime.hpp"
 #include "program/run/interpreter.hpp"
 
 namespace opyard::cli {
-
-struct Divergence {
-  const core::graph::Node* node;
-  std::string difference;  // "its result is 1.5 at [0, 2], but 2 on cpu"
-};
 
 class Comparer {
  public:
@@ -26,17 +22,19 @@ class Comparer {
   void compare_fused(const core::graph::Node& node, std::span<const core::Value> fused,
                      std::span<const core::Value> replaced);
 
+  // Comes before a part runs, and leaves its arguments as they are.
+  void compare_part(const core::graph::PartCall& call);
+
   const std::optional<Divergence>& divergence() const { return divergence_; }
   size_t compared() const { return compared_; }
 
  private:
   const oy_operator* reference_for(const core::graph::Step& step,
                                    std::span<const oy_value> arguments) const;
-  std::string difference(const oy_value& actual, const oy_value& wanted) const;
-  std::string difference(const Tensor& actual, const Tensor& wanted) const;
 
   core::Runtime& tested_;
   core::Runtime::Handle reference_;
+  const Differences differences_{tested_, *reference_};
   std::optional<Divergence> divergence_;
   size_t compared_ = 0;
 };

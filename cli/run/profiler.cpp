@@ -45,11 +45,28 @@ oy_error* Profiler::pass_on(const Call& call, oy_value* results, const Kernel*& 
 }
 
 oy_error* Profiler::time(const Call& call, oy_value* results) {
+  ProfiledCall record{.op = call.op().get(), .node = std::exchange(node_, nullptr)};
+  return measure(record, [&] { return pass_on(call, results, record.kernel); });
+}
+
+std::vector<Value> Profiler::time_part(const graph::PartCall& call,
+                                       const std::function<std::vector<Value>()>& run) {
+  ProfiledCall record{.part = &call.runner.part(), .node = &call.node};
+  const size_t fallbacks = call.runner.counts().fallbacks;
+  std::vector<Value> results;
+  check(measure(record, [&] {
+    oy_error* outcome = guarded([&] { results = run(); });
+    record.has_fallen_back = call.runner.counts().fallbacks != fallbacks;
+    return outcome;
+  }));
+  return results;
+}
+
+oy_error* Profiler::measure(ProfiledCall& record, const std::function<oy_error*()>& run) {
   const auto now = [this] { return Microseconds(std::chrono::steady_clock::now() - origin_); };
   const Microseconds entered = now();
   const size_t index = calls_.size();
   calls_.emplace_back();
-  ProfiledCall record{.op = call.op().get(), .node = std::exchange(node_, nullptr)};
   const bool was_on_host = is_on_host_;
   is_on_host_ |= record.node != nullptr && record.node->runs_on_host;
   record.is_on_host = is_on_host_;
@@ -58,7 +75,7 @@ oy_error* Profiler::time(const Call& call, oy_value* results) {
   const Microseconds in_siblings = std::exchange(in_inner_calls_, {});
 
   record.start = now();
-  oy_error* outcome = pass_on(call, results, record.kernel);
+  oy_error* outcome = run();
   if (outcome == nullptr && slot_ != nullptr) {
     outcome = kHost.devices->synchronize(&runtime_, to_c(device_));
   }

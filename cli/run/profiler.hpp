@@ -7,20 +7,23 @@
 
 #include "program/passes/coverage.hpp"
 #include "program/passes/scoped_layer.hpp"
+#include "program/run/delegation/part_runner.hpp"
 
 namespace opyard::cli {
 
 using Microseconds = std::chrono::duration<double, std::micro>;
 
 struct ProfiledCall {
-  const oy_operator* op = nullptr;
+  const oy_operator* op = nullptr;  // null for a part
+  const core::graph::Part* part = nullptr;
   const core::graph::Node* node = nullptr;  // for a call that the program makes itself
   const core::Kernel* kernel = nullptr;     // that took it
   Microseconds start{};
   Microseconds total{};
-  Microseconds own{};         // without the calls that it made
-  uint64_t copied_bytes = 0;  // between the host and the device, without those of its calls
-  bool is_on_host = false;    // lowering has left its node on the CPU
+  Microseconds own{};            // without the calls that it made
+  uint64_t copied_bytes = 0;     // between the host and the device, without those of its calls
+  bool is_on_host = false;       // lowering has left its node on the CPU
+  bool has_fallen_back = false;  // of a part
 };
 
 class Profiler {
@@ -31,11 +34,16 @@ class Profiler {
   // The next call is this node's.
   void enter(const core::graph::Node& node) { node_ = &node; }
 
+  // Times the run of a part, which no layer sees.
+  std::vector<core::Value> time_part(const core::graph::PartCall& call,
+                                     const std::function<std::vector<core::Value>()>& run);
+
   // In the order in which they began.
   const std::vector<ProfiledCall>& calls() const { return calls_; }
 
  private:
   oy_error* time(const Call& call, oy_value* results);
+  oy_error* measure(ProfiledCall& record, const std::function<oy_error*()>& run);
   oy_error* pass_on(const Call& call, oy_value* results, const core::Kernel*& taker) const;
 
   core::Runtime& runtime_;

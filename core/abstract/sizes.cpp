@@ -106,7 +106,34 @@ std::string describe_symbols(SymInt a, SymInt b) {
   return list_in_words(ranges);
 }
 
+SymInt value_at(const Polynomial& polynomial, const SymbolValues& values);
+
+SymInt value_at(const Atom& atom, const SymbolValues& values) {
+  if (atom.kind == Atom::Kind::Symbol) return values(atom.text);
+  const uint32_t operation = atom.kind == Atom::Kind::Div   ? OY_SYM_DIV
+                             : atom.kind == Atom::Kind::Mod ? OY_SYM_MOD
+                             : atom.kind == Atom::Kind::Min ? OY_SYM_MIN
+                                                            : OY_SYM_MAX;
+  return compute_plain(operation, value_at(atom.left, values), value_at(atom.right, values));
+}
+
+SymInt value_at(const Polynomial& polynomial, const SymbolValues& values) {
+  SymInt sum = 0;
+  for (const auto& [factors, coefficient] : polynomial.terms()) {
+    SymInt product = coefficient;
+    for (const Atom* atom : factors) product = product * value_at(*atom, values);
+    sum = sum + product;
+  }
+  return sum;
+}
+
 }  // namespace
+
+int64_t evaluate(oy_sym_int size, const SymbolValues& values) {
+  const oy_symbol* symbol = oy_symbol_of(size);
+  if (symbol == nullptr) return size;
+  return value_at(static_cast<const Symbol*>(symbol)->polynomial, values).get();
+}
 
 oy_sym_int compute(uint32_t operation, oy_sym_int a, oy_sym_int b) {
   if (operation > OY_SYM_MAX) {

@@ -101,6 +101,7 @@ class Auditor {
     for (const Key* key : registry_.keys.all()) {
       if (key->fallback != nullptr) check_kernel(*key->fallback);
     }
+    for (const Delegate* delegate : registry_.keys.delegates) check_delegate(*delegate);
     for (const Route& route : deployment_.routes) check_route(route);
     for (const auto& plugin : registry_.plugins) check_exclusions(*plugin);
     for (const std::string& device : deployment_.devices) check_device(device);
@@ -173,6 +174,17 @@ class Auditor {
                       did_you_mean(nearest)))
           .suggestion = nearest;
     }
+  }
+
+  void check_delegate(const Delegate& delegate) {
+    const Key& key = *delegate.key;
+    if (key.kind == KeyKind::Backend || key.name == "CUDA") return;
+    const std::string nearest = nearest_name(key.name, registry_.keys.provided_names());
+    Finding& finding =
+        add(FindingKind::DanglingImpl, delegate.origin.plugin(), delegate.origin.source(),
+            fmt::format("the delegate for {} serves a device that no loaded plugin provides.{}",
+                        key.name, did_you_mean(key.kind == KeyKind::Unprovided ? nearest : "")));
+    finding.key = key.name;
   }
 
   void check_kernel(const Kernel& kernel) {
@@ -295,8 +307,12 @@ class Auditor {
 
   bool has_kernel_for(std::string_view plugin, const OperatorPattern& pattern) const {
     const auto is_plugins = [&](const Kernel* kernel) { return kernel->origin.plugin() == plugin; };
+    // A delegate may take any operator.
+    const bool delegates = std::ranges::any_of(registry_.keys.delegates, [&](const Delegate* each) {
+      return each->origin.plugin() == plugin;
+    });
     return std::any_of(operators_.begin(), operators_.end(), [&](const OperatorEntry* op) {
-      return std::any_of(op->kernels.begin(), op->kernels.end(), is_plugins) &&
+      return (delegates || std::any_of(op->kernels.begin(), op->kernels.end(), is_plugins)) &&
              pattern.matches(op->full_name);
     });
   }
@@ -430,6 +446,8 @@ std::string_view advice_for(FindingKind kind) {
       return "Each such call copies its tensors to the CPU and back. Give the device a kernel.";
     case FindingKind::WorkloadCopies:
       return "Each copy waits for the device. `opyard lower --device` shows the nodes on the host.";
+    case FindingKind::WorkloadUndelegated:
+      return "Kernels run such a node, between the delegate's parts. `opyard lower` shows where.";
     case FindingKind::WorkloadUnaudited:
       return "Mend the cause, or check a real run with `opyard run --profile`.";
     case FindingKind::NoKernel:

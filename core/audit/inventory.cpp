@@ -84,6 +84,10 @@ Inventory take_inventory(const Registry& registry) {
     if (key->kind == KeyKind::Backend) inventory.backends.push_back(key->name);
   }
   std::ranges::reverse(inventory.backends);
+  for (const Delegate* delegate : registry.keys.delegates) {
+    std::vector<std::string>& keys = inventory.delegates[delegate->origin.plugin()];
+    keys.insert(std::ranges::upper_bound(keys, delegate->key->name), delegate->key->name);
+  }
   registry.for_each_defined([&](const OperatorEntry& op) {
     OperatorRecord& record = inventory.operators[op.full_name];
     record.schema = to_string(op.definition->schema);

@@ -55,6 +55,8 @@ struct Inventory {
   std::vector<std::string> backends;              // their keys, CPU first
   std::map<std::string, std::string> added_keys;  // each with the plugin that adds it
   std::map<std::string, OperatorRecord> operators;
+  // By plugin: the keys that it has a delegate for, sorted.
+  std::map<std::string, std::vector<std::string>> delegates;
 };
 
 // Needs the runtime's lock.

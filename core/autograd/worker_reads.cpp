@@ -57,8 +57,12 @@ bool WorkerReads::include_any(const Provenance& known) const {
 
 void note_access(const oy_tensor* tensor) noexcept {
   if (live_watches.load(std::memory_order_relaxed) == 0) return;
-  if (tensor != nullptr && !requires_grad(tensor)) return;
-  if (KernelWatch* watch = KernelWatch::current()) return watch->on_access();
+  KernelWatch* watch = KernelWatch::current();
+  if (tensor != nullptr && !requires_grad(tensor)) {
+    if (watch != nullptr && tensor->fake_mode != nullptr) watch->on_access_to_fake();
+    return;
+  }
+  if (watch != nullptr) return watch->on_access();
   WorkerReads::note(tensor);
 }
 

@@ -1,6 +1,6 @@
-// Lets autograd see what a running kernel does: the operators that it calls, the tensors that it
+// Lets the host see what a running kernel does: the operators that it calls, the tensors that it
 // makes itself, and the reads that it reports. It does not see what those operators do in turn.
-// A kernel is watched only in a call that needs a gradient.
+// A kernel is watched in a call that needs a gradient, and to show a delegate its insides.
 #pragma once
 
 #include <opyard/plugin.h>
@@ -41,6 +41,8 @@ class KernelWatch {
   virtual oy_error* on_call(const WatchedCall& call, const std::function<oy_error*()>& run) = 0;
   virtual void on_read(const oy_tensor* tensor) = 0;
   virtual void on_access() noexcept {}
+  // It would have reached into a tensor, had that not been fake.
+  virtual void on_access_to_fake() noexcept {}
   virtual void on_new_tensor(const oy_tensor* /*tensor*/) {}
 
  protected:

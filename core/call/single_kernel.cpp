@@ -18,13 +18,23 @@ oy_error* note_decline(const oy_call* /*call*/, const oy_value* /*arguments*/,
   return new_error(kDeclinedAlone, "");
 }
 
+// It is never freed, since calls may run while static objects are destroyed.
+const Kernel* last_resort() {
+  static const Kernel* const kernel = [] {
+    auto* made = new Kernel;
+    made->function = note_decline;
+    made->flags = OY_KERNEL_MIXED_DEVICES;
+    made->is_composite = true;  // so that nothing is started or moved for it
+    return made;
+  }();
+  return kernel;
+}
+
 // A copy of the operator's table in which only this kernel is left. Meta stays as it is for a
 // kernel of another backend, which may need it for prepare_results().
-Table table_of(const OperatorEntry& op, const Kernel& kernel, const Kernel& last_resort,
-               const KeyLayout& layout) {
+Table table_of(const OperatorEntry& op, const Kernel& kernel, const KeyLayout& layout) {
   Table table = *op.table.load(std::memory_order_acquire);
-  const auto start = static_cast<uint32_t>(table.candidates.size());
-  table.candidates.insert(table.candidates.end(), {&kernel, &last_resort, table.candidates[0]});
+  const uint32_t start = add_sole_candidate(table, kernel);
   for (const Key* key : layout.keys) {
     const bool is_backend = key->kind == KeyKind::Backend || key->kind == KeyKind::Undefined;
     if (key == kernel.key || (kernel.is_composite && is_backend) ||
@@ -38,14 +48,28 @@ Table table_of(const OperatorEntry& op, const Kernel& kernel, const Kernel& last
 
 }  // namespace
 
+uint32_t add_sole_candidate(Table& table, const Kernel& kernel) {
+  const auto start = static_cast<uint32_t>(table.candidates.size());
+  table.candidates.insert(table.candidates.end(), {&kernel, last_resort(), table.candidates[0]});
+  return start;
+}
+
+oy_error* enter_alone(const Table& table, std::span<const oy_value> arguments,
+                      std::span<oy_value> results, Steering steering) {
+  Runtime& runtime = Runtime::from(table.op->runtime);
+  ThreadState& thread = runtime.this_thread();
+  std::optional<OutermostCall> outermost;
+  if (!thread.is_in_call()) outermost.emplace(runtime.threads, thread);
+  if (runtime.threads.calls_must_fence()) std::atomic_thread_fence(std::memory_order_seq_cst);
+  oy_error* outcome = bind_and_enter(*table.op, &table, arguments, nullptr, results, steering);
+  if (outcome == nullptr || outcome->code != kDeclinedAlone) return outcome;
+  free_error(outcome);
+  return &declined;
+}
+
 oy_error* call_only(const OperatorEntry& op, const Kernel& kernel,
                     std::span<const oy_value> arguments, oy_value* results, Offer* offer) {
   Runtime& runtime = Runtime::from(op.runtime);
-  Kernel last_resort;
-  last_resort.function = note_decline;
-  last_resort.flags = OY_KERNEL_MIXED_DEVICES;
-  last_resort.is_composite = true;  // so that nothing is started or moved for it
-
   ThreadState& thread = runtime.this_thread();
   std::optional<OutermostCall> outermost;
   if (!thread.is_in_call()) outermost.emplace(runtime.threads, thread);
@@ -54,17 +78,14 @@ oy_error* call_only(const OperatorEntry& op, const Kernel& kernel,
     if (kernel.key->slot >= 0) {
       steering = {kEveryCall | bit(kernel.key->slot), ~kAllKeys | bits(0, kernel.key->slot + 1)};
     }
-    return table_of(op, kernel, last_resort, registry.layout());
+    return table_of(op, kernel, registry.layout());
   });
   table.stops |= kBackendKeys | (steering.added & kAllKeys);
 
   Offer* const outer = std::exchange(thread.offer, offer);
-  oy_error* outcome =
-      bind_and_enter(op, &table, arguments, nullptr, {results, table.result_count}, steering);
+  oy_error* outcome = enter_alone(table, arguments, {results, table.result_count}, steering);
   thread.offer = outer;
-  if (outcome == nullptr || outcome->code != kDeclinedAlone) return outcome;
-  free_error(outcome);
-  return &declined;
+  return outcome;
 }
 
 }  // namespace opyard::core

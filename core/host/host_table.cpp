@@ -253,6 +253,11 @@ constinit const oy_host kHost = {
     .call_into = call_into,
     .take_destination = take_destination,
     .prepare_results_into = prepare_results_into,
+
+    .add_delegate =
+        [](oy_library* library, const oy_delegate* delegate, oy_registration* id) {
+          return submit(&Library::add_delegate, library, delegate, "oy_delegate", id);
+        },
 };
 
 }  // namespace opyard::core

@@ -39,6 +39,8 @@ struct ValueInfo {
   std::optional<Example> example;
   int64_t example_number = 1;
   bool is_on_host = false;  // although the program runs on an added device
+  // In the export's symbols: one for an int, and one for each size of a tensor that is not static.
+  std::vector<std::string> formulas;
 };
 
 // What a node is given or a block returns.
@@ -69,6 +71,7 @@ struct Node {
     Arithmetic,  // `operation` on numbers
     Cond,        // runs the first branch if its one argument is true, else the second
     Fused,       // runs the first branch, and if that is declined the second, which it replaced
+    Part,        // what a delegate runs as one
   };
 
   Kind kind = Kind::Call;
@@ -91,6 +94,9 @@ struct Node {
   bool uploads = false;             // it is a _to_copy from the host that keeps any strides
   // Of a fusion: the plugin that had to outrank those who serve the calls that it replaced.
   std::string taker;
+  // Of a part: its place among the program's, and the arguments that it updates.
+  size_t part = 0;
+  std::vector<size_t> written_arguments;
 };
 
 struct Block {

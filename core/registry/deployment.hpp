@@ -41,6 +41,7 @@ struct Deployment {
   std::span<const Route> routes;  // from Registry::intern_routes()
   std::vector<Allowance> allowances;
   std::vector<std::string> devices;  // the choices for "auto"
+  CacheSettings cache;
   std::vector<PluginReport> plugins;
   std::vector<Finding> findings;  // those that only loading can see
 };

@@ -164,6 +164,7 @@ void Keys::clear() noexcept {
     if (key.declaration != nullptr) withdraw(key);
     key.fallback = nullptr;
   }
+  delegates.clear();
 }
 
 void Keys::restore(Keys&& earlier) noexcept {
@@ -181,6 +182,7 @@ void Keys::restore(Keys&& earlier) noexcept {
     put_back(&Key::fallback);
     put_back(&Key::declaration);
   }
+  delegates = std::move(earlier.delegates);
   devices_ = std::move(earlier.devices_);
   device_slots_ = std::move(earlier.device_slots_);
   layers_ = earlier.layers_;

@@ -14,6 +14,7 @@
 
 namespace opyard::core {
 
+struct Delegate;
 struct Kernel;
 struct KeyDeclaration;
 
@@ -94,7 +95,7 @@ class Keys {
   void declare(const KeyDeclaration& declaration, const Keys& before,
                const std::shared_ptr<oy_runtime>& runtime);
   void withdraw(const KeyDeclaration& declaration);
-  // Withdraws every declaration and every fallback.
+  // Withdraws every declaration, fallback and delegate.
   void clear() noexcept;
   // Takes a copy of this object. Each Key stays where it is, since kernels point to them.
   void restore(Keys&& earlier) noexcept;
@@ -104,6 +105,8 @@ class Keys {
   // Those that a kernel can usefully be registered at.
   std::vector<std::string> provided_names() const;
   std::vector<const Key*> all() const;
+
+  std::vector<const Delegate*> delegates;  // of all backends, oldest first
 
  private:
   Key& add_backend(const std::string& name, int slot);

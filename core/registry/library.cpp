@@ -267,6 +267,35 @@ oy_registration Library::add_layer(const oy_layer& descriptor) {
   return add(std::move(declaration), [](KeyDeclaration&, Registry&) {});
 }
 
+oy_registration Library::add_delegate(const oy_delegate& descriptor) {
+  const auto delegate = holder_of(descriptor.self, descriptor.destroy,
+                                  [&] { return std::make_shared<Delegate>(descriptor); });
+  delegate->origin = origin_at(descriptor.file, descriptor.line);
+  std::string device(text_or_empty(descriptor.device));
+  if (device.empty()) device = "cpu";
+  located(delegate->origin, [&] {
+    require_known(descriptor.flags, OY_DELEGATE_STRIDED_CONSTANTS, "oy_delegate.flags");
+    required(descriptor.select, "oy_delegate.select");
+    required(descriptor.compile, "oy_delegate.compile");
+    required(descriptor.run, "oy_delegate.run");
+    required(descriptor.release, "oy_delegate.release");
+    if ((descriptor.save == nullptr) != (descriptor.load == nullptr)) {
+      fail(OY_INVALID_ARGUMENT, "a delegate has both save and load, or neither.");
+    }
+    if (!is_identifier(device) || to_lower(device) == "meta") {
+      fail(OY_INVALID_ARGUMENT, R"(a delegate serves a device type such as "cpu", and not "{}".)",
+           device);
+    }
+    delegate->name = text_or_empty(descriptor.name);
+    if (delegate->name.empty()) delegate->name = owner_.settings.name;
+    if (delegate->name.empty()) fail(OY_INVALID_ARGUMENT, "the program's delegate needs a name.");
+  });
+  return add(std::make_unique<DelegateRegistration>(DelegateRegistration{delegate}),
+             [&](DelegateRegistration&, Registry& registry) {
+               delegate->key = &registry.keys.intern(device);
+             });
+}
+
 Registrations& Library::destination(Registry& registry, Leftovers& unseen) const {
   return (owner_.phase == Owner::Phase::Live ? registry.retired.newest() : unseen).registrations;
 }
@@ -342,6 +371,14 @@ const Definition* Library::find_definition(const OperatorEntry& op) const {
     if (const Definition* definition = child.find_definition(op)) return definition;
   }
   return nullptr;
+}
+
+bool Library::has_delegate() const {
+  const auto is_delegate = [](const auto& each) {
+    return registered<DelegateRegistration>(each.second) != nullptr;
+  };
+  return std::ranges::any_of(registrations_, is_delegate) ||
+         std::ranges::any_of(children_, &Library::has_delegate);
 }
 
 void Library::find_custom(const OperatorEntry& op, Places& found) {

@@ -62,6 +62,7 @@ class Library : public oy_library {
   oy_registration fallback(const oy_kernel& descriptor);
   oy_registration add_device_type(const oy_device_type& descriptor);
   oy_registration add_layer(const oy_layer& descriptor);
+  oy_registration add_delegate(const oy_delegate& descriptor);
   oy_registration bind_pattern(const oy_pattern& descriptor);
   void release(oy_registration id);
 
@@ -84,6 +85,7 @@ class Library : public oy_library {
   // nested libraries stay, since a kernel that is still running may use one.
   void shut(Registrations& to) noexcept;
   const Definition* find_definition(const OperatorEntry& op) const;  // staged or not
+  bool has_delegate() const;
   // Releases what came through oy_custom_op_api for this operator, and says how much that was.
   size_t release_custom(const OperatorEntry& op, Registry& registry);
 

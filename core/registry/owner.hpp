@@ -53,7 +53,8 @@ struct Owner {
   void* state = nullptr;
   std::unique_ptr<Library> root;
   std::vector<std::shared_ptr<Owner>> lenders;  // of the extensions that its open() got
-  std::shared_ptr<const void> code;             // keeps its file mapped
+  std::string file_digest;           // of a plugin that has a delegate; empty if it is not known
+  std::shared_ptr<const void> code;  // keeps its file mapped
 
  private:
   std::shared_ptr<std::atomic<size_t>> counted_in_;

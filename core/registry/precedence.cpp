@@ -120,6 +120,7 @@ bool outranks(const Claimant& a, const Claimant& b) {
     case Tiebreak::Priority:
       return a.owner.settings.priority > b.owner.settings.priority;
     default:
+      if (a.is_delegate != b.is_delegate) return a.is_delegate;
       return a.owner.settings.name < b.owner.settings.name;
   }
 }

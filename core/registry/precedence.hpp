@@ -18,7 +18,8 @@ Tiebreak what_decides(const Kernel& a, const Kernel& b);
 // Someone who would serve an operator.
 struct Claimant {
   const Owner& owner;
-  const Route* route;  // the most specific one that sends the operator to its plugin
+  const Route* route;        // the most specific one that sends the operator to its plugin
+  bool is_delegate = false;  // which goes before the kernels of its own priority
 };
 
 // For two different owners.

@@ -9,6 +9,7 @@
 #include <variant>
 
 #include "core/registry/definition.hpp"
+#include "core/registry/delegate.hpp"
 #include "core/registry/kernel.hpp"
 #include "core/registry/keys.hpp"
 
@@ -21,7 +22,8 @@ struct NamespaceClaim {
 };
 
 using Registration = std::variant<std::unique_ptr<NamespaceClaim>, std::unique_ptr<Definition>,
-                                  std::unique_ptr<Kernel>, std::unique_ptr<KeyDeclaration>>;
+                                  std::unique_ptr<Kernel>, std::unique_ptr<KeyDeclaration>,
+                                  std::unique_ptr<DelegateRegistration>>;
 
 // Ids are unique in a runtime, so nodes move from one such map to another without allocating.
 using Registrations = std::map<oy_registration, Registration>;

@@ -279,6 +279,22 @@ void Registry::remove(const KeyDeclaration& declaration) {
   keys.withdraw(declaration);
 }
 
+void Registry::add(const DelegateRegistration& registration, Arrival /*arrival*/) {
+  const Delegate& delegate = *registration.delegate;
+  for (const Delegate* other : keys.delegates) {
+    if (other->key != delegate.key || other->name != delegate.name) continue;
+    fail(OY_CONFLICT, "{} adds the delegate \"{}\" for {}, but {} already has. Name it otherwise.",
+         delegate.origin.describe(), delegate.name, delegate.key->name, other->origin.describe());
+  }
+  journal_.note(keys);
+  keys.delegates.push_back(&delegate);
+}
+
+void Registry::remove(const DelegateRegistration& registration) {
+  journal_.note(keys);
+  std::erase(keys.delegates, registration.delegate.get());
+}
+
 void Registry::publish() {
   std::unique_ptr<const KeyLayout> layout;
   if (journal_.keys_before() != nullptr) layout = keys.make_layout();

@@ -100,6 +100,7 @@ class Registry {
   void add(const Definition& definition, Arrival arrival);
   void add(Kernel& kernel, Arrival arrival);
   void add(const KeyDeclaration& declaration, Arrival arrival);
+  void add(const DelegateRegistration& registration, Arrival arrival);
   void add_fallback(Kernel& fallback);
   void note_decomposition(const Kernel& kernel);
   void choose_decompositions_anew(const KeyLayout& layout);
@@ -109,6 +110,7 @@ class Registry {
   void remove(const Definition& definition);
   void remove(Kernel& kernel);
   void remove(const KeyDeclaration& declaration);
+  void remove(const DelegateRegistration& registration);
 
   using NewTables = std::vector<std::pair<OperatorEntry*, std::unique_ptr<const Table>>>;
   void exchange(NewTables& tables) noexcept;

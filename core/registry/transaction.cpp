@@ -54,8 +54,8 @@ void Transaction::keep_all() {
   }
 }
 
-const Owner& Transaction::open(const oy_plugin& entries, PluginSettings settings,
-                               std::shared_ptr<const void> code) {
+Owner& Transaction::open(const oy_plugin& entries, PluginSettings settings,
+                         std::shared_ptr<const void> code) {
   seats_.reserve(seats_.size() + 1);
   std::shared_ptr<Owner> plugin = runtime_.add_owner(Owner::Kind::Plugin, std::move(settings));
   plugin->code = std::move(code);

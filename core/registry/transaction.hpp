@@ -25,8 +25,8 @@ class Transaction {
   void keep(const std::string& plugin, int32_t priority, std::vector<OperatorPattern> exclude);
   void keep_all();
   // `code` goes once the plugin has closed.
-  const Owner& open(const oy_plugin& entries, PluginSettings settings,
-                    std::shared_ptr<const void> code = nullptr);
+  Owner& open(const oy_plugin& entries, PluginSettings settings,
+              std::shared_ptr<const void> code = nullptr);
 
   // An empty library, to take the place of the manifest's definitions.
   Library& replace_definitions();

@@ -19,6 +19,7 @@ enum class FindingKind {
   WorkloadMissing,
   WorkloadFallback,
   WorkloadCopies,
+  WorkloadUndelegated,
   NoKernel,
   NoMeta,
   UnusedRule,
@@ -28,21 +29,15 @@ enum class FindingKind {
 };
 
 // In the order of FindingKind, which is also the order of a report.
-inline constexpr std::array<std::string_view, 15> kFindingKindNames = {"plugin-failed",
-                                                                       "conflict",
-                                                                       "schema-mismatch",
-                                                                       "dangling-impl",
-                                                                       "lock-drift",
-                                                                       "workload-unaudited",
-                                                                       "workload-missing",
-                                                                       "workload-fallback",
-                                                                       "workload-copies",
-                                                                       "no-kernel",
-                                                                       "no-meta",
-                                                                       "unused-rule",
-                                                                       "stub",
-                                                                       "shadowed",
-                                                                       "no-backward"};
+inline constexpr std::array<std::string_view, 16> kFindingKindNames = {
+    "plugin-failed",    "conflict",
+    "schema-mismatch",  "dangling-impl",
+    "lock-drift",       "workload-unaudited",
+    "workload-missing", "workload-fallback",
+    "workload-copies",  "workload-undelegated",
+    "no-kernel",        "no-meta",
+    "unused-rule",      "stub",
+    "shadowed",         "no-backward"};
 
 inline constexpr std::array<std::string_view, 3> kSeverityNames = {"error", "warning", "note"};
 

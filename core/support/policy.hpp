@@ -1,6 +1,7 @@
 // What a deployment says about its plugins and operators, apart from where their files are.
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <string_view>
 
@@ -33,7 +34,15 @@ struct Allowance {
   std::string source;
 };
 
-// What a device does about an operator that it has no kernel for.
+// Where and how much of what delegates have compiled is kept.
+struct CacheSettings {
+  std::string folder;  // absolute; empty for none
+  bool is_read_only = false;
+  uint64_t most_bytes = uint64_t{10} << 30U;
+  size_t most_variants = 16;  // in memory, for each part that is compiled for each set of sizes
+};
+
+// What becomes of a call that a device has no kernel for, or of a part that its delegate fails at.
 enum class CpuFallback { Allow, Warn, Deny };
 
 bool glob_matches(std::string_view glob, std::string_view text);

@@ -60,6 +60,7 @@ class ManifestReader {
                            {"plugins", each_entry(&ManifestReader::add_plugin)},
                            {"routes", each_entry(&ManifestReader::add_route)},
                            {"autograd", whole(&ManifestReader::read_autograd)},
+                           {"cache", whole(&ManifestReader::read_cache)},
                            {"audit", whole(&ManifestReader::read_audit)},
                        });
     manifest_.plugins = plugins_.finish(manifest_.passed_over);
@@ -130,6 +131,19 @@ class ManifestReader {
   void read_autograd(const Node& table) {
     const auto set = [&](const Node& node) { manifest_.autograd_fallback = fallback_of(node); };
     checker_.read_keys(table, "[autograd]", {{"fallback", set}});
+  }
+
+  void read_cache(const Node& table) {
+    core::CacheSettings& cache = manifest_.cache;
+    const auto set_size = [&](const Node& node) {
+      cache.most_bytes = static_cast<uint64_t>(integer_of(node, 1, INT32_MAX)) << 20U;
+    };
+    checker_.read_keys(
+        table, "[cache]",
+        {{"folder", [&](const Node& node) { cache.folder = path_of(node).string(); }},
+         {"read_only", [&](const Node& node) { cache.is_read_only = boolean_of(node); }},
+         {"max_mib", set_size},
+         {"variants", [&](const Node& node) { cache.most_variants = integer_of(node, 1, 4096); }}});
   }
 
   void read_audit(const Node& table) {

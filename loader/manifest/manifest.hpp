@@ -81,6 +81,7 @@ struct Manifest {
   std::vector<UnusedRule> unused_rules;
   std::vector<PassedOver> passed_over;
   std::vector<std::string> devices;
+  core::CacheSettings cache;
   double probe_timeout_seconds = 10;
   oy_autograd_fallback autograd_fallback = OY_AUTOGRAD_ERROR;
 };

@@ -103,8 +103,8 @@ void PluginList::find_file(const Node& table, PluginEntry& plugin) const {
       plugin.path = fs::absolute(file);
       return;
     }
-    // These two are built only where their toolkits are.
-    plugin.left_out = plugin.name == "cuda" || plugin.name == "opencl";
+    // These are built only where their toolkits are.
+    plugin.left_out = plugin.name == "cuda" || plugin.name == "opencl" || plugin.name == "openvino";
     plugin.unresolved = plugin.left_out ? "this opyard was built without it. Install its toolkit "
                                           "and build again, or give the plugin's path."
                                         : explain_not_found(plugin.name);

@@ -11,6 +11,7 @@
 #include "core/device/driver.hpp"
 #include "core/registry/deployment.hpp"
 #include "core/support/finding.hpp"
+#include "core/support/partition_report.hpp"
 #include "loader/manifest/manifest.hpp"
 #include "loader/plugin/deploy.hpp"
 
@@ -42,6 +43,8 @@ struct WorkloadReport {
   std::vector<Use> operators;
   std::string remark;
   std::optional<core::CopyCounts> copies;  // of one run of a program on an added device
+  std::vector<core::PartSummary> parts;
+  std::vector<core::LeftOut> left_out;
 };
 
 struct Inspection {

@@ -9,6 +9,7 @@
 #include "core/support/text.hpp"
 #include "loader/plugin/plugin_file.hpp"
 #include "loader/system/cpu_features.hpp"
+#include "loader/system/digest.hpp"
 
 namespace opyard::loader {
 namespace {
@@ -16,6 +17,15 @@ namespace {
 using core::PluginStatus;
 
 constexpr size_t kMaxBadLinesShown = 10;
+
+// Empty if the file is no longer the one that is mapped.
+std::string digest_of(const SharedLibrary& code, const std::filesystem::path& path) try {
+  const InputFile file(path);
+  std::string digest = Digest().add(file.read(0, file.size())).text();
+  return code.is_same_as(path) ? digest : "";
+} catch (const Error&) {
+  return "";
+}
 
 void open_plugin(core::Transaction& transaction, ListedPlugin& listed) {
   const core::ForkDelay opening;
@@ -25,7 +35,8 @@ void open_plugin(core::Transaction& transaction, ListedPlugin& listed) {
   listed.code = code;
   listed.report.version = core::text_or_empty(plugin.version);
   if ((plugin.flags & OY_PLUGIN_MAY_UNMAP) != 0) code->allow_unmapping();
-  transaction.open(plugin, settings_for(listed.entry, plugin), code);
+  core::Owner& owner = transaction.open(plugin, settings_for(listed.entry, plugin), code);
+  if (owner.root->has_delegate()) owner.file_digest = digest_of(*code, listed.entry.path);
 }
 
 }  // namespace
@@ -88,7 +99,8 @@ void stage_definitions(core::Transaction& transaction, const Manifest& manifest)
 }
 
 core::Deployment deployment_for(core::Runtime& runtime, const Manifest& manifest) {
-  core::Deployment deployment{.allowances = manifest.allowances, .devices = manifest.devices};
+  core::Deployment deployment{
+      .allowances = manifest.allowances, .devices = manifest.devices, .cache = manifest.cache};
   runtime.write([&](core::Registry& registry) {
     deployment.routes = registry.intern_routes(manifest.routes);
   });

@@ -258,7 +258,10 @@ struct Ops {
   ByRank max_pool_with_indices{find("max_pool2d_with_indices"), find("max_pool3d_with_indices")};
 };
 
+// A composite asks this in order to leave work out, and the host must then not take the calls that
+// it makes on a fake tensor for all of them.
 inline bool has_data(const Tensor& tensor) {
+  if (tensor.is_fake() && !tensor.requires_grad()) detail::note_access(tensor.host(), tensor.get());
   return tensor.device() != Device::meta() && !tensor.is_fake();
 }
 

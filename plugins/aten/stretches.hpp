@@ -11,7 +11,7 @@ inline constexpr int64_t kStretch = int64_t{1} << 18U;
 
 // Only on cpu, where a call costs little beside the work on a stretch.
 inline bool goes_in_stretches(const Tensor& tensor) {
-  return has_data(tensor) && tensor.device() == Device::cpu() && tensor.numel() > kStretch;
+  return !tensor.is_fake() && tensor.device() == Device::cpu() && tensor.numel() > kStretch;
 }
 
 // Calls `visit(part)` for each stretch along the last dimension, or once for the whole.

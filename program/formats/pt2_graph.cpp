@@ -108,12 +108,17 @@ Operand GraphReader::named(const JsonValue& name, oy_tag tag, Role role) {
     values_.push_back({text, tag});
     if (const auto number = numbers_.find(text); number != numbers_.end()) {
       values_.back().example_number = read_example(number->second);
+      values_.back().formulas = {read_formula(number->second)};
     }
     if (tag != OY_TAG_TENSOR) return operand;
     const JsonValue meta = meta_of(text);
     values_.back().dtype = read_dtype(meta["dtype"]);
     require_strided(meta["layout"]);
     values_.back().example = read_tensor_example(meta);
+    if (values_.back().example->is_static) return operand;
+    for (const JsonValue& size : meta["sizes"].items()) {
+      values_.back().formulas.push_back(read_formula(size));
+    }
     return operand;
   }
   const auto known = scope_.find(text);

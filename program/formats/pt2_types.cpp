@@ -78,6 +78,12 @@ std::vector<int64_t> read_sizes(const JsonValue& list) {
   return sizes;
 }
 
+std::string read_formula(const JsonValue& sym_int) {
+  const JsonValue size = sym_int.only_member();
+  return size.key() == "as_expr" ? size["expr_str"].as_text()
+                                 : std::to_string(read_example(sym_int));
+}
+
 int64_t read_example(const JsonValue& sym_int) {
   const JsonValue size = sym_int.only_member();
   const std::optional<JsonValue> hint = size.key() == "as_expr" ? size.find("hint") : sym_int;

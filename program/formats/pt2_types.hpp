@@ -18,6 +18,8 @@ void require_strided(const JsonValue& layout);
 // an int that does not fit 64 bits.
 std::optional<oy_value> read_constant(std::string_view kind, const JsonValue& json);
 
+// A SymInt as text for parse_expression().
+std::string read_formula(const JsonValue& sym_int);
 // A SymInt's value in the export, and the same for a list.
 int64_t read_example(const JsonValue& sym_int);
 std::vector<int64_t> read_example_sizes(const JsonValue& list);

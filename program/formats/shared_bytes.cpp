@@ -3,9 +3,11 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <array>
 #include <cstdint>
 #include <cstdlib>
 
+#include "core/device/memory.hpp"
 #include "core/support/fail.hpp"
 
 namespace opyard::loader {
@@ -37,6 +39,21 @@ std::shared_ptr<char> map_pages(size_t size) {
 }
 
 }  // namespace
+
+Tensor tensor_over(SharedBytes shared) {
+  auto held = std::make_unique<SharedBytes>(std::move(shared));
+  const std::array size = {static_cast<int64_t>(held->bytes.size())};
+  oy_tensor_spec spec = Tensor::describe(size, DType::UInt8);
+  spec.flags = OY_TENSOR_READ_ONLY;
+  const oy_memory memory{.struct_size = sizeof(oy_memory),
+                         .base = const_cast<char*>(held->bytes.data()),
+                         .bytes = held->bytes.size(),
+                         .release = [](void* gone) { delete static_cast<SharedBytes*>(gone); },
+                         .context = held.get()};
+  Tensor whole = core::wrap_memory(spec, memory, nullptr);
+  static_cast<void>(held.release());  // NOLINT(bugprone-unused-return-value): the tensor has it
+  return whole;
+}
 
 Buffer::Buffer(size_t size) : size_(size) {
   if (size >= kLeastMapped) {

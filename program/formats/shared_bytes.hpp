@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <memory>
+#include <opyard/cxx/tensor.hpp>
 #include <span>
 #include <string_view>
 
@@ -13,6 +14,9 @@ struct SharedBytes {
   std::string_view bytes;
   std::shared_ptr<const void> owner;
 };
+
+// A read-only uint8 tensor on cpu, which keeps them.
+Tensor tensor_over(SharedBytes shared);
 
 // Uninitialised, and aligned for any vector instruction. A large one goes back to the system as
 // soon as it is freed, which malloc does not promise.

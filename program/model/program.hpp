@@ -1,6 +1,7 @@
 // A graph with its weights, and what it takes and gives.
 #pragma once
 
+#include <map>
 #include <memory>
 #include <optional>
 #include <opyard/cxx/tensor.hpp>
@@ -9,11 +10,13 @@
 
 #include "core/ir/graph.hpp"
 #include "core/registry/dialect.hpp"
+#include "core/support/partition_report.hpp"
 #include "program/model/expression.hpp"
 
 namespace opyard::core::graph {
 
 class StoredBytes;
+struct Part;
 
 // A parameter, a buffer or a tensor constant. Several may share a storage.
 struct Weight {
@@ -50,7 +53,16 @@ struct Range {
   Expression size;
   std::optional<int64_t> min;
   std::optional<int64_t> max;
+
+  // Export gives each dynamic size the bound 2, and PyTorch lets such a one be 1 or 0.
+  std::optional<int64_t> least() const { return min == 2 ? 0 : min; }
 };
+
+struct SymbolRange {
+  std::optional<int64_t> min;
+  std::optional<int64_t> max;
+};
+using SymbolRanges = std::map<std::string, SymbolRange, std::less<>>;
 
 struct Program {
   std::string name;  // for messages
@@ -62,11 +74,14 @@ struct Program {
   std::vector<Expression> guards;     // over the symbols below and the names of numbers
   bool guards_read_strides = false;   // or offsets
   std::string call_structure = "{}";  // as in oy_program
+  bool may_be_delegated = true;
 
   // These come from lowering.
   Dialect dialect = Dialect::ATen;
   Block constants;                   // runs once, at load, and the body uses its values
   std::vector<std::string> remarks;  // on the fusions that were not made
+  std::vector<std::shared_ptr<Part>> parts;
+  std::vector<LeftOut> left_out;  // for each delegate in turn
 };
 
 inline std::string answer_name(size_t index) { return "output" + std::to_string(index); }

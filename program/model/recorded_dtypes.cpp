@@ -31,7 +31,8 @@ void cast_tensors(Operand& operand, bool (*chosen)(DType), DType dtype,
   }
   const std::string name = fmt::format("{}_{}_{}", given.name, to_string(dtype), values.size());
   const Operand result = Operand::of(static_cast<ValueId>(values.size()));
-  values.push_back({.name = name, .dtype = dtype, .example = std::move(dense)});
+  values.push_back(
+      {.name = name, .dtype = dtype, .example = std::move(dense), .formulas = given.formulas});
   nodes.push_back(
       {.name = name,
        .op = "aten::_to_copy",

@@ -65,6 +65,7 @@ void for_each_write(Catalog& catalog, const Node& node, const std::function<void
   for (const Block& branch : node.branches) {
     for (const Node& inner : branch.nodes) for_each_write(catalog, inner, visit);
   }
+  for (const size_t index : node.written_arguments) visit(node.arguments[index].operand.value);
   if (node.kind != Node::Kind::Call) return;
   for (const Parameter& parameter : catalog.facts(node.op).schema.arguments) {
     if (!parameter.is_written() && !updates_statistics(node, parameter.name)) continue;

@@ -4,6 +4,7 @@
 
 #include "core/registry/decompositions.hpp"
 #include "core/registry/dialect.hpp"
+#include "core/registry/look_up.hpp"
 #include "core/registry/not_found.hpp"
 #include "core/registry/type_check.hpp"
 #include "core/support/cancellation.hpp"
@@ -46,6 +47,7 @@ const Facts* Catalog::find(const std::string& op) {
     const OperatorEntry* entry = registry.find(op);
     if (entry == nullptr || entry->definition == nullptr) return nullptr;
     Facts facts{entry, entry->definition->schema, entry->definition->tags, false, false, false};
+    facts.view = &schema_of(*entry, entry->definition);
     for (const Kernel* kernel : entry->kernels) {
       const Key& key = *kernel->key;
       facts.is_decomposed |= key.kind == KeyKind::Implicit && kernel->is_callable();
@@ -95,6 +97,15 @@ const Facts* Catalog::functional_form(const Facts& in_place) {
   for (const std::string& name : overloads(own.ns, functional_base(own.base))) {
     const Facts* other = find(name);
     if (other != nullptr && is_in_place_variant(in_place.schema, other->schema)) return other;
+  }
+  return nullptr;
+}
+
+const Facts* Catalog::in_place_form(const Facts& functional) {
+  const OperatorName& own = functional.schema.name;
+  for (const std::string& name : overloads(own.ns, own.base + '_')) {
+    const Facts* other = find(name);
+    if (other != nullptr && is_in_place_variant(other->schema, functional.schema)) return other;
   }
   return nullptr;
 }

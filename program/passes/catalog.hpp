@@ -20,6 +20,7 @@ struct Facts {
   bool is_decomposed;        // it has a CompositeImplicitAutograd kernel
   bool has_backend_kernels;  // for any device, even if they are excluded
   bool has_shape_rule;       // a Meta kernel
+  const oy_schema* view = nullptr;
 
   const std::string& name() const { return entry->full_name; }
   bool has_tag(std::string_view tag) const;
@@ -45,6 +46,14 @@ struct Server {
   }
 };
 
+// Who would do the work of a call in its server's place.
+struct Taker {
+  Taker(const Owner& owner, bool is_delegate = false) : owner(owner), is_delegate(is_delegate) {}
+
+  const Owner& owner;
+  bool is_delegate;
+};
+
 class Catalog {
  public:
   Catalog(Runtime& runtime, Device device) : runtime(runtime), device(device) {}
@@ -55,6 +64,7 @@ class Catalog {
   const Facts* find(const std::string& op);
   const Facts* out_variant(const Facts& functional);
   const Facts* functional_form(const Facts& in_place);
+  const Facts* in_place_form(const Facts& functional);
   // "aten::mul.Tensor" for "aten::mul.Scalar", where they differ only in the type of `other`.
   const Facts* tensor_form(const Facts& scalar_form);
   // The name under which a call meets a pattern, which is the same for those two.
@@ -74,10 +84,10 @@ class Catalog {
 
   bool is_excluded(const Owner& plugin, const std::string& op) const;
   // Whether `taker` may do the work of an operator that `winner` serves.
-  bool may_take(const Owner& taker, const std::string& op, const Server& winner) const;
+  bool may_take(const Taker& taker, const std::string& op, const Server& winner) const;
   // The same for a normalized call, and all that it calls if it is a composite: why not, or
   // nothing.
-  std::string objection(const Owner& taker, const Graph& graph, const Node& call);
+  std::string objection(const Taker& taker, const Graph& graph, const Node& call);
 
   // Gives a call all its arguments, in the schema's order and types. Throws if they do not fit.
   void normalize(const Graph& graph, Node& call);
@@ -91,9 +101,9 @@ class Catalog {
 
  private:
   const std::vector<std::string>& overloads(const std::string& ns, const std::string& base);
-  bool has_rival(const Owner& taker);
+  bool has_rival(const Taker& taker);
 
-  std::map<const Owner*, bool> has_rival_;
+  std::map<std::pair<const Owner*, bool>, bool> has_rival_;
   std::unique_ptr<CompositeTracer> tracer_;  // once one is needed
   std::map<std::string, Facts, std::less<>> facts_;
   std::map<std::pair<std::string, std::string>, std::vector<std::string>> overloads_;

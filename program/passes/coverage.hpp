@@ -13,11 +13,12 @@
 
 namespace opyard::core::graph {
 
-// Host is for the nodes that lowering leaves on the CPU, and which read nothing from the device.
-enum class Service { Native, Composite, Decomposed, Host, Fallback, Missing };
+// Delegated is for the nodes of a part. Host is for the nodes that lowering leaves on the CPU, and
+// which read nothing from the device.
+enum class Service { Delegated, Native, Composite, Decomposed, Host, Fallback, Missing };
 
-inline constexpr std::array<std::string_view, 6> kServiceNames = {
-    "native", "composite", "decomposed", "host", "fallback", "missing"};
+inline constexpr std::array<std::string_view, 7> kServiceNames = {
+    "delegated", "native", "composite", "decomposed", "host", "fallback", "missing"};
 
 inline std::string_view to_string(Service service) {
   return kServiceNames.at(static_cast<size_t>(service));

@@ -2,8 +2,11 @@
 #include <map>
 #include <numeric>
 
+#include "core/registry/precedence.hpp"
 #include "core/support/fail.hpp"
 #include "core/support/text.hpp"
+#include "program/passes/delegation/partition.hpp"
+#include "program/passes/folded_matches.hpp"
 #include "program/passes/layouts.hpp"
 #include "program/passes/passes.hpp"
 #include "program/passes/rewrite.hpp"
@@ -167,6 +170,18 @@ class BlockFuser {
   std::vector<Miss> misses_;
 };
 
+// How many of the fusions, which are in their order, go before the delegate.
+size_t count_outranking(const Runtime& runtime, std::span<const Fusion> fusions,
+                        const Delegate& delegate) {
+  return runtime.read([&](const Registry&) {
+    const auto goes_first = [&](const Fusion& fusion) {
+      return fusion.owner.get() != &delegate.owner() &&
+             outranks(Claimant{*fusion.owner, nullptr}, Claimant{delegate.owner(), nullptr, true});
+    };
+    return std::ranges::find_if_not(fusions, goes_first) - fusions.begin();
+  });
+}
+
 }  // namespace
 
 void fuse(Catalog& catalog, Program& program) {
@@ -174,16 +189,34 @@ void fuse(Catalog& catalog, Program& program) {
   const LayoutMarks layouts(program.graph, aliases);
   Constants constants(catalog, program, aliases);
   const std::vector<Fusion> fusions = gather_fusions(catalog, program.remarks);
+  const FoldedMatches folded_matches(catalog, program, fusions);
   Rewriter rewriter(catalog, program.graph, constants);
-  const std::function<void(Block&)> fuse_block = [&](Block& block) {
+  const std::function<void(Block&, std::span<const Fusion>)> fuse_block = [&](Block& block,
+                                                                              auto chosen) {
+    if (chosen.empty()) return;
     for (Node& node : block.nodes) {
-      for (Block& branch : node.branches) fuse_block(branch);
+      if (node.kind != Node::Kind::Cond) continue;
+      for (Block& branch : node.branches) fuse_block(branch, chosen);
     }
     BlockFuser fuser(catalog, program, block, aliases, layouts, rewriter);
-    for (const Fusion& fusion : fusions) fuser.apply(fusion);
+    for (const Fusion& fusion : chosen) fuser.apply(fusion);
     fuser.finish();
   };
-  if (!fusions.empty()) fuse_block(program.graph.body);
+
+  std::span<const Fusion> waiting = fusions;
+  const auto delegates = catalog.runtime.read([&](const Registry& registry) {
+    return delegates_at(registry, backend_key(registry, catalog.device));
+  });
+  for (const std::shared_ptr<const Delegate>& delegate : delegates) {
+    if (!program.may_be_delegated) break;
+    const size_t count = count_outranking(catalog.runtime, waiting, *delegate);
+    fuse_block(program.graph.body, waiting.first(count));
+    waiting = waiting.subspan(count);
+    partition(catalog, program, constants, layouts, delegate);
+  }
+  fuse_block(program.graph.body, waiting);
+  folded_matches.add_remarks(program);
+  if (!program.parts.empty()) drop_unused_constants(program);
   keep_layouts(program, aliases, layouts);
 }
 

@@ -52,16 +52,16 @@ class IdentityDropper {
 
  private:
   bool is_identity(const Node& call, ValueId source, ValueId result) const {
-    if (aliases_.may_change[source] || aliases_.may_change[result]) return false;
+    // A conversion that changes nothing gives the very tensor, so no write could tell.
+    const bool converts = std::ranges::count(kConversions, call.op) > 0;
+    if (!converts && (aliases_.may_change[source] || aliases_.may_change[result])) return false;
     const ValueInfo& before = graph_.values[source];
     const ValueInfo& after = graph_.values[result];
     if (!before.example || !after.example || before.dtype != after.dtype) return false;
     if (std::ranges::count(kAlwaysIdentities, call.op) > 0) return true;
     if (std::ranges::count(kDropouts, call.op) > 0) return is_off(call, "train");
     if (!is_off(call, "memory_format")) return false;
-    if (std::ranges::count(kConversions, call.op) > 0) {
-      return is_off(call, "copy") && has_its_dtype(call, source);
-    }
+    if (converts) return is_off(call, "copy") && has_its_dtype(call, source);
     // The caller may write to an output, and so could tell a copy from its source.
     return call.op == "aten::clone" && !aliases_.in_outputs[result] && !is_read_raw_[result] &&
            !before.example->strides.empty() && before.example->strides == after.example->strides;

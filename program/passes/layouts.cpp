@@ -37,6 +37,10 @@ bool is_always_row_major(const Node& node) {
   return node.kind == Node::Kind::Call && std::ranges::count(kAlwaysRowMajor, node.op) > 0;
 }
 
+bool chooses_strides(const Node& node) {
+  return node.kind == Node::Kind::Fused || node.kind == Node::Kind::Part;
+}
+
 bool gives(const Node& node, std::string_view name) {
   const Operand* operand = find_argument(node, name);
   return operand != nullptr &&
@@ -161,7 +165,7 @@ class LayoutKeeper {
   void run(Block& block) {
     for (Node& node : block.nodes) {
       for (Block& branch : node.branches) run(branch);
-      bool differs = node.kind == Node::Kind::Fused;
+      bool differs = chooses_strides(node);
       if (!is_always_row_major(node)) {
         for_each_use(node, [&](ValueId value) { differs |= may_differ_[value]; });
       }
@@ -188,8 +192,7 @@ class LayoutKeeper {
     if (!graph_.values[value].example) return;  // a number, or a value inside a replacement
     if (!marks_.is_fixed[value]) {
       may_differ_[value] = true;
-    } else if (node.kind == Node::Kind::Fused ||
-               (aliases_.is_fresh(value) && !copies_storage(node))) {
+    } else if (chooses_strides(node) || (aliases_.is_fresh(value) && !copies_storage(node))) {
       reorder(node, value);
     } else if (const std::optional<ValueId> self = self_of(node)) {
       // It follows its base, which has been seen to unless that is an input.

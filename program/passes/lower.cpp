@@ -48,6 +48,7 @@ void lower(Catalog& catalog, Program& program, Dialect target) try {
   check_dtypes(catalog, program);
   functionalize(catalog, program);
   drop_identities(catalog, program);
+  write_state_in_place(catalog, program);
   narrow_scatters(catalog, program);
   if (target >= Dialect::Backend) {
     if (catalog.is_for_added_device()) spare_dtypes(catalog, program);

@@ -21,6 +21,8 @@ void check_dtypes(Catalog& catalog, const Program& program);
 void functionalize(Catalog& catalog, Program& program);
 // Drops calls that only hand their argument on, such as dropout outside training.
 void drop_identities(Catalog& catalog, Program& program);
+// Updates a buffer in place where a decomposed export makes a changed copy and writes that back.
+void write_state_in_place(Catalog& catalog, Program& program);
 // Spares operators such as slice_scatter the copy of a whole storage, where nothing can tell.
 void narrow_scatters(Catalog& catalog, Program& program);
 
@@ -29,7 +31,8 @@ void narrow_scatters(Catalog& catalog, Program& program);
 // On an added device: drops pooling's unused indices, makes attention's masks additive and spells
 // promotions out, where the device would otherwise lack a kernel or a dtype.
 void spare_dtypes(Catalog& catalog, Program& program);
-// Folds constants, and replaces patterns by the operators that they are bound to.
+// Folds constants, gives delegates their parts, and replaces patterns by the operators that they
+// are bound to.
 void fuse(Catalog& catalog, Program& program);
 // On an added device without bool: makes one call again of attention's softmax, where the export
 // has decomposed it and no fusion has taken it.
@@ -49,8 +52,8 @@ void for_each_call(Block& block, const std::function<void(Node&)>& visit);
 
 // The node's out-variant if a kernel of that, and not of the node's operator, would run; or null.
 const Facts* own_out_variant(Catalog& catalog, const Graph& graph, const Node& node);
-// Why `taker` may not do the work of this call in a fusion, or nothing.
-std::string objection_to_fusing(Catalog& catalog, const Owner& taker, const Graph& graph,
+// Why `taker` may not do the work of this call in a fusion or a part, or nothing.
+std::string objection_to_fusing(Catalog& catalog, const Taker& taker, const Graph& graph,
                                 const Node& call);
 
 }  // namespace opyard::core::graph

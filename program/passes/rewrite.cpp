@@ -98,7 +98,7 @@ std::vector<Node> Rewriter::replacement_for(const Fusion& fusion, const Graph& r
   return calls;
 }
 
-std::string objection_to_fusing(Catalog& catalog, const Owner& taker, const Graph& graph,
+std::string objection_to_fusing(Catalog& catalog, const Taker& taker, const Graph& graph,
                                 const Node& call) {
   std::string why = catalog.objection(taker, graph, call);
   // A backend may serve an operator by its out-variant alone.

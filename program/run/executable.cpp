@@ -7,6 +7,7 @@
 #include "core/support/abi.hpp"
 #include "program/passes/aliases.hpp"
 #include "program/passes/lower.hpp"
+#include "program/run/delegation/shared_weights.hpp"
 #include "program/run/folding.hpp"
 #include "program/run/weights.hpp"
 
@@ -47,7 +48,14 @@ Executable::Executable(Runtime& runtime, Program source, Device device, Dialect 
     if (purpose == Purpose::Run) unpacking = Unpacking(catalog, program);
   }
   DeviceRef({&kHost, &runtime}, device).info();
+  share_weights_with_parts(program);
   std::vector<Weight> weights = load_weights(purpose);
+  for (const std::shared_ptr<Part>& part : program.parts) {
+    parts.emplace_back(runtime, device, part, program.name);
+  }
+  if (purpose == Purpose::Run || purpose == Purpose::Compare) {
+    named([&] { prepare_all(parts); });
+  }
   named([&] {
     const size_t remark_count = program.remarks.size();
     std::ranges::move(compute_constants(runtime, device, program, std::move(weights), unpacking),
@@ -96,6 +104,12 @@ std::vector<Weight> Executable::load_weights(Purpose purpose) {
   std::ranges::copy_if(weights, std::back_inserter(shared_weights),
                        [&](const Weight& weight) { return in_body[weight.value]; });
   return weights;
+}
+
+std::vector<Value> Executable::run_part(const PartCall& call, const Hooks& hooks) const {
+  if (reload_watch.may_delegate(call.node))
+    return call.runner.run(call.arguments, call.symbols, hooks);
+  return call.runner.run_without_delegate(call.arguments, hooks);
 }
 
 void Executable::require_open() const {

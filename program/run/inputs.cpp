@@ -28,9 +28,6 @@ bool same_constant(const oy_value& a, const oy_value& b) {
   return is_true(combine(Operation::Eq, a, b)) || (is_nan(a) && is_nan(b));
 }
 
-// Export gives each dynamic size the bound 2, and PyTorch lets such a one be 1 or 0.
-std::optional<int64_t> lower_bound(const Range& range) { return range.min == 2 ? 0 : range.min; }
-
 std::string describe_size(const Program& program, const Expression& size) {
   if (const Term* fixed = size.only(Term::Kind::Number)) return number_to_string(fixed->number);
   const Term* symbol = size.only(Term::Kind::Symbol);
@@ -38,7 +35,7 @@ std::string describe_size(const Program& program, const Expression& size) {
     const Term* bounded = range.size.only(Term::Kind::Symbol);
     if (symbol == nullptr || bounded == nullptr || bounded->symbol != symbol->symbol) continue;
     const auto show = [](std::optional<int64_t> n) { return n ? std::to_string(*n) : ""; };
-    return show(lower_bound(range)) + ".." + show(range.max);
+    return show(range.least()) + ".." + show(range.max);
   }
   return "?";
 }
@@ -69,11 +66,12 @@ class Checker {
     for (const Expression& size : input.sizes) add_size(input.name, size, given);
   }
 
-  void finish() {
+  Bindings finish() && {
     for (const Size& size : sizes_) solve(size);
     for (const Size& size : sizes_) check_size(size);
     for (const Range& range : program_.ranges) check_range(range);
     for (const Expression& guard : program_.guards) check_guard(guard);
+    return std::move(values_);
   }
 
  private:
@@ -192,7 +190,7 @@ class Checker {
   void check_range(const Range& range) const {
     const std::optional<Number> size = number_for(range.size);
     if (!size || size->tag != OY_TAG_INT) return;
-    const std::optional<int64_t> min = lower_bound(range);
+    const std::optional<int64_t> min = range.least();
     const bool too_small = min && size->whole < *min;
     if (!too_small && (!range.max || size->whole <= *range.max)) return;
     const Term* symbol = range.size.only(Term::Kind::Symbol);
@@ -281,10 +279,10 @@ void require_keywords_by_name(const Program& program, size_t count, const char* 
   }
 }
 
-void check_inputs(const Program& program, std::span<const oy_value> arranged) {
+Bindings check_inputs(const Program& program, std::span<const oy_value> arranged) {
   Checker checker(program);
   for (size_t i = 0; i < arranged.size(); ++i) checker.add(program.inputs[i], arranged[i]);
-  checker.finish();
+  return std::move(checker).finish();
 }
 
 std::string describe_input(const Program& program, const Input& input) {

@@ -23,8 +23,9 @@ std::vector<oy_value> arrange_inputs(const Program& program, std::span<const oy_
 // position. The file does not have their order among the model's parameters.
 void require_keywords_by_name(const Program& program, size_t count, const char* const* names);
 
-// Checks kinds, dtypes, sizes, ranges and guards. Only a baked-in value may be unset.
-void check_inputs(const Program& program, std::span<const oy_value> arranged);
+// Checks kinds, dtypes, sizes, ranges and guards. Only a baked-in value may be unset. Gives the
+// values of the symbols.
+Bindings check_inputs(const Program& program, std::span<const oy_value> arranged);
 
 // "x: float32 [1..8, 16]".
 std::string describe_input(const Program& program, const Input& input);

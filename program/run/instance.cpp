@@ -139,18 +139,19 @@ std::vector<Value> Instance::run(std::span<const oy_value> inputs, const RunOpti
   const Program& program = executable.program;
   executable.require_open();
   const std::vector<oy_value> arranged = arrange_inputs(program, inputs, options.input_names);
-  check_inputs(program, arranged);
+  const Bindings symbols = check_inputs(program, arranged);
 
   const Turn turn(state_.empty() ? nullptr : &running_, is_in_run_, program.name);
   const NoGrad no_grad({&kHost, executable.runtime.get()});
   if (replays_ != nullptr && !options.hooks.call && !options.hooks.compare) {
-    auto answers = replays_->run(
-        arranged, [&](std::span<const oy_value> own) { return run_checked(own, {}, nullptr); });
+    auto answers = replays_->run(arranged, [&](std::span<const oy_value> own) {
+      return run_checked(own, symbols, {}, nullptr);
+    });
     if (answers) return *std::move(answers);
   }
   // An arena that has seen a run fail is dropped, since what it learnt from that is wrong.
   std::unique_ptr<Arena> arena = take_arena(arranged);
-  std::vector<Value> answers = run_checked(arranged, options.hooks, arena.get());
+  std::vector<Value> answers = run_checked(arranged, symbols, options.hooks, arena.get());
   if (arena != nullptr) {
     arena->finish();
     const std::lock_guard lock(mutex_);
@@ -181,7 +182,8 @@ std::optional<Instance::ArenaUse> Instance::arena_use() const {
   return ArenaUse{idle_arenas_.back()->bytes(), idle_arenas_.back()->unplanned_bytes()};
 }
 
-std::vector<Value> Instance::run_checked(std::span<const oy_value> arranged, const Hooks& hooks,
+std::vector<Value> Instance::run_checked(std::span<const oy_value> arranged,
+                                         const Bindings& symbols, const Hooks& hooks,
                                          Arena* arena) const {
   const Executable& executable = *executable_;
   const Program& program = executable.program;
@@ -203,9 +205,14 @@ std::vector<Value> Instance::run_checked(std::span<const oy_value> arranged, con
     }
   }
 
+  const PartCaller call_part = [&](const Node& node, std::span<const oy_value> arguments) {
+    const PartCall call{node, executable.parts[node.part], arguments, symbols};
+    if (hooks.part) return hooks.part(call);
+    return executable.run_part(call, hooks);
+  };
   try {
     std::vector<Value> outputs =
-        interpret(executable.plan, std::move(values), executable.copy, hooks, arena);
+        interpret(executable.plan, std::move(values), executable.copy, hooks, arena, call_part);
     if (arena != nullptr) arena->enter(executable.plan.next_number);
     std::vector<Value> answers = conclude(std::move(outputs), written);
     for (const auto& [to, from] : staged.write_backs) executable.copy(to, from);

@@ -37,8 +37,8 @@ class Instance {
 
  private:
   std::unique_ptr<Arena> take_arena(std::span<const oy_value> arranged);
-  std::vector<Value> run_checked(std::span<const oy_value> arranged, const Hooks& hooks,
-                                 Arena* arena) const;
+  std::vector<Value> run_checked(std::span<const oy_value> arranged, const Bindings& symbols,
+                                 const Hooks& hooks, Arena* arena) const;
   std::vector<Value> conclude(std::vector<Value> outputs, std::span<const Weight> written) const;
 
   std::shared_ptr<const Executable> executable_;

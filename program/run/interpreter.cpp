@@ -50,13 +50,14 @@ Tensor upload(const Step& step, const Tensor& tensor, std::span<const oy_value> 
 class Interpreter {
  public:
   Interpreter(const Plan& whole, std::vector<Value> values, const Operator& copy,
-              const Hooks& hooks, Arena* arena)
+              const Hooks& hooks, Arena* arena, const PartCaller& call_part)
       : graph_(*whole.graph),
         reload_watch_(whole.reload_watch),
         values_(std::move(values)),
         copy_(copy),
         hooks_(hooks),
-        arena_(arena) {}
+        arena_(arena),
+        call_part_(call_part) {}
 
   std::vector<Value> run(const Plan& plan) {
     for (const Step& step : plan.steps) {
@@ -86,6 +87,7 @@ class Interpreter {
     if (node.kind == Node::Kind::Call) return call(step);
     if (node.kind == Node::Kind::Cond) return choose(step);
     if (node.kind == Node::Kind::Fused) return run_fused(step);
+    if (node.kind == Node::Kind::Part) return run_part(node);
     numbers_.clear();
     for (const Argument& argument : node.arguments) {
       numbers_.push_back(Number::from(borrow(argument.operand)));
@@ -188,6 +190,13 @@ class Interpreter {
     store_all(*step.node, *outputs);
   }
 
+  void run_part(const Node& node) {
+    arguments_.clear();
+    for (const Argument& argument : node.arguments) arguments_.push_back(borrow(argument.operand));
+    std::vector<Value> results = call_part_(node, arguments_);
+    store_all(node, results);
+  }
+
   void reorder(const ValueInfo& info, ValueId value) {
     const Tensor tensor = Tensor::share(values_[value].get().as_tensor);
     if (!info.example || info.example->sizes.size() != tensor.sizes().size()) return;
@@ -207,6 +216,7 @@ class Interpreter {
   const Operator copy_;
   const Hooks& hooks_;
   Arena* const arena_;
+  const PartCaller& call_part_;
   Cancellation* const cancellation_ = Cancellation::current();
   bool is_hidden_ = false;  // from hooks_.call
   // For the call at hand.
@@ -231,8 +241,8 @@ void call_step(const Step& step, std::span<const oy_value> arguments, std::span<
 }
 
 std::vector<Value> interpret(const Plan& plan, std::vector<Value> values, const Operator& copy,
-                             const Hooks& hooks, Arena* arena) {
-  return Interpreter(plan, std::move(values), copy, hooks, arena).run(plan);
+                             const Hooks& hooks, Arena* arena, const PartCaller& call_part) {
+  return Interpreter(plan, std::move(values), copy, hooks, arena, call_part).run(plan);
 }
 
 }  // namespace opyard::core::graph

@@ -51,6 +51,7 @@ class Rehearsal {
       return std::pair(own.name, own.fallback != nullptr);
     });
     workload.key = key;
+    note_partition(executable.program, workload);
 
     // Without a fallback the run would end at the first operator that is missing.
     lacks_fallback_ = !has_fallback;
@@ -88,6 +89,7 @@ class Rehearsal {
       inputs.push_back(examples[i].get());
     }
     const Hooks hooks{.call = std::bind_front(&Rehearsal::on_step, this),
+                      .part = std::bind_front(&Rehearsal::on_part, this),
                       .runs_both_branches = true};
     const Operator to_copy(&find_operator(runtime_, "aten::_to_copy"));
     for (const Value& answer : instance.run(inputs, {.hooks = hooks})) {
@@ -150,6 +152,13 @@ class Rehearsal {
     for (size_t i = 0; (has_failed || reads_data) && i < node.results.size(); ++i) {
       results[i] = recorded(node.results[i]).release();
     }
+  }
+
+  std::vector<Value> on_part(const PartCall& call) {
+    counter_.count(call.runner.part());
+    std::vector<Value> results;
+    for (const Operand& result : call.node.results) results.push_back(recorded(result));
+    return results;
   }
 
   bool is_fused_call(const Node& call) const {
@@ -221,7 +230,8 @@ class Rehearsal {
   bool is_accounted_for_ = false;  // even if it fails
 };
 
-void require_loadable(Runtime& runtime, Program program, Device device) {
+// Gives it as it is lowered.
+Program require_loadable(Runtime& runtime, Program program, Device device) {
   Catalog catalog(runtime, device);
   lower(catalog, program, device == Device::meta() ? Dialect::ATen : Dialect::Execution);
   runtime.read([&](const Registry& registry) {
@@ -230,6 +240,7 @@ void require_loadable(Runtime& runtime, Program program, Device device) {
       make_plan(registry, program.graph, *block, device);
     }
   });
+  return program;
 }
 
 }  // namespace
@@ -241,16 +252,18 @@ Workload audit_program(Runtime& runtime, const Program& program, Device device) 
                      registry.layout().always & bits(kFirstLayerSlot, kMaxLayers));
   });
   std::string load_failure;
+  Program lowered;
   try {
     const KeyGuard unseen(&kHost, &runtime, {.excluded = layers});
     if (slot != nullptr && slot->backend != nullptr) {
       return Rehearsal(runtime, device, *slot).run(program);
     }
-    require_loadable(runtime, program, device);
+    lowered = require_loadable(runtime, program, device);
   } catch (const Error& error) {
     load_failure = fmt::format("it would not load: {}", error.what());
   }
-  Workload workload = survey_program(runtime, program, device);
+  Workload workload = survey_program(runtime, program, device, lowered.parts);
+  note_partition(lowered, workload);
   workload.load_failure = std::move(load_failure);
   return workload;
 }

@@ -11,6 +11,7 @@
 #include "core/support/abi.hpp"
 #include "core/support/cancellation.hpp"
 #include "core/support/text.hpp"
+#include "program/model/part.hpp"
 #include "program/passes/passes.hpp"
 
 namespace opyard::core::graph {
@@ -100,6 +101,7 @@ size_t hash_standings(const Registry& registry) {
       boost::hash_combine(hash, each.text);
     }
   }
+  boost::hash_combine(hash, registry.keys.delegates);
   registry.for_each_defined([&](const OperatorEntry& op) {
     for (const Kernel* kernel : op.kernels) {
       boost::hash_combine(hash, std::tuple(&op, kernel->key, kernel->origin.owner.get()));
@@ -163,6 +165,9 @@ void ReloadWatch::note_needs(const Program& program) {
       fusion.meaning = meaning_of(registry, fusion.operators);
       fusion.plugins = plugins_behind(registry, fusion.operators);
     }
+    for (const std::shared_ptr<Part>& part : program.parts) {
+      parts_.emplace_back().exclusions = part->delegate->owner().settings.exclude;
+    }
     for (auto& [name, arguments] : argument_names_) {
       if (const OperatorEntry* op = find_defined(registry, name))
         arguments = argument_names_of(*op);
@@ -216,12 +221,32 @@ void ReloadWatch::look_again() const {
   warn_of(lost);
 }
 
+bool ReloadWatch::has_lost(Catalog& catalog, size_t index) const {
+  const Part& part = *program_->parts[index];
+  const Delegate& delegate = *part.delegate;
+  const bool has_changed = runtime_.read([&](const Registry& registry) {
+    // What the delegate has taken inside a composite is not known any more.
+    const auto is_new = [&](const OperatorPattern& each) {
+      return std::ranges::count(parts_[index].exclusions, each.text, &OperatorPattern::text) == 0;
+    };
+    return std::ranges::count(registry.keys.delegates, &delegate) == 0 ||
+           (std::ranges::count(part.is_opened, true) > 0 &&
+            std::ranges::any_of(delegate.owner().settings.exclude, is_new));
+  });
+  const Graph& graph = part.program.graph;
+  return has_changed || std::ranges::any_of(graph.body.nodes, [&](const Node& node) {
+           return makes_tensors(graph, node) &&
+                  !objection_to_fusing(catalog, {delegate.owner(), true}, graph, node).empty();
+         });
+}
+
 void ReloadWatch::rank_again() const {
   const std::lock_guard lock(ranking_);
   const size_t standings = seen_standings_;
   if (standings == ranked_standings_) return;  // another thread was first
   const Cancellation none(nullptr, nullptr);   // a cancelled trace would pass for an objection
   std::set<std::string> outranked;
+  std::vector<std::string> lost;
   {
     Catalog catalog(runtime_, device_);
     for_each_unfused(program_->graph.body, [&](const Node& node) {
@@ -230,8 +255,11 @@ void ReloadWatch::rank_again() const {
         outranked.insert(node.op);
       }
     });
+    for (size_t i = 0; i < parts_.size(); ++i) {
+      const bool is_lost = has_lost(catalog, i);
+      if (!parts_[i].is_lost.exchange(is_lost) && is_lost) lost.push_back(program_->parts[i]->name);
+    }
   }
-  std::vector<std::string> lost;
   for (const auto& [op, fusion] : fusions_) {
     const bool is_out = outranked.contains(op);
     if (!fusion.is_outranked.exchange(is_out) && is_out && !fusion.is_stale) lost.push_back(op);
@@ -246,7 +274,7 @@ void ReloadWatch::warn_of(const std::vector<std::string>& lost) const {
   runtime_.log(
       OY_LOG_WARNING,
       fmt::format("{} runs without {} from now on, since a plugin has changed. Its answers "
-                  "are right, but slower. Load it again to fuse it anew.",
+                  "are right, but slower. Load it again to lower it anew.",
                   program_->name, list_in_words(lost)));
 }
 

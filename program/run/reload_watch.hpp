@@ -2,6 +2,7 @@
 #pragma once
 
 #include <atomic>
+#include <deque>
 #include <map>
 #include <memory>
 #include <set>
@@ -12,6 +13,8 @@
 #include "program/model/program.hpp"
 
 namespace opyard::core::graph {
+
+class Catalog;
 
 // Safe on any thread. While no table changes, each check is a few loads.
 class ReloadWatch {
@@ -36,7 +39,16 @@ class ReloadWatch {
     return !fusion.is_stale.load() && !fusion.is_outranked.load();
   }
 
+  // False if the part's delegate is gone, or exclusions, routes or overrides now give any of its
+  // work to another plugin.
+  bool may_delegate(const Node& part) const { return !parts_[part.part].is_lost.load(); }
+
  private:
+  struct PartNeeds {
+    std::vector<OperatorPattern> exclusions;  // of its plugin, at load
+    mutable std::atomic<bool> is_lost{false};
+  };
+
   struct FusionNeeds {
     std::set<std::string> operators;  // itself, and those of its replacement
     std::string meaning;
@@ -51,6 +63,7 @@ class ReloadWatch {
   }
   void look_again() const;
   void rank_again() const;
+  bool has_lost(Catalog& catalog, size_t part) const;
   void warn_of(const std::vector<std::string>& lost) const;
   // These need the runtime's lock.
   bool is_as_loaded(const FusionNeeds& fusion) const;
@@ -64,6 +77,7 @@ class ReloadWatch {
 
   const Program* program_ = nullptr;
   std::map<std::string, FusionNeeds> fusions_;
+  std::deque<PartNeeds> parts_;
   std::map<std::string, std::vector<std::string>> argument_names_;  // of operators outside aten
 
   mutable std::atomic<uint64_t> seen_version_{0};

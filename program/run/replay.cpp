@@ -126,6 +126,10 @@ std::unique_ptr<Replays> Replays::make_for(const Executable& executable) {
     say_why_not(executable, fmt::format("it calls the custom operator {}.", call->op));
     return nullptr;
   }
+  if (!program.parts.empty()) {
+    say_why_not(executable, "a delegate runs parts of it.");
+    return nullptr;
+  }
   const std::vector<Node>& nodes = program.graph.body.nodes;
   if (const auto call = std::ranges::find_if(nodes, &Node::runs_on_host); call != nodes.end()) {
     say_why_not(executable, fmt::format("it calls {} on the CPU.", call->op));

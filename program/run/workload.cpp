@@ -24,6 +24,19 @@ class Survey : public UseCounter {
     });
   }
 
+  void delegate(const Part& part) {
+    count(part);
+    for (const Node& node : part.program.graph.body.nodes) {
+      for_each_result(node, [&](ValueId value) { delegated_.insert(part.sources[value]); });
+    }
+  }
+
+  bool is_delegated(const Node& node) const {
+    bool found = false;
+    for_each_result(node, [&](ValueId value) { found |= delegated_.contains(value); });
+    return found;
+  }
+
   void note(DType dtype) { dtypes_.insert(dtype); }
 
   void note_call_on_numbers(const std::string& op) { calls_on_numbers_.insert(op); }
@@ -38,6 +51,7 @@ class Survey : public UseCounter {
   std::string key_;
   std::set<std::string> calls_on_numbers_;
   std::set<DType> dtypes_;
+  std::set<ValueId> delegated_;
 };
 
 void count_inner_calls(Survey& survey, Runtime& runtime, Program program, Device device) {
@@ -47,7 +61,13 @@ void count_inner_calls(Survey& survey, Runtime& runtime, Program program, Device
   for (const Value& example : examples) inputs.push_back(example.get());
   Instance instance(
       std::make_shared<Executable>(runtime, std::move(program), Device::meta(), Dialect::ATen));
+  bool is_delegated = false;
+  const Hooks hooks{[&](const Step& step, auto arguments, auto results) {
+    is_delegated = survey.is_delegated(*step.node);
+    call_step(step, arguments, results);
+  }};
   const auto listen = [&](const TracedCall& call) {
+    if (is_delegated) return;
     for (const DTypeUse& use : call.dtypes) {
       if (call.is_on_numbers || use.kind != DTypeUse::Kind::Number) survey.note(use.dtype);
     }
@@ -57,7 +77,7 @@ void count_inner_calls(Survey& survey, Runtime& runtime, Program program, Device
       survey.count(call.op, survey.coverage(call.op, call.dtypes), true);
     }
   };
-  CompositeTracer(runtime, device).trace([&] { instance.run(inputs); }, listen);
+  CompositeTracer(runtime, device).trace([&] { instance.run(inputs, {.hooks = hooks}); }, listen);
 }
 
 // A backend may serve an operator by its out-variant alone.
@@ -76,7 +96,7 @@ std::string operator_called(Catalog& catalog, const Graph& graph, Node call) {
 void count_nodes(Survey& survey, Runtime& runtime, const Graph& graph, Device device) {
   Catalog catalog(runtime, device);
   for_each_node(graph.body, [&](const Node& node) {
-    if (node.kind != Node::Kind::Call) return;
+    if (node.kind != Node::Kind::Call || survey.is_delegated(node)) return;
     const DTypes dtypes =
         runtime.read([&](const Registry& all) { return dtypes_of(all, graph, node); });
     const std::string op = operator_called(catalog, graph, node);
@@ -93,6 +113,33 @@ std::string describe_copies(const Workload& workload, const std::set<std::string
                      list_in_words(std::vector(on_host.begin(), on_host.end())));
 }
 
+// One for each operator and reason, and none for a node that another delegate has taken.
+std::vector<Finding> findings_of_refusals(const Workload& workload) {
+  std::set<std::string_view> delegated;
+  for (const PartSummary& part : workload.parts)
+    delegated.insert(part.nodes.begin(), part.nodes.end());
+  std::map<std::tuple<std::string, std::string, std::string>, std::vector<std::string>> refusals;
+  for (const LeftOut& each : workload.left_out) {
+    if (!each.is_refused || delegated.contains(each.node)) continue;
+    refusals[{each.plugin, each.op, each.reason}].push_back(each.node);
+  }
+  std::vector<Finding> findings;
+  for (const auto& [refusal, nodes] : refusals) {
+    const auto& [plugin, op, reason] = refusal;
+    const std::string others =
+        nodes.size() > 1 ? fmt::format(" and {}", count_of(nodes.size() - 1, "other node")) : "";
+    findings.push_back({.kind = FindingKind::WorkloadUndelegated,
+                        .severity = Severity::Warning,
+                        .op = op,
+                        .key = workload.key,
+                        .plugin = plugin,
+                        .source = workload.name,
+                        .message = fmt::format("the delegate does not get {} at \"{}\"{}: {}.", op,
+                                               nodes.front(), others, reason)});
+  }
+  return findings;
+}
+
 }  // namespace
 
 void UseCounter::count(const std::string& op, const Coverage& coverage, bool is_inner) {
@@ -103,6 +150,16 @@ void UseCounter::count(const std::string& op, const Coverage& coverage, bool is_
       coverage.lack};
 }
 
+void UseCounter::count(const Part& part) {
+  const Graph& graph = part.program.graph;
+  const std::string& plugin = part.delegate->name;
+  for (const Node& node : graph.body.nodes) {
+    if (!makes_tensors(graph, node)) continue;
+    OperatorUse& use = uses_[{node.op, Service::Delegated, plugin, ""}];
+    use = {node.op, Service::Delegated, plugin, use.calls + 1};
+  }
+}
+
 std::vector<OperatorUse> UseCounter::uses() const {
   std::vector<OperatorUse> uses;
   uses.reserve(uses_.size());
@@ -111,8 +168,10 @@ std::vector<OperatorUse> UseCounter::uses() const {
   return uses;
 }
 
-Workload survey_program(Runtime& runtime, Program program, Device device) {
+Workload survey_program(Runtime& runtime, Program program, Device device,
+                        std::span<const std::shared_ptr<Part>> parts) {
   Survey survey(runtime, device);
+  for (const std::shared_ptr<Part>& part : parts) survey.delegate(*part);
   count_nodes(survey, runtime, program.graph, device);
   for (const ValueInfo& value : program.graph.values) {
     if (value.tag == OY_TAG_TENSOR) survey.note(value.dtype);
@@ -140,6 +199,11 @@ Workload survey_operators(const Runtime& runtime, std::span<const std::string> o
   return survey.finish();
 }
 
+void note_partition(const Program& lowered, Workload& workload) {
+  workload.parts = summaries_of(lowered);
+  workload.left_out = lowered.left_out;
+}
+
 std::vector<Finding> findings_of(const Workload& workload) {
   std::vector<Finding> findings;
   std::set<std::string> on_host;
@@ -159,6 +223,7 @@ std::vector<Finding> findings_of(const Workload& workload) {
          .message = fmt::format("{} {}, so {} would {}.", use.op, use.lack,
                                 count_of(use.calls, "call"), is_missing ? "fail" : "fall back")});
   }
+  std::ranges::move(findings_of_refusals(workload), std::back_inserter(findings));
   const auto add = [&](FindingKind kind, Severity severity, std::string message) {
     findings.push_back({.kind = kind,
                         .severity = severity,

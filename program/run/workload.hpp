@@ -12,7 +12,7 @@
 #include "core/device/driver.hpp"
 #include "core/registry/runtime.hpp"
 #include "core/support/finding.hpp"
-#include "program/model/program.hpp"
+#include "program/model/part.hpp"
 #include "program/passes/coverage.hpp"
 
 namespace opyard::core::graph {
@@ -30,6 +30,7 @@ struct OperatorUse {
 class UseCounter {
  public:
   void count(const std::string& op, const Coverage& coverage, bool is_inner);
+  void count(const Part& part);
   // The most used first.
   std::vector<OperatorUse> uses() const;
 
@@ -51,12 +52,18 @@ struct Workload {
   // the tensors in all calls.
   std::set<std::string> calls_on_numbers;
   std::set<DType> dtypes;
+  std::vector<PartSummary> parts;
+  std::vector<LeftOut> left_out;
 };
 
-// What composites call is found by a run on meta, at the shapes of the export.
-Workload survey_program(Runtime& runtime, Program program, Device device);
+// What composites call is found by a run on meta, at the shapes of the export. `parts` are those
+// that lowering makes of the program.
+Workload survey_program(Runtime& runtime, Program program, Device device,
+                        std::span<const std::shared_ptr<Part>> parts = {});
 Workload survey_operators(const Runtime& runtime, std::span<const std::string> operators,
                           Device device);
+
+void note_partition(const Program& lowered, Workload& workload);
 
 std::vector<Finding> findings_of(const Workload& workload);
 

@@ -118,7 +118,8 @@ struct oy_autograd_api {
 
   /* Since 1.1, for a kernel with OY_KERNEL_NOTES_ACCESS: it is about to reach into this tensor, or
    * into any if that is NULL. A thread that works for the kernel calls it too. Typed C++ kernels do
-   * this by themselves. */
+   * this by themselves. A composite that leaves work out for a fake tensor calls it for that
+   * tensor, so that its calls are not offered to a delegate as if they were all. */
   void (*note_access)(const oy_tensor* tensor);
 
   /* Since 1.1, for a tensor fresh from tensor_wrap whose lender may free the memory early. Before a

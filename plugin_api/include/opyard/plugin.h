@@ -57,6 +57,9 @@ typedef struct oy_custom_op_api oy_custom_op_api;
 /* Declared in <opyard/pattern.h>. */
 typedef struct oy_pattern_api oy_pattern_api;
 
+/* Declared in <opyard/delegate.h>. */
+typedef struct oy_delegate oy_delegate;
+
 /* ---- Errors ------------------------------------------------------------------------------- */
 
 typedef int32_t oy_code;
@@ -682,6 +685,9 @@ struct oy_host {
   /* prepare_results(), whose result is that of take_destination() where there is one. */
   oy_error* (*prepare_results_into)(const oy_call* call, const oy_value* arguments, uint32_t flags,
                                     oy_value* results);
+
+  /* Since 1.1. Registers a graph compiler, by the rules of define(). */
+  oy_error* (*add_delegate)(oy_library* library, const oy_delegate* delegate, oy_registration* id);
 };
 
 /* What a kernel can do with the destination of its result. A host ignores flags that it lacks. */

@@ -1,0 +1,218 @@
+#include "cli/conform/delegation/single_node.hpp"
+
+#include <algorithm>
+#include <list>
+#include <mutex>
+
+#include "cli/conform/delegation/program_builder.hpp"
+#include "cli/conform/staged_call.hpp"
+#include "core/ir/literals.hpp"
+#include "core/support/abi.hpp"
+#include "program/model/footprint.hpp"
+#include "program/model/tensors.hpp"
+#include "program/passes/delegation/offers.hpp"
+#include "program/passes/delegation/presenter.hpp"
+#include "program/run/delegation/compiled_part.hpp"
+
+namespace opyard::cli::conform {
+namespace {
+
+using namespace core::graph;
+
+constexpr std::string_view kAsStrided = "aten::as_strided";
+constexpr size_t kCallsForOneWithConstants = 4;
+
+struct SingleNode {
+  Part part;
+  std::vector<oy_value> inputs;
+  std::vector<Tensor> outputs;  // fake
+};
+
+// All that a graph of the call shows, but for the values of constants.
+std::string signature_of(const oy_value& value) {
+  if (value.tag == OY_TAG_LIST) {
+    std::string text = "[";
+    for (const oy_value& item : core::items_of(value)) text += signature_of(item) + ',';
+    return text + ']';
+  }
+  const Tensor tensor = Tensor::share(value.tag == OY_TAG_TENSOR ? value.as_tensor : nullptr);
+  if (!tensor.defined() || tensor.is_wrapped_number()) return literal_text(value);
+  return to_string(tensor.dtype()) + to_string(tensor.sizes()) +
+         to_string(&core::kHost, tensor.device());
+}
+
+// For a delegate, as_strided counts in its argument's elements, and always has an offset.
+bool is_as_host_shows_it(const core::OperatorEntry& op, std::span<const oy_value> arguments) {
+  if (op.full_name != kAsStrided) return true;
+  const Tensor self = value_as<Tensor>(arguments[0]);
+  return self.is_contiguous() && self.storage_offset() == 0 && arguments[3].tag == OY_TAG_INT &&
+         arguments[3].as_int +
+                 reach_of(value_as<IntList>(arguments[1]), value_as<IntList>(arguments[2])) <=
+             self.numel();
+}
+
+bool is_taken(core::Runtime& runtime, Device device, const Part& part) {
+  const Graph& graph = part.program.graph;
+  Catalog catalog(runtime, device);
+  if (draws_random_numbers(catalog, graph.body.nodes[0])) return false;
+  ValueShapes shapes(runtime, {}, ValueShapes::Kind::AsExported);
+  const auto is_weight = [&](ValueId value) {
+    return std::ranges::count(part.program.weights, value, &Weight::value) > 0;
+  };
+  for (ValueId value = 0; value < graph.values.size(); ++value) {
+    if (!is_weight(value) && !catalog.device_has(graph.values[value].dtype)) return false;
+  }
+  Presenter presenter(catalog, *part.delegate, graph, shapes, {is_weight});
+  const ShownCall call = presenter.show(graph.body.nodes[0]);
+  Border border;
+  for (const Operand& output : graph.body.outputs)
+    border.outputs.push_back(presenter.tensor_for(output.value));
+  return presenter.ask(ShownGraph(catalog, part.name, {&call, 1}, presenter.labels(), border), 0)
+      .empty();
+}
+
+// Nothing if the delegate does not take it. Throws if the operator does not.
+std::optional<SingleNode> make_single_node(const std::shared_ptr<const core::Delegate>& delegate,
+                                           Device device, const core::OperatorEntry& op,
+                                           std::span<const oy_value> arguments,
+                                           bool has_constants) {
+  core::Runtime& runtime = core::Runtime::from(op.runtime);
+  ProgramBuilder builder(runtime, device, "a graph of one node");
+  SingleNode single{
+      {.name = delegate->name + "::part0", .delegate = delegate, .is_opened = {false}}};
+  const auto stand_in = [&](oy_tensor* handle) {
+    Tensor tensor = Tensor::share(handle);
+    if (tensor.is_wrapped_number()) return tensor.release();
+    if (has_constants && (!single.inputs.empty() || tensor.device() != device)) {
+      const Operator clone = RuntimeRef(&core::kHost, &runtime).op("aten::clone");
+      return builder.weight(clone(fetched(tensor))).release();
+    }
+    single.inputs.push_back(oy_value_tensor(handle));
+    return builder.input({tensor.sym_sizes().begin(), tensor.sym_sizes().end()}, tensor.dtype())
+        .release();
+  };
+  std::vector<core::Value> twins;
+  std::vector<oy_value> lent;
+  for (const oy_value& argument : arguments) {
+    lent.push_back(twins.emplace_back(core::map_tensors(argument, stand_in)).get());
+  }
+  const std::vector<core::Value> results = builder.call(op.full_name, lent);
+  if (!is_as_host_shows_it(op, arguments)) return std::nullopt;
+  // Programs seldom use the results after the first, and a delegate may take the node only then.
+  for (const size_t count : {results.size(), size_t{1}}) {
+    single.outputs.clear();
+    for_each_tensor(std::span(results).first(count),
+                    [&](oy_tensor* each) { single.outputs.push_back(Tensor::share(each)); });
+    single.part.program = builder.finish(single.outputs);
+    single.part.updated_inputs.assign(single.outputs.size(), std::nullopt);
+    if (!single.outputs.empty() && is_taken(runtime, device, single.part)) return single;
+    if (results.size() == 1) break;
+  }
+  return std::nullopt;
+}
+
+class DelegateKernel {
+ public:
+  DelegateKernel(std::shared_ptr<const core::Delegate> delegate, Device device)
+      : delegate_(std::move(delegate)), device_(device) {}
+
+  bool run(const core::OperatorEntry& op, std::span<const oy_value> arguments,
+           std::span<oy_value> results) {
+    const std::string signature =
+        signature_of(oy_value_list(arguments.data(), static_cast<uint32_t>(arguments.size())));
+    bool has_constants = std::hash<std::string>()(signature) % kCallsForOneWithConstants == 0;
+    for (const oy_value& argument : arguments) {
+      core::for_each_tensor(argument, [&](const oy_tensor* each) {
+        has_constants |=
+            from_c(each->device) != device_ && (each->flags & OY_TENSOR_WRAPPED_NUMBER) == 0;
+      });
+    }
+    const std::optional<SingleNode> single =
+        make_single_node(delegate_, device_, op, arguments, has_constants);
+    if (!single) return false;
+    bool has_written = false;
+    std::vector<Tensor> made =
+        compiled_for(op, single->part, signature)->run(single->inputs, {}, has_written);
+
+    // The operator itself gives the results that the graph lacks, and the form of a list.
+    std::vector<core::Value> all;
+    if (results.size() > 1 ||
+        op.definition->schema.results[0].type.kind != core::TypeKind::Tensor) {
+      call_once({&op, nullptr, device_}, arguments, all);
+    } else {
+      all.push_back(boxed(made[0]));
+    }
+    size_t next = 0;
+    for (size_t i = 0; i < results.size(); ++i) {
+      results[i] = core::map_tensors(all[i].get(), [&](oy_tensor* other) {
+                     return (next < made.size() ? made[next++] : Tensor::share(other)).release();
+                   }).release();
+    }
+    return true;
+  }
+
+ private:
+  // Many samples differ from the one before only in their values or strides.
+  std::shared_ptr<const CompiledPart> compiled_for(const core::OperatorEntry& op, const Part& part,
+                                                   const std::string& signature) {
+    const auto compile = [&] {
+      return std::make_shared<const CompiledPart>(core::Runtime::from(op.runtime), device_, part,
+                                                  Bindings(), core::CacheSettings());
+    };
+    if (!part.program.weights.empty()) return compile();
+    const std::lock_guard lock(mutex_);
+    if (last_signature_ != signature || last_ == nullptr) last_ = compile();
+    last_signature_ = signature;
+    return last_;
+  }
+
+  const std::shared_ptr<const core::Delegate> delegate_;
+  const Device device_;
+  std::mutex mutex_;
+  std::string last_signature_;
+  std::shared_ptr<const CompiledPart> last_;
+};
+
+}  // namespace
+
+bool can_be_delegated(const core::OperatorEntry& op) {
+  if (op.definition == nullptr || op.definition->writes_arguments) return false;
+  const std::vector<core::Parameter>& results = op.definition->schema.results;
+  const auto is_tensors = [](const core::Parameter& each) { return holds_tensors(each.type); };
+  return !results.empty() && std::ranges::all_of(results, is_tensors) &&
+         (op.full_name == kAsStrided || !reads_raw({.op = op.full_name}));
+}
+
+bool takes_call(const std::shared_ptr<const core::Delegate>& delegate, Device device,
+                const core::OperatorEntry& op, std::span<const oy_value> arguments) try {
+  return make_single_node(delegate, device, op, arguments, false).has_value();
+} catch (const Error&) {
+  return false;
+}
+
+std::shared_ptr<const core::Kernel> kernel_for_delegate(
+    const std::shared_ptr<const core::Delegate>& delegate, Device device,
+    const core::OperatorEntry& op) {
+  auto kernel = std::make_shared<core::Kernel>();
+  kernel->function = [](const oy_call* call, const oy_value* arguments, oy_value* results) {
+    bool is_run = false;
+    oy_error* error = core::guarded([&] {
+      is_run = static_cast<DelegateKernel*>(call->state)
+                   ->run(core::OperatorEntry::from(call->op), {arguments, call->argument_count},
+                         {results, call->result_count});
+    });
+    return error != nullptr || is_run ? error : &core::declined;
+  };
+  kernel->is_composite = true;
+  kernel->origin = delegate->origin;
+  kernel->op = const_cast<core::OperatorEntry*>(&op);
+  kernel->key =
+      const_cast<core::Key*>(core::Runtime::from(op.runtime).read([](const core::Registry& all) {
+        return all.keys.find("CompositeExplicitAutograd");
+      }));
+  kernel->state = new DelegateKernel(delegate, device);
+  kernel->destroy_state = [](void* state) { delete static_cast<DelegateKernel*>(state); };
+  return kernel;
+}
+
+}  // namespace opyard::cli::conform

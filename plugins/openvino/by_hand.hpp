@@ -1,0 +1,14 @@
+// The few operators that are not left to the frontend alone.
+#pragma once
+
+#include <optional>
+#include <opyard/delegate.hpp>
+
+#include "decoder.hpp"
+
+namespace opyard::openvino {
+
+// Gives the node's result, or nothing if `call` serves, which it may have changed.
+std::optional<FxId> translate_by_hand(FxGraph& graph, const Node& node, FxNode& call);
+
+}  // namespace opyard::openvino

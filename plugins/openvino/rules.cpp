@@ -1,0 +1,260 @@
+#include "rules.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <ranges>
+
+#include "values.hpp"
+
+namespace opyard::openvino {
+namespace {
+
+constexpr int64_t kMostDimensions = 8;
+constexpr unsigned kNumbers = kFloats | kIntegers;
+constexpr unsigned kAll = kNumbers | kBools;
+
+// Gives why not, or null.
+using Condition = const char* (*)(const Node& node);
+
+struct Rule {
+  unsigned traits;
+  std::string_view ops;  // without "aten::"
+  Condition condition = nullptr;
+};
+
+bool is_true(const Node& node, std::string_view argument) {
+  const std::optional<Scalar> number = number_in(node.find(argument));
+  return number && number->to<double>() != 0;
+}
+
+Tensor argument(const Node& node, size_t index = 0) { return tensor_in(node.arguments()[index]); }
+
+const char* has_no_alpha(const Node& node) {
+  const std::optional<Scalar> alpha = number_in(node.find("alpha"));
+  const bool is_plain = node.find("alpha") == nullptr || (alpha && alpha->to<double>() == 1);
+  return is_plain || is_floating(result_of(node).dtype()) ? nullptr : "it scales integers by alpha";
+}
+
+const char* divides_safely(const Node& node) {
+  if (is_floating(result_of(node).dtype())) return "OpenVINO rounds such quotients otherwise";
+  const std::optional<Scalar> divisor = number_in(&node.arguments()[1]);
+  return divisor && divisor->to<double>() > 0 ? nullptr : "its divisor is no positive literal";
+}
+
+const char* takes_only_bools(const Node& node) {
+  bool all = true;
+  for_each_tensor(node.arguments(),
+                  [&](const oy_value& each) { all &= tensor_in(each).dtype() == DType::Bool; });
+  return all ? nullptr : "OpenVINO has it only for bool";
+}
+
+const char* is_not_training(const Node& node) {
+  return is_true(node, "training") || is_true(node, "train") ? "it is in training" : nullptr;
+}
+
+const char* has_bounds(const Node& node) {
+  return is_given(node.find("min")) || is_given(node.find("max")) ? nullptr : "it has no bound";
+}
+
+const char* has_one_index(const Node& node) {
+  const oy_value& indices = *node.find("indices");
+  const auto count =
+      std::ranges::count(std::span(indices.as_list, indices.count), OY_TAG_TENSOR, &oy_value::tag);
+  if (is_true(node, "accumulate")) return "it accumulates";
+  return count == 1 ? nullptr : "it has indices for several dimensions";
+}
+
+const char* is_batched(const Node& node) {
+  return argument(node).dim() == argument(node, 1).dim() ? nullptr : "its input has no batch";
+}
+
+const char* is_plain_attention(const Node& node) {
+  if (argument(node).dim() < 3) return "its query has no batch";
+  return is_given(node.find("attn_mask")) && is_true(node, "is_causal") ? "it has two masks"
+                                                                        : nullptr;
+}
+
+const char* pools_plainly(const Node& node) {
+  if (is_given(node.find("divisor_override"))) return "it overrides the divisor";
+  return nullptr;
+}
+
+// clang-format off
+constexpr Rule kRules[] = {
+    {kAll, "alias clone contiguous detach expand expand_as flatten.using_ints permute reshape "
+           "select.int slice.Tensor split.Tensor split_with_sizes squeeze squeeze.dim squeeze.dims "
+           "t transpose.int unbind.int unflatten.int unsqueeze view view_as _unsafe_view chunk "
+           "narrow repeat flip roll tril triu pixel_shuffle pixel_unshuffle constant_pad_nd "
+           "as_strided slice_scatter select_scatter"},
+    {kAll, "embedding gather index_select index.Tensor index_copy"},
+    {kAll, "index_put", has_one_index},
+    {kAll | kPromotes, "cat stack"},
+    {kAll | kCasts, "_to_copy to.dtype to.dtype_layout to.device type_as copy"},
+    {kAll, "full full_like new_full ones ones_like new_ones zeros zeros_like new_zeros "
+           "scalar_tensor masked_fill.Scalar"},
+    {kNumbers | kGrows, "arange arange.start arange.start_step"},
+    {kAll | kPromotes, "where.self"},
+    {kBools | kPromotes | kCompares, "eq.Tensor ne.Tensor lt.Tensor le.Tensor gt.Tensor ge.Tensor "
+                                     "eq.Scalar ne.Scalar lt.Scalar le.Scalar gt.Scalar ge.Scalar"},
+    {kBools, "logical_not logical_and logical_or bitwise_not bitwise_and.Tensor bitwise_or.Tensor "
+             "bitwise_xor.Tensor __and__.Tensor __or__.Tensor any any.dim all all.dim",
+     takes_only_bools},
+    {kBools, "isnan isinf"},
+    {kNumbers | kPromotes | kGrows, "add.Tensor sub.Tensor rsub.Scalar rsub.Tensor", has_no_alpha},
+    {kNumbers | kPromotes | kGrows, "mul.Tensor mul.Scalar"},
+    {kNumbers | kPromotes, "div.Tensor_mode floor_divide remainder.Scalar", divides_safely},
+    {kNumbers, "neg abs"},
+    {kNumbers | kGrows, "sum sum.dim_IntList cumsum"},
+    {kNumbers | kPromotes | kLosesNan, "maximum minimum"},
+    {kNumbers | kPromotes | kLosesNan, "clamp clamp_min clamp_max", has_bounds},
+    {kNumbers | kLosesNan, "amax amin max min"},
+    {kFloats | kPromotes | kMakesNan, "div.Tensor reciprocal sqrt rsqrt log log1p pow.Tensor_Scalar"},
+    {kFloats | kPromotes, "sin cos tanh sigmoid erf floor ceil"},
+    {kFloats | kLosesNan, "exp relu relu6 hardtanh leaky_relu hardswish hardsigmoid elu softplus "
+                          "prelu mish"},
+    {kFloats, "gelu silu glu mean mean.dim var.correction _softmax softmax.int _log_softmax "
+              "log_softmax.int _safe_softmax linear mm bmm addmm baddbmm matmul layer_norm "
+              "native_layer_norm group_norm native_group_norm rms_norm "
+              "_native_batch_norm_legit_no_training adaptive_avg_pool2d _adaptive_avg_pool2d "
+              "upsample_nearest2d.vec upsample_bilinear2d.vec upsample_bicubic2d.vec "
+              "reflection_pad1d reflection_pad2d"},
+    {kFloats, "batch_norm", is_not_training},
+    {kFloats, "convolution conv1d conv2d conv3d conv1d.padding conv2d.padding", is_batched},
+    {kFloats, "scaled_dot_product_attention", is_plain_attention},
+    {kFloats, "avg_pool1d avg_pool2d", pools_plainly},
+    {kFloats | kLosesNan, "max_pool1d max_pool2d max_pool2d_with_indices", pools_plainly},
+};
+// clang-format on
+
+const Rule* rule_for(const Node& node) {
+  static const auto* const rules = [] {
+    auto* all = new std::map<std::string, const Rule*, std::less<>>;
+    for (const Rule& rule : kRules) {
+      for (const auto op : std::views::split(rule.ops, ' ')) {
+        all->emplace("aten::" + std::string(op.begin(), op.end()), &rule);
+      }
+    }
+    return all;
+  }();
+  const auto found = rules->find(node.op());
+  return found != rules->end() ? found->second : nullptr;
+}
+
+unsigned kind_of(DType dtype) {
+  return is_floating(dtype) ? kFloats : dtype == DType::Bool ? kBools : kIntegers;
+}
+
+bool is_computed_in(DType dtype) {
+  using enum DType;
+  return dtype == Float32 || dtype == Float16 || dtype == BFloat16 || dtype == Int64 ||
+         dtype == Int32 || dtype == Bool;
+}
+
+bool is_empty(const Tensor& tensor) { return known_equal(tensor.sym_numel(), 0); }
+
+std::string objection_to_arguments(const Node& node, unsigned traits) {
+  std::string why;
+  const bool joins = base_of(node) == "cat";
+  for_each_tensor(node.arguments(), [&](const oy_value& value) {
+    const Tensor tensor = tensor_in(value);
+    const DType dtype = tensor.dtype();
+    // Small integers would not wrap around, so they are only widened, as quantised weights are.
+    const bool is_widened = (traits & kCasts) != 0 && element_size(dtype) <= 2;
+    if (!is_computed_in(dtype) && !is_widened && !tensor.is_wrapped_number()) {
+      why = "OpenVINO does not compute in " + to_string(dtype);
+    }
+    if (tensor.dim() > kMostDimensions) why = "it has too many dimensions";
+    if (is_empty(tensor) && !joins) why = "an argument is empty";
+  });
+  const bool takes_a_dimension =
+      node.find("dim") != nullptr || node.find("dims") != nullptr || node.find("dim0") != nullptr;
+  if (takes_a_dimension && base_of(node) != "unsqueeze" &&
+      node.arguments()[0].tag == OY_TAG_TENSOR && argument(node).dim() == 0) {
+    why = "it names a dimension of a tensor that has none";
+  }
+  return why;
+}
+
+// A size or a slice's end may be any number.
+std::string objection_to_numbers(const Node& node) {
+  const bool computes_with_integers = is_integer(
+      (traits_of(node) & kPromotes) != 0 ? promoted_dtype(node) : result_of(node).dtype());
+  for (size_t i = 0; i < node.arguments().size(); ++i) {
+    const std::string_view type = node.schema().arguments[i]->type;
+    const std::optional<Scalar> number = number_in(&node.arguments()[i]);
+    if (!number || !(type.starts_with("Scalar") || type.starts_with("Tensor"))) continue;
+    const double size = std::abs(number->to<double>());
+    if (std::isnan(size)) return "it has a NaN as a literal";
+    if (computes_with_integers && size >= kExactIntegers)
+      return "it has an integer of over 24 bits";
+    if (!number->is_float() && size > INT32_MAX) return "it has an integer of over 32 bits";
+  }
+  return "";
+}
+
+std::string objection_to_results(const Graph& graph, const Node& node, unsigned traits) {
+  const Tensor result = result_of(node);
+  if (!is_computed_in(result.dtype()) || (traits & kind_of(result.dtype())) == 0) {
+    return "it is not taken in " + to_string(result.dtype());
+  }
+  if (result.dim() > kMostDimensions) return "it has too many dimensions";
+  std::string why;
+  for_each_tensor(node.results().first(1), [&](const oy_value& each) {
+    if (is_empty(tensor_in(each))) why = "its result is empty";
+  });
+  for_each_tensor(node.results().subspan(1), [&](const oy_value& each) {
+    if (graph.variable_of(each)->use_count > 0) why = "a result beside its first is used";
+  });
+  return why;
+}
+
+}  // namespace
+
+unsigned traits_of(const Node& node) {
+  const Rule* rule = rule_for(node);
+  return rule != nullptr ? rule->traits : 0;
+}
+
+DType promoted_dtype(const Node& node) {
+  if ((traits_of(node) & kCompares) == 0) return result_of(node).dtype();
+  // A tensor with dimensions counts for more than one without, and that for more than a number.
+  DType best = DType::Bool;
+  auto best_rank = std::pair(0, 0);
+  for (const oy_value& value : node.arguments()) {
+    const std::optional<Scalar> number = number_in(&value);
+    const bool is_tensor = value.tag == OY_TAG_TENSOR && !number;
+    const DType dtype = is_tensor                      ? tensor_in(value).dtype()
+                        : number && number->is_float() ? DType::Float32
+                        : number && number->is_bool()  ? DType::Bool
+                                                       : DType::Int64;
+    const auto rank = std::pair(is_floating(dtype)  ? 2
+                                : is_integer(dtype) ? 1
+                                                    : 0,
+                                !is_tensor                    ? 0
+                                : tensor_in(value).dim() == 0 ? 1
+                                                              : 2);
+    if (rank == best_rank && dtype != best)
+      best = is_floating(dtype) ? DType::Float32 : DType::Int64;
+    if (rank > best_rank) std::tie(best, best_rank) = std::pair(dtype, rank);
+  }
+  return best;
+}
+
+std::string objection_to(const Graph& graph, const Node& node) {
+  const Rule* rule = rule_for(node);
+  if (rule == nullptr) return "the plugin does not give this operator to OpenVINO";
+  std::string why = objection_to_arguments(node, rule->traits);
+  if (why.empty()) why = objection_to_results(graph, node, rule->traits);
+  if (why.empty()) why = objection_to_numbers(node);
+  if (!why.empty()) return why;
+  if (const oy_value* indices = node.find("indices")) {
+    for_each_tensor({indices, 1}, [&](const oy_value& index) {
+      if (!is_integer(tensor_in(index).dtype())) why = "it has a mask as an index";
+    });
+  }
+  const char* unmet = rule->condition != nullptr ? rule->condition(node) : nullptr;
+  return unmet != nullptr ? unmet : why;
+}
+
+}  // namespace opyard::openvino

@@ -1,0 +1,315 @@
+#include "translation.hpp"
+
+#include <algorithm>
+#include <numeric>
+#include <openvino/frontend/decoder.hpp>
+#include <openvino/op/transpose.hpp>
+
+#include "by_hand.hpp"
+#include "decoder.hpp"
+#include "guards.hpp"
+#include "hazards.hpp"
+#include "operators.hpp"
+#include "rules.hpp"
+#include "values.hpp"
+
+namespace opyard::openvino {
+namespace {
+
+namespace fx_type = ov::frontend::type;
+using ov::op::v0::Constant;
+
+ov::PartialShape shape_of(const Tensor& tensor) {
+  std::vector<ov::Dimension> dimensions;
+  for (const SymInt size : tensor.sym_sizes()) {
+    dimensions.push_back(size.is_symbolic() ? ov::Dimension::dynamic() : ov::Dimension(size.get()));
+  }
+  return dimensions;
+}
+
+// As c10::ScalarType numbers them.
+int64_t scalar_type_of(DType dtype) {
+  using enum DType;
+  constexpr std::array kFirst = {UInt8, Int8, Int16, Int32, Int64, Float16, Float32, Float64};
+  if (dtype == Bool || dtype == BFloat16) return dtype == Bool ? 11 : 15;
+  return std::ranges::find(kFirst, dtype) - kFirst.begin();
+}
+
+FxArgument literal_of(const Scalar& number) {
+  const auto with = [](ov::element::Type type, auto value) {
+    return FxArgument{.literal = Constant::create(type, {}, {value}),
+                      .type = fx_type::PyScalar(type)};
+  };
+  if (number.is_float()) return with(ov::element::f32, number.to<float>());
+  return with(number.is_bool() ? ov::element::boolean : ov::element::i64, number.to<int64_t>());
+}
+
+// A transposed weight stays where it is, under a Transpose that OpenVINO folds into its product.
+Port constant_of(const Graph& graph, const oy_variable& variable, Demand demand) {
+  Tensor tensor = tensor_of(variable);
+  std::vector<int64_t> order(tensor.dim());
+  std::iota(order.begin(), order.end(), 0);
+  if (!tensor.is_contiguous()) {
+    std::ranges::stable_sort(order, std::greater(),
+                             [&](int64_t dim) { return tensor.stride(dim); });
+    tensor = graph.runtime().op("aten::permute")(tensor, order);
+    tensor = graph.runtime().op("aten::contiguous")(tensor);
+  }
+  require(demand, tensor, variable.name);
+  const ov::Shape shape(tensor.sizes().begin(), tensor.sizes().end());
+  const Port stored = std::make_shared<Constant>(element_type_of(tensor.dtype()), shape,
+                                                 tensor.data(), std::make_shared<Tensor>(tensor));
+  if (std::ranges::is_sorted(order)) return stored;
+  std::vector<int64_t> inverse(order.size());
+  for (size_t i = 0; i < order.size(); ++i) inverse[order[i]] = static_cast<int64_t>(i);
+  return make<ov::op::v1::Transpose>(stored, integers(inverse));
+}
+
+class Translator {
+ public:
+  explicit Translator(const Graph& part)
+      : part_(part), demands_(find_demands(part)), ids_(part.variables().size()) {}
+
+  std::shared_ptr<ov::Model> run() {
+    for (const oy_variable* input : part_.inputs()) add_input(*input);
+    for (const Node node : part_.nodes()) add_node(node);
+    std::vector<FxId> outputs;
+    for (const oy_variable* output : part_.outputs()) {
+      outputs.push_back(cast(ids_[output->index], tensor_of(*output).dtype()));
+    }
+    if (const std::optional<FxId> alarm = guards_.alarm()) outputs.push_back(*alarm);
+    const std::shared_ptr<ov::Model> model = fx_.convert(outputs);
+    for (size_t i = 0; i < part_.outputs().size(); ++i) {
+      const ov::PartialShape wanted = shape_of(tensor_of(*part_.outputs()[i]));
+      OPENVINO_ASSERT(model->output(i).get_partial_shape().compatible(wanted),
+                      "the frontend gives \"", part_.outputs()[i]->name, "\" the shape ",
+                      model->output(i).get_partial_shape(), " instead of ", wanted);
+    }
+    return model;
+  }
+
+ private:
+  void add_input(const oy_variable& input) {
+    if (input.value.tag == OY_TAG_TENSOR) {
+      const Tensor tensor = tensor_of(input);
+      ids_[input.index] = fx_.add_input(element_type_of(tensor.dtype()), shape_of(tensor));
+      return;
+    }
+    ids_[input.index] = fx_.add_input(ov::element::i64, {});
+    // Read off a shape, it lets OpenVINO see that sizes are equal, which its fusions need.
+    for (const oy_variable* other : part_.inputs()) {
+      if (other->value.tag != OY_TAG_TENSOR) return;
+      const Tensor tensor = tensor_of(*other);
+      const auto dim = std::ranges::find(tensor.sym_sizes(), input.value.as_int, &SymInt::get);
+      if (dim == tensor.sym_sizes().end()) continue;
+      const FxArgument place = literal_of(Scalar(int64_t{dim - tensor.sym_sizes().begin()}));
+      const FxId size = fx_.add(
+          {.op = "aten.sym_size.int", .arguments = {FxArgument::of(ids_[other->index]), place}});
+      ids_[input.index] = cast(size, DType::Int64);
+      return;
+    }
+  }
+
+  FxId id_of(const oy_value& value) {
+    const oy_variable& variable = *part_.variable_of(value);
+    FxId& id = ids_[variable.index];
+    if (id != 0) return id;
+    const Port constant = constant_of(part_, variable, demands_[variable.index]);
+    return id = fx_.add({}, [constant](const auto&) { return constant; });
+  }
+
+  // For a tensor, a symbol or a number.
+  FxId operand_of(const oy_value& value) {
+    const std::optional<Scalar> number = number_in(&value);
+    if (!number) return id_of(value);
+    return fx_.add({}, [literal = literal_of(*number).literal](const auto&) { return literal; });
+  }
+
+  FxId cast(FxId value, DType dtype) {
+    return fx_.add({value},
+                   [dtype](const auto& in) { return converted(in[0], element_type_of(dtype)); });
+  }
+
+  FxArgument list_of(std::span<const oy_sym_int> sizes) {
+    if (std::ranges::none_of(sizes, oy_symbol_of)) {
+      const ov::element::Type type = sizes.empty() ? ov::element::i32 : ov::element::i64;
+      return {
+          .literal =
+              Constant::create(type, {sizes.size()}, std::vector(sizes.begin(), sizes.end())),
+          .type = fx_type::List(sizes.empty() ? ov::Any(type) : ov::Any(fx_type::PyScalar(type)))};
+    }
+    FxArgument list;
+    for (const oy_sym_int size : sizes) list.items.push_back(argument_of(oy_value_sym_int(size)));
+    return list;
+  }
+
+  FxArgument list_of(std::span<const oy_value> values, std::optional<DType> dtype) {
+    FxArgument list;
+    std::vector<float> floats;
+    for (const oy_value& value : values) {
+      if (value.tag == OY_TAG_FLOAT) floats.push_back(static_cast<float>(value.as_float));
+      if (value.tag == OY_TAG_TENSOR && known_equal(tensor_in(value).sym_numel(), 0)) continue;
+      list.items.push_back(argument_of(value, dtype));
+    }
+    if (floats.size() < values.size()) return list;
+    return {.literal = Constant::create(ov::element::f32, {floats.size()}, floats),
+            .type = fx_type::List(fx_type::PyScalar(ov::element::f32))};
+  }
+
+  // `dtype` is the one that tensors are to have. Devices and memory formats mean nothing here.
+  FxArgument argument_of(const oy_value& value, std::optional<DType> dtype = std::nullopt) {
+    if (const std::optional<Scalar> number = number_in(&value)) {
+      return literal_of(dtype && is_floating(*dtype) ? Scalar(number->to<double>()) : *number);
+    }
+    switch (value.tag) {
+      case OY_TAG_TENSOR:
+      case OY_TAG_SYM_INT:
+        return FxArgument::of(dtype ? cast(id_of(value), *dtype) : id_of(value));
+      case OY_TAG_INT_LIST:
+      case OY_TAG_SYM_INT_LIST:
+        return list_of({value.as_ints, value.count});
+      case OY_TAG_LIST:
+        return list_of({value.as_list, value.count}, dtype);
+      case OY_TAG_DTYPE:
+        return literal_of(Scalar(scalar_type_of(from_c(value.as_dtype))));
+      case OY_TAG_STRING:
+        return {.literal = std::make_shared<Constant>(ov::element::u8, ov::Shape{value.count},
+                                                      value.as_string),
+                .type = fx_type::Str(),
+                .text = {value.as_string, value.count}};
+      default:
+        return {};
+    }
+  }
+
+  static ov::Any keyword_of(const oy_value& value) {
+    if (value.tag == OY_TAG_DTYPE) return element_type_of(from_c(value.as_dtype));
+    if (value.tag == OY_TAG_STRING) return std::string(value.as_string, value.count);
+    const std::optional<Scalar> number = number_in(&value);
+    return number ? ov::Any(Port(literal_of(*number).literal)) : ov::Any();
+  }
+
+  FxNode call_for(const Node& node) {
+    const std::string overload(node.op().substr(std::string_view("aten::").size()));
+    FxNode call{
+        .op = "aten." + overload + (overload.find('.') == std::string::npos ? ".default" : ""),
+        .schema = node.schema().text};
+    const bool promotes = (traits_of(node) & kPromotes) != 0;
+    for (size_t i = 0; i < node.arguments().size(); ++i) {
+      const oy_parameter& parameter = *node.schema().arguments[i];
+      const oy_value& value = node.arguments()[i];
+      const std::string_view type = parameter.type;
+      if ((parameter.flags & OY_PARAMETER_KEYWORD_ONLY) == 0) {
+        const bool is_operand = (type.starts_with("Tensor") || type.starts_with("Scalar")) &&
+                                std::string_view(parameter.name) != "condition";
+        call.arguments.push_back(argument_of(
+            value, promotes && is_operand ? std::optional(promoted_dtype(node)) : std::nullopt));
+      } else if (ov::Any keyword = keyword_of(value);
+                 !keyword.empty() && !is_default(parameter, value)) {
+        call.keywords[parameter.name] = std::move(keyword);
+      }
+    }
+    // The frontend's own choice of a default dtype is not always PyTorch's.
+    const oy_value* dtype = node.find("dtype");
+    if (dtype != nullptr && dtype >= node.arguments().data() + call.arguments.size()) {
+      call.keywords["dtype"] = element_type_of(result_of(node).dtype());
+    }
+    return call;
+  }
+
+  static bool is_default(const oy_parameter& parameter, const oy_value& value) {
+    const std::optional<Scalar> usual = number_in(parameter.default_value);
+    const std::optional<Scalar> given = number_in(&value);
+    return usual && given && usual->to<double>() == given->to<double>();
+  }
+
+  FxId safe_indices(const oy_value& indices, const oy_value& indexed, int64_t dim,
+                    bool may_be_negative) {
+    const Tensor tensor = tensor_in(indexed);
+    const SymInt size = tensor.sym_size(dim);
+    return guards_.safe_indices(id_of(indices), id_of(indexed), dim < 0 ? dim + tensor.dim() : dim,
+                                size.is_symbolic() ? std::nullopt : std::optional(size.get()),
+                                may_be_negative);
+  }
+
+  // OpenVINO reads zeros for an index out of range, and writes wherever it points.
+  void guard_indices(const Node& node, FxNode& call) {
+    const std::span<const oy_value> given = node.arguments();
+    if (base_of(node) == "embedding") {
+      call.arguments[1] = FxArgument::of(safe_indices(given[1], given[0], 0, false));
+    } else if (node.find("index") != nullptr && node.find("index")->tag == OY_TAG_TENSOR) {
+      call.arguments[2] = FxArgument::of(safe_indices(given[2], given[0], given[1].as_int, false));
+    } else if (const oy_value* indices = node.find("indices")) {
+      for (uint32_t dim = 0; dim < indices->count; ++dim) {
+        if (indices->as_list[dim].tag != OY_TAG_TENSOR) continue;
+        call.arguments[1].items[dim] =
+            FxArgument::of(safe_indices(indices->as_list[dim], given[0], dim, true));
+      }
+    }
+  }
+
+  void guard_result(const Node& node, FxId result) {
+    const oy_value& first = node.results()[0];
+    if (first.tag != OY_TAG_TENSOR) return;
+    const Demand demand = demands_[part_.variable_of(first)->index];
+    if (demand == Demand::SmallIntegers && (traits_of(node) & kCasts) != 0) {
+      const oy_value& source = node.arguments()[base_of(node) == "copy" ? 1 : 0];
+      if (is_floating(tensor_in(source).dtype())) guards_.watch_integers(operand_of(source));
+    }
+    if (!may_break_demand(part_, node, demand)) return;
+    if (demand != Demand::SmallIntegers) return guards_.watch_finite(result);
+    const std::span<const oy_value> given = node.arguments();
+    if (base_of(node) == "mul")
+      return guards_.watch_product(operand_of(given[0]), operand_of(given[1]));
+    if (base_of(node).ends_with("sum")) return guards_.watch_sum(operand_of(given[0]));
+    guards_.watch_integers(result);
+  }
+
+  FxId translate_call(const Node& node) {
+    FxNode call = call_for(node);
+    guard_indices(node, call);
+    if (const std::optional<FxId> own = translate_by_hand(fx_, node, call)) return *own;
+    const oy_value& first = node.results()[0];
+    call.list_size = first.tag == OY_TAG_LIST    ? first.count
+                     : node.results().size() > 1 ? node.results().size()
+                                                 : 0;
+    return fx_.add(std::move(call));
+  }
+
+  void add_node(const Node& node) {
+    const FxId whole = translate_call(node);
+    const bool is_single = node.results().size() == 1 && node.results()[0].tag == OY_TAG_TENSOR;
+    int64_t place = 0;
+    for_each_tensor(node.results(), [&](const oy_value& result) {
+      const oy_variable& variable = *part_.variable_of(result);
+      const FxArgument index = literal_of(Scalar(place++));
+      if (variable.use_count == 0 && !is_single) return;
+      const FxId made = is_single ? whole
+                                  : fx_.add({.op = "<built-in function getitem>",
+                                             .arguments = {FxArgument::of(whole), index}});
+      ids_[variable.index] = cast(made, tensor_of(variable).dtype());
+    });
+    if (is_single) guard_result(node, id_of(node.results()[0]));
+  }
+
+  const Graph& part_;
+  const std::vector<Demand> demands_;
+  std::vector<FxId> ids_;  // by variable
+  FxGraph fx_;
+  Guards guards_{fx_};
+};
+
+}  // namespace
+
+ov::element::Type element_type_of(DType dtype) {
+  using namespace ov::element;
+  static const std::map<DType, Type> types = {
+      {DType::Float32, f32}, {DType::Float16, f16}, {DType::BFloat16, bf16},
+      {DType::Int64, i64},   {DType::Int32, i32},   {DType::Int16, i16},
+      {DType::Int8, i8},     {DType::UInt8, u8},    {DType::Bool, boolean}};
+  return types.at(dtype);
+}
+
+std::shared_ptr<ov::Model> translate(const Graph& part) { return Translator(part).run(); }
+
+}  // namespace opyard::openvino

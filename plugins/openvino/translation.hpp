@@ -1,0 +1,16 @@
+// From a part to a model, through OpenVINO's PyTorch frontend.
+#pragma once
+
+#include <memory>
+#include <openvino/core/model.hpp>
+#include <opyard/delegate.hpp>
+
+namespace opyard::openvino {
+
+ov::element::Type element_type_of(DType dtype);
+
+// The model has the part's inputs and outputs, and after those the alarm of guards.hpp if it needs
+// one. It shares the memory of the constants, and keeps them.
+std::shared_ptr<ov::Model> translate(const Graph& part);
+
+}  // namespace opyard::openvino

@@ -1,0 +1,55 @@
+// Small questions about a graph's values.
+#pragma once
+
+#include <optional>
+#include <opyard/delegate.hpp>
+#include <span>
+
+namespace opyard::openvino {
+
+// OpenVINO's CPU device keeps int64 in 32 bits, and computes with some integers as floats.
+inline constexpr int64_t kExactIntegers = int64_t{1} << 24;
+
+inline Tensor tensor_in(const oy_value& value) { return Tensor::share(value.as_tensor); }
+inline Tensor tensor_of(const oy_variable& variable) { return tensor_in(variable.value); }
+
+inline bool is_integer(DType dtype) { return !is_floating(dtype) && dtype != DType::Bool; }
+
+template <class Visit>
+void for_each_tensor(std::span<const oy_value> values, const Visit& visit) {
+  for (const oy_value& value : values) {
+    if (value.tag == OY_TAG_TENSOR) visit(value);
+    if (value.tag == OY_TAG_LIST) for_each_tensor({value.as_list, value.count}, visit);
+  }
+}
+
+// The number that a Scalar is, or that a tensor stands for.
+inline std::optional<Scalar> number_in(const oy_value* value) {
+  if (value == nullptr) return std::nullopt;
+  if (value->tag == OY_TAG_BOOL || value->tag == OY_TAG_INT || value->tag == OY_TAG_FLOAT) {
+    return Scalar(*value);
+  }
+  if (value->tag != OY_TAG_TENSOR) return std::nullopt;
+  const Tensor tensor = tensor_in(*value);
+  if (!tensor.is_wrapped_number() || tensor.is_fake()) return std::nullopt;
+  if (tensor.dtype() == DType::Float64) return Scalar(tensor.values<double>()[0]);
+  if (tensor.dtype() == DType::Int64) return Scalar(tensor.values<int64_t>()[0]);
+  return Scalar(tensor.values<bool>()[0]);
+}
+
+inline bool is_given(const oy_value* value) {
+  return value != nullptr && value->tag != OY_TAG_NONE;
+}
+
+// "add" for "aten::add.Tensor".
+inline std::string_view base_of(const Node& node) {
+  const std::string_view name = node.op().substr(node.op().find("::") + 2);
+  return name.substr(0, name.find('.'));
+}
+
+inline Tensor result_of(const Node& node) {
+  const oy_value& first = node.results()[0];
+  return tensor_in(first.tag == OY_TAG_LIST ? first.as_list[0] : first);
+}
+
+}  // namespace opyard::openvino
