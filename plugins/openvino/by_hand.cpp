@@ -66,6 +66,11 @@ std::optional<FxId> translate_by_hand(FxGraph& graph, const Node& node, FxNode& 
   if (base == "scaled_dot_product_attention" && is_given(node.find("attn_mask"))) {
     return zero_closed_rows(graph, graph.add(call), given[3].node);
   }
+  // OpenVINO's own find a NaN greater than any number.
+  if (base == "gt" || base == "ge") {
+    call.op = base == "gt" ? "aten.lt.Tensor" : "aten.le.Tensor";
+    std::swap(call.arguments[0], call.arguments[1]);
+  }
   if (base == "_safe_softmax") {
     call.op = "aten.softmax.int";
     return zero_closed_rows(graph, graph.add(call), given[0].node);

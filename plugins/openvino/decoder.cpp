@@ -2,7 +2,12 @@
 
 #include <openvino/frontend/pytorch/decoder.hpp>
 #include <openvino/frontend/pytorch/frontend.hpp>
+#include <openvino/op/reshape.hpp>
+#include <openvino/op/shape_of.hpp>
+#include <set>
 #include <utility>
+
+#include "operators.hpp"
 
 namespace opyard::openvino {
 namespace {
@@ -174,6 +179,35 @@ class GraphDecoder : public Decoder {
   const std::deque<FxNode>& nodes_;
 };
 
+// The frontend drops those that nothing reads.
+ov::ParameterVector parameters_for(const std::vector<FxInput>& inputs, const ov::Model& model) {
+  ov::ParameterVector all;
+  auto next = model.get_parameters().begin();
+  for (const FxInput& input : inputs) {
+    const bool is_kept = next != model.get_parameters().end() &&
+                         (*next)->output(0).get_names().contains("v" + std::to_string(input.id));
+    all.push_back(is_kept ? *next++
+                          : std::make_shared<ov::op::v0::Parameter>(input.type, input.shape));
+  }
+  OPENVINO_ASSERT(next == model.get_parameters().end(), "the frontend has renamed an input");
+  return all;
+}
+
+// A request has one tensor for an input and a result that are the same value, or for two results.
+ov::ResultVector separate_results(const ov::Model& model) {
+  std::set<Port> taken;
+  for (const auto& parameter : model.get_parameters()) taken.insert(parameter);
+  ov::ResultVector all;
+  for (const auto& result : model.get_results()) {
+    const Port source = result->input_value(0);
+    all.push_back(taken.insert(source).second
+                      ? result
+                      : std::make_shared<ov::op::v0::Result>(make<ov::op::v1::Reshape>(
+                            source, make<ov::op::v3::ShapeOf>(source), false)));
+  }
+  return all;
+}
+
 }  // namespace
 
 FxId FxGraph::add_input(ov::element::Type type, ov::PartialShape shape) {
@@ -197,7 +231,8 @@ std::shared_ptr<ov::Model> FxGraph::convert(const std::vector<FxId>& outputs) co
   pytorch.add_extension(
       std::make_shared<ov::frontend::ConversionExtension>(kOwnOperator, build_own_node));
   const ov::frontend::FrontEnd& frontend = pytorch;
-  return frontend.convert(frontend.load(decoder));
+  const std::shared_ptr<ov::Model> model = frontend.convert(frontend.load(decoder));
+  return std::make_shared<ov::Model>(separate_results(*model), parameters_for(inputs_, *model));
 }
 
 }  // namespace opyard::openvino

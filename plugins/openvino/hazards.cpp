@@ -111,6 +111,32 @@ bool may_break_demand(const Graph& graph, const Node& node, Demand demand) {
   return !is_surely_above(graph, node.arguments()[base == "div" ? 1 : 0], base != "sqrt");
 }
 
+std::vector<bool> find_passed_out(const Graph& graph) {
+  std::vector<bool> is_passed(graph.variables().size());
+  for (const oy_variable* output : graph.outputs()) is_passed[output->index] = true;
+  for (const Node node : std::views::reverse(graph.nodes())) {
+    bool passes = false;
+    for_each_tensor(node.results(), [&](const oy_value& each) {
+      passes |= is_passed[graph.variable_of(each)->index];
+    });
+    if (!passes || (traits_of(node) & kMoves) == 0) continue;
+    for_each_tensor(node.arguments(), [&](const oy_value& each) {
+      is_passed[graph.variable_of(each)->index] = true;
+    });
+  }
+  return is_passed;
+}
+
+void require_no_subnormal(const Tensor& constant, const std::string& name) {
+  const auto is_subnormal = [](uint32_t bits) { return (bits & 0x7FFFFFFFU) - 1 < 0x7FFFFFU; };
+  if (constant.dtype() != DType::Float32 || !constant.is_contiguous() ||
+      !any_element<uint32_t>(constant, is_subnormal)) {
+    return;
+  }
+  throw Error(OY_NOT_IMPLEMENTED,
+              '"' + name + "\" has subnormal numbers, of which OpenVINO makes 0");
+}
+
 void require(Demand demand, const Tensor& tensor, const std::string& name) {
   if (demand == Demand::Nothing || !breaks(demand, tensor)) return;
   throw Error(OY_NOT_IMPLEMENTED,

@@ -23,6 +23,12 @@ std::vector<Demand> find_demands(const Graph& graph);
 // Whether the node's result has to be watched inside the graph.
 bool may_break_demand(const Graph& graph, const Node& node, Demand demand);
 
+// By variable: whether its elements may reach an output unchanged.
+std::vector<bool> find_passed_out(const Graph& graph);
+
+// OpenVINO makes 0 of the subnormal numbers in a constant, which shows only in a copy.
+void require_no_subnormal(const Tensor& constant, const std::string& name);
+
 // For a tensor on cpu whose elements fill one block. Throws OY_NOT_IMPLEMENTED, with the name.
 void require(Demand demand, const Tensor& tensor, const std::string& name);
 

@@ -70,59 +70,131 @@ const char* is_batched(const Node& node) {
 }
 
 const char* is_plain_attention(const Node& node) {
-  if (argument(node).dim() < 3) return "its query has no batch";
-  return is_given(node.find("attn_mask")) && is_true(node, "is_causal") ? "it has two masks"
-                                                                        : nullptr;
+  const int64_t rank = argument(node).dim();
+  if (rank < 3) return "its query has no batch";
+  if (argument(node, 1).dim() != rank || argument(node, 2).dim() != rank) {
+    return "its query, key and value differ in rank";
+  }
+  if (!is_given(node.find("attn_mask"))) return nullptr;
+  if (argument(node, 3).dim() < 2) return "its mask has no rows";
+  return is_true(node, "is_causal") ? "it has two masks" : nullptr;
 }
 
 const char* pools_plainly(const Node& node) {
-  if (is_given(node.find("divisor_override"))) return "it overrides the divisor";
+  if (argument(node).dim() > 4) return "it has several batch dimensions";
+  return is_given(node.find("divisor_override")) ? "it overrides the divisor" : nullptr;
+}
+
+const char* has_default_numbers(const Node& node) {
+  for (size_t i = 1; i < node.arguments().size(); ++i) {
+    const oy_parameter& parameter = *node.schema().arguments[i];
+    const bool is_free = std::string_view(parameter.name) == "alpha";
+    if (!is_free && !is_default(parameter, node.arguments()[i])) {
+      return "OpenVINO has it only with its default scales";
+    }
+  }
   return nullptr;
+}
+
+const char* has_ordered_bounds(const Node& node) {
+  const std::optional<Scalar> low = number_in(node.find("min_val"));
+  const std::optional<Scalar> high = number_in(node.find("max_val"));
+  return low && high && low->to<double>() <= high->to<double>() ? nullptr : "its bounds cross";
+}
+
+// PyTorch then leaves a term out, whatever it holds.
+const char* has_no_zero_factor(const Node& node) {
+  return is_true(node, "alpha") && is_true(node, "beta") ? nullptr : "alpha or beta is 0";
+}
+
+const char* names_a_dimension(const Node& node) {
+  const oy_value& dims = *node.find("dim");
+  return dims.tag == OY_TAG_INT_LIST && dims.count == 0 ? "its list of dimensions is empty"
+                                                        : nullptr;
+}
+
+const char* steps_in_its_dtype(const Node& node) {
+  const bool has_fraction = std::ranges::count(node.arguments(), OY_TAG_FLOAT, &oy_value::tag) > 0;
+  return has_fraction && is_integer(result_of(node).dtype()) ? "it steps through integers by floats"
+                                                             : nullptr;
+}
+
+// PyTorch takes a square root there only in float32, and the two differ for -inf.
+const char* has_no_half_root(const Node& node) {
+  const std::optional<Scalar> exponent = number_in(node.find("exponent"));
+  const bool is_root = exponent && std::abs(exponent->to<double>()) == 0.5;
+  return is_root && result_of(node).dtype() == DType::Float16 ? "it is a root in float16" : nullptr;
+}
+
+const char* takes_floats(const Node& node) {
+  return is_floating(argument(node).dtype()) ? nullptr : "its argument is not floating-point";
+}
+
+const char* has_a_row_of_indices(const Node& node) {
+  return argument(node, 2).dim() == 1 ? nullptr : "its index has no dimension";
+}
+
+const char* gathers_from_all(const Node& node) {
+  const Tensor self = argument(node);
+  const Tensor index = argument(node, 2);
+  bool is_whole = self.dim() == index.dim();
+  for (int64_t dim = 0; is_whole && dim < self.dim(); ++dim) {
+    const bool is_gathered = (dim - node.find("dim")->as_int) % self.dim() == 0;
+    is_whole = is_gathered || known_equal(self.sym_size(dim), index.sym_size(dim));
+  }
+  return is_whole ? nullptr : "its index covers only some of its input";
 }
 
 // clang-format off
 constexpr Rule kRules[] = {
-    {kAll, "alias clone contiguous detach expand expand_as flatten.using_ints permute reshape "
-           "select.int slice.Tensor split.Tensor split_with_sizes squeeze squeeze.dim squeeze.dims "
-           "t transpose.int unbind.int unflatten.int unsqueeze view view_as _unsafe_view chunk "
-           "narrow repeat flip roll tril triu pixel_shuffle pixel_unshuffle constant_pad_nd "
-           "as_strided slice_scatter select_scatter"},
-    {kAll, "embedding gather index_select index.Tensor index_copy"},
-    {kAll, "index_put", has_one_index},
-    {kAll | kPromotes, "cat stack"},
-    {kAll | kCasts, "_to_copy to.dtype to.dtype_layout to.device type_as copy"},
-    {kAll, "full full_like new_full ones ones_like new_ones zeros zeros_like new_zeros "
-           "scalar_tensor masked_fill.Scalar"},
-    {kNumbers | kGrows, "arange arange.start arange.start_step"},
-    {kAll | kPromotes, "where.self"},
+    {kAll | kMoves,
+     "alias clone contiguous detach expand expand_as flatten.using_ints permute reshape select.int "
+     "slice.Tensor split.Tensor split_with_sizes squeeze squeeze.dim t transpose.int unbind.int "
+     "unflatten.int unsqueeze view view_as _unsafe_view chunk narrow repeat flip roll tril triu "
+     "pixel_shuffle pixel_unshuffle constant_pad_nd embedding index.Tensor masked_fill.Scalar"},
+    {kAll | kMoves, "squeeze.dims", names_a_dimension},
+    {kAll | kMoves, "gather", gathers_from_all},
+    {kAll | kMoves, "index_select index_copy", has_a_row_of_indices},
+    {kAll | kMoves, "index_put", has_one_index},
+    {kAll | kMoves | kPromotes, "cat stack slice_scatter select_scatter where.self"},
+    {kAll | kMoves | kCasts, "_to_copy to.dtype to.dtype_layout to.device type_as copy"},
+    {kFloats | kMoves, "reflection_pad1d reflection_pad2d upsample_nearest2d.vec"},
+    {kAll | kRoundsOnce, "full full_like new_full ones ones_like new_ones zeros zeros_like "
+                         "new_zeros scalar_tensor"},
+    {kNumbers | kGrows, "arange arange.start arange.start_step", steps_in_its_dtype},
     {kBools | kPromotes | kCompares, "eq.Tensor ne.Tensor lt.Tensor le.Tensor gt.Tensor ge.Tensor "
                                      "eq.Scalar ne.Scalar lt.Scalar le.Scalar gt.Scalar ge.Scalar"},
     {kBools, "logical_not logical_and logical_or bitwise_not bitwise_and.Tensor bitwise_or.Tensor "
              "bitwise_xor.Tensor __and__.Tensor __or__.Tensor any any.dim all all.dim",
      takes_only_bools},
-    {kBools, "isnan isinf"},
+    {kBools, "isnan isinf", takes_floats},
     {kNumbers | kPromotes | kGrows, "add.Tensor sub.Tensor rsub.Scalar rsub.Tensor", has_no_alpha},
     {kNumbers | kPromotes | kGrows, "mul.Tensor mul.Scalar"},
     {kNumbers | kPromotes, "div.Tensor_mode floor_divide remainder.Scalar", divides_safely},
     {kNumbers, "neg abs"},
-    {kNumbers | kGrows, "sum sum.dim_IntList cumsum"},
+    {kNumbers | kPromotes | kGrows, "sum sum.dim_IntList cumsum"},
     {kNumbers | kPromotes | kLosesNan, "maximum minimum"},
     {kNumbers | kPromotes | kLosesNan, "clamp clamp_min clamp_max", has_bounds},
     {kNumbers | kLosesNan, "amax amin max min"},
-    {kFloats | kPromotes | kMakesNan, "div.Tensor reciprocal sqrt rsqrt log log1p pow.Tensor_Scalar"},
-    {kFloats | kPromotes, "sin cos tanh sigmoid erf floor ceil"},
-    {kFloats | kLosesNan, "exp relu relu6 hardtanh leaky_relu hardswish hardsigmoid elu softplus "
-                          "prelu mish"},
-    {kFloats, "gelu silu glu mean mean.dim var.correction _softmax softmax.int _log_softmax "
-              "log_softmax.int _safe_softmax linear mm bmm addmm baddbmm matmul layer_norm "
-              "native_layer_norm group_norm native_group_norm rms_norm "
-              "_native_batch_norm_legit_no_training adaptive_avg_pool2d _adaptive_avg_pool2d "
-              "upsample_nearest2d.vec upsample_bilinear2d.vec upsample_bicubic2d.vec "
-              "reflection_pad1d reflection_pad2d"},
+    {kFloats | kPromotes | kMakesNan, "div.Tensor reciprocal sqrt rsqrt log log1p"},
+    {kFloats | kPromotes | kMakesNan, "pow.Tensor_Scalar", has_no_half_root},
+    {kFloats | kPromotes, "sin cos tanh sigmoid erf floor ceil mean"},
+    {kFloats | kPromotes, "mean.dim var.correction", names_a_dimension},
+    {kFloats | kLosesNan, "exp relu relu6 leaky_relu hardswish hardsigmoid prelu mish gelu"},
+    {kFloats | kLosesNan, "hardtanh", has_ordered_bounds},
+    {kFloats | kLosesNan, "elu softplus", has_default_numbers},
+    {kFloats | kPromotes | kLosesNan,
+     "_softmax softmax.int _log_softmax log_softmax.int _safe_softmax"},
+    {kFloats, "silu glu layer_norm native_layer_norm group_norm native_group_norm rms_norm "
+              "_native_batch_norm_legit_no_training upsample_bilinear2d.vec upsample_bicubic2d.vec"},
     {kFloats, "batch_norm", is_not_training},
-    {kFloats, "convolution conv1d conv2d conv3d conv1d.padding conv2d.padding", is_batched},
-    {kFloats, "scaled_dot_product_attention", is_plain_attention},
-    {kFloats, "avg_pool1d avg_pool2d", pools_plainly},
+    {kFloats | kRoundsOnce, "linear mm bmm matmul"},
+    {kFloats | kRoundsOnce, "addmm", has_no_zero_factor},
+    {kFloats, "baddbmm", has_no_zero_factor},
+    {kFloats | kRoundsOnce, "convolution conv1d conv2d conv3d conv1d.padding conv2d.padding",
+     is_batched},
+    {kFloats | kRoundsOnce, "scaled_dot_product_attention", is_plain_attention},
+    {kFloats, "avg_pool1d avg_pool2d adaptive_avg_pool2d _adaptive_avg_pool2d", pools_plainly},
     {kFloats | kLosesNan, "max_pool1d max_pool2d max_pool2d_with_indices", pools_plainly},
 };
 // clang-format on

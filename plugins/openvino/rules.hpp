@@ -18,6 +18,8 @@ enum Trait : unsigned {
   kLosesNan = 1U << 6U,  // OpenVINO makes an ordinary number of a NaN
   kMakesNan = 1U << 7U,  // finite arguments may give a NaN or an infinity
   kCasts = 1U << 8U,
+  kMoves = 1U << 9U,        // its elements are its arguments', unchanged
+  kRoundsOnce = 1U << 10U,  // in 16 bits it is as exact as PyTorch, so it is not widened
 };
 
 // Zero for an operator that is not taken.

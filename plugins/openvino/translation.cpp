@@ -35,6 +35,23 @@ int64_t scalar_type_of(DType dtype) {
   return std::ranges::find(kFirst, dtype) - kFirst.begin();
 }
 
+constexpr int64_t kFloatScalarType = 6;
+
+using Window = std::vector<int64_t>;
+
+// Of a convolution or a pool: one number for each dimension, where the call has one for all.
+Window window_in(const Node& node, std::string_view argument) {
+  const std::string_view base = base_of(node);
+  const size_t pool = base.find("_pool");
+  const bool slides = base.starts_with("conv") || (pool != std::string_view::npos);
+  const oy_value* list = node.find(argument);
+  if (!slides || list->tag != OY_TAG_INT_LIST || list->count > 1) return {};
+  if (list->count == 0) return argument == "stride" ? window_in(node, "kernel_size") : Window();
+  const int64_t count =
+      base.starts_with("conv") ? result_of(node).dim() - 2 : base[pool + sizeof "pool"] - '0';
+  return Window(count, list->as_ints[0]);
+}
+
 FxArgument literal_of(const Scalar& number) {
   const auto with = [](ov::element::Type type, auto value) {
     return FxArgument{.literal = Constant::create(type, {}, {value}),
@@ -68,7 +85,10 @@ Port constant_of(const Graph& graph, const oy_variable& variable, Demand demand)
 class Translator {
  public:
   explicit Translator(const Graph& part)
-      : part_(part), demands_(find_demands(part)), ids_(part.variables().size()) {}
+      : part_(part),
+        demands_(find_demands(part)),
+        is_passed_out_(find_passed_out(part)),
+        ids_(part.variables().size()) {}
 
   std::shared_ptr<ov::Model> run() {
     for (const oy_variable* input : part_.inputs()) add_input(*input);
@@ -115,6 +135,7 @@ class Translator {
     FxId& id = ids_[variable.index];
     if (id != 0) return id;
     const Port constant = constant_of(part_, variable, demands_[variable.index]);
+    if (is_passed_out_[variable.index]) require_no_subnormal(tensor_of(variable), variable.name);
     return id = fx_.add({}, [constant](const auto&) { return constant; });
   }
 
@@ -195,6 +216,9 @@ class Translator {
         .op = "aten." + overload + (overload.find('.') == std::string::npos ? ".default" : ""),
         .schema = node.schema().text};
     const bool promotes = (traits_of(node) & kPromotes) != 0;
+    // OpenVINO would round each step to 16 bits, and PyTorch rounds only the result.
+    const bool widens =
+        is_floating(result_of(node).dtype()) && (traits_of(node) & (kMoves | kRoundsOnce)) == 0;
     for (size_t i = 0; i < node.arguments().size(); ++i) {
       const oy_parameter& parameter = *node.schema().arguments[i];
       const oy_value& value = node.arguments()[i];
@@ -202,8 +226,15 @@ class Translator {
       if ((parameter.flags & OY_PARAMETER_KEYWORD_ONLY) == 0) {
         const bool is_operand = (type.starts_with("Tensor") || type.starts_with("Scalar")) &&
                                 std::string_view(parameter.name) != "condition";
-        call.arguments.push_back(argument_of(
-            value, promotes && is_operand ? std::optional(promoted_dtype(node)) : std::nullopt));
+        FxArgument argument = argument_of(
+            value, promotes && is_operand ? std::optional(promoted_dtype(node)) : std::nullopt);
+        if (widens && value.tag == OY_TAG_DTYPE) argument = literal_of(Scalar(kFloatScalarType));
+        if (widens && value.tag == OY_TAG_TENSOR && argument.node != 0 &&
+            (promotes || is_floating(tensor_in(value).dtype()))) {
+          argument.node = cast(argument.node, DType::Float32);
+        }
+        const Window window = window_in(node, parameter.name);
+        call.arguments.push_back(window.empty() ? std::move(argument) : list_of(window));
       } else if (ov::Any keyword = keyword_of(value);
                  !keyword.empty() && !is_default(parameter, value)) {
         call.keywords[parameter.name] = std::move(keyword);
@@ -212,15 +243,12 @@ class Translator {
     // The frontend's own choice of a default dtype is not always PyTorch's.
     const oy_value* dtype = node.find("dtype");
     if (dtype != nullptr && dtype >= node.arguments().data() + call.arguments.size()) {
-      call.keywords["dtype"] = element_type_of(result_of(node).dtype());
+      call.keywords["dtype"] = widens ? ov::element::f32 : element_type_of(result_of(node).dtype());
+    }
+    if (node.find("correction") != nullptr && !is_given(node.find("correction"))) {
+      call.keywords["correction"] = Port(literal_of(Scalar(int64_t{1})).literal);
     }
     return call;
-  }
-
-  static bool is_default(const oy_parameter& parameter, const oy_value& value) {
-    const std::optional<Scalar> usual = number_in(parameter.default_value);
-    const std::optional<Scalar> given = number_in(&value);
-    return usual && given && usual->to<double>() == given->to<double>();
   }
 
   FxId safe_indices(const oy_value& indices, const oy_value& indexed, int64_t dim,
@@ -294,6 +322,7 @@ class Translator {
 
   const Graph& part_;
   const std::vector<Demand> demands_;
+  const std::vector<bool> is_passed_out_;
   std::vector<FxId> ids_;  // by variable
   FxGraph fx_;
   Guards guards_{fx_};

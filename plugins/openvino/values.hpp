@@ -41,6 +41,12 @@ inline bool is_given(const oy_value* value) {
   return value != nullptr && value->tag != OY_TAG_NONE;
 }
 
+inline bool is_default(const oy_parameter& parameter, const oy_value& value) {
+  const std::optional<Scalar> usual = number_in(parameter.default_value);
+  const std::optional<Scalar> given = number_in(&value);
+  return usual && given && usual->to<double>() == given->to<double>();
+}
+
 // "add" for "aten::add.Tensor".
 inline std::string_view base_of(const Node& node) {
   const std::string_view name = node.op().substr(node.op().find("::") + 2);

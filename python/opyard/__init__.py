@@ -64,7 +64,9 @@ from opyard._core import (
 )
 from opyard._creation import from_dlpack, tensor
 from opyard._custom_op import BackwardContext, CustomOp, custom_op
+from opyard._delegate import Delegate
 from opyard._devices import empty_cache, memory_stats, synchronize
+from opyard._graph import Graph, Node, Variable
 from opyard._library import Library, Registration, fallthrough, impl_abstract
 from opyard._patterns import bind_pattern_to_op
 from opyard._program import Instance, load
@@ -77,12 +79,15 @@ __all__ = [
     "BackwardContext",
     "CustomOp",
     "DataDependentError",
+    "Delegate",
     "FakeMode",
     "Finding",
+    "Graph",
     "Instance",
     "Library",
     "ManifestError",
     "Namespace",
+    "Node",
     "NotFoundError",
     "Operator",
     "OperatorGroup",
@@ -93,6 +98,7 @@ __all__ = [
     "Runtime",
     "SymInt",
     "Tensor",
+    "Variable",
     "autograd_fallback",
     "bfloat16",
     "bind_pattern_to_op",

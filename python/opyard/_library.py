@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from opyard import _core
+from opyard._delegate import Adapter, Delegate
 from opyard._messages import place_of_user
 from opyard._runtime import session_of
 
@@ -129,6 +130,14 @@ class Library:
         kernel = None if function is fallthrough else require_callable(function)
         number = self._registrar.add_kernel(how, op, key, kernel, bool(override), place_of_user())
         return Registration(self._registrar, number, function)
+
+    def add_delegate(self, name: str, delegate: Delegate) -> Registration:
+        """Offers the nodes of the programs that are loaded from now on to a graph compiler."""
+        adapter = Adapter(delegate)
+        number = self._registrar.add_delegate(
+            name, delegate.device, adapter.flags, adapter.saves, adapter, place_of_user()
+        )
+        return Registration(self._registrar, number, delegate.compile)
 
     def close(self) -> None:
         """Undoes all of its registrations."""

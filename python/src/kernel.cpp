@@ -49,7 +49,9 @@ Callback& callback_in(void* state) { return static_cast<Callback&>(*static_cast<
 
 const Signature& signature_for(Callback& callback, const oy_schema& schema) {
   if (callback.latest == nullptr || &callback.latest->schema != &schema) {
-    callback.latest = &callback.session.signature_of(schema);
+    callback.latest = callback.kind == Callback::Kind::Part
+                          ? &callback.own.emplace(schema)
+                          : &callback.session.signature_of(schema);
   }
   return *callback.latest;
 }
@@ -272,6 +274,13 @@ Frame::Frame(Session& owner, const oy_call* running, bool has_tracked_argument)
       outer_(std::exchange(*place_, this)) {}
 
 const Frame* Frame::current() { return innermost; }
+
+oy_error* call_back(Callback& callback, const std::function<void()>& body) {
+  return in_python(callback, nullptr, nullptr, [&]() -> oy_error* {
+    body();
+    return nullptr;
+  });
+}
 
 oy_error* run_kernel(const oy_call* call, const oy_value* arguments, oy_value* results) {
   Callback& callback = callback_in(call->state);

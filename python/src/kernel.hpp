@@ -3,6 +3,9 @@
 
 #include <opyard/autograd.h>
 
+#include <functional>
+#include <optional>
+
 #include "python/src/session.hpp"
 
 namespace opyard::python {
@@ -13,6 +16,7 @@ struct Callback : HeldObject {
     Plain,
     Fallback,    // its first argument is the operator
     CustomImpl,  // each of its results must have memory of its own
+    Part,        // of a delegate; its schema does not last as long as the session
   };
 
   Callback(Session& owner, nb::object function, Kind kind);
@@ -27,6 +31,7 @@ struct Callback : HeldObject {
   Session& session;
   Kind kind;
   const Signature* latest = nullptr;
+  std::optional<Signature> own;  // of a Part
 };
 
 // The innermost Python function that the runtime has called on this thread.
@@ -48,6 +53,9 @@ class Frame {
   const Frame** place_;
   const Frame* outer_;
 };
+
+// Runs the body with the GIL, and gives what it throws as an error.
+oy_error* call_back(Callback& callback, const std::function<void()>& body);
 
 oy_error* run_kernel(const oy_call* call, const oy_value* arguments, oy_value* results);
 

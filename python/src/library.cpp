@@ -9,6 +9,7 @@
 #include <utility>
 #include <vector>
 
+#include "python/src/delegate.hpp"
 #include "python/src/kernel.hpp"
 
 namespace opyard::python {
@@ -139,6 +140,19 @@ class Registrar {
     return id;
   }
 
+  oy_registration add_delegate(const std::string& name, const std::string& device, uint32_t flags,
+                               bool saves, nb::object adapter, const nb::tuple& where) const {
+    const Place place(where);
+    oy_delegate table{sizeof table, place.file.c_str(), place.line,
+                      flags,        c_text(name),       c_text(device)};
+    oy_registration id = 0;
+    edit([&](oy_library* library) {
+      connect_delegate(table, session_, std::move(adapter), saves);
+      return host->add_delegate(library, &table, &id);
+    });
+    return id;
+  }
+
   // These two give the operator's path.
   std::string define_custom(const std::string& name, const std::string& schema,
                             const std::vector<std::string>& tags, const nb::tuple& where) const {
@@ -224,6 +238,7 @@ void bind_library(nb::module_& module) {
       .def("add_save", &Registrar::add_save)
       .def("add_backward", &Registrar::add_backward, any, any, nb::arg().none(), any)
       .def("bind_pattern", &Registrar::bind_pattern)
+      .def("add_delegate", &Registrar::add_delegate)
       .def("define_custom", &Registrar::define_custom)
       .def("look_up", &Registrar::look_up)
       .def("destroy", &Registrar::destroy);

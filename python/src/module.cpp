@@ -1,5 +1,6 @@
 #include "python/src/autograd.hpp"
 #include "python/src/constants.hpp"
+#include "python/src/delegate.hpp"
 #include "python/src/devices.hpp"
 #include "python/src/kernel.hpp"
 #include "python/src/library.hpp"
@@ -29,6 +30,7 @@ NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param): nano
   bind_autograd(module);
   bind_patterns(module);
   bind_program(module);
+  bind_delegate(module);
   // atexit frees its handlers' arguments once all handlers have run, which may still call kernels.
   const nb::capsule last(host, [](void*) noexcept { Callback::drop_all_functions(); });
   helper("atexit", "register")(nb::cpp_function([](nb::handle) { prepare_for_exit(); }), last);

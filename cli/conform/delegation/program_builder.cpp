@@ -74,6 +74,19 @@ Tensor ProgramBuilder::weight(const Tensor& data) {
   return tensor;
 }
 
+Tensor ProgramBuilder::arange(SymInt end) {
+  Tensor tensor = mode_.empty(std::vector{end}, DType::Float32, device_);
+  const std::string name = fmt::format("arange_{}", program_.graph.body.nodes.size());
+  program_.graph.body.nodes.push_back(
+      {.name = name,
+       .op = "aten::arange",
+       .arguments = {{"end", operand_for(oy_value_sym_int(end.get()))},
+                     {"dtype", Operand::of(oy_value_dtype(to_c(DType::Float32)))},
+                     {"device", Operand::of(oy_value_device(to_c(device_)))}},
+       .results = {define(tensor, name)}});
+  return tensor;
+}
+
 Operand ProgramBuilder::operand_for(const oy_value& argument) const {
   const bool is_fake = argument.tag == OY_TAG_TENSOR && argument.as_tensor->fake_mode != nullptr;
   if (is_fake || argument.tag == OY_TAG_SYM_INT) return Operand::of(values_.at(argument.as_int));

@@ -22,6 +22,9 @@ class ProgramBuilder {
   Tensor input(const std::vector<SymInt>& sizes, DType dtype);
   Tensor weight(const Tensor& data);
 
+  // In float32. No call takes a symbol for a Scalar, but a node does.
+  Tensor arange(SymInt end);
+
   // Trailing defaults may be left out. Throws what the operator does, and then records nothing.
   std::vector<core::Value> call(const std::string& op, std::span<const oy_value> arguments);
 

@@ -35,7 +35,7 @@ Tensor random_tensor(Random& random, IntList sizes, DType dtype, float scale = 1
 class Generator {
  public:
   Generator(core::Runtime& runtime, Device device, uint64_t seed)
-      : random_(seed), call_(runtime, device, fmt::format("graph {}", seed)), device_(device) {
+      : random_(seed), call_(runtime, device, fmt::format("graph {}", seed)) {
     const bool varies = seed % 2 == 1;
     rows_ = varies ? call_.symbol("rows", 2, kMostSize) : SymInt(2 + pick(3));
     columns_ = varies ? call_.symbol("columns", 3, kMostSize) : SymInt(2 + pick(5));
@@ -173,7 +173,7 @@ class Generator {
          [this](auto& x) { return call_("where.self", call_("gt.Scalar", first_, 0), x, any()); }},
         {"arange",
          [this](auto& x) {
-           const Tensor places = call_("arange", columns_, DType::Float32, std::nullopt, device_);
+           const Tensor places = call_.arange(columns_);
            return call_("add.Tensor", x, call_("unsqueeze", call_("sin", places), 1));
          }},
         {"", [this](auto& x) { return reshaped(call_("transpose.int", x, 0, 1)); }},
@@ -191,7 +191,6 @@ class Generator {
 
   Random random_;
   ProgramBuilder call_;
-  const Device device_;
   SymInt rows_;
   SymInt columns_;
   std::vector<Tensor> pool_;

@@ -41,14 +41,19 @@ std::string signature_of(const oy_value& value) {
          to_string(&core::kHost, tensor.device());
 }
 
-// For a delegate, as_strided counts in its argument's elements, and always has an offset.
+// For a delegate, as_strided counts in its argument's elements, and always has an offset. What
+// slice_scatter and its like give for a tensor that overlaps itself depends on its strides.
 bool is_as_host_shows_it(const core::OperatorEntry& op, std::span<const oy_value> arguments) {
+  if (op.definition->schema.name.base.ends_with("_scatter") && arguments[0].tag == OY_TAG_TENSOR) {
+    return value_as<Tensor>(arguments[0]).is_contiguous();
+  }
   if (op.full_name != kAsStrided) return true;
   const Tensor self = value_as<Tensor>(arguments[0]);
+  const IntList sizes = value_as<IntList>(arguments[1]);
+  const IntList strides = value_as<IntList>(arguments[2]);
   return self.is_contiguous() && self.storage_offset() == 0 && arguments[3].tag == OY_TAG_INT &&
-         arguments[3].as_int +
-                 reach_of(value_as<IntList>(arguments[1]), value_as<IntList>(arguments[2])) <=
-             self.numel();
+         sizes.size() == strides.size() &&
+         arguments[3].as_int + reach_of(sizes, strides) <= self.numel();
 }
 
 bool is_taken(core::Runtime& runtime, Device device, const Part& part) {
@@ -76,6 +81,7 @@ std::optional<SingleNode> make_single_node(const std::shared_ptr<const core::Del
                                            Device device, const core::OperatorEntry& op,
                                            std::span<const oy_value> arguments,
                                            bool has_constants) {
+  if (!is_as_host_shows_it(op, arguments)) return std::nullopt;
   core::Runtime& runtime = core::Runtime::from(op.runtime);
   ProgramBuilder builder(runtime, device, "a graph of one node");
   SingleNode single{
@@ -96,8 +102,13 @@ std::optional<SingleNode> make_single_node(const std::shared_ptr<const core::Del
   for (const oy_value& argument : arguments) {
     lent.push_back(twins.emplace_back(core::map_tensors(argument, stand_in)).get());
   }
-  const std::vector<core::Value> results = builder.call(op.full_name, lent);
-  if (!is_as_host_shows_it(op, arguments)) return std::nullopt;
+  std::vector<core::Value> results;
+  try {
+    results = builder.call(op.full_name, lent);
+  } catch (const Error& error) {
+    if (error.code() == OY_DATA_DEPENDENT) return std::nullopt;
+    throw;
+  }
   // Programs seldom use the results after the first, and a delegate may take the node only then.
   for (const size_t count : {results.size(), size_t{1}}) {
     single.outputs.clear();
@@ -130,18 +141,17 @@ class DelegateKernel {
     const std::optional<SingleNode> single =
         make_single_node(delegate_, device_, op, arguments, has_constants);
     if (!single) return false;
+    // The operator itself refuses strides that it cannot take, which no delegate sees. It gives the
+    // results that the graph lacks too, and the form of a list.
+    std::vector<core::Value> all;
+    const bool asks_operator = results.size() > 1 ||
+                               op.full_name.find("view") != std::string::npos ||
+                               op.definition->schema.results[0].type.kind != core::TypeKind::Tensor;
+    if (asks_operator) call_once({&op, nullptr, device_}, arguments, all);
     bool has_written = false;
     std::vector<Tensor> made =
         compiled_for(op, single->part, signature)->run(single->inputs, {}, has_written);
-
-    // The operator itself gives the results that the graph lacks, and the form of a list.
-    std::vector<core::Value> all;
-    if (results.size() > 1 ||
-        op.definition->schema.results[0].type.kind != core::TypeKind::Tensor) {
-      call_once({&op, nullptr, device_}, arguments, all);
-    } else {
-      all.push_back(boxed(made[0]));
-    }
+    if (!asks_operator) all.push_back(boxed(made[0]));
     size_t next = 0;
     for (size_t i = 0; i < results.size(); ++i) {
       results[i] = core::map_tensors(all[i].get(), [&](oy_tensor* other) {
