@@ -87,11 +87,11 @@ class Model:
         inputs = [f"{file.stem}={file}" for file in files if file.exists()]
         return [self.opyard, "run", self.folder / "model.pt2", *inputs, *options]
 
-    def our_time(self, threads: int) -> float:
+    def our_time(self, threads: int, *more: str | Path) -> float:
         answer = self.folder / "ours.safetensors"
         options = ["--repeat", str(self.runs + 2), "--format", "json"]
         report = output_of(
-            *self.command("--outputs", answer, *options),
+            *self.command("--outputs", answer, *options, *more),
             OMP_NUM_THREADS=str(threads),
             OPYARD_MANIFEST="",
         )

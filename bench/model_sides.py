@@ -9,6 +9,7 @@ import os
 import statistics
 import sys
 import time
+import timeit
 import warnings
 from collections.abc import Callable
 from pathlib import Path
@@ -74,6 +75,30 @@ def onnxruntime(folder: Path) -> None:
         options.intra_op_num_threads = threads
         session = ort.InferenceSession(folder / "model.onnx", options, ["CPUExecutionProvider"])
         return lambda: session.run(None, inputs)[0]
+
+    serve(folder, prepare)
+
+
+def openvino(folder: Path) -> None:
+    """In float32, as the model is, and by the faster of its two ways in: the .pt2 file, or ONNX."""
+    sys.path.append(os.environ["OPENVINO_HOME"])
+    import openvino as ov
+    import torch
+
+    inputs = list(inputs_in(folder).values())
+    models = [
+        ov.convert_model(torch.export.load(folder / "model.pt2"), input=[x.shape for x in inputs]),
+        ov.Core().read_model(folder / "model.onnx"),
+    ]
+
+    def compiled(model: Any, threads: int) -> Run:
+        options = {"INFERENCE_PRECISION_HINT": "f32", "INFERENCE_NUM_THREADS": threads}
+        request = ov.compile_model(model, "CPU", options).create_infer_request()
+        return lambda: request.infer(inputs, share_inputs=True, share_outputs=True)[0]
+
+    def prepare(threads: int) -> Run:
+        runs = [compiled(model, threads) for model in models]
+        return min(runs, key=lambda run: min(timeit.repeat(run, number=1, repeat=7)))
 
     serve(folder, prepare)
 

@@ -16,6 +16,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import cuda_rows
+import delegate_rows
 import model_rows
 import scale_rows
 from measuring import Comparison, Measure, output_of
@@ -200,9 +201,8 @@ def main() -> None:
 
     known = comparisons(options.programs) + scale_rows.comparisons(options.programs)
     known += cuda_rows.comparisons(options.programs)
-    known += model_rows.comparisons(
-        options.programs.parent / "bin" / "opyard", options.output.parent / "models"
-    )
+    opyard, models = options.programs.parent / "bin" / "opyard", options.output.parent / "models"
+    known += model_rows.comparisons(opyard, models) + delegate_rows.comparisons(opyard, models)
     try:
         chosen = [each for each in known if re.search(options.filter, each.name)]
     except re.error as error:

@@ -244,9 +244,10 @@ class Supervisor {
 
   // ".default" keeps the operator's other overloads out.
   std::string command_for_kernel(const Outline::Item& subject) const {
+    const bool is_bare =
+        subject.op.find("::") != std::string::npos && subject.op.find('.') == std::string::npos;
     return fmt::format("{} --op {}{} --key {}", command_, shell_word(subject.op),
-                       subject.op.find('.') == std::string::npos ? ".default" : "",
-                       shell_word(subject.key));
+                       is_bare ? ".default" : "", shell_word(subject.key));
   }
 
   Remark remark_on(const Verdict& verdict, const Outline::Item& subject, size_t sample) const {

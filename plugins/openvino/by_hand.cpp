@@ -36,12 +36,12 @@ FxId scatter_slices(FxGraph& graph, FxId self, FxId indices, FxId values, int64_
 }
 
 // Where a mask closes a whole row, as left padding does, PyTorch gives zeros and OpenVINO NaN.
-FxId zero_closed_rows(FxGraph& graph, FxId result, FxId mask) {
-  return graph.add({result, mask}, [](const ov::OutputVector& in) {
+FxId zero_closed_rows(FxGraph& graph, FxId result, FxId mask, int64_t dim) {
+  return graph.add({result, mask}, [dim](const ov::OutputVector& in) {
     const Port is_open = in[1].get_element_type() == ov::element::boolean
                              ? in[1]
                              : make<v1::NotEqual>(as_float(in[1]), real(-HUGE_VALF));
-    const Port has_open = make<v1::ReduceLogicalOr>(is_open, integer(-1), true);
+    const Port has_open = make<v1::ReduceLogicalOr>(is_open, integer(dim), true);
     return make<v1::Select>(has_open, in[0], like(real(0), in[0]));
   });
 }
@@ -64,7 +64,7 @@ std::optional<FxId> translate_by_hand(FxGraph& graph, const Node& node, FxNode& 
                           rank);
   }
   if (base == "scaled_dot_product_attention" && is_given(node.find("attn_mask"))) {
-    return zero_closed_rows(graph, graph.add(call), given[3].node);
+    return zero_closed_rows(graph, graph.add(call), given[3].node, -1);
   }
   // OpenVINO's own find a NaN greater than any number.
   if (base == "gt" || base == "ge") {
@@ -73,7 +73,7 @@ std::optional<FxId> translate_by_hand(FxGraph& graph, const Node& node, FxNode& 
   }
   if (base == "_safe_softmax") {
     call.op = "aten.softmax.int";
-    return zero_closed_rows(graph, graph.add(call), given[0].node);
+    return zero_closed_rows(graph, graph.add(call), given[0].node, node.find("dim")->as_int);
   }
   return std::nullopt;
 }

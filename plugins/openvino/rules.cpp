@@ -82,6 +82,9 @@ const char* is_plain_attention(const Node& node) {
 
 const char* pools_plainly(const Node& node) {
   if (argument(node).dim() > 4) return "it has several batch dimensions";
+  if (base_of(node).starts_with("avg") && is_true(node, "ceil_mode")) {
+    return "OpenVINO counts the windows at the edge otherwise";
+  }
   return is_given(node.find("divisor_override")) ? "it overrides the divisor" : nullptr;
 }
 
@@ -111,6 +114,30 @@ const char* names_a_dimension(const Node& node) {
   const oy_value& dims = *node.find("dim");
   return dims.tag == OY_TAG_INT_LIST && dims.count == 0 ? "its list of dimensions is empty"
                                                         : nullptr;
+}
+
+// OpenVINO would leave out that rounding.
+const char* rounds_no_argument(const Node& node) {
+  const Tensor result = result_of(node);
+  bool rounds = false;
+  for_each_tensor(node.arguments(), [&](const oy_value& each) {
+    rounds |= is_floating(tensor_in(each).dtype()) && tensor_in(each).dtype() != result.dtype();
+  });
+  return rounds && result.dtype() != DType::Float32 ? "it first rounds an argument" : nullptr;
+}
+
+const char* averages_plainly(const Node& node) {
+  const std::optional<Scalar> correction = number_in(node.find("correction"));
+  if (correction && correction->to<double>() != 0 && correction->to<double>() != 1) {
+    return "its correction is neither 0 nor 1";
+  }
+  const char* why = rounds_no_argument(node);
+  return why != nullptr ? why : names_a_dimension(node);
+}
+
+// OpenVINO crashes as it broadcasts to the shape of a scalar.
+const char* makes_no_scalar(const Node& node) {
+  return result_of(node).dim() > 0 ? nullptr : "its result has no dimension";
 }
 
 const char* steps_in_its_dtype(const Node& node) {
@@ -148,16 +175,19 @@ const char* gathers_from_all(const Node& node) {
 // clang-format off
 constexpr Rule kRules[] = {
     {kAll | kMoves,
-     "alias clone contiguous detach expand expand_as flatten.using_ints permute reshape select.int "
+     "alias clone contiguous detach flatten.using_ints permute reshape select.int "
      "slice.Tensor split.Tensor split_with_sizes squeeze squeeze.dim t transpose.int unbind.int "
      "unflatten.int unsqueeze view view_as _unsafe_view chunk narrow repeat flip roll tril triu "
      "pixel_shuffle pixel_unshuffle constant_pad_nd embedding index.Tensor masked_fill.Scalar"},
+    {kAll | kMoves, "expand expand_as", makes_no_scalar},
     {kAll | kMoves, "squeeze.dims", names_a_dimension},
     {kAll | kMoves, "gather", gathers_from_all},
     {kAll | kMoves, "index_select index_copy", has_a_row_of_indices},
     {kAll | kMoves, "index_put", has_one_index},
-    {kAll | kMoves | kPromotes, "cat stack slice_scatter select_scatter where.self"},
-    {kAll | kMoves | kCasts, "_to_copy to.dtype to.dtype_layout to.device type_as copy"},
+    {kAll | kMoves | kPromotes, "cat stack where.self"},
+    {kAll | kMoves | kPromotes, "slice_scatter select_scatter", rounds_no_argument},
+    {kAll | kMoves | kCasts, "_to_copy to.dtype to.dtype_layout to.device type_as"},
+    {kAll | kMoves | kCasts, "copy", makes_no_scalar},
     {kFloats | kMoves, "reflection_pad1d reflection_pad2d upsample_nearest2d.vec"},
     {kAll | kRoundsOnce, "full full_like new_full ones ones_like new_ones zeros zeros_like "
                          "new_zeros scalar_tensor"},
@@ -172,19 +202,20 @@ constexpr Rule kRules[] = {
     {kNumbers | kPromotes | kGrows, "mul.Tensor mul.Scalar"},
     {kNumbers | kPromotes, "div.Tensor_mode floor_divide remainder.Scalar", divides_safely},
     {kNumbers, "neg abs"},
-    {kNumbers | kPromotes | kGrows, "sum sum.dim_IntList cumsum"},
+    {kNumbers | kPromotes | kGrows, "sum sum.dim_IntList cumsum", rounds_no_argument},
     {kNumbers | kPromotes | kLosesNan, "maximum minimum"},
     {kNumbers | kPromotes | kLosesNan, "clamp clamp_min clamp_max", has_bounds},
     {kNumbers | kLosesNan, "amax amin max min"},
     {kFloats | kPromotes | kMakesNan, "div.Tensor reciprocal sqrt rsqrt log log1p"},
     {kFloats | kPromotes | kMakesNan, "pow.Tensor_Scalar", has_no_half_root},
-    {kFloats | kPromotes, "sin cos tanh sigmoid erf floor ceil mean"},
-    {kFloats | kPromotes, "mean.dim var.correction", names_a_dimension},
+    {kFloats | kPromotes, "sin cos tanh sigmoid erf floor ceil"},
+    {kFloats | kPromotes, "mean", rounds_no_argument},
+    {kFloats | kPromotes, "mean.dim var.correction", averages_plainly},
     {kFloats | kLosesNan, "exp relu relu6 leaky_relu hardswish hardsigmoid prelu mish gelu"},
     {kFloats | kLosesNan, "hardtanh", has_ordered_bounds},
     {kFloats | kLosesNan, "elu softplus", has_default_numbers},
     {kFloats | kPromotes | kLosesNan,
-     "_softmax softmax.int _log_softmax log_softmax.int _safe_softmax"},
+     "_softmax softmax.int _log_softmax log_softmax.int _safe_softmax", rounds_no_argument},
     {kFloats, "silu glu layer_norm native_layer_norm group_norm native_group_norm rms_norm "
               "_native_batch_norm_legit_no_training upsample_bilinear2d.vec upsample_bicubic2d.vec"},
     {kFloats, "batch_norm", is_not_training},

@@ -56,15 +56,16 @@ def relative_error(found, expected):
 
 
 def check_values(program, expected, tolerance, options):
+    """Gives the largest error, and what the run printed."""
     outputs = program.with_suffix(".outputs.safetensors")
-    run(program, "--outputs", outputs, *options)
+    printed = run(program, "--outputs", outputs, *options)
     found = load_file(outputs)
     check_layouts(layouts(found), expected)
     errors = {name: relative_error(found[name], expected[name]) for name in expected}
     worst = max(errors, key=errors.get)
     if errors[worst] > tolerance:
         raise MismatchError(f"{worst} is off by {errors[worst]:.1e}, over {tolerance:.0e}")
-    return errors[worst]
+    return errors[worst], printed
 
 
 def check_shapes(program, expected, options):
@@ -85,7 +86,7 @@ def check(case, options):
     for form in ("plain", "core"):
         program = folder / f"{form}.pt2"
         try:
-            error = check_values(program, expected, case.tolerance, flags)
+            error, _ = check_values(program, expected, case.tolerance, flags)
             if not case.sizes_depend_on_data:
                 check_shapes(program, expected, flags)
             print(f"ok      {case.name:32} {form:5}  error {error:.1e}", flush=True)

@@ -20,9 +20,16 @@ opyard_add_test(device_arena_test LABEL program
   LIBRARIES ${fixtures}
   NEEDS opyard_aten opyard_cpu opyard_meta)
 
+opyard_add_test(delegation_test LABEL program
+  SOURCES delegation/partition_test.cpp delegation/random_test.cpp delegation/running_test.cpp
+    passes/fixture.cpp
+  LIBRARIES ${fixtures} opyard_conform
+  NEEDS opyard_aten opyard_cpu opyard_meta replayer)
+
+opyard_add_plugin(replayer delegation/replayer.cpp)
 opyard_add_plugin(wrong_relu run/wrong_relu.c)
 opyard_add_plugin(repacking run/repacking.cpp)
-set_target_properties(repacking wrong_relu PROPERTIES
+set_target_properties(repacking replayer wrong_relu PROPERTIES
   LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/fixtures)
 
 opyard_add_test(passes_test LABEL program

@@ -44,7 +44,8 @@ std::string signature_of(const oy_value& value) {
 // For a delegate, as_strided counts in its argument's elements, and always has an offset. What
 // slice_scatter and its like give for a tensor that overlaps itself depends on its strides.
 bool is_as_host_shows_it(const core::OperatorEntry& op, std::span<const oy_value> arguments) {
-  if (op.definition->schema.name.base.ends_with("_scatter") && arguments[0].tag == OY_TAG_TENSOR) {
+  const std::string& base = op.definition->schema.name.base;
+  if ((base == "copy" || base.ends_with("_scatter")) && arguments[0].tag == OY_TAG_TENSOR) {
     return value_as<Tensor>(arguments[0]).is_contiguous();
   }
   if (op.full_name != kAsStrided) return true;

@@ -17,6 +17,8 @@ Tensor host_scalar(const Ops& ops, const Scalar& value, DType dtype) {
 }
 
 Scalar value_of(const Tensor& scalar) {
+  // A delegate on cpu is shown a decomposition by a run on fake tensors.
+  if (scalar.is_fake()) throw Error(OY_DATA_DEPENDENT, "a fake scalar has no value.");
   return common::with_element_type(scalar.dtype(), [&]<class T>(T) -> Scalar {
     using Wide = std::conditional_t<std::is_integral_v<T>, int64_t, double>;
     return common::convert<Wide>(*static_cast<const T*>(scalar.data()));

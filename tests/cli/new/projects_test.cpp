@@ -62,6 +62,26 @@ INSTANTIATE_TEST_SUITE_P(Kit, Templates,
                                 Variant{"AsyncInCpp", "job", "cpp", "--device --async", ""}),
                          PrintToStringParamName());
 
+class DelegateTemplates : public Package, public WithParamInterface<std::string> {};
+
+TEST_P(DelegateTemplates, ThePrintedStepsBuildACompilerThatConformsAndRunsAModelWhole) {
+  const std::string printed =
+      must_run(fmt::format("{} new acme --delegate --lang {}", built_opyard(), GetParam()));
+  EXPECT_THAT(run("cd acme; CFLAGS=-Werror CXXFLAGS=-Werror cmake -B build"), FieldsAre(0, _, ""));
+  EXPECT_THAT(must_run(printed.substr(printed.find('\n'))), ContainsRegex("graphs +delegate +24 "));
+
+  const std::string files = shell_word(source_dir() / "tests/programs/files/layers");
+  const std::string model = fmt::format(
+      "{0} run {1}.pt2 --inputs {1}.inputs.safetensors --manifest acme/opyard.toml --compare cpu",
+      built_opyard(), files);
+  EXPECT_THAT(must_run("OPYARD_LOG=info " + model + " 2>&1"),
+              HasSubstr("acme::part0 was compiled"));
+  EXPECT_THAT(must_run("OPYARD_LOG=info " + model + " 2>&1"),
+              AllOf(HasSubstr("acme::part0 was loaded"), Not(HasSubstr("part1"))));
+}
+
+INSTANTIATE_TEST_SUITE_P(Kit, DelegateTemplates, Values("c", "cpp"));
+
 TEST_F(Package, AProgramEmbedsTheRuntimeWithCMakeAndWithPkgConfig) {
   install_and_move("moved");
   folder.copy(build_dir() / "tests/docs/embed.c", "host/embed.c");

@@ -1,0 +1,113 @@
+// Loaded programs that have parts.
+#include <future>
+
+#include "program/formats/pt2_program.hpp"
+#include "program/run/instance.hpp"
+#include "tests/program/delegation/fixture.hpp"
+#include "tests/program/fixture.hpp"
+
+namespace opyard::test {
+namespace {
+
+using namespace testing;
+
+class Parts : public Programs {
+ protected:
+  static Runtime deploy(const std::string& settings) {
+    return Runtime::from_text(with_replayer(settings));
+  }
+
+  TempDir scratch;
+};
+
+TEST_F(Parts, GiveWhatPyTorchGave) {
+  for (const int percent : {100, 70}) {
+    const Runtime delegated =
+        deploy(fmt::format("cpu_fallback = 'deny'\noptions.percent = {}", percent));
+    for (const std::string name : {"layers", "dynamic", "branches", "data_dependent", "fusions",
+                                   "rewrites", "strides", "packed", "tokens", "weighted"}) {
+      SCOPED_TRACE(name);
+      expect_recorded_outputs(Program(delegated, program_file(name + ".pt2")), name);
+    }
+  }
+}
+
+TEST_F(Parts, EachInstanceHasItsOwnStateWhoeverWritesIt) {
+  for (const char* settings : {"options.in_place = true", "options.in_place = false",
+                               "cpu_fallback = 'allow'\noptions = {in_place = true, fault = "
+                               "'decline'}"}) {
+    for (const char* file : {"cache.pt2", "cache.core.pt2"}) {
+      const Runtime delegated = deploy(settings);
+      const Program program(delegated, program_file(file));
+      Instance one(program);
+      Instance other(program);
+      const Tensor first = one(vector_of({1, 2, 3}))[0];
+      const std::vector<Tensor> second = one(vector_of({1, 1, 1}));
+      EXPECT_TRUE(holds(second[0], {12, 26, 42})) << settings << file;
+      EXPECT_TRUE(holds(second[1], {1, 2, 3})) << settings << file;
+      EXPECT_TRUE(holds(other(vector_of({1, 1, 1}))[0], {11, 22, 33})) << settings << file;
+    }
+  }
+}
+
+TEST_F(Parts, AFailureThatMayHaveWrittenStateEndsTheRunWhateverThePolicy) {
+  const Runtime delegated =
+      deploy("cpu_fallback = 'allow'\noptions = {in_place = true, fault = 'run'}");
+  Instance instance(Program(delegated, program_file("cache.pt2")));
+  EXPECT_THAT([&] { instance(vector_of({1, 1, 1})); }, Fails(OY_KERNEL_FAILED, "too hot"));
+}
+
+TEST_F(Parts, ThreadsShareTheVariantsOfOneProgram) {
+  const Runtime delegated = deploy("cpu_fallback = 'deny'\n[cache]\nvariants = 2");
+  const Program program(delegated, program_file("layers.pt2"));
+  Instance reference(load("layers"));
+  const auto work = [&](int64_t first) {
+    Instance instance(program);
+    std::vector<Tensor> outputs;
+    for (int64_t i = 0; i < 24; ++i)
+      outputs.push_back(instance(sample({1 + ((first + i) % 8), 4}))[0]);
+    return outputs;
+  };
+  auto other = std::async(std::launch::async, work, 3);
+  for (const std::vector<Tensor>& outputs : {work(0), other.get()}) {
+    for (const Tensor& output : outputs) {
+      EXPECT_TRUE(holds(output, values_of(reference(sample({output.size(0), 4}))[0]), 1e-5, 1e-5));
+    }
+  }
+}
+
+TEST_F(Parts, OnlyTheLatestSizesStayCompiled) {
+  const auto delegated = loader::deploy({.text = with_replayer("[cache]\nvariants = 2")}, nullptr);
+  const auto executable = std::make_shared<core::graph::Executable>(
+      *delegated, loader::read_pt2(program_file("layers.pt2")), Device::cpu(),
+      core::Dialect::Execution);
+  core::graph::Instance instance(executable);
+  const auto compiles_after = [&](int64_t rows) -> uint64_t {
+    const Tensor input = sample({rows, 4});
+    const oy_value lent = oy_value_tensor(input.get());
+    instance.run({&lent, 1}, {});
+    return executable->parts.at(0).counts().compiles;
+  };
+  EXPECT_THAT((std::array{compiles_after(2), compiles_after(3), compiles_after(2),
+                          compiles_after(4), compiles_after(2), compiles_after(3)}),
+              ElementsAre(1, 2, 2, 3, 3, 4));
+}
+
+TEST_F(Parts, AFallbackNeverRunsOnWeightsThatHaveChangedInTheFile) {
+  const auto path = scratch.write("model.pt2", read_file(program_file("packed.pt2")));
+  const Runtime delegated = deploy("cpu_fallback = 'allow'\noptions.fault = 'decline'");
+  const Program program(delegated, path);
+  scratch.write("model.pt2", std::string(std::filesystem::file_size(path), 'x'));
+  EXPECT_THAT([&] { expect_recorded_outputs(program, "packed"); }, Fails(OY_IO_ERROR, "model.pt2"));
+}
+
+TEST_F(Parts, AProgramOutlivesTheUnloadingOfItsDelegate) {
+  Runtime delegated = deploy("");
+  const Program program(delegated, program_file("layers.pt2"));
+  expect_recorded_outputs(program, "layers");
+  delegated.unload_plugin("replayer");
+  expect_recorded_outputs(program, "layers");
+}
+
+}  // namespace
+}  // namespace opyard::test
