@@ -48,6 +48,13 @@ FxId zero_closed_rows(FxGraph& graph, FxId result, FxId mask, int64_t dim) {
 
 }  // namespace
 
+FxId zero_for_minus_infinity(FxGraph& graph, FxId floats) {
+  return graph.add({floats}, [](const ov::OutputVector& in) {
+    const Port is_kept = make<v1::NotEqual>(as_float(in[0]), real(-HUGE_VALF));
+    return make<v1::Select>(is_kept, in[0], like(real(0), in[0]));
+  });
+}
+
 std::optional<FxId> translate_by_hand(FxGraph& graph, const Node& node, FxNode& call) {
   const std::string_view base = base_of(node);
   const std::vector<FxArgument> given = call.arguments;
@@ -65,6 +72,10 @@ std::optional<FxId> translate_by_hand(FxGraph& graph, const Node& node, FxNode& 
   }
   if (base == "scaled_dot_product_attention" && is_given(node.find("attn_mask"))) {
     return zero_closed_rows(graph, graph.add(call), given[3].node, -1);
+  }
+  // With count_include_pad, OpenVINO would count what ceil_mode lets a window overhang.
+  if (base.starts_with("avg_pool") && !is_padded(node)) {
+    call.arguments[5].literal = v0::Constant::create(ov::element::boolean, {}, {false});
   }
   // OpenVINO's own find a NaN greater than any number.
   if (base == "gt" || base == "ge") {

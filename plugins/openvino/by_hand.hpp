@@ -11,4 +11,6 @@ namespace opyard::openvino {
 // Gives the node's result, or nothing if `call` serves, which it may have changed.
 std::optional<FxId> translate_by_hand(FxGraph& graph, const Node& node, FxNode& call);
 
+FxId zero_for_minus_infinity(FxGraph& graph, FxId floats);
+
 }  // namespace opyard::openvino

@@ -33,6 +33,18 @@ bool is_surely_above(const Graph& graph, const oy_value& value, bool strictly, i
   return !strictly && (base == "var" || base == "abs" || (exponent && exponent->to<double>() == 2));
 }
 
+// The tensors among its arguments but those that lend only their shape or dtype.
+template <class Visit>
+void for_each_read(const Node& node, const Visit& visit) {
+  const std::string_view base = base_of(node);
+  if (base.ends_with("_like") || base.starts_with("new_")) return;
+  const std::span<const oy_value> all = node.arguments();
+  for_each_tensor(base == "copy"          ? all.subspan(1)
+                  : base.ends_with("_as") ? all.first(1)
+                                          : all,
+                  visit);
+}
+
 // The loop has no exit, so that it is vectorised.
 template <class Bits, class Test>
 bool any_element(const Tensor& tensor, const Test& test) {
@@ -84,8 +96,9 @@ std::vector<Demand> find_demands(const Graph& graph) {
         passed_on = std::max(passed_on, demand_on(result));
     });
     const oy_value* mask = node.find("attn_mask");
-    for_each_tensor(node.arguments(), [&](const oy_value& argument) {
-      const bool is_masking = &argument == mask || base_of(node).ends_with("softmax");
+    for_each_read(node, [&](const oy_value& argument) {
+      const bool is_masking =
+          &argument == mask || base_of(node).ends_with("softmax") || base_of(node) == "exp";
       Demand& demand = demand_on(argument);
       demand = std::max(demand, is_masking ? std::min(passed_on, Demand::Mask) : passed_on);
     });
@@ -120,9 +133,8 @@ std::vector<bool> find_passed_out(const Graph& graph) {
       passes |= is_passed[graph.variable_of(each)->index];
     });
     if (!passes || (traits_of(node) & kMoves) == 0) continue;
-    for_each_tensor(node.arguments(), [&](const oy_value& each) {
-      is_passed[graph.variable_of(each)->index] = true;
-    });
+    for_each_read(node,
+                  [&](const oy_value& each) { is_passed[graph.variable_of(each)->index] = true; });
   }
   return is_passed;
 }

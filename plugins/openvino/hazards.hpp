@@ -12,7 +12,7 @@ namespace opyard::openvino {
 // What the elements of a tensor must be.
 enum class Demand : uint8_t {
   Nothing,
-  Mask,  // finite or -inf, which only a softmax will read
+  Mask,  // finite or -inf, which only a softmax or exp will read
   Finite,
   SmallIntegers,
 };

@@ -82,7 +82,7 @@ const char* is_plain_attention(const Node& node) {
 
 const char* pools_plainly(const Node& node) {
   if (argument(node).dim() > 4) return "it has several batch dimensions";
-  if (base_of(node).starts_with("avg") && is_true(node, "ceil_mode")) {
+  if (base_of(node).starts_with("avg") && is_true(node, "ceil_mode") && is_padded(node)) {
     return "OpenVINO counts the windows at the edge otherwise";
   }
   return is_given(node.find("divisor_override")) ? "it overrides the divisor" : nullptr;

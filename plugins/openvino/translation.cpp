@@ -276,14 +276,23 @@ class Translator {
     }
   }
 
+  // T5 and its like make an integer of log(0), and then never use it. PyTorch does not define it.
+  void guard_truncation(const Node& node, FxNode& call) {
+    if ((traits_of(node) & kCasts) == 0 || !is_integer(result_of(node).dtype())) return;
+    const size_t place = base_of(node) == "copy" ? 1 : 0;
+    const oy_value& source = node.arguments()[place];
+    if (!is_floating(tensor_in(source).dtype())) return;
+    FxId floats = operand_of(source);
+    if (part_.variable_of(source)->producer != nullptr) {
+      floats = call.arguments[place].node = zero_for_minus_infinity(fx_, floats);
+    }
+    guards_.watch_integers(floats);
+  }
+
   void guard_result(const Node& node, FxId result) {
     const oy_value& first = node.results()[0];
     if (first.tag != OY_TAG_TENSOR) return;
     const Demand demand = demands_[part_.variable_of(first)->index];
-    if (demand == Demand::SmallIntegers && (traits_of(node) & kCasts) != 0) {
-      const oy_value& source = node.arguments()[base_of(node) == "copy" ? 1 : 0];
-      if (is_floating(tensor_in(source).dtype())) guards_.watch_integers(operand_of(source));
-    }
     if (!may_break_demand(part_, node, demand)) return;
     if (demand != Demand::SmallIntegers) return guards_.watch_finite(result);
     const std::span<const oy_value> given = node.arguments();
@@ -296,6 +305,7 @@ class Translator {
   FxId translate_call(const Node& node) {
     FxNode call = call_for(node);
     guard_indices(node, call);
+    guard_truncation(node, call);
     if (const std::optional<FxId> own = translate_by_hand(fx_, node, call)) return *own;
     const oy_value& first = node.results()[0];
     call.list_size = first.tag == OY_TAG_LIST    ? first.count

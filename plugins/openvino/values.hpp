@@ -1,6 +1,8 @@
 // Small questions about a graph's values.
 #pragma once
 
+#include <algorithm>
+#include <functional>
 #include <optional>
 #include <opyard/delegate.hpp>
 #include <span>
@@ -51,6 +53,11 @@ inline bool is_default(const oy_parameter& parameter, const oy_value& value) {
 inline std::string_view base_of(const Node& node) {
   const std::string_view name = node.op().substr(node.op().find("::") + 2);
   return name.substr(0, name.find('.'));
+}
+
+inline bool is_padded(const Node& pool) {
+  const oy_value& padding = *pool.find("padding");
+  return std::ranges::any_of(std::span(padding.as_ints, padding.count), std::identity());
 }
 
 inline Tensor result_of(const Node& node) {

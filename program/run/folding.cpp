@@ -1,6 +1,7 @@
 #include "program/run/folding.hpp"
 
 #include <algorithm>
+#include <cstring>
 #include <map>
 #include <opyard/autograd.hpp>
 #include <opyard/cxx/devices.hpp>
@@ -23,6 +24,15 @@ const std::string* failure_in(const Node& node, const Failures& failures) {
       found = &failure->second;
   });
   return found;
+}
+
+// What the memory happened to hold would otherwise go into a delegate's blob, and into its key.
+void clear_if_uninitialised(const Node& node, std::span<const oy_value> results) {
+  if (!node.op.starts_with("aten::empty") && !node.op.starts_with("aten::new_empty")) return;
+  const oy_tensor& made = *results[0].as_tensor;
+  if (made.device.type == OY_DEVICE_CPU && made.data != nullptr) {
+    std::memset(made.storage->base, 0, made.storage->bytes);
+  }
 }
 
 void unfuse(Block& block, const Failures& failures, std::set<std::string>& remarks) {
@@ -71,6 +81,7 @@ std::vector<Weight> compute_constants(Runtime& runtime, Device device, Program& 
     try {
       if (const std::string* why = failure_in(*step.node, failures)) throw Error(OY_INTERNAL, *why);
       call_step(step, arguments, results);
+      clear_if_uninitialised(*step.node, results);
     } catch (const Error& error) {
       if (!step.node->may_decline) throw;
       const std::string_view why = error.what();

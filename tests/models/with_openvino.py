@@ -91,6 +91,7 @@ def check_generation(manifest):
 
 def main():
     warnings.simplefilter("ignore")
+    transformers.logging.disable_progress_bar()
     with tempfile.TemporaryDirectory() as folder:
         manifest = Path(folder) / "openvino.toml"
         manifest.write_text(MANIFEST)

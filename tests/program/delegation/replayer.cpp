@@ -131,8 +131,8 @@ class Replay : public CompiledPart {
   };
 
   Tensor copy(const Tensor& tensor, Device device) const {
-    return runtime_.op("aten::copy_")(
-        empty(runtime_.host(), tensor.sizes(), tensor.dtype(), device), tensor);
+    return runtime_.op("aten::copy_")(runtime_.empty(tensor.sizes(), tensor.dtype(), device),
+                                      tensor);
   }
 
   std::vector<Tensor> prepare_zeros(const Call& call) const {

@@ -1,6 +1,7 @@
 // Loaded programs that have parts.
 #include <future>
 
+#include "cli/conform/delegation/program_builder.hpp"
 #include "program/formats/pt2_program.hpp"
 #include "program/run/instance.hpp"
 #include "tests/program/delegation/fixture.hpp"
@@ -91,6 +92,20 @@ TEST_F(Parts, OnlyTheLatestSizesStayCompiled) {
   EXPECT_THAT((std::array{compiles_after(2), compiles_after(3), compiles_after(2),
                           compiles_after(4), compiles_after(2), compiles_after(3)}),
               ElementsAre(1, 2, 2, 3, 3, 4));
+}
+
+TEST_F(Parts, NoConstantHoldsWhatItsMemoryHeldBefore) {
+  const auto delegated = loader::deploy({.text = with_replayer("cpu_fallback = 'deny'")}, nullptr);
+  cli::conform::ProgramBuilder call(*delegated, Device::cpu(), "test");
+  const Tensor x = call.input({500}, DType::Float32);
+  const Tensor sum = call("add.Tensor", x, call("empty_like", call.weight(sample({500}))));
+  core::graph::Instance instance(std::make_shared<core::graph::Executable>(
+      *delegated, call.finish({&sum, 1}), Device::cpu(), core::Dialect::Execution));
+  const Tensor input = sample({500});
+  for (uint32_t seed = 2; seed < 9; ++seed)
+    sample({500}, DType::Float32, seed);  // they leave traces
+  const oy_value lent = oy_value_tensor(input.get());
+  EXPECT_TRUE(holds(value_as<Tensor>(instance.run({&lent, 1}, {})[0].get()), values_of(input)));
 }
 
 TEST_F(Parts, AFallbackNeverRunsOnWeightsThatHaveChangedInTheFile) {
