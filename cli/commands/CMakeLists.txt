@@ -1,8 +1,8 @@
 find_package(CLI11 REQUIRED)
 
 add_executable(opyard_cli
-  audit.cpp call.cpp compile.cpp conform.cpp doctor.cpp explain.cpp gen.cpp lock.cpp lower.cpp main.cpp new.cpp
-  ops.cpp run.cpp schema.cpp)
+  audit.cpp call.cpp compile.cpp conform.cpp doctor.cpp explain.cpp gen.cpp lock.cpp lower.cpp
+  main.cpp new.cpp ops.cpp run.cpp schema.cpp)
 target_link_libraries(opyard_cli PRIVATE
   opyard_call opyard_conform opyard_gen opyard_lock opyard_new opyard_report opyard_run
   CLI11::CLI11)

@@ -217,7 +217,8 @@ constexpr Rule kRules[] = {
     {kFloats | kPromotes | kLosesNan,
      "_softmax softmax.int _log_softmax log_softmax.int _safe_softmax", rounds_no_argument},
     {kFloats, "silu glu layer_norm native_layer_norm group_norm native_group_norm rms_norm "
-              "_native_batch_norm_legit_no_training upsample_bilinear2d.vec upsample_bicubic2d.vec"},
+              "_native_batch_norm_legit_no_training upsample_bilinear2d.vec "
+              "upsample_bicubic2d.vec"},
     {kFloats, "batch_norm", is_not_training},
     {kFloats | kRoundsOnce, "linear mm bmm matmul"},
     {kFloats | kRoundsOnce, "addmm", has_no_zero_factor},

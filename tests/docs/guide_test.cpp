@@ -137,6 +137,14 @@ TEST_F(Guide, ThePlatformEngineersStepsWork) {
   follow(blocks);
 }
 
+TEST_F(Guide, TheStepsForADelegateWork) {
+  const std::string page = read_file(source_dir() / "docs/delegates.md");
+  const std::vector<Block> blocks = code_blocks(page.substr(0, page.find("\n## What a delegate")));
+  ASSERT_GT(blocks.size(), 8);
+  fs::create_directory_symlink(source_dir() / "tests", folder.path() / "tests");
+  follow(blocks);
+}
+
 TEST_F(Guide, TheEmbeddersStepsWork) {
   // The tutorial ends where the reference starts, whose examples tests/docs builds and runs.
   const std::string page = read_file(source_dir() / "docs/embedder_guide.md");

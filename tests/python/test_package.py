@@ -23,10 +23,12 @@ def command(*arguments, **variables):
     )
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/dialects.md", "docs/python.md"])
+@pytest.mark.parametrize(
+    "page", ["README.md", "docs/delegates.md", "docs/dialects.md", "docs/python.md"]
+)
 def test_the_examples_print_what_they_say(page):
     subprocess.run(
-        [sys.executable, Path(__file__).with_name("examples.py"), ROOT / page], check=True
+        [sys.executable, Path(__file__).with_name("examples.py"), ROOT / page], check=True, cwd=ROOT
     )
 
 
