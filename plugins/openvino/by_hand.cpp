@@ -1,16 +1,16 @@
 #include "by_hand.hpp"
 
-#include <algorithm>
 #include <cmath>
-#include <openvino/op/broadcast.hpp>
-#include <openvino/op/concat.hpp>
+#include <openvino/op/gather.hpp>
+#include <openvino/op/less.hpp>
 #include <openvino/op/not_equal.hpp>
 #include <openvino/op/reduce_logical_or.hpp>
+#include <openvino/op/reduce_min.hpp>
+#include <openvino/op/reshape.hpp>
 #include <openvino/op/scatter_update.hpp>
 #include <openvino/op/select.hpp>
-#include <openvino/op/shape_of.hpp>
-#include <openvino/op/slice.hpp>
 
+#include "cache_writes.hpp"
 #include "operators.hpp"
 #include "values.hpp"
 
@@ -18,22 +18,6 @@ namespace opyard::openvino {
 namespace {
 
 using namespace ov::op;
-
-// The frontend transposes the whole tensor for these, or spells out an index for each element.
-// ScatterUpdate changes a key/value cache where it lies.
-FxId scatter_slices(FxGraph& graph, FxId self, FxId indices, FxId values, int64_t dim,
-                    int64_t rank) {
-  return graph.add({self, indices, values}, [=](const ov::OutputVector& in) {
-    const Port shape = make<v3::ShapeOf>(in[0]);
-    const auto between = [&](int64_t start, int64_t end) {
-      return make<v8::Slice>(shape, integers({start}), integers({end}), integers({1}));
-    };
-    const ov::OutputVector sizes = {between(0, dim), make<v3::ShapeOf>(in[1]),
-                                    between(dim + 1, rank)};
-    const Port slices = make<v3::Broadcast>(like(in[2], in[0]), make<v0::Concat>(sizes, 0));
-    return make<v3::ScatterUpdate>(in[0], in[1], slices, integer(dim));
-  });
-}
 
 // Where a mask closes a whole row, as left padding does, PyTorch gives zeros and OpenVINO NaN.
 FxId zero_closed_rows(FxGraph& graph, FxId result, FxId mask, int64_t dim) {
@@ -48,6 +32,27 @@ FxId zero_closed_rows(FxGraph& graph, FxId result, FxId mask, int64_t dim) {
 
 }  // namespace
 
+// The frontend transposes the whole tensor for these, or spells out an index for each element.
+// ScatterUpdate changes a cache where it lies, so it is made to wait for the Gather.
+Scatter scatter_slices(FxGraph& graph, const Node& node, const FxNode& call) {
+  const int64_t dim = scattered_dimension(node);
+  const std::vector<FxArgument>& given = call.arguments;
+  const bool is_copy = base_of(node) == "index_copy";
+  const FxId indices = is_copy ? given[2].node : given[1].items[dim].node;
+  const FxId old_slices = graph.add({given[0].node, indices}, [dim](const ov::OutputVector& in) {
+    return make<v8::Gather>(in[0], in[1], integer(dim));
+  });
+  const auto scatter = [dim](const ov::OutputVector& in) {
+    const Port least =
+        make<v1::ReduceMin>(make<v1::Reshape>(in[1], integers({-1}), false), integer(0), false);
+    const Port never = make<v1::Less>(least, integer(0));
+    const Port slices = make<v1::Select>(never, in[2], like(in[3], in[0]));
+    return make<v3::ScatterUpdate>(in[0], in[1], slices, integer(dim));
+  };
+  const FxId values = given[is_copy ? 3 : 2].node;
+  return {graph.add({given[0].node, indices, old_slices, values}, scatter), indices, old_slices};
+}
+
 FxId zero_for_minus_infinity(FxGraph& graph, FxId floats) {
   return graph.add({floats}, [](const ov::OutputVector& in) {
     const Port is_kept = make<v1::NotEqual>(as_float(in[0]), real(-HUGE_VALF));
@@ -58,17 +63,8 @@ FxId zero_for_minus_infinity(FxGraph& graph, FxId floats) {
 std::optional<FxId> translate_by_hand(FxGraph& graph, const Node& node, FxNode& call) {
   const std::string_view base = base_of(node);
   const std::vector<FxArgument> given = call.arguments;
-  const int64_t rank = result_of(node).dim();
-  if (base == "index_copy") {
-    const int64_t dim = node.find("dim")->as_int;
-    return scatter_slices(graph, given[0].node, given[2].node, given[3].node,
-                          dim < 0 ? dim + rank : dim, rank);
-  }
-  if (base == "index_put") {
-    const std::vector<FxArgument>& indices = given[1].items;
-    const auto index = std::ranges::find_if_not(indices, &FxArgument::is_none);
-    return scatter_slices(graph, given[0].node, index->node, given[2].node, index - indices.begin(),
-                          rank);
+  if (base == "squeeze" && result_of(node).dim() == tensor_in(node.arguments()[0]).dim()) {
+    return given[0].node;
   }
   if (base == "scaled_dot_product_attention" && is_given(node.find("attn_mask"))) {
     return zero_closed_rows(graph, graph.add(call), given[3].node, -1);

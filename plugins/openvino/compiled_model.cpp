@@ -5,6 +5,7 @@
 #include <openvino/runtime/infer_request.hpp>
 #include <sstream>
 
+#include "cache_writes.hpp"
 #include "translation.hpp"
 #include "values.hpp"
 
@@ -15,14 +16,6 @@ constexpr const char* kAlarm =
     "an index is out of range, or a value has come about that OpenVINO does not treat as PyTorch "
     "does: an integer of over 24 bits, a NaN or an infinity";
 
-// One node must read the old content, and only to change some of it.
-bool can_share_memory(const Graph& part, const oy_variable& output) {
-  if (output.updates == nullptr || output.updates->use_count != 1) return false;
-  const Node node = output.producer;
-  return (base_of(node) == "index_copy" || base_of(node) == "index_put") &&
-         part.variable_of(node.arguments()[0]) == output.updates;
-}
-
 ov::Tensor over(const Tensor& tensor) {
   const ov::Shape shape(tensor.sizes().begin(), tensor.sizes().end());
   const ov::element::Type type = element_type_of(tensor.dtype());
@@ -32,19 +25,23 @@ ov::Tensor over(const Tensor& tensor) {
 }  // namespace
 
 CompiledModel::CompiledModel(const Graph& part, ov::CompiledModel model, Tensor blob)
-    : host_(part.runtime().host()),
+    : runtime_(part.runtime()),
+      averages_(std::ranges::any_of(
+          part.nodes(),
+          [](const Node node) { return base_of(node) == "mean" || base_of(node) == "var"; })),
       has_alarm_(model.outputs().size() > part.outputs().size()),
       engine_(new Engine{std::move(blob), std::move(model), {}, {}}) {
   OPENVINO_ASSERT(engine_->model.inputs().size() == part.inputs().size(), "an input has been lost");
   const std::vector<Demand> demands = find_demands(part);
   for (const oy_variable* input : part.inputs())
     inputs_.push_back({input->name, demands[input->index]});
-  for (const oy_variable* output : part.outputs()) {
-    std::optional<size_t>& input = in_place_.emplace_back();
-    if (!can_share_memory(part, *output)) continue;
-    input = std::ranges::find(part.inputs(), output->updates) - part.inputs().begin();
+  for (size_t i = 0; i < part.outputs().size(); ++i) {
+    const oy_variable& output = *part.outputs()[i];
+    if (!is_cache_write(part, output)) continue;
+    const size_t input = std::ranges::find(part.inputs(), output.updates) - part.inputs().begin();
+    writes_.push_back({input, i, scattered_dimension(output.producer)});
     // Reading a whole cache in each run would cost what writing it in place saves.
-    if (inputs_[*input].demand != Demand::SmallIntegers) inputs_[*input].demand = Demand::Nothing;
+    if (inputs_[input].demand != Demand::SmallIntegers) inputs_[input].demand = Demand::Nothing;
   }
 }
 
@@ -59,9 +56,8 @@ ov::InferRequest CompiledModel::take_request() const {
 // Memory that is never touched costs next to nothing, so the unused results of updates are no loss.
 std::vector<Tensor> CompiledModel::make_results(const Call& call) const {
   std::vector<Tensor> results = prepare_results(call);
-  for (size_t i = 0; i < results.size(); ++i) {
-    if (in_place_[i]) results[i] = tensor_in(call.arguments()[*in_place_[i]]);
-  }
+  for (const Write& write : writes_)
+    results[write.output] = tensor_in(call.arguments()[write.input]);
   return results;
 }
 
@@ -71,9 +67,14 @@ OrDecline<std::vector<Tensor>> CompiledModel::run(const Call& call) const {
   inputs.reserve(inputs_.size());
   for (const oy_value& argument : call.arguments()) {
     const Input& input = inputs_[inputs.size()];
-    inputs.push_back(argument.tag == OY_TAG_TENSOR ? tensor_in(argument)
-                                                   : wrap_number(host_, Scalar(argument)));
+    inputs.push_back(argument.tag == OY_TAG_TENSOR
+                         ? tensor_in(argument)
+                         : wrap_number(runtime_.host(), Scalar(argument)));
     require(input.demand, inputs.back(), input.name);
+    if (averages_ && inputs.back().numel() == 0) {
+      throw Error(OY_NOT_IMPLEMENTED,
+                  '"' + input.name + "\" is empty, and OpenVINO's mean of nothing is 0");
+    }
   }
   std::vector<Tensor> results = make_results(call);
 
@@ -82,21 +83,27 @@ OrDecline<std::vector<Tensor>> CompiledModel::run(const Call& call) const {
   for (size_t i = 0; i < inputs.size(); ++i) request.set_input_tensor(i, over(inputs[i]));
   for (size_t i = 0; i < results.size(); ++i) request.set_output_tensor(i, over(results[i]));
   request.infer();
-  const bool is_alarmed = has_alarm_ && *request.get_output_tensor(results.size()).data<bool>();
+  const size_t first_undo = results.size();
+  const bool is_alarmed =
+      has_alarm_ && *request.get_output_tensor(first_undo + (2 * writes_.size())).data<bool>();
+  for (size_t i = 0; is_alarmed && i < writes_.size(); ++i) {
+    undo_write(runtime_, inputs[writes_[i].input], writes_[i].dim,
+               request.get_output_tensor(first_undo + (2 * i)),
+               request.get_output_tensor(first_undo + (2 * i) + 1));
+  }
   {
     const std::lock_guard lock(engine_->mutex);
     engine_->idle_requests.push_back(std::move(request));
   }
-  if (!is_alarmed) return results;
-  const bool has_written = std::ranges::any_of(in_place_, &std::optional<size_t>::has_value);
-  throw Error(has_written ? OY_OUT_OF_RANGE : OY_NOT_IMPLEMENTED, kAlarm);
+  if (is_alarmed) throw Error(OY_NOT_IMPLEMENTED, kAlarm);
+  return results;
 }
 
 Tensor CompiledModel::save() const {
   std::stringstream stream;
   engine_->model.export_model(stream);
   const std::string_view bytes = stream.view();
-  Tensor blob = empty(host_, {static_cast<int64_t>(bytes.size())}, DType::UInt8);
+  Tensor blob = empty(runtime_.host(), {static_cast<int64_t>(bytes.size())}, DType::UInt8);
   std::memcpy(blob.data(), bytes.data(), bytes.size());
   return blob;
 }

@@ -4,7 +4,6 @@
 #include <memory>
 #include <mutex>
 #include <openvino/runtime/compiled_model.hpp>
-#include <optional>
 #include <opyard/delegate.hpp>
 #include <string>
 #include <vector>
@@ -27,6 +26,12 @@ class CompiledModel : public CompiledPart {
     std::string name;
     Demand demand;
   };
+  // Of a cache. After the part's own outputs, the model has two for each: see cache_writes.hpp.
+  struct Write {
+    size_t input;
+    size_t output;
+    int64_t dim;
+  };
   struct Engine {
     Tensor blob;
     ov::CompiledModel model;
@@ -37,9 +42,10 @@ class CompiledModel : public CompiledPart {
   ov::InferRequest take_request() const;
   std::vector<Tensor> make_results(const Call& call) const;
 
-  const oy_host* host_;
+  RuntimeRef runtime_;
+  bool averages_;
   std::vector<Input> inputs_;
-  std::vector<std::optional<size_t>> in_place_;  // by output: the input that it is written into
+  std::vector<Write> writes_;
   bool has_alarm_;
   ProcessOwned<Engine> engine_;
 };

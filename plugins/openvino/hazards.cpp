@@ -45,6 +45,20 @@ void for_each_read(const Node& node, const Visit& visit) {
                   visit);
 }
 
+// Whether a -inf in this argument stays a -inf, beside finite values or others like it.
+bool keeps_mask(const Node& node, const oy_value& argument) {
+  const auto is_positive = [](const oy_value* value) {
+    const std::optional<Scalar> number = number_in(value);
+    return number && number->to<double>() > 0;
+  };
+  const std::string_view base = base_of(node);
+  const bool is_first = &argument == node.arguments().data();
+  if (base == "add") return is_first || is_positive(node.find("alpha"));
+  if (base == "mul" || base == "div") return is_first && is_positive(&node.arguments()[1]);
+  return (traits_of(node) & kMoves) != 0 ||
+         (is_first && (base == "sub" || base == "addmm" || base == "baddbmm"));
+}
+
 // The loop has no exit, so that it is vectorised.
 template <class Bits, class Test>
 bool any_element(const Tensor& tensor, const Test& test) {
@@ -97,10 +111,10 @@ std::vector<Demand> find_demands(const Graph& graph) {
     });
     const oy_value* mask = node.find("attn_mask");
     for_each_read(node, [&](const oy_value& argument) {
-      const bool is_masking =
-          &argument == mask || base_of(node).ends_with("softmax") || base_of(node) == "exp";
-      Demand& demand = demand_on(argument);
-      demand = std::max(demand, is_masking ? std::min(passed_on, Demand::Mask) : passed_on);
+      const Demand own = &argument == mask || takes_masks(node) ? std::min(passed_on, Demand::Mask)
+                         : passed_on == Demand::Mask && !keeps_mask(node, argument) ? Demand::Finite
+                                                                                    : passed_on;
+      demand_on(argument) = std::max(demand_on(argument), own);
     });
   }
   for (const oy_variable* variable : graph.variables()) {
@@ -115,7 +129,14 @@ std::vector<Demand> find_demands(const Graph& graph) {
 bool may_break_demand(const Graph& graph, const Node& node, Demand demand) {
   const unsigned traits = traits_of(node);
   if (demand == Demand::SmallIntegers) return (traits & kGrows) != 0;
-  if (demand == Demand::Nothing || (traits & kMakesNan) == 0) return false;
+  if (demand == Demand::Nothing) return false;
+  const double infinity = infinite_literal_in(node);
+  if (infinity > 0 || (infinity < 0 && demand == Demand::Finite)) {
+    return base_of(node) != "clamp";  // there it means no bound
+  }
+  if (base_of(node) == "var")
+    return number_in(node.find("correction")).value_or(1).to<double>() > 0;
+  if ((traits & kMakesNan) == 0) return false;
   if (const std::optional<Scalar> exponent = number_in(node.find("exponent"))) {
     const auto power = exponent->to<double>();
     if (power >= 0 && power == std::floor(power)) return false;

@@ -47,6 +47,7 @@ class OpenVino : public Delegate {
   explicit OpenVino(Options options) : options_(std::move(options)) {}
 
   std::string select(const Graph& graph, const Node& node) const override {
+    if (const char* why = final_objection_to(graph, node)) throw Error(OY_INVALID_ARGUMENT, why);
     return objection_to(graph, node);
   }
 

@@ -11,6 +11,7 @@ namespace opyard::openvino {
 namespace {
 
 constexpr int64_t kMostDimensions = 8;
+constexpr int kDeepestSearch = 4;
 constexpr unsigned kNumbers = kFloats | kIntegers;
 constexpr unsigned kAll = kNumbers | kBools;
 
@@ -153,6 +154,25 @@ const char* has_no_half_root(const Node& node) {
   return is_root && result_of(node).dtype() == DType::Float16 ? "it is a root in float16" : nullptr;
 }
 
+// OpenVINO keeps 16-bit values wider than PyTorch does, which can tip a comparison.
+const char* compares_exactly(const Node& node) {
+  const std::optional<Scalar> number = number_in(&node.arguments()[1]);
+  const bool is_exact = number && (number->to<double>() == 0 || std::isinf(number->to<double>()));
+  const DType dtype = promoted_dtype(node);
+  return is_exact || !is_floating(dtype) || dtype == DType::Float32 ? nullptr
+                                                                    : "it compares in 16 bits";
+}
+
+// OpenVINO would drop a dimension that may be 1.
+const char* squeezes_plainly(const Node& node) {
+  const oy_value* dim = node.find("dim");
+  const bool names_one = dim != nullptr && (dim->tag == OY_TAG_INT || dim->count == 1);
+  const bool varies = std::ranges::any_of(argument(node).sym_sizes(), &SymInt::is_symbolic);
+  const int64_t dropped = argument(node).dim() - result_of(node).dim();
+  const bool drops_all = dim != nullptr && (names_one || dropped == dim->count);
+  return !varies || dropped == 0 || drops_all ? nullptr : "it spares a dimension that varies";
+}
+
 const char* takes_floats(const Node& node) {
   return is_floating(argument(node).dtype()) ? nullptr : "its argument is not floating-point";
 }
@@ -176,11 +196,11 @@ const char* gathers_from_all(const Node& node) {
 constexpr Rule kRules[] = {
     {kAll | kMoves,
      "alias clone contiguous detach flatten.using_ints permute reshape select.int "
-     "slice.Tensor split.Tensor split_with_sizes squeeze squeeze.dim t transpose.int unbind.int "
+     "slice.Tensor split.Tensor split_with_sizes t transpose.int unbind.int "
      "unflatten.int unsqueeze view view_as _unsafe_view chunk narrow repeat flip roll tril triu "
      "pixel_shuffle pixel_unshuffle constant_pad_nd embedding index.Tensor masked_fill.Scalar"},
     {kAll | kMoves, "expand expand_as", makes_no_scalar},
-    {kAll | kMoves, "squeeze.dims", names_a_dimension},
+    {kAll | kMoves, "squeeze squeeze.dim squeeze.dims", squeezes_plainly},
     {kAll | kMoves, "gather", gathers_from_all},
     {kAll | kMoves, "index_select index_copy", has_a_row_of_indices},
     {kAll | kMoves, "index_put", has_one_index},
@@ -313,6 +333,19 @@ std::string objection_to_results(const Graph& graph, const Node& node, unsigned 
   return why;
 }
 
+// As masked max pooling does. Kernels run that one node, so no check sends the whole part to them.
+bool reads_infinite_literal(const Graph& graph, const Node& node, int depth = 0) {
+  bool found = false;
+  for_each_tensor(node.arguments(), [&](const oy_value& argument) {
+    const oy_node* producer = graph.variable_of(argument)->producer;
+    if (producer == nullptr || depth == kDeepestSearch || (traits_of(producer) & kMoves) == 0)
+      return;
+    found |=
+        infinite_literal_in(producer) != 0 || reads_infinite_literal(graph, producer, depth + 1);
+  });
+  return found;
+}
+
 }  // namespace
 
 unsigned traits_of(const Node& node) {
@@ -343,6 +376,14 @@ DType promoted_dtype(const Node& node) {
     if (rank > best_rank) std::tie(best, best_rank) = std::pair(dtype, rank);
   }
   return best;
+}
+
+const char* final_objection_to(const Graph& graph, const Node& node) {
+  const unsigned traits = traits_of(node);
+  if ((traits & kCompares) != 0) return compares_exactly(node);
+  const bool loses =
+      (traits & kLosesNan) != 0 && !takes_masks(node) && reads_infinite_literal(graph, node);
+  return loses ? "it reads an infinity, of which OpenVINO would make a number" : nullptr;
 }
 
 std::string objection_to(const Graph& graph, const Node& node) {

@@ -6,6 +6,7 @@
 #include <openvino/op/transpose.hpp>
 
 #include "by_hand.hpp"
+#include "cache_writes.hpp"
 #include "decoder.hpp"
 #include "guards.hpp"
 #include "hazards.hpp"
@@ -96,6 +97,11 @@ class Translator {
     std::vector<FxId> outputs;
     for (const oy_variable* output : part_.outputs()) {
       outputs.push_back(cast(ids_[output->index], tensor_of(*output).dtype()));
+    }
+    for (const oy_variable* output : part_.outputs()) {
+      if (!is_cache_write(part_, *output)) continue;
+      const Scatter& scatter = scatters_.at(output->producer);
+      outputs.insert(outputs.end(), {scatter.indices, scatter.old_slices});
     }
     if (const std::optional<FxId> alarm = guards_.alarm()) outputs.push_back(*alarm);
     const std::shared_ptr<ov::Model> model = fx_.convert(outputs);
@@ -306,6 +312,9 @@ class Translator {
     FxNode call = call_for(node);
     guard_indices(node, call);
     guard_truncation(node, call);
+    if (base_of(node) == "index_copy" || base_of(node) == "index_put") {
+      return (scatters_[node.get()] = scatter_slices(fx_, node, call)).result;
+    }
     if (const std::optional<FxId> own = translate_by_hand(fx_, node, call)) return *own;
     const oy_value& first = node.results()[0];
     call.list_size = first.tag == OY_TAG_LIST    ? first.count
@@ -334,6 +343,7 @@ class Translator {
   const std::vector<Demand> demands_;
   const std::vector<bool> is_passed_out_;
   std::vector<FxId> ids_;  // by variable
+  std::map<const oy_node*, Scatter> scatters_;
   FxGraph fx_;
   Guards guards_{fx_};
 };

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cmath>
 #include <functional>
 #include <optional>
 #include <opyard/delegate.hpp>
@@ -53,6 +54,20 @@ inline bool is_default(const oy_parameter& parameter, const oy_value& value) {
 inline std::string_view base_of(const Node& node) {
   const std::string_view name = node.op().substr(node.op().find("::") + 2);
   return name.substr(0, name.find('.'));
+}
+
+// Of its arguments: inf or -inf, and otherwise 0.
+inline double infinite_literal_in(const Node& node) {
+  for (const oy_value& argument : node.arguments()) {
+    const std::optional<Scalar> number = number_in(&argument);
+    if (number && std::isinf(number->to<double>())) return number->to<double>();
+  }
+  return 0;
+}
+
+// OpenVINO gets -inf right for these.
+inline bool takes_masks(const Node& node) {
+  return base_of(node).ends_with("softmax") || base_of(node) == "exp";
 }
 
 inline bool is_padded(const Node& pool) {

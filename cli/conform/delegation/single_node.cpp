@@ -74,7 +74,7 @@ bool is_taken(core::Runtime& runtime, Device device, const Part& part) {
   for (const Operand& output : graph.body.outputs)
     border.outputs.push_back(presenter.tensor_for(output.value));
   return presenter.ask(ShownGraph(catalog, part.name, {&call, 1}, presenter.labels(), border), 0)
-      .empty();
+      .why_not.empty();
 }
 
 // Nothing if the delegate does not take it. Throws if the operator does not.

@@ -99,7 +99,8 @@ struct oy_delegate {
    *
    * Gives NULL to take the node, or an error whose message says why not. It starts no hardware,
    * and gives the same answer each time. If it refuses a composite, it is asked about the calls
-   * inside, and takes the composite by taking them all. Inside a view is one aten::as_strided. */
+   * inside, and takes the composite by taking them all. Inside a view is one aten::as_strided. A
+   * refusal with the code OY_INVALID_ARGUMENT is final: the host does not look inside. */
   oy_error* (*select)(void* self, const oy_graph* graph, const oy_node* node);
   /* What it writes to `*compiled` belongs to the host until release(). */
   oy_error* (*compile)(void* self, const oy_graph* part, void** compiled);

@@ -109,7 +109,8 @@ class Delegate {
   Delegate& operator=(const Delegate&) = delete;
   virtual ~Delegate() = default;
 
-  // Gives why it does not take the node, or "" if it does.
+  // Gives why it does not take the node, or "" if it does. For a final refusal, it throws an Error
+  // with the code OY_INVALID_ARGUMENT.
   virtual std::string select(const Graph& graph, const Node& node) const = 0;
   virtual std::unique_ptr<CompiledPart> compile(const Graph& part) const = 0;
 

@@ -221,13 +221,13 @@ void ask_delegate(Delegation& work, const Block& block, std::vector<Decision>& d
 
   const ShownGraph shown(work.catalog, work.program.name, calls, presenter.labels(), border);
   for (size_t i = 0; i < calls.size(); ++i) {
-    const std::string why = presenter.ask(shown, i);
+    const auto [why, is_final] = presenter.ask(shown, i);
     if (why.empty()) continue;
     Decision& decision = decisions[positions[i]];
     std::vector<ShownCall> insides;
     std::string inner;
     decision.is_opened =
-        presenter.open_up(calls[i], unused_results(shown, calls[i]), insides, inner);
+        !is_final && presenter.open_up(calls[i], unused_results(shown, calls[i]), insides, inner);
     if (decision.is_opened) continue;
     decision = refusal(inner.empty() ? why : fmt::format("{}; inside it, {}", why, inner));
   }

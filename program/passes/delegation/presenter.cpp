@@ -109,16 +109,16 @@ ShownCall Presenter::show(const Node& call) {
   return shown;
 }
 
-std::string Presenter::ask(const ShownGraph& graph, size_t node) const {
+Presenter::Answer Presenter::ask(const ShownGraph& graph, size_t node) const {
   stop_if_cancelled();
   const oy_delegate& table = delegate_.table;
   const std::unique_ptr<oy_error, void (*)(oy_error*)> refusal(
       table.select(table.self, &graph, graph.nodes[node]), free_error);
-  if (refusal == nullptr) return "";
+  if (refusal == nullptr) return {};
   if (refusal->code == OY_CANCELLED) throw Error(refusal->code, refusal->message);
   std::string why = refusal.get() != &declined ? refusal->message : "";
   why.erase(why.find_last_not_of(". \n") + 1);
-  return why.empty() ? "the delegate declines it" : why;
+  return {why.empty() ? "the delegate declines it" : why, refusal->code == OY_INVALID_ARGUMENT};
 }
 
 bool Presenter::is_foldable(const ShownCall& call) const {
@@ -183,11 +183,12 @@ bool Presenter::take_all(const ShownCall& outer, const std::set<const oy_tensor*
   for (size_t i = 0; i < calls.size(); ++i) {
     const std::string& op = calls[i].op->name();
     const bool is_excluded = catalog_.is_excluded(delegate_.owner(), op);
-    const std::string refusal = is_excluded ? "the manifest excludes it" : ask(graph, i);
+    const auto [refusal, is_final] =
+        is_excluded ? Answer{"the manifest excludes it", true} : ask(graph, i);
     std::string deeper;
     if (refusal.empty()) {
       own.push_back(calls[i].copy());
-    } else if (is_excluded || !open_up(calls[i], unused_results(graph, calls[i]), own, deeper)) {
+    } else if (is_final || !open_up(calls[i], unused_results(graph, calls[i]), own, deeper)) {
       if (why.empty()) why = !deeper.empty() ? deeper : fmt::format("{}: {}", op, refusal);
       return false;
     }

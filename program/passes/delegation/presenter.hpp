@@ -34,8 +34,11 @@ class Presenter {
   // From now on, `value` is shown as `content` is.
   void replace(ValueId value, ValueId content) { tensors_[value] = tensor_for(content); }
 
-  // Why the delegate does not take that node of the graph, or nothing.
-  std::string ask(const ShownGraph& graph, size_t node) const;
+  struct Answer {
+    std::string why_not;    // empty if it takes the node
+    bool is_final = false;  // it wants none of the calls inside either
+  };
+  Answer ask(const ShownGraph& graph, size_t node) const;
   // Adds the calls inside `call` to `taken` if the delegate takes them all, or their insides in
   // turn. If it does not, `why` may gain the reason. `unused` are results that nobody reads.
   bool open_up(const ShownCall& call, const std::set<const oy_tensor*>& unused,

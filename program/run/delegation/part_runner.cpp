@@ -261,14 +261,20 @@ std::vector<Value> PartRunner::run_without_delegate(std::span<const oy_value> ar
   return conclude(std::move(results), arguments);
 }
 
+std::vector<Value> PartRunner::run_compiled(const CompiledPart& compiled,
+                                            std::span<const oy_value> arguments,
+                                            const Bindings& symbols, bool& may_have_written) const {
+  std::vector<Tensor> results = compiled.run(arguments, symbols, may_have_written);
+  ++counts_.runs;
+  return conclude(std::move(results), arguments);
+}
+
 std::vector<Value> PartRunner::run_by_delegate(std::span<const oy_value> arguments,
                                                const Bindings& symbols) const {
   const Variant variant = variant_for(symbols);
   if (variant.compiled == nullptr) throw Error(variant.code, variant.failure);
   bool may_have_written = false;
-  std::vector<Tensor> results = variant.compiled->run(arguments, symbols, may_have_written);
-  ++counts_.runs;
-  return conclude(std::move(results), arguments);
+  return run_compiled(*variant.compiled, arguments, symbols, may_have_written);
 }
 
 std::vector<Value> PartRunner::run(std::span<const oy_value> arguments, const Bindings& symbols,
@@ -278,9 +284,7 @@ std::vector<Value> PartRunner::run(std::span<const oy_value> arguments, const Bi
   if (variant.compiled != nullptr) {
     bool may_have_written = false;
     try {
-      std::vector<Tensor> results = variant.compiled->run(arguments, symbols, may_have_written);
-      ++counts_.runs;
-      return conclude(std::move(results), arguments);
+      return run_compiled(*variant.compiled, arguments, symbols, may_have_written);
     } catch (const Error& error) {
       if (error.code() == OY_CANCELLED || may_have_written) throw;
       failure = fmt::format("{} has failed: {}", part_->name, as_sentence(error.what()));

@@ -76,6 +76,8 @@ class PartRunner {
   Instance& fallback() const;
   void require_leave_to_fall_back(const std::string& failure) const;
   void warn_of_fallback(const std::string& failure) const;
+  std::vector<Value> run_compiled(const CompiledPart& compiled, std::span<const oy_value> arguments,
+                                  const Bindings& symbols, bool& may_have_written) const;
   std::vector<Value> conclude(std::vector<Tensor> results,
                               std::span<const oy_value> arguments) const;
 

@@ -22,6 +22,7 @@ class Chooser : public Delegate {
 
   std::string select(const Graph& /*graph*/, const Node& node) const override {
     asked_.emplace_back(node.op());
+    if (taken_.contains("never " + std::string(node.op()))) throw Error(OY_INVALID_ARGUMENT, "no");
     return taken_.contains(node.op().substr(6)) ? "" : "it is not on the list";
   }
   std::unique_ptr<CompiledPart> compile(const Graph& /*part*/) const override { return nullptr; }
@@ -97,6 +98,12 @@ TEST_F(Partition, ADelegateTakesACompositeByTakingAllOfItsInsides) {
   take({"mm", "as_strided"});
   EXPECT_THAT(stages("a = aten::linear(x, w); return a"), ElementsAre("[a]"));
   EXPECT_THAT(asked, AllOf(Contains("aten::linear"), Contains("aten::mm")));
+}
+
+TEST_F(Partition, AFinalRefusalKeepsTheInsidesOutToo) {
+  take({"mm", "as_strided", "never aten::linear"});
+  EXPECT_THAT(stages("a = aten::linear(x, w); return a"), ElementsAre("a"));
+  EXPECT_THAT(asked, ElementsAre("aten::linear"));
 }
 
 TEST_F(Partition, ADecompositionThatReadsAScalarIsNotFollowed) {

@@ -85,6 +85,41 @@ TEST_F(DropIdentities, DropsCallsThatHandTheirArgumentOn) {
   EXPECT_THAT(listing(), ElementsAre("y = exp(x)", "return y"));
 }
 
+TEST_F(DropIdentities, DropsAConversionThatChangesNothingEvenOfWhatIsWritten) {
+  trace(
+      "a = aten::to.dtype(x, float32); b = aten::clone(x); c = aten::add_.Tensor(a, b); return c");
+  normalize(catalog, program);
+  drop_identities(catalog, program);
+  EXPECT_THAT(listing(), ElementsAre("b = clone(x)", "c = add_.Tensor(x, b)", "return c"));
+}
+
+class WriteStateInPlace : public Pass {
+ protected:
+  // The program's first output is the new content of "w".
+  Lines lowered(const std::string& text, bool has_twin = false) {
+    trace("n = aten::index_copy(w, 0, i, x);" + text, {{"i", {{4}, DType::Int64}}});
+    program.outputs[0].written_to = id_of("w");
+    if (has_twin) program.weights.push_back({"twin", id_of("x"), program.weights[0].tensor});
+    normalize(catalog, program);
+    write_state_in_place(catalog, program);
+    return listing();
+  }
+};
+
+TEST_F(WriteStateInPlace, UpdatesTheBufferAndDropsItsOutput) {
+  EXPECT_THAT(lowered("y = aten::sin(n); return n, y"),
+              ElementsAre("n = index_copy_(w, i, x)", "y = sin(n)", "return y"));
+  EXPECT_THAT(program.outputs, testing::SizeIs(1));
+}
+
+TEST_F(WriteStateInPlace, KeepsTheCopyWhereAnythingCouldTell) {
+  const auto copies = testing::Contains("n = index_copy(w, i, x)");
+  EXPECT_THAT(lowered("y = aten::sin(w); return n, y"), copies);
+  EXPECT_THAT(lowered("y = aten::t(n); return n, y"), copies);
+  EXPECT_THAT(lowered("m = aten::sin_(n); y = aten::cos(x); return n, y"), copies);
+  EXPECT_THAT(lowered("y = aten::sin(n); return n, y", true), copies);
+}
+
 TEST_F(DropIdentities, KeepsThoseThatHaveAnEffect) {
   for (const char* text :
        {"y = aten::dropout(x, 0.5, True); return y", "y = aten::to.dtype(x, float16); return y",
