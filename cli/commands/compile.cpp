@@ -131,7 +131,8 @@ ExitStatus run(const CompileOptions& options) {
   if (program.parts.empty()) {
     core::fail(OY_NOT_FOUND, "no delegate takes any node of {} on {}. `opyard lower` {}.",
                program.name, to_string(&core::kHost, device),
-               program.left_out.empty() ? "shows that the manifest has none for it" : "says why");
+               program.left_out.empty() ? "shows none for that device, which --device chooses"
+                                        : "says why");
   }
   share_weights_with_parts(program);
   std::vector<Blob> blobs;

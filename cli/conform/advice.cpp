@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <tuple>
 
+#include "cli/conform/delegation/subjects.hpp"
 #include "cli/conform/runtimes.hpp"
 #include "cli/conform/sample_book.hpp"
 #include "core/device/backend.hpp"
@@ -29,7 +30,7 @@ constexpr const char* kCommonOperators =
     "index_put abs reciprocal";
 
 bool needs_a_kernel(Service service) {
-  return service != Service::Native && service != Service::Host;
+  return service != Service::Native && service != Service::Host && service != Service::Delegated;
 }
 
 int urgency_of(const Gap& gap) {
@@ -41,6 +42,12 @@ bool is_public(const core::OperatorEntry& op, const std::string& plugin) {
   const core::OperatorName& name = op.definition->schema.name;
   if (name.ns != "aten") return op.definition->origin.plugin() == plugin;
   return !name.base.starts_with('_') && name.base.find("backward") == std::string::npos;
+}
+
+bool is_delegated(const Plan& plan, const std::string& op) {
+  return std::ranges::any_of(plan.subjects, [&](const Subject& each) {
+    return each.key == kDelegateKey && each.target.op != nullptr && each.target.op->full_name == op;
+  });
 }
 
 std::vector<Gap> gaps_for_common_models(const Plan& plan, Device device) {
@@ -64,7 +71,7 @@ std::vector<Gap> gaps_for_common_models(const Plan& plan, Device device) {
             key.declaration->backend->fallback_policy() == core::CpuFallback::Deny;
         service = is_denied ? Service::Missing : Service::Fallback;
       }
-      if (needs_a_kernel(service))
+      if (needs_a_kernel(service) && !is_delegated(plan, name))
         gaps.push_back({name, key.name, std::string(to_string(service))});
     }
     return gaps;

@@ -68,8 +68,10 @@ class Narrower {
     } catch (const Error& error) {
       if (error.code() == OY_CANCELLED) throw;
     }
-    return {&call_.node, fmt::format("its output \"{}\" {}, and no smaller graph shows why",
-                                     graph_.values[seen.value].name, seen.difference)};
+    return {&call_.node,
+            fmt::format("its output \"{}\" {}, and no smaller graph shows why. It may write to "
+                        "an input, or its blob may differ from what was compiled",
+                        graph_.values[seen.value].name, seen.difference)};
   }
 
  private:

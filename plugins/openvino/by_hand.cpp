@@ -1,14 +1,20 @@
 #include "by_hand.hpp"
 
 #include <cmath>
+#include <openvino/op/abs.hpp>
+#include <openvino/op/add.hpp>
 #include <openvino/op/gather.hpp>
+#include <openvino/op/interpolate.hpp>
 #include <openvino/op/less.hpp>
+#include <openvino/op/log.hpp>
+#include <openvino/op/multiply.hpp>
 #include <openvino/op/not_equal.hpp>
 #include <openvino/op/reduce_logical_or.hpp>
 #include <openvino/op/reduce_min.hpp>
 #include <openvino/op/reshape.hpp>
 #include <openvino/op/scatter_update.hpp>
 #include <openvino/op/select.hpp>
+#include <openvino/op/subtract.hpp>
 
 #include "cache_writes.hpp"
 #include "operators.hpp"
@@ -18,6 +24,20 @@ namespace opyard::openvino {
 namespace {
 
 using namespace ov::op;
+
+// The frontend takes log(1 + x), which loses a small x. Its series does not.
+Port precise_log1p(const ov::OutputVector& in) {
+  constexpr int kTerms = 6;
+  constexpr float kSmall = 0.0625F;
+  const Port& x = in[0];
+  Port series = real(0);
+  for (int term = kTerms; term > 0; --term) {
+    series =
+        make<v1::Multiply>(x, make<v1::Subtract>(real(1.0F / static_cast<float>(term)), series));
+  }
+  return make<v1::Select>(make<v1::Less>(make<v0::Abs>(x), real(kSmall)), series,
+                          make<v0::Log>(make<v1::Add>(x, real(1))));
+}
 
 // Where a mask closes a whole row, as left padding does, PyTorch gives zeros and OpenVINO NaN.
 FxId zero_closed_rows(FxGraph& graph, FxId result, FxId mask, int64_t dim) {
@@ -53,6 +73,18 @@ Scatter scatter_slices(FxGraph& graph, const Node& node, const FxNode& call) {
   return {graph.add({given[0].node, indices, old_slices, values}, scatter), indices, old_slices};
 }
 
+void mend_resizing(ov::Model& model) {
+  using Mode = util::InterpolateBase::CoordinateTransformMode;
+  for (const auto& node : model.get_ops()) {
+    auto* resize = ov::as_type<util::InterpolateBase>(node.get());
+    if (resize == nullptr) continue;
+    util::InterpolateBase::InterpolateAttrs attributes = resize->get_attrs();
+    Mode& mode = attributes.coordinate_transformation_mode;
+    if (mode == Mode::PYTORCH_HALF_PIXEL) mode = Mode::HALF_PIXEL;
+    resize->set_attrs(attributes);
+  }
+}
+
 FxId zero_for_minus_infinity(FxGraph& graph, FxId floats) {
   return graph.add({floats}, [](const ov::OutputVector& in) {
     const Port is_kept = make<v1::NotEqual>(as_float(in[0]), real(-HUGE_VALF));
@@ -63,6 +95,7 @@ FxId zero_for_minus_infinity(FxGraph& graph, FxId floats) {
 std::optional<FxId> translate_by_hand(FxGraph& graph, const Node& node, FxNode& call) {
   const std::string_view base = base_of(node);
   const std::vector<FxArgument> given = call.arguments;
+  if (base == "log1p") return graph.add({given[0].node}, precise_log1p);
   if (base == "squeeze" && result_of(node).dim() == tensor_in(node.arguments()[0]).dim()) {
     return given[0].node;
   }

@@ -104,7 +104,10 @@ std::vector<Demand> find_demands(const Graph& graph) {
     return demands[graph.variable_of(value)->index];
   };
   for (const Node node : std::views::reverse(graph.nodes())) {
-    Demand passed_on = (traits_of(node) & kLosesNan) != 0 ? Demand::Finite : Demand::Nothing;
+    const bool makes_bools =
+        (traits_of(node) & kCasts) != 0 && result_of(node).dtype() == DType::Bool;
+    Demand passed_on =
+        (traits_of(node) & kLosesNan) != 0 || makes_bools ? Demand::Finite : Demand::Nothing;
     for_each_tensor(node.results(), [&](const oy_value& result) {
       if (is_floating(tensor_in(result).dtype()))
         passed_on = std::max(passed_on, demand_on(result));

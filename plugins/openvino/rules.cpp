@@ -1,6 +1,7 @@
 #include "rules.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <map>
 #include <ranges>
@@ -89,17 +90,6 @@ const char* pools_plainly(const Node& node) {
   return is_given(node.find("divisor_override")) ? "it overrides the divisor" : nullptr;
 }
 
-const char* has_default_numbers(const Node& node) {
-  for (size_t i = 1; i < node.arguments().size(); ++i) {
-    const oy_parameter& parameter = *node.schema().arguments[i];
-    const bool is_free = std::string_view(parameter.name) == "alpha";
-    if (!is_free && !is_default(parameter, node.arguments()[i])) {
-      return "OpenVINO has it only with its default scales";
-    }
-  }
-  return nullptr;
-}
-
 const char* has_ordered_bounds(const Node& node) {
   const std::optional<Scalar> low = number_in(node.find("min_val"));
   const std::optional<Scalar> high = number_in(node.find("max_val"));
@@ -173,6 +163,24 @@ const char* squeezes_plainly(const Node& node) {
   return !varies || dropped == 0 || drops_all ? nullptr : "it spares a dimension that varies";
 }
 
+// OpenVINO divides by the scale where PyTorch multiplies by its inverse, and so picks other pixels.
+const char* doubles_plainly(const Node& node) {
+  const Tensor input = argument(node);
+  const Tensor result = result_of(node);
+  const oy_value& scales = *node.find("scale_factors");
+  for (const int64_t dim : {2, 3}) {
+    const auto is_the_scale = [&](int64_t scale) {
+      return scales.tag == OY_TAG_LIST
+                 ? scales.as_list[dim - 2].as_float == static_cast<double>(scale)
+                 : known_equal(input.sym_size(dim) * scale, result.sym_size(dim));
+    };
+    if (std::ranges::none_of(std::array{1, 2, 4, 8, 16}, is_the_scale)) {
+      return "its scale is no power of two";
+    }
+  }
+  return nullptr;
+}
+
 const char* takes_floats(const Node& node) {
   return is_floating(argument(node).dtype()) ? nullptr : "its argument is not floating-point";
 }
@@ -208,7 +216,8 @@ constexpr Rule kRules[] = {
     {kAll | kMoves | kPromotes, "slice_scatter select_scatter", rounds_no_argument},
     {kAll | kMoves | kCasts, "_to_copy to.dtype to.dtype_layout to.device type_as"},
     {kAll | kMoves | kCasts, "copy", makes_no_scalar},
-    {kFloats | kMoves, "reflection_pad1d reflection_pad2d upsample_nearest2d.vec"},
+    {kFloats | kMoves, "reflection_pad1d reflection_pad2d"},
+    {kFloats | kMoves, "upsample_nearest2d.vec", doubles_plainly},
     {kAll | kRoundsOnce, "full full_like new_full ones ones_like new_ones zeros zeros_like "
                          "new_zeros scalar_tensor"},
     {kNumbers | kGrows, "arange arange.start arange.start_step", steps_in_its_dtype},
@@ -220,7 +229,7 @@ constexpr Rule kRules[] = {
     {kBools, "isnan isinf", takes_floats},
     {kNumbers | kPromotes | kGrows, "add.Tensor sub.Tensor rsub.Scalar rsub.Tensor", has_no_alpha},
     {kNumbers | kPromotes | kGrows, "mul.Tensor mul.Scalar"},
-    {kNumbers | kPromotes, "div.Tensor_mode floor_divide remainder.Scalar", divides_safely},
+    {kNumbers | kPromotes, "div.Tensor_mode remainder.Scalar", divides_safely},
     {kNumbers, "neg abs"},
     {kNumbers | kPromotes | kGrows, "sum sum.dim_IntList cumsum", rounds_no_argument},
     {kNumbers | kPromotes | kLosesNan, "maximum minimum"},
@@ -231,14 +240,13 @@ constexpr Rule kRules[] = {
     {kFloats | kPromotes, "sin cos tanh sigmoid erf floor ceil"},
     {kFloats | kPromotes, "mean", rounds_no_argument},
     {kFloats | kPromotes, "mean.dim var.correction", averages_plainly},
-    {kFloats | kLosesNan, "exp relu relu6 leaky_relu hardswish hardsigmoid prelu mish gelu"},
+    {kFloats | kLosesNan, "exp relu relu6 leaky_relu hardswish hardsigmoid prelu gelu"},
     {kFloats | kLosesNan, "hardtanh", has_ordered_bounds},
-    {kFloats | kLosesNan, "elu softplus", has_default_numbers},
     {kFloats | kPromotes | kLosesNan,
      "_softmax softmax.int _log_softmax log_softmax.int _safe_softmax", rounds_no_argument},
     {kFloats, "silu glu layer_norm native_layer_norm group_norm native_group_norm rms_norm "
-              "_native_batch_norm_legit_no_training upsample_bilinear2d.vec "
-              "upsample_bicubic2d.vec"},
+              "_native_batch_norm_legit_no_training upsample_bilinear2d.vec"},
+    {kFloats | kLosesNan, "upsample_bicubic2d.vec"},
     {kFloats, "batch_norm", is_not_training},
     {kFloats | kRoundsOnce, "linear mm bmm matmul"},
     {kFloats | kRoundsOnce, "addmm", has_no_zero_factor},

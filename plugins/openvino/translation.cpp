@@ -105,6 +105,7 @@ class Translator {
     }
     if (const std::optional<FxId> alarm = guards_.alarm()) outputs.push_back(*alarm);
     const std::shared_ptr<ov::Model> model = fx_.convert(outputs);
+    mend_resizing(*model);
     for (size_t i = 0; i < part_.outputs().size(); ++i) {
       const ov::PartialShape wanted = shape_of(tensor_of(*part_.outputs()[i]));
       OPENVINO_ASSERT(model->output(i).get_partial_shape().compatible(wanted),

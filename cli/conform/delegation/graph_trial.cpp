@@ -1,12 +1,11 @@
 #include "cli/conform/delegation/graph_trial.hpp"
 
-#include <cstdlib>
 #include <deque>
-#include <filesystem>
 #include <future>
 
 #include "cli/conform/compare.hpp"
 #include "cli/conform/delegation/random_graph.hpp"
+#include "cli/conform/delegation/temporary_folder.hpp"
 #include "cli/conform/fault.hpp"
 #include "cli/report/listing.hpp"
 #include "core/call/fallback_policy.hpp"
@@ -21,25 +20,6 @@ using namespace core::graph;
 constexpr size_t kRuns = 4;
 constexpr size_t kRunsOnEachThread = 12;
 constexpr double kGraphTolerance = 1e-3;
-
-class TemporaryFolder {
- public:
-  TemporaryFolder() : path_((std::filesystem::temp_directory_path() / "opyard-XXXXXX").string()) {
-    if (mkdtemp(path_.data()) != nullptr) return;
-    core::fail(OY_IO_ERROR, "cannot make a folder like {}. Set TMPDIR to one of your own.", path_);
-  }
-  TemporaryFolder(const TemporaryFolder&) = delete;
-  TemporaryFolder& operator=(const TemporaryFolder&) = delete;
-  ~TemporaryFolder() {
-    std::error_code ignored;
-    std::filesystem::remove_all(path_, ignored);
-  }
-
-  const std::string& path() const { return path_; }
-
- private:
-  std::string path_;
-};
 
 class GraphRuns {
  public:

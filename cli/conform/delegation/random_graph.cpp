@@ -185,6 +185,11 @@ class Generator {
     };
     for (const char* op : {"relu", "neg", "abs", "tanh", "sigmoid", "gelu", "silu"}) {
       all.push_back({op, [this, op](auto& x) { return call_(op, x); }});
+      // A compiler may put the result in its argument's memory, although that is read again.
+      all.push_back({op, [=, this](auto& x) {
+                       const Tensor own = call_("mul.Tensor", x, half);
+                       return call_("add.Tensor", call_(op, own), own);
+                     }});
     }
     return all;
   }

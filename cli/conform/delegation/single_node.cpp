@@ -5,6 +5,7 @@
 #include <mutex>
 
 #include "cli/conform/delegation/program_builder.hpp"
+#include "cli/conform/delegation/temporary_folder.hpp"
 #include "cli/conform/staged_call.hpp"
 #include "core/ir/literals.hpp"
 #include "core/support/abi.hpp"
@@ -21,6 +22,7 @@ using namespace core::graph;
 
 constexpr std::string_view kAsStrided = "aten::as_strided";
 constexpr size_t kCallsForOneWithConstants = 4;
+constexpr size_t kCallsForOneFromABlob = 3;
 
 struct SingleNode {
   Part part;
@@ -166,9 +168,16 @@ class DelegateKernel {
   // Many samples differ from the one before only in their values or strides.
   std::shared_ptr<const CompiledPart> compiled_for(const core::OperatorEntry& op, const Part& part,
                                                    const std::string& signature) {
-    const auto compile = [&] {
+    const auto obtain = [&](const core::CacheSettings& cache) {
       return std::make_shared<const CompiledPart>(core::Runtime::from(op.runtime), device_, part,
-                                                  Bindings(), core::CacheSettings());
+                                                  Bindings(), cache);
+    };
+    const auto compile = [&] {
+      const bool is_reloaded = std::hash<std::string>()(signature) % kCallsForOneFromABlob == 0;
+      if (!is_reloaded || delegate_->table.save == nullptr) return obtain({});
+      const TemporaryFolder folder;
+      obtain({folder.path()});
+      return obtain({folder.path()});
     };
     if (!part.program.weights.empty()) return compile();
     const std::lock_guard lock(mutex_);

@@ -189,7 +189,8 @@ bool Presenter::take_all(const ShownCall& outer, const std::set<const oy_tensor*
     if (refusal.empty()) {
       own.push_back(calls[i].copy());
     } else if (is_final || !open_up(calls[i], unused_results(graph, calls[i]), own, deeper)) {
-      if (why.empty()) why = !deeper.empty() ? deeper : fmt::format("{}: {}", op, refusal);
+      if (!why.empty()) return false;
+      why = deeper.ends_with(refusal) ? deeper : fmt::format("{}: {}", op, refusal);
       return false;
     }
   }

@@ -75,7 +75,12 @@ void CompiledPart::obtain(const oy_graph& graph, const CacheSettings& settings) 
   void* made = nullptr;
   if (key) {
     BlobCache::Found found = cache.find(*key);
-    provenance = {.passed_by = std::move(found.why_not), .is_fault = found.is_fault};
+    provenance = {.passed_by = std::move(found.why_not),
+                  .is_fault = found.is_fault || settings.is_read_only};
+    if (settings.is_read_only && provenance.passed_by.empty()) {
+      provenance.passed_by = fmt::format(
+          "{} has no blob for it, and is only read. `opyard compile` writes one", settings.folder);
+    }
     try {
       if (found.blob.defined()) {
         check(table.load(table.self, &graph, found.blob.get(), &made));

@@ -37,6 +37,10 @@ TEST_F(ConformOfDelegates, ABlobThatDoesNotLoadFails) {
   EXPECT_THAT(check("graphs", 1, "load").dump(), HasSubstr("a bad smell"));
 }
 
+TEST_F(ConformOfDelegates, AnOperatorThatIsWrongOnlyFromItsBlobFails) {
+  EXPECT_THAT(check("aten::tanh.default", 1, "lossy_load").dump(), HasSubstr("cpu's has"));
+}
+
 TEST_F(ConformOfDelegates, AFailedCompileFailsWhateverTheManifestAllows) {
   EXPECT_THAT(check("graphs", 1, "compile", "cpu_fallback = 'allow'").dump(), HasSubstr("licence"));
 }

@@ -37,7 +37,7 @@ TEST_F(Blobs, AFolderInTheManifestMakesTheSecondStartALoad) {
 
 TEST_F(Blobs, CompileWritesThemForAFolderThatIsOnlyRead) {
   deploy("", "folder = 'blobs'\nread_only = true");
-  EXPECT_EQ(start(), "compiled");
+  EXPECT_THAT(run(kRun), FieldsAre(0, _, HasAll("warning", "has no blob for it")));
   EXPECT_FALSE(fs::exists(site.path() / "blobs"));
   EXPECT_THAT(run("opyard compile layers.pt2 --shapes x=2x4 --shapes x=5x4"), FieldsAre(0, _, ""));
   EXPECT_THAT(files(), SizeIs(2));

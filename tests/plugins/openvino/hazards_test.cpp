@@ -1,4 +1,6 @@
 // Values that OpenVINO treats otherwise than PyTorch. Each program must give what kernels give.
+#include <numeric>
+
 #include "cli/conform/delegation/program_builder.hpp"
 #include "core/support/abi.hpp"
 #include "loader/plugin/deploy.hpp"
@@ -76,6 +78,28 @@ TEST_F(OpenVinoHazards, TheMeanOfNothingAndASqueezeThatVaries) {
   EXPECT_TRUE(holds(run({tensor_of({2, 2}, {1, 2, 3, 4})}), {-2, -3}));
   EXPECT_EQ(fallbacks(), 0);
   EXPECT_TRUE(holds(run({tensor_of({0, 2}, {})}), {kNan, kNan}));
+}
+
+TEST_F(OpenVinoHazards, SoftplusAndLog1pKeepSmallValues) {
+  const Tensor x = call.input({3}, Float32);
+  load(call("log1p", call("softplus", x)));
+  EXPECT_TRUE(
+      holds(run({vector_of({-25, -12, -3})}), {1.388794e-11, 6.144175e-6, 0.04744388}, 1e-5));
+  EXPECT_EQ(fallbacks(), 0);
+}
+
+TEST_F(OpenVinoHazards, ANanIsTrue) {
+  load(call("to.dtype", call("sqrt", call.input({2}, Float32)), Bool));
+  EXPECT_TRUE(holds(run({vector_of({0, -1})}), {0, 1}));
+}
+
+TEST_F(OpenVinoHazards, NearestResizingPicksPyTorchsPixels) {
+  const Tensor image = call("neg", call.input({1, 1, 1, 35}, Float32));
+  load(call("upsample_nearest2d.vec", image, Ints{1, 10}, None));
+  Values row(35);
+  std::iota(row.begin(), row.end(), 0);
+  EXPECT_TRUE(
+      holds(run({tensor_of({1, 1, 1, 35}, row)}), {0, -3, -7, -10, -14, -17, -21, -24, -28, -31}));
 }
 
 TEST_F(OpenVinoHazards, AnAlarmLeavesTheCacheAsItWas) {

@@ -16,7 +16,7 @@ struct Options {
   int64_t percent;      // of the nodes that it takes
   std::string refused;  // it never takes an operator whose name ends so
   std::string wrong;    // an operator whose results it negates
-  // "compile", "run", "decline", "shape", "load", "save", "slow_save" or "forgetful"
+  // "compile", "run", "decline", "shape", "load", "lossy_load", "save", "slow_save" or "forgetful"
   std::string fault;
 };
 
@@ -69,8 +69,11 @@ class Operand {
 
 class Replay : public CompiledPart {
  public:
-  Replay(const Graph& part, const Options& options)
-      : runtime_(part.runtime()), options_(options), constants_(part.variables().size()) {
+  Replay(const Graph& part, const Options& options, bool is_wrong = false)
+      : runtime_(part.runtime()),
+        options_(options),
+        is_wrong_(is_wrong),
+        constants_(part.variables().size()) {
     for (const oy_variable* variable : part.variables()) {
       const Tensor tensor = Tensor::share(variable->value.as_tensor);
       shapes_.emplace_back(tensor.sizes().begin(), tensor.sizes().end());
@@ -96,7 +99,7 @@ class Replay : public CompiledPart {
   OrDecline<std::vector<Tensor>> run(const Call& call) const override {
     if (options_.fault == "decline") return decline;
     if (options_.fault == "run") throw Error(OY_KERNEL_FAILED, "the chip is too hot.");
-    if (options_.fault == "forgetful" && runs_++ > 0) return prepare_zeros(call);
+    if (is_wrong_ || (options_.fault == "forgetful" && runs_++ > 0)) return prepare_zeros(call);
     std::vector<Tensor> tensors = constants_;
     for (size_t i = 0; i < inputs_.size(); ++i) {
       const Tensor input = Tensor::share(call.arguments()[i].as_tensor);
@@ -168,6 +171,7 @@ class Replay : public CompiledPart {
 
   RuntimeRef runtime_;
   const Options& options_;
+  bool is_wrong_;
   std::vector<Tensor> constants_;  // by variable, as the next is
   std::vector<std::vector<int64_t>> shapes_;
   std::vector<Step> steps_;
@@ -196,7 +200,7 @@ class Replayer : public Delegate {
     if (options_.fault == "load") throw Error(OY_PLUGIN_FAILED, "the blob has a bad smell.");
     const auto is_saved = [&](uint8_t byte) { return byte == (part.nodes().size() & 0xFFU); };
     if (!std::ranges::all_of(blob.values<uint8_t>(), is_saved)) std::abort();  // as code might
-    return std::make_unique<Replay>(part, options_);
+    return std::make_unique<Replay>(part, options_, options_.fault == "lossy_load");
   }
 
   std::string identity(Device /*device*/) const override {
