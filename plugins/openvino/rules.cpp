@@ -87,6 +87,13 @@ const char* pools_plainly(const Node& node) {
   if (base_of(node).starts_with("avg") && is_true(node, "ceil_mode") && is_padded(node)) {
     return "OpenVINO counts the windows at the edge otherwise";
   }
+  const oy_value* window = node.find("kernel_size");
+  for (uint32_t back = 1; window != nullptr && back <= window->count; ++back) {
+    const SymInt size = argument(node).sym_size(-int64_t{back});
+    const bool overhangs =
+        !size.is_symbolic() && size.get() < window->as_ints[window->count - back];
+    if (overhangs && is_true(node, "ceil_mode")) return "its window is larger than its input";
+  }
   return is_given(node.find("divisor_override")) ? "it overrides the divisor" : nullptr;
 }
 

@@ -229,7 +229,9 @@ void ask_delegate(Delegation& work, const Block& block, std::vector<Decision>& d
     decision.is_opened =
         !is_final && presenter.open_up(calls[i], unused_results(shown, calls[i]), insides, inner);
     if (decision.is_opened) continue;
-    decision = refusal(inner.empty() ? why : fmt::format("{}; inside it, {}", why, inner));
+    decision = refusal(inner.empty() || inner == calls[i].op->name() + ": " + why
+                           ? why
+                           : fmt::format("{}; inside it, {}", why, inner));
   }
 }
 
