@@ -1,12 +1,15 @@
 """Models through the openvino plugin, its cache of blobs, and the partitioning of long programs."""
 
 import functools
+import re
 import shutil
+import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 
 import model_rows
 import scale_rows
-from measuring import Comparison
+from measuring import Comparison, output_of
 from model_rows import Model, nanoseconds_of
 
 MANIFEST = """
@@ -16,6 +19,7 @@ MANIFEST = """
 [plugins.openvino]
 cpu_fallback = "deny"
 """
+SPLIT = 'exclude = ["aten::tanh"]'  # which ends a part after every tenth node
 
 
 def write_manifest(folder: Path, name: str, more: str = "") -> Path:
@@ -32,12 +36,18 @@ def for_model(model: Model) -> list[Comparison]:
     def start(manifest: Path) -> float:
         return nanoseconds_of(model.command("--outputs", "-", "--manifest", manifest))
 
-    @functools.cache
-    def with_full_cache() -> Path:
+    def first_start() -> float:
         shutil.rmtree(model.folder / "blobs", ignore_errors=True)
-        manifest = write_manifest(model.folder, "cached.toml", '[cache]\nfolder = "blobs"')
-        start(manifest)
-        return manifest
+        return start(write_manifest(model.folder, "cached.toml", '[cache]\nfolder = "blobs"'))
+
+    fill_cache = functools.cache(first_start)
+
+    def cached_start() -> float:
+        fill_cache()
+        return start(model.folder / "cached.toml")
+
+    def uncached_start() -> float:
+        return start(write_manifest(model.folder, "uncached.toml"))
 
     name = f"delegate/{model.place.name}"
     timings = [
@@ -51,22 +61,29 @@ def for_model(model: Model) -> list[Comparison]:
         )
         for threads in (1, 2)
     ]
-    cached = Comparison(
-        f"{name}/cached_start",
-        lambda: start(with_full_cache()),
-        lambda: start(write_manifest(model.folder, "compiling.toml")),
-        "a start that compiles",
-        0.5,
-        rounds=5,
-    )
-    return [*timings, cached]
+    starts = [
+        Comparison(f"{name}/start/{label}", cached_start, peer, against, 0.5, rounds=5)
+        for label, peer, against in [
+            ("first", first_start, "a start that compiles and saves"),
+            ("uncached", uncached_start, "a start that only compiles"),
+        ]
+    ]
+    return timings + starts
 
 
-def for_partitioning(opyard: Path, name: str, settings: str) -> Comparison:
+def instructions_of(command: Sequence[str | Path]) -> float:
+    with tempfile.NamedTemporaryFile() as counts:
+        tool = ["--tool=cachegrind", "--cache-sim=no", f"--cachegrind-out-file={counts.name}"]
+        (number,) = re.findall(r"I +refs: +([\d,]+)", output_of("valgrind", *tool, *command).stderr)
+    return float(number.replace(",", ""))
+
+
+def for_partitioning(opyard: Path, name: str, settings: str, unit: str = "ns") -> Comparison:
     def lower(nodes: int) -> float:
         (program,) = scale_rows.files_for(scale_rows.write_program, nodes)
-        manifest = write_manifest(program.parent, f"{name}.toml", settings)
-        return nanoseconds_of([opyard, "lower", program, "--manifest", manifest])
+        manifest = write_manifest(program.parent, "delegate.toml", settings)
+        measure = nanoseconds_of if unit == "ns" else instructions_of
+        return measure([opyard, "lower", program, "--manifest", manifest])
 
     return Comparison(
         f"delegate/partition/{name}",
@@ -74,6 +91,7 @@ def for_partitioning(opyard: Path, name: str, settings: str) -> Comparison:
         lambda: 10 * lower(10_000),
         "10 x ours for 10,000",
         scale_rows.TARGET,
+        unit,
         rounds=3,
     )
 
@@ -82,5 +100,6 @@ def comparisons(opyard: Path, cache: Path) -> list[Comparison]:
     return [
         *(each for name in model_rows.RUNS for each in for_model(Model(opyard, cache / name))),
         for_partitioning(opyard, "one_part", ""),
-        for_partitioning(opyard, "many_parts", 'exclude = ["aten::tanh"]'),
+        for_partitioning(opyard, "many_parts", SPLIT),
+        for_partitioning(opyard, "instructions", SPLIT, "count"),
     ]
