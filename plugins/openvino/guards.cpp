@@ -39,7 +39,7 @@ FxId Guards::safe_indices(FxId indices, FxId tensor, int64_t dim, std::optional<
         return make<v8::Gather>(make<v3::ShapeOf>(in[0]), integer(dim), integer(0));
       });
   const FxId wrapped = graph_.add({indices, count}, [=](const ov::OutputVector& in) {
-    const Port given = converted(in[0], ov::element::i64);
+    Port given = converted(in[0], ov::element::i64);
     if (!may_be_negative) return given;
     return make<v1::Select>(make<v1::Less>(given, integer(0)), make<v1::Add>(given, in[1]), given);
   });

@@ -361,6 +361,16 @@ bool reads_infinite_literal(const Graph& graph, const Node& node, int depth = 0)
   return found;
 }
 
+// A tensor with dimensions counts for more than one without, and that for more than a number.
+std::pair<DType, int> dtype_and_weight_of(const oy_value& value) {
+  const std::optional<Scalar> number = number_in(&value);
+  if (value.tag == OY_TAG_TENSOR && !number) {
+    return {tensor_in(value).dtype(), tensor_in(value).dim() == 0 ? 1 : 2};
+  }
+  if (number && number->is_float()) return {DType::Float32, 0};
+  return {number && number->is_bool() ? DType::Bool : DType::Int64, 0};
+}
+
 }  // namespace
 
 unsigned traits_of(const Node& node) {
@@ -370,22 +380,12 @@ unsigned traits_of(const Node& node) {
 
 DType promoted_dtype(const Node& node) {
   if ((traits_of(node) & kCompares) == 0) return result_of(node).dtype();
-  // A tensor with dimensions counts for more than one without, and that for more than a number.
   DType best = DType::Bool;
   auto best_rank = std::pair(0, 0);
   for (const oy_value& value : node.arguments()) {
-    const std::optional<Scalar> number = number_in(&value);
-    const bool is_tensor = value.tag == OY_TAG_TENSOR && !number;
-    const DType dtype = is_tensor                      ? tensor_in(value).dtype()
-                        : number && number->is_float() ? DType::Float32
-                        : number && number->is_bool()  ? DType::Bool
-                                                       : DType::Int64;
-    const auto rank = std::pair(is_floating(dtype)  ? 2
-                                : is_integer(dtype) ? 1
-                                                    : 0,
-                                !is_tensor                    ? 0
-                                : tensor_in(value).dim() == 0 ? 1
-                                                              : 2);
+    const auto [dtype, weight] = dtype_and_weight_of(value);
+    const int kind = is_floating(dtype) ? 2 : static_cast<int>(is_integer(dtype));
+    const auto rank = std::pair(kind, weight);
     if (rank == best_rank && dtype != best)
       best = is_floating(dtype) ? DType::Float32 : DType::Int64;
     if (rank > best_rank) std::tie(best, best_rank) = std::pair(dtype, rank);

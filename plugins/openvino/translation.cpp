@@ -75,8 +75,8 @@ Port constant_of(const Graph& graph, const oy_variable& variable, Demand demand)
   }
   require(demand, tensor, variable.name);
   const ov::Shape shape(tensor.sizes().begin(), tensor.sizes().end());
-  const Port stored = std::make_shared<Constant>(element_type_of(tensor.dtype()), shape,
-                                                 tensor.data(), std::make_shared<Tensor>(tensor));
+  Port stored = std::make_shared<Constant>(element_type_of(tensor.dtype()), shape, tensor.data(),
+                                           std::make_shared<Tensor>(tensor));
   if (std::ranges::is_sorted(order)) return stored;
   std::vector<int64_t> inverse(order.size());
   for (size_t i = 0; i < order.size(); ++i) inverse[order[i]] = static_cast<int64_t>(i);
@@ -143,7 +143,7 @@ class Translator {
     if (id != 0) return id;
     const Port constant = constant_of(part_, variable, demands_[variable.index]);
     if (is_passed_out_[variable.index]) require_no_subnormal(tensor_of(variable), variable.name);
-    return id = fx_.add({}, [constant](const auto&) { return constant; });
+    return id = fx_.add({}, [constant](const auto&) { return Port(constant); });
   }
 
   // For a tensor, a symbol or a number.
@@ -217,31 +217,39 @@ class Translator {
     return number ? ov::Any(Port(literal_of(*number).literal)) : ov::Any();
   }
 
+  // OpenVINO would round each step to 16 bits, and PyTorch rounds only the result.
+  static bool widens(const Node& node) {
+    return is_floating(result_of(node).dtype()) && (traits_of(node) & (kMoves | kRoundsOnce)) == 0;
+  }
+
+  FxArgument positional_of(const Node& node, const oy_parameter& parameter, const oy_value& value) {
+    if (const Window window = window_in(node, parameter.name); !window.empty()) {
+      return list_of(window);
+    }
+    if (widens(node) && value.tag == OY_TAG_DTYPE) return literal_of(Scalar(kFloatScalarType));
+    const std::string_view type = parameter.type;
+    const bool is_promoted = (traits_of(node) & kPromotes) != 0 &&
+                             (type.starts_with("Tensor") || type.starts_with("Scalar")) &&
+                             std::string_view(parameter.name) != "condition";
+    FxArgument argument =
+        argument_of(value, is_promoted ? std::optional(promoted_dtype(node)) : std::nullopt);
+    if (widens(node) && value.tag == OY_TAG_TENSOR && argument.node != 0 &&
+        (is_promoted || is_floating(tensor_in(value).dtype()))) {
+      argument.node = cast(argument.node, DType::Float32);
+    }
+    return argument;
+  }
+
   FxNode call_for(const Node& node) {
     const std::string overload(node.op().substr(std::string_view("aten::").size()));
     FxNode call{
         .op = "aten." + overload + (overload.find('.') == std::string::npos ? ".default" : ""),
         .schema = node.schema().text};
-    const bool promotes = (traits_of(node) & kPromotes) != 0;
-    // OpenVINO would round each step to 16 bits, and PyTorch rounds only the result.
-    const bool widens =
-        is_floating(result_of(node).dtype()) && (traits_of(node) & (kMoves | kRoundsOnce)) == 0;
     for (size_t i = 0; i < node.arguments().size(); ++i) {
       const oy_parameter& parameter = *node.schema().arguments[i];
       const oy_value& value = node.arguments()[i];
-      const std::string_view type = parameter.type;
       if ((parameter.flags & OY_PARAMETER_KEYWORD_ONLY) == 0) {
-        const bool is_operand = (type.starts_with("Tensor") || type.starts_with("Scalar")) &&
-                                std::string_view(parameter.name) != "condition";
-        FxArgument argument = argument_of(
-            value, promotes && is_operand ? std::optional(promoted_dtype(node)) : std::nullopt);
-        if (widens && value.tag == OY_TAG_DTYPE) argument = literal_of(Scalar(kFloatScalarType));
-        if (widens && value.tag == OY_TAG_TENSOR && argument.node != 0 &&
-            (promotes || is_floating(tensor_in(value).dtype()))) {
-          argument.node = cast(argument.node, DType::Float32);
-        }
-        const Window window = window_in(node, parameter.name);
-        call.arguments.push_back(window.empty() ? std::move(argument) : list_of(window));
+        call.arguments.push_back(positional_of(node, parameter, value));
       } else if (ov::Any keyword = keyword_of(value);
                  !keyword.empty() && !is_default(parameter, value)) {
         call.keywords[parameter.name] = std::move(keyword);
@@ -250,7 +258,8 @@ class Translator {
     // The frontend's own choice of a default dtype is not always PyTorch's.
     const oy_value* dtype = node.find("dtype");
     if (dtype != nullptr && dtype >= node.arguments().data() + call.arguments.size()) {
-      call.keywords["dtype"] = widens ? ov::element::f32 : element_type_of(result_of(node).dtype());
+      call.keywords["dtype"] =
+          widens(node) ? ov::element::f32 : element_type_of(result_of(node).dtype());
     }
     if (node.find("correction") != nullptr && !is_given(node.find("correction"))) {
       call.keywords["correction"] = Port(literal_of(Scalar(int64_t{1})).literal);

@@ -157,6 +157,7 @@ class Rehearsal {
   std::vector<Value> on_part(const PartCall& call) {
     counter_.count(call.runner.part());
     std::vector<Value> results;
+    results.reserve(call.node.results.size());
     for (const Operand& result : call.node.results) results.push_back(recorded(result));
     return results;
   }

@@ -63,7 +63,7 @@ class ReloadWatch {
   }
   void look_again() const;
   void rank_again() const;
-  bool has_lost(Catalog& catalog, size_t part) const;
+  bool has_lost(Catalog& catalog, size_t index) const;
   void warn_of(const std::vector<std::string>& lost) const;
   // These need the runtime's lock.
   bool is_as_loaded(const FusionNeeds& fusion) const;

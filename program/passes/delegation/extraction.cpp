@@ -36,7 +36,11 @@ class Extractor::Builder {
       }
     };
     for (const size_t member : members) for_each_use(block.nodes[member], need);
-    for (size_t i = 0; i < nodes.size(); ++i) for_each_use(whole_.constants.nodes[nodes[i]], need);
+    while (!nodes.empty()) {
+      const Node& folder = whole_.constants.nodes[nodes.back()];
+      nodes.pop_back();
+      for_each_use(folder, need);
+    }
     for (const size_t node : needed_folders_) {
       program_.constants.nodes.push_back(own_copy(whole_.constants.nodes[node]));
     }

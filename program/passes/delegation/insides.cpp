@@ -110,7 +110,7 @@ class Follower : KernelWatch {
     if (const auto known = followed_.find(handle); known != followed_.end()) {
       return known->second.shown;
     }
-    const Tensor tensor = Tensor::share(handle);
+    Tensor tensor = Tensor::share(handle);
     if (!tensor.is_fake()) {
       if (!tensor.is_wrapped_number()) give_up();
       remember(tensor, numbers_.emplace_back(tensor));

@@ -55,7 +55,7 @@ class CompiledPart {
   };
 
   static oy_error* make_results(const oy_call* call, const oy_value* arguments, oy_value* results);
-  void obtain(const oy_graph& graph, const CacheSettings& cache);
+  void obtain(const oy_graph& graph, const CacheSettings& settings);
   void define_operator(const Part& part, const oy_graph& graph);
   std::vector<int64_t> sizes_of(const Shape& shape, const Bindings& symbols) const;
   void require_shape(const Tensor& tensor, const Shape& shape, const Bindings& symbols,

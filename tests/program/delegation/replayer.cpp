@@ -37,7 +37,7 @@ class Operand {
       }
     } else {
       const oy_host* host = graph.runtime().host();
-      literal_.reset(new oy_value{}, [host](oy_value* each) {
+      literal_ = std::shared_ptr<oy_value>(new oy_value{}, [host](oy_value* each) {
         host->value_release(each);
         delete each;
       });
@@ -109,6 +109,7 @@ class Replay : public CompiledPart {
     }
     for (const Step& step : steps_) perform(step, tensors);
     std::vector<Tensor> results;
+    results.reserve(outputs_.size());
     for (const auto& [made, target] : outputs_) {
       results.push_back(made == target
                             ? tensors[made]
@@ -147,9 +148,9 @@ class Replay : public CompiledPart {
   // A tensor stands for its elements, so each gets contiguous memory of its own.
   void perform(const Step& step, std::vector<Tensor>& tensors) const {
     std::vector<std::vector<oy_value>> lists(step.arguments.size());
-    std::vector<oy_value> arguments;
+    std::vector<oy_value> arguments(lists.size());
     for (size_t i = 0; i < lists.size(); ++i) {
-      arguments.push_back(step.arguments[i].read(tensors, lists[i]));
+      arguments[i] = step.arguments[i].read(tensors, lists[i]);
     }
     Tensor whole;
     if (std::string_view(step.op->name) == "aten::as_strided") {

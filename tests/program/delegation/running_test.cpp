@@ -64,9 +64,8 @@ TEST_F(Parts, ThreadsShareTheVariantsOfOneProgram) {
   Instance reference(load("layers"));
   const auto work = [&](int64_t first) {
     Instance instance(program);
-    std::vector<Tensor> outputs;
-    for (int64_t i = 0; i < 24; ++i)
-      outputs.push_back(instance(sample({1 + ((first + i) % 8), 4}))[0]);
+    std::vector<Tensor> outputs(24);
+    for (Tensor& output : outputs) output = instance(sample({1 + (first++ % 8), 4}))[0];
     return outputs;
   };
   auto other = std::async(std::launch::async, work, 3);
