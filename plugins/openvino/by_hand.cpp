@@ -106,6 +106,10 @@ std::optional<FxId> translate_by_hand(FxGraph& graph, const Node& node, FxNode& 
   if (base.starts_with("avg_pool") && !is_padded(node)) {
     call.arguments[5].literal = v0::Constant::create(ov::element::boolean, {}, {false});
   }
+  // As an input, what such a tensor happens to hold could pass for a NaN.
+  if (base == "empty") call.op = "aten.zeros.default";
+  if (base == "empty_like") call.op = "aten.zeros_like.default";
+  if (base == "new_empty") call.op = "aten.new_zeros.default";
   // OpenVINO's own find a NaN greater than any number.
   if (base == "gt" || base == "ge") {
     call.op = base == "gt" ? "aten.lt.Tensor" : "aten.le.Tensor";

@@ -226,7 +226,7 @@ constexpr Rule kRules[] = {
     {kFloats | kMoves, "reflection_pad1d reflection_pad2d"},
     {kFloats | kMoves, "upsample_nearest2d.vec", doubles_plainly},
     {kAll | kRoundsOnce, "full full_like new_full ones ones_like new_ones zeros zeros_like "
-                         "new_zeros scalar_tensor"},
+                         "new_zeros scalar_tensor empty.memory_format empty_like new_empty"},
     {kNumbers | kGrows, "arange arange.start arange.start_step", steps_in_its_dtype},
     {kBools | kPromotes | kCompares, "eq.Tensor ne.Tensor lt.Tensor le.Tensor gt.Tensor ge.Tensor "
                                      "eq.Scalar ne.Scalar lt.Scalar le.Scalar gt.Scalar ge.Scalar"},

@@ -102,6 +102,13 @@ TEST_F(OpenVinoHazards, NearestResizingPicksPyTorchsPixels) {
       holds(run({tensor_of({1, 1, 1, 35}, row)}), {0, -3, -7, -10, -14, -17, -21, -24, -28, -31}));
 }
 
+TEST_F(OpenVinoHazards, UninitialisedMemoryIsNoInputOfAPart) {
+  const Tensor x = call.input({2}, Float32);
+  load(call("relu", call("index_copy", call("empty_like", x), 0, call.input({2}, Int64), x)));
+  EXPECT_THAT(executable->program.left_out, testing::IsEmpty());
+  EXPECT_TRUE(holds(run({vector_of({3, -4}), int64s_of({1, 0})}), {0, 3}));
+}
+
 TEST_F(OpenVinoHazards, AnAlarmLeavesTheCacheAsItWas) {
   const Tensor cache = call.weight(tensor_of({3, 1}, {0, 0, 0}));
   const Tensor place = call.input({1}, Int64);
