@@ -20,7 +20,7 @@ if(NOT OpenVINO_FOUND)
 endif()
 
 set(sources by_hand.cpp cache_writes.cpp compiled_model.cpp decoder.cpp guards.cpp hazards.cpp
-  plugin.cpp process.cpp rules.cpp translation.cpp)
+  plugin.cpp process.cpp repairs.cpp rules.cpp translation.cpp)
 if(CMAKE_SOURCE_DIR STREQUAL CMAKE_CURRENT_SOURCE_DIR)
   opyard_add_plugin(opyard_openvino ${sources})
   set_target_properties(opyard_openvino PROPERTIES OUTPUT_NAME openvino)

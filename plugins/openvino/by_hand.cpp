@@ -4,7 +4,6 @@
 #include <openvino/op/abs.hpp>
 #include <openvino/op/add.hpp>
 #include <openvino/op/gather.hpp>
-#include <openvino/op/interpolate.hpp>
 #include <openvino/op/less.hpp>
 #include <openvino/op/log.hpp>
 #include <openvino/op/multiply.hpp>
@@ -71,18 +70,6 @@ Scatter scatter_slices(FxGraph& graph, const Node& node, const FxNode& call) {
   };
   const FxId values = given[is_copy ? 3 : 2].node;
   return {graph.add({given[0].node, indices, old_slices, values}, scatter), indices, old_slices};
-}
-
-void mend_resizing(ov::Model& model) {
-  using Mode = util::InterpolateBase::CoordinateTransformMode;
-  for (const auto& node : model.get_ops()) {
-    auto* resize = ov::as_type<util::InterpolateBase>(node.get());
-    if (resize == nullptr) continue;
-    util::InterpolateBase::InterpolateAttrs attributes = resize->get_attrs();
-    Mode& mode = attributes.coordinate_transformation_mode;
-    if (mode == Mode::PYTORCH_HALF_PIXEL) mode = Mode::HALF_PIXEL;
-    resize->set_attrs(attributes);
-  }
 }
 
 FxId zero_for_minus_infinity(FxGraph& graph, FxId floats) {

@@ -20,9 +20,6 @@ struct Scatter {
 // For index_copy and index_put.
 Scatter scatter_slices(FxGraph& graph, const Node& node, const FxNode& call);
 
-// For a result of size 1, the frontend reads the first pixel, and PyTorch the middle.
-void mend_resizing(ov::Model& model);
-
 FxId zero_for_minus_infinity(FxGraph& graph, FxId floats);
 
 }  // namespace opyard::openvino

@@ -172,6 +172,7 @@ const char* squeezes_plainly(const Node& node) {
 
 // OpenVINO divides by the scale where PyTorch multiplies by its inverse, and so picks other pixels.
 const char* doubles_plainly(const Node& node) {
+  if (is_true(node, "align_corners")) return "it aligns the corners";
   const Tensor input = argument(node);
   const Tensor result = result_of(node);
   const oy_value& scales = *node.find("scale_factors");
@@ -252,8 +253,9 @@ constexpr Rule kRules[] = {
     {kFloats | kPromotes | kLosesNan,
      "_softmax softmax.int _log_softmax log_softmax.int _safe_softmax", rounds_no_argument},
     {kFloats, "silu glu layer_norm native_layer_norm group_norm native_group_norm rms_norm "
-              "_native_batch_norm_legit_no_training upsample_bilinear2d.vec"},
-    {kFloats | kLosesNan, "upsample_bicubic2d.vec"},
+              "_native_batch_norm_legit_no_training"},
+    {kFloats, "upsample_bilinear2d.vec", doubles_plainly},
+    {kFloats | kLosesNan, "upsample_bicubic2d.vec", doubles_plainly},
     {kFloats, "batch_norm", is_not_training},
     {kFloats | kRoundsOnce, "linear mm bmm matmul"},
     {kFloats | kRoundsOnce, "addmm", has_no_zero_factor},

@@ -11,6 +11,7 @@
 #include "guards.hpp"
 #include "hazards.hpp"
 #include "operators.hpp"
+#include "repairs.hpp"
 #include "rules.hpp"
 #include "values.hpp"
 
@@ -105,7 +106,7 @@ class Translator {
     }
     if (const std::optional<FxId> alarm = guards_.alarm()) outputs.push_back(*alarm);
     const std::shared_ptr<ov::Model> model = fx_.convert(outputs);
-    mend_resizing(*model);
+    repair(*model);
     for (size_t i = 0; i < part_.outputs().size(); ++i) {
       const ov::PartialShape wanted = shape_of(tensor_of(*part_.outputs()[i]));
       OPENVINO_ASSERT(model->output(i).get_partial_shape().compatible(wanted),

@@ -118,6 +118,13 @@ class Generator {
          [=, this](auto& x) {
            return call_("div.Tensor", x, call_("add.Tensor", call_("abs", any()), half));
          }},
+        // A compiler that fuses it into the sum must keep the constant on the left.
+        {"div.Tensor",
+         [=, this](auto& x) {
+           const Tensor sizes = call_("add.Tensor", call_("abs", any()), half);
+           const Tensor sums = call_("sum.dim_IntList", sizes, Ints{2}, true);
+           return call_("add.Tensor", x, call_("div.Tensor", weight({}, 1), sums));
+         }},
         {"",
          [this](auto& x) {
            return call_("linear", x, weight({kWidth, kWidth}), weight({kWidth}));

@@ -109,6 +109,12 @@ TEST_F(OpenVinoHazards, UninitialisedMemoryIsNoInputOfAPart) {
   EXPECT_TRUE(holds(run({vector_of({3, -4}), int64s_of({1, 0})}), {0, 3}));
 }
 
+TEST_F(OpenVinoHazards, AConstantOverASum) {
+  const Tensor sums = call("sum.dim_IntList", call.input({2, 2}, Float32), Ints{1});
+  load(call("div.Tensor", call.weight(tensor_of({}, {8})), sums));
+  EXPECT_TRUE(holds(run({tensor_of({2, 2}, {1, 1, 1, 3})}), {4, 2}));
+}
+
 TEST_F(OpenVinoHazards, AnAlarmLeavesTheCacheAsItWas) {
   const Tensor cache = call.weight(tensor_of({3, 1}, {0, 0, 0}));
   const Tensor place = call.input({1}, Int64);
