@@ -1,4 +1,5 @@
 // OpenVINO as a delegate, written as a vendor would: against the public headers alone.
+#include <algorithm>
 #include <mutex>
 #include <openvino/core/version.hpp>
 #include <openvino/runtime/core.hpp>
@@ -8,6 +9,7 @@
 #include "process.hpp"
 #include "rules.hpp"
 #include "translation.hpp"
+#include "values.hpp"
 
 namespace opyard::openvino {
 namespace {
@@ -42,6 +44,15 @@ Options read_options(const Library& library) {
   return options;
 }
 
+// The CPU device may crash as it fuses attention whose result is an output and is read again.
+bool exposes_attention(const Graph& part) {
+  return std::ranges::any_of(part.outputs(), [](const oy_variable* output) {
+    const std::string_view base = base_of(output->producer);
+    return output->use_count > 1 &&
+           (base == "bmm" || base == "matmul" || base.ends_with("attention"));
+  });
+}
+
 class OpenVino : public Delegate {
  public:
   explicit OpenVino(Options options) : options_(std::move(options)) {}
@@ -54,13 +65,13 @@ class OpenVino : public Delegate {
   std::unique_ptr<CompiledPart> compile(const Graph& part) const override {
     ov::Core& engine = core();
     return std::make_unique<CompiledModel>(
-        part, engine.compile_model(translate(part), options_.device, options_.properties));
+        part, engine.compile_model(translate(part), options_.device, properties_for(part)));
   }
 
   std::unique_ptr<CompiledPart> load(const Graph& part, const Tensor& blob) const override {
     const ov::Tensor bytes(ov::element::u8, {static_cast<size_t>(blob.numel())}, blob.data());
     return std::make_unique<CompiledModel>(
-        part, core().import_model(bytes, options_.device, options_.properties), blob);
+        part, core().import_model(bytes, options_.device, properties_for(part)), blob);
   }
 
   // A blob holds the graph as it was transformed for what the device can do.
@@ -78,6 +89,13 @@ class OpenVino : public Delegate {
   }
 
  private:
+  ov::AnyMap properties_for(const Graph& part) const {
+    ov::AnyMap properties = options_.properties;
+    if (options_.device == "CPU" && exposes_attention(part))
+      properties["SNIPPETS_MODE"] = "DISABLE";
+    return properties;
+  }
+
   // It is made at the first need, so that opening the plugin and select() start nothing.
   ov::Core& core() const {
     claim_process();

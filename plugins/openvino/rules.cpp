@@ -262,7 +262,7 @@ constexpr Rule kRules[] = {
     {kFloats, "baddbmm", has_no_zero_factor},
     {kFloats | kRoundsOnce, "convolution conv1d conv2d conv3d conv1d.padding conv2d.padding",
      is_batched},
-    {kFloats | kRoundsOnce, "scaled_dot_product_attention", is_plain_attention},
+    {kFloats | kRoundsOnce | kLosesNan, "scaled_dot_product_attention", is_plain_attention},
     {kFloats, "avg_pool1d avg_pool2d adaptive_avg_pool2d _adaptive_avg_pool2d", pools_plainly},
     {kFloats | kLosesNan, "max_pool1d max_pool2d max_pool2d_with_indices", pools_plainly},
 };
@@ -354,6 +354,7 @@ std::string objection_to_results(const Graph& graph, const Node& node, unsigned 
 bool reads_infinite_literal(const Graph& graph, const Node& node, int depth = 0) {
   bool found = false;
   for_each_tensor(node.arguments(), [&](const oy_value& argument) {
+    if (&argument == node.find("attn_mask")) return;
     const oy_node* producer = graph.variable_of(argument)->producer;
     if (producer == nullptr || depth == kDeepestSearch || (traits_of(producer) & kMoves) == 0)
       return;

@@ -4,6 +4,7 @@
 #include <numeric>
 #include <openvino/frontend/decoder.hpp>
 #include <openvino/op/transpose.hpp>
+#include <set>
 
 #include "by_hand.hpp"
 #include "cache_writes.hpp"
@@ -64,8 +65,7 @@ FxArgument literal_of(const Scalar& number) {
 }
 
 // A transposed weight stays where it is, under a Transpose that OpenVINO folds into its product.
-Port constant_of(const Graph& graph, const oy_variable& variable, Demand demand) {
-  Tensor tensor = tensor_of(variable);
+Port constant_of(const Graph& graph, Tensor tensor, const char* name, Demand demand) {
   std::vector<int64_t> order(tensor.dim());
   std::iota(order.begin(), order.end(), 0);
   if (!tensor.is_contiguous()) {
@@ -74,7 +74,7 @@ Port constant_of(const Graph& graph, const oy_variable& variable, Demand demand)
     tensor = graph.runtime().op("aten::permute")(tensor, order);
     tensor = graph.runtime().op("aten::contiguous")(tensor);
   }
-  require(demand, tensor, variable.name);
+  require(demand, tensor, name);
   const ov::Shape shape(tensor.sizes().begin(), tensor.sizes().end());
   Port stored = std::make_shared<Constant>(element_type_of(tensor.dtype()), shape, tensor.data(),
                                            std::make_shared<Tensor>(tensor));
@@ -93,6 +93,9 @@ class Translator {
         ids_(part.variables().size()) {}
 
   std::shared_ptr<ov::Model> run() {
+    for (const oy_variable* each : part_.variables()) {
+      if (is_constant(*each)) addresses_.insert(tensor_of(*each).data());
+    }
     for (const oy_variable* input : part_.inputs()) add_input(*input);
     for (const Node node : part_.nodes()) add_node(node);
     std::vector<FxId> outputs;
@@ -142,7 +145,8 @@ class Translator {
     const oy_variable& variable = *part_.variable_of(value);
     FxId& id = ids_[variable.index];
     if (id != 0) return id;
-    const Port constant = constant_of(part_, variable, demands_[variable.index]);
+    const Port constant =
+        constant_of(part_, tensor_of(variable), variable.name, demands_[variable.index]);
     if (is_passed_out_[variable.index]) require_no_subnormal(tensor_of(variable), variable.name);
     return id = fx_.add({}, [constant](const auto&) { return Port(constant); });
   }
@@ -223,7 +227,31 @@ class Translator {
     return is_floating(result_of(node).dtype()) && (traits_of(node) & (kMoves | kRoundsOnce)) == 0;
   }
 
+  // OpenVINO knows a packed weight by its address and shape, and so would mix up a square one with
+  // its transpose, or two views of one. Those are laid out with a row for each column of the
+  // result.
+  std::optional<FxId> ambiguous_weight_of(const Node& node, const oy_value& value) {
+    const std::string_view base = base_of(node);
+    const bool multiplies = base == "linear" || base == "matmul" || base.ends_with("mm");
+    const size_t place = base == "addmm" || base == "baddbmm" ? 2 : 1;
+    if (!multiplies || &value != &node.arguments()[place]) return std::nullopt;
+    const oy_variable& variable = *part_.variable_of(value);
+    Tensor weight = tensor_of(variable);
+    if (!is_constant(variable) || weight.dim() < 2) return std::nullopt;
+    if (weight.size(-1) != weight.size(-2) && addresses_.count(weight.data()) == 1)
+      return std::nullopt;
+    const auto flipped = [&](const Tensor& tensor) {
+      return base == "linear" ? tensor : part_.runtime().op("aten::transpose.int")(tensor, -1, -2);
+    };
+    weight = flipped(part_.runtime().op("aten::contiguous")(flipped(weight)));
+    const Port constant = constant_of(part_, weight, variable.name, demands_[variable.index]);
+    return fx_.add({}, [constant](const auto&) { return Port(constant); });
+  }
+
   FxArgument positional_of(const Node& node, const oy_parameter& parameter, const oy_value& value) {
+    if (const std::optional<FxId> weight = ambiguous_weight_of(node, value)) {
+      return FxArgument::of(widens(node) ? cast(*weight, DType::Float32) : *weight);
+    }
     if (const Window window = window_in(node, parameter.name); !window.empty()) {
       return list_of(window);
     }
@@ -353,7 +381,8 @@ class Translator {
   const Graph& part_;
   const std::vector<Demand> demands_;
   const std::vector<bool> is_passed_out_;
-  std::vector<FxId> ids_;  // by variable
+  std::vector<FxId> ids_;                 // by variable
+  std::multiset<const void*> addresses_;  // of the constants
   std::map<const oy_node*, Scatter> scatters_;
   FxGraph fx_;
   Guards guards_{fx_};

@@ -115,6 +115,12 @@ TEST_F(OpenVinoHazards, AConstantOverASum) {
   EXPECT_TRUE(holds(run({tensor_of({2, 2}, {1, 1, 1, 3})}), {4, 2}));
 }
 
+TEST_F(OpenVinoHazards, ASquareWeightThatIsUsedBothWaysRound) {
+  const Tensor weight = call.weight(tensor_of({2, 2}, {1, 2, 3, 4}));
+  load(call("linear", call("mm", call.input({2, 2}, Float32), weight), weight));
+  EXPECT_TRUE(holds(run({tensor_of({2, 2}, {1, 0, 0, 1})}), {5, 11, 11, 25}));
+}
+
 TEST_F(OpenVinoHazards, AnAlarmLeavesTheCacheAsItWas) {
   const Tensor cache = call.weight(tensor_of({3, 1}, {0, 0, 0}));
   const Tensor place = call.input({1}, Int64);

@@ -125,8 +125,7 @@ TEST_F(OpenVino, ABadOptionIsNamed) {
 
 TEST_F(OpenVino, ItConformsOnGeneratedGraphs) {
   deploy();
-  EXPECT_EQ(
-      report("opyard conform openvino --quick --op graphs")["kernels"][0]["samples"]["passed"], 24);
+  EXPECT_EQ(report("opyard conform openvino --op graphs")["kernels"][0]["samples"]["passed"], 200);
 }
 
 TEST_F(OpenVino, AForkedChildGetsItsResultsFromKernelsAndExits) {
