@@ -7,9 +7,9 @@
 
 #include "compiled_model.hpp"
 #include "process.hpp"
+#include "repairs.hpp"
 #include "rules.hpp"
 #include "translation.hpp"
-#include "values.hpp"
 
 namespace opyard::openvino {
 namespace {
@@ -42,15 +42,6 @@ Options read_options(const Library& library) {
     options.properties.insert(ov::inference_num_threads(static_cast<int32_t>(*threads)));
   }
   return options;
-}
-
-// The CPU device may crash as it fuses attention whose result is an output and is read again.
-bool exposes_attention(const Graph& part) {
-  return std::ranges::any_of(part.outputs(), [](const oy_variable* output) {
-    const std::string_view base = base_of(output->producer);
-    return output->use_count > 1 &&
-           (base == "bmm" || base == "matmul" || base.ends_with("attention"));
-  });
 }
 
 class OpenVino : public Delegate {
@@ -91,7 +82,7 @@ class OpenVino : public Delegate {
  private:
   ov::AnyMap properties_for(const Graph& part) const {
     ov::AnyMap properties = options_.properties;
-    if (options_.device == "CPU" && exposes_attention(part))
+    if (options_.device == "CPU" && computes_on_attention(part))
       properties["SNIPPETS_MODE"] = "DISABLE";
     return properties;
   }

@@ -8,6 +8,8 @@
 #include <set>
 
 #include "operators.hpp"
+#include "rules.hpp"
+#include "values.hpp"
 
 namespace opyard::openvino {
 namespace {
@@ -40,6 +42,28 @@ void repair(ov::Model& model) {
     }
   }
   for (const auto& quotient : quotients) multiply_by_reciprocal(*quotient);
+}
+
+bool computes_on_attention(const Graph& part) {
+  enum class Origin : uint8_t { Other, Softmax, Attention };
+  std::vector<Origin> origins(part.variables().size());
+  for (const Node node : part.nodes()) {
+    Origin origin = Origin::Other;
+    for_each_tensor(node.arguments(), [&](const oy_value& each) {
+      origin = std::max(origin, origins[part.variable_of(each)->index]);
+    });
+    const std::string_view base = base_of(node);
+    if (base == "linear" || base == "matmul" || base.ends_with("mm")) {
+      origin = origin == Origin::Softmax ? Origin::Attention : Origin::Other;
+    } else if (origin == Origin::Attention && (traits_of(node) & kMoves) == 0) {
+      return true;
+    }
+    if (base.ends_with("softmax")) origin = Origin::Softmax;
+    if (base.ends_with("attention")) origin = Origin::Attention;
+    for_each_tensor(node.results(),
+                    [&](const oy_value& each) { origins[part.variable_of(each)->index] = origin; });
+  }
+  return false;
 }
 
 }  // namespace opyard::openvino
