@@ -81,7 +81,7 @@ FxId zero_for_minus_infinity(FxGraph& graph, FxId floats) {
 
 std::optional<FxId> translate_by_hand(FxGraph& graph, const Node& node, FxNode& call) {
   const std::string_view base = base_of(node);
-  const std::vector<FxArgument> given = call.arguments;
+  const std::vector<FxArgument>& given = call.arguments;
   if (base == "log1p") return graph.add({given[0].node}, precise_log1p);
   if (base == "squeeze" && result_of(node).dim() == tensor_in(node.arguments()[0]).dim()) {
     return given[0].node;

@@ -53,7 +53,7 @@ bool computes_on_attention(const Graph& part) {
       origin = std::max(origin, origins[part.variable_of(each)->index]);
     });
     const std::string_view base = base_of(node);
-    if (base == "linear" || base == "matmul" || base.ends_with("mm")) {
+    if (multiplies_matrices(node)) {
       origin = origin == Origin::Softmax ? Origin::Attention : Origin::Other;
     } else if (origin == Origin::Attention && (traits_of(node) & kMoves) == 0) {
       return true;

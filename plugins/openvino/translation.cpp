@@ -232,9 +232,8 @@ class Translator {
   // result.
   std::optional<FxId> ambiguous_weight_of(const Node& node, const oy_value& value) {
     const std::string_view base = base_of(node);
-    const bool multiplies = base == "linear" || base == "matmul" || base.ends_with("mm");
     const size_t place = base == "addmm" || base == "baddbmm" ? 2 : 1;
-    if (!multiplies || &value != &node.arguments()[place]) return std::nullopt;
+    if (!multiplies_matrices(node) || &value != &node.arguments()[place]) return std::nullopt;
     const oy_variable& variable = *part_.variable_of(value);
     Tensor weight = tensor_of(variable);
     if (!is_constant(variable) || weight.dim() < 2) return std::nullopt;

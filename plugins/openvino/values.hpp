@@ -65,6 +65,11 @@ inline double infinite_literal_in(const Node& node) {
   return 0;
 }
 
+inline bool multiplies_matrices(const Node& node) {
+  const std::string_view base = base_of(node);
+  return base == "linear" || base == "matmul" || base.ends_with("mm");
+}
+
 // OpenVINO gets -inf right for these.
 inline bool takes_masks(const Node& node) {
   return base_of(node).ends_with("softmax") || base_of(node) == "exp";
