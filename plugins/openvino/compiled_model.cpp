@@ -6,7 +6,7 @@
 #include <sstream>
 
 #include "cache_writes.hpp"
-#include "translation.hpp"
+#include "constants.hpp"
 #include "values.hpp"
 
 namespace opyard::openvino {
@@ -14,7 +14,7 @@ namespace {
 
 constexpr const char* kAlarm =
     "an index is out of range, or a value has come about that OpenVINO does not treat as PyTorch "
-    "does: an integer of over 24 bits, a NaN or an infinity";
+    "does: an integer of over 24 bits, a NaN, an infinity, or a float so large that one may follow";
 
 ov::Tensor over(const Tensor& tensor) {
   const ov::Shape shape(tensor.sizes().begin(), tensor.sizes().end());
@@ -40,7 +40,7 @@ CompiledModel::CompiledModel(const Graph& part, ov::CompiledModel model, Tensor 
     if (!is_cache_write(part, output)) continue;
     const size_t input = std::ranges::find(part.inputs(), output.updates) - part.inputs().begin();
     writes_.push_back({input, i, scattered_dimension(output.producer)});
-    // Reading a whole cache in each run would cost what writing it in place saves.
+    // The model watches it after the write, when attention is about to read it anyway.
     if (inputs_[input].demand != Demand::SmallIntegers) inputs_[input].demand = Demand::Nothing;
   }
 }

@@ -1,6 +1,11 @@
 #include "guards.hpp"
 
+#include <numeric>
+#include <openvino/op/logical_and.hpp>
 #include <openvino/op/abs.hpp>
+#include <openvino/op/less_eq.hpp>
+#include <openvino/op/reduce_l2.hpp>
+#include <openvino/op/reduce_logical_or.hpp>
 #include <openvino/op/add.hpp>
 #include <openvino/op/concat.hpp>
 #include <openvino/op/gather.hpp>
@@ -26,6 +31,11 @@ using namespace ov::op;
 
 Port flat(const Port& value) { return make<v1::Reshape>(value, integers({-1}), false); }
 Port total(const Port& value) { return make<v1::ReduceSum>(flat(value), integer(0), false); }
+
+Port alarm_unless_all(const Port& truths) {
+  const Port all = make<v1::ReduceLogicalAnd>(flat(truths), integer(0), false);
+  return make<v1::Select>(all, real(0), real(kExactIntegers));
+}
 
 }  // namespace
 
@@ -64,10 +74,28 @@ void Guards::watch_sum(FxId terms) {
       {terms}, [](const ov::OutputVector& in) { return total(make<v0::Abs>(as_float(in[0]))); }));
 }
 
-// x - x is NaN unless x is finite, but OpenVINO would simplify it to 0. So this scales x down.
-void Guards::watch_finite(FxId value) {
-  watch_integers(graph_.add({value}, [](const ov::OutputVector& in) {
-    return make<v1::Multiply>(total(make<v0::Abs>(as_float(in[0]))), real(0x1p-110F));
+// Only a wide range has all its elements compared. The norm takes one pass, and writes nothing.
+void Guards::watch_floats(FxId value, int64_t rank, Range allowed) {
+  std::vector<int64_t> dimensions(rank);
+  std::iota(dimensions.begin(), dimensions.end(), 0);
+  watch_integers(graph_.add({value}, [=](const ov::OutputVector& in) {
+    const Port floats = as_float(in[0]);
+    if (rank > 0 && allowed.size() < std::sqrt(FLT_MAX)) {
+      const Port norm = make<v4::ReduceL2>(floats, integers(dimensions), false);
+      return make<v1::Multiply>(norm, real(static_cast<float>(kExactIntegers / allowed.size())));
+    }
+    return alarm_unless_all(
+        make<v1::LogicalAnd>(make<v1::LessEqual>(real(static_cast<float>(allowed.low)), floats),
+                             make<v1::LessEqual>(floats, real(static_cast<float>(allowed.high)))));
+  }));
+}
+
+void Guards::watch_rows(FxId mask, int64_t dim) {
+  watch_integers(graph_.add({mask}, [dim](const ov::OutputVector& in) {
+    const Port is_open = in[0].get_element_type() == ov::element::boolean
+                             ? make<v1::LogicalNot>(in[0])
+                             : make<v1::Less>(real(-HUGE_VALF), as_float(in[0]));
+    return alarm_unless_all(make<v1::ReduceLogicalOr>(is_open, integer(dim), false));
   }));
 }
 

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "decoder.hpp"
+#include "ranges.hpp"
 
 namespace opyard::openvino {
 
@@ -23,7 +24,9 @@ class Guards {
   // Of an integer product or sum, which may wrap around to a small one.
   void watch_product(FxId a, FxId b);
   void watch_sum(FxId terms);
-  void watch_finite(FxId value);
+  void watch_floats(FxId value, int64_t rank, Range allowed);
+  // That no row is all -inf, or all true.
+  void watch_rows(FxId mask, int64_t dim);
 
   // Nothing if nothing is watched.
   std::optional<FxId> alarm();

@@ -7,6 +7,8 @@
 #include <string>
 #include <vector>
 
+#include "ranges.hpp"
+
 namespace opyard::openvino {
 
 // What the elements of a tensor must be.
@@ -20,16 +22,13 @@ enum class Demand : uint8_t {
 // By variable.
 std::vector<Demand> find_demands(const Graph& graph);
 
-// Whether the node's result has to be watched inside the graph.
-bool may_break_demand(const Graph& graph, const Node& node, Demand demand);
+bool meets(Range range, Demand demand);
 
-// By variable: whether its elements may reach an output unchanged.
-std::vector<bool> find_passed_out(const Graph& graph);
+// By variable: whether it would show that OpenVINO makes 0 of the subnormal numbers in a constant.
+std::vector<bool> find_read_exactly(const Graph& graph);
 
-// OpenVINO makes 0 of the subnormal numbers in a constant, which shows only in a copy.
-void require_no_subnormal(const Tensor& constant, const std::string& name);
-
-// For a tensor on cpu whose elements fill one block. Throws OY_NOT_IMPLEMENTED, with the name.
+// These throw OY_NOT_IMPLEMENTED, with the name. The tensor is contiguous and on cpu.
+void require(Demand demand, Range range, const std::string& name);
 void require(Demand demand, const Tensor& tensor, const std::string& name);
 
 }  // namespace opyard::openvino

@@ -10,6 +10,7 @@
 #include "repairs.hpp"
 #include "rules.hpp"
 #include "translation.hpp"
+#include "values.hpp"
 
 namespace opyard::openvino {
 namespace {
@@ -42,6 +43,10 @@ Options read_options(const Library& library) {
     options.properties.insert(ov::inference_num_threads(static_cast<int32_t>(*threads)));
   }
   return options;
+}
+
+bool is_float16(const oy_variable* variable) {
+  return variable->value.tag == OY_TAG_TENSOR && tensor_of(*variable).dtype() == DType::Float16;
 }
 
 class OpenVino : public Delegate {
@@ -84,6 +89,10 @@ class OpenVino : public Delegate {
     ov::AnyMap properties = options_.properties;
     if (options_.device == "CPU" && computes_on_attention(part))
       properties["SNIPPETS_MODE"] = "DISABLE";
+    // Where the processor has float16, a value could otherwise overflow unwatched.
+    if (std::ranges::any_of(part.variables(), is_float16)) {
+      properties.insert(ov::hint::inference_precision(ov::element::f32));
+    }
     return properties;
   }
 

@@ -6,6 +6,8 @@
 #include <map>
 #include <ranges>
 
+#include "constants.hpp"
+#include "ranges.hpp"
 #include "values.hpp"
 
 namespace opyard::openvino {
@@ -236,16 +238,16 @@ constexpr Rule kRules[] = {
      takes_only_bools},
     {kBools, "isnan isinf", takes_floats},
     {kNumbers | kPromotes | kGrows, "add.Tensor sub.Tensor rsub.Scalar rsub.Tensor", has_no_alpha},
-    {kNumbers | kPromotes | kGrows, "mul.Tensor mul.Scalar"},
+    {kNumbers | kPromotes | kGrows | kMagnifies, "mul.Tensor mul.Scalar"},
     {kNumbers | kPromotes, "div.Tensor_mode remainder.Scalar", divides_safely},
     {kNumbers, "neg abs"},
     {kNumbers | kPromotes | kGrows, "sum sum.dim_IntList cumsum", rounds_no_argument},
     {kNumbers | kPromotes | kLosesNan, "maximum minimum"},
     {kNumbers | kPromotes | kLosesNan, "clamp clamp_min clamp_max", has_bounds},
     {kNumbers | kLosesNan, "amax amin max min"},
-    {kFloats | kPromotes | kMakesNan, "div.Tensor reciprocal sqrt rsqrt log log1p"},
-    {kFloats | kPromotes | kMakesNan, "pow.Tensor_Scalar", has_no_half_root},
-    {kFloats | kPromotes, "sin cos tanh sigmoid erf floor ceil"},
+    {kFloats | kPromotes | kMagnifies, "div.Tensor reciprocal sqrt rsqrt log floor ceil"},
+    {kFloats | kPromotes | kMagnifies, "pow.Tensor_Scalar", has_no_half_root},
+    {kFloats | kPromotes, "sin cos tanh sigmoid erf log1p"},
     {kFloats | kPromotes, "mean", rounds_no_argument},
     {kFloats | kPromotes, "mean.dim var.correction", averages_plainly},
     {kFloats | kLosesNan, "exp relu relu6 leaky_relu hardswish hardsigmoid prelu gelu"},
@@ -364,6 +366,38 @@ bool reads_infinite_literal(const Graph& graph, const Node& node, int depth = 0)
   return found;
 }
 
+bool reads_subnormal(const Graph& graph, const Node& node) {
+  return std::ranges::any_of(node.arguments(), [&](const oy_value& argument) {
+    if (const std::optional<Scalar> number = number_in(&argument)) {
+      return std::fpclassify(number->to<float>()) == FP_SUBNORMAL;
+    }
+    if (argument.tag != OY_TAG_TENSOR || !tells_tiny_from_zero(node)) return false;
+    const Tensor tensor = tensor_in(argument);
+    return is_constant(*graph.variable_of(argument)) && tensor.dtype() == DType::Float32 &&
+           !tensor.is_fake() && content_of(stored_form_of(graph, tensor).block).has_subnormal;
+  });
+}
+
+// Whether float32 values are cast to 16 bits and then read as float32, which is done to round them.
+bool undoes_a_cast(const Graph& graph, const Node& node) {
+  bool undoes = false;
+  if (result_of(node).dtype() != DType::Float32) return false;
+  for_each_read(node, [&](const oy_value& argument) {
+    const DType dtype = tensor_in(argument).dtype();
+    if (dtype != DType::Float16 && dtype != DType::BFloat16) return;
+    const oy_node* step = graph.variable_of(argument)->producer;
+    for (int depth = 0; step != nullptr && depth < kDeepestSearch && (traits_of(step) & kMoves) != 0; ++depth) {
+      const oy_node* before = nullptr;
+      for_each_read(step, [&](const oy_value& source) {
+        if ((traits_of(step) & kCasts) != 0) undoes |= tensor_in(source).dtype() != dtype;
+        if (before == nullptr) before = graph.variable_of(source)->producer;
+      });
+      step = before;
+    }
+  });
+  return undoes;
+}
+
 // A tensor with dimensions counts for more than one without, and that for more than a number.
 std::pair<DType, int> dtype_and_weight_of(const oy_value& value) {
   const std::optional<Scalar> number = number_in(&value);
@@ -379,6 +413,12 @@ std::pair<DType, int> dtype_and_weight_of(const oy_value& value) {
 unsigned traits_of(const Node& node) {
   const Rule* rule = rule_for(node);
   return rule != nullptr ? rule->traits : 0;
+}
+
+bool tells_tiny_from_zero(const Node& node) {
+  const unsigned traits = traits_of(node);
+  return (traits & (kMagnifies | kCompares)) != 0 ||
+         ((traits & kCasts) != 0 && result_of(node).dtype() == DType::Bool);
 }
 
 DType promoted_dtype(const Node& node) {
@@ -398,6 +438,9 @@ DType promoted_dtype(const Node& node) {
 
 const char* final_objection_to(const Graph& graph, const Node& node) {
   const unsigned traits = traits_of(node);
+  if (traits == 0) return nullptr;
+  if (reads_subnormal(graph, node)) return "it has a subnormal constant, which OpenVINO reads as 0";
+  if (undoes_a_cast(graph, node)) return "it undoes a cast, whose rounding OpenVINO would leave out";
   if ((traits & kCompares) != 0) return compares_exactly(node);
   const bool loses =
       (traits & kLosesNan) != 0 && !takes_masks(node) && reads_infinite_literal(graph, node);

@@ -16,7 +16,7 @@ enum Trait : unsigned {
   kCompares = 1U << 4U,  // that dtype is not the result's
   kGrows = 1U << 5U,     // its integers may be larger than its arguments'
   kLosesNan = 1U << 6U,  // OpenVINO makes an ordinary number of a NaN
-  kMakesNan = 1U << 7U,  // finite arguments may give a NaN or an infinity
+  kMagnifies = 1U << 7U,  // its result for a tiny argument may be far from that for 0
   kCasts = 1U << 8U,
   kMoves = 1U << 9U,        // its elements are its arguments', unchanged
   kRoundsOnce = 1U << 10U,  // in 16 bits it is as exact as PyTorch, so it is not widened
@@ -24,6 +24,9 @@ enum Trait : unsigned {
 
 // Zero for an operator that is not taken.
 unsigned traits_of(const Node& node);
+
+// Whether a subnormal argument and 0 may give results that are far apart.
+bool tells_tiny_from_zero(const Node& node);
 
 // Why the node is not taken, or nothing.
 std::string objection_to(const Graph& graph, const Node& node);

@@ -1,13 +1,12 @@
 #include "translation.hpp"
 
 #include <algorithm>
-#include <numeric>
 #include <openvino/frontend/decoder.hpp>
-#include <openvino/op/transpose.hpp>
 #include <set>
 
 #include "by_hand.hpp"
 #include "cache_writes.hpp"
+#include "constants.hpp"
 #include "decoder.hpp"
 #include "guards.hpp"
 #include "hazards.hpp"
@@ -15,6 +14,7 @@
 #include "repairs.hpp"
 #include "rules.hpp"
 #include "values.hpp"
+#include "watches.hpp"
 
 namespace opyard::openvino {
 namespace {
@@ -64,32 +64,11 @@ FxArgument literal_of(const Scalar& number) {
   return with(number.is_bool() ? ov::element::boolean : ov::element::i64, number.to<int64_t>());
 }
 
-// A transposed weight stays where it is, under a Transpose that OpenVINO folds into its product.
-Port constant_of(const Graph& graph, Tensor tensor, const char* name, Demand demand) {
-  std::vector<int64_t> order(tensor.dim());
-  std::iota(order.begin(), order.end(), 0);
-  if (!tensor.is_contiguous()) {
-    std::ranges::stable_sort(order, std::greater(),
-                             [&](int64_t dim) { return tensor.stride(dim); });
-    tensor = graph.runtime().op("aten::permute")(tensor, order);
-    tensor = graph.runtime().op("aten::contiguous")(tensor);
-  }
-  require(demand, tensor, name);
-  const ov::Shape shape(tensor.sizes().begin(), tensor.sizes().end());
-  Port stored = std::make_shared<Constant>(element_type_of(tensor.dtype()), shape, tensor.data(),
-                                           std::make_shared<Tensor>(tensor));
-  if (std::ranges::is_sorted(order)) return stored;
-  std::vector<int64_t> inverse(order.size());
-  for (size_t i = 0; i < order.size(); ++i) inverse[order[i]] = static_cast<int64_t>(i);
-  return make<ov::op::v1::Transpose>(stored, integers(inverse));
-}
-
 class Translator {
  public:
   explicit Translator(const Graph& part)
       : part_(part),
-        demands_(find_demands(part)),
-        is_passed_out_(find_passed_out(part)),
+        watches_(find_watches(part, find_demands(part))),
         ids_(part.variables().size()) {}
 
   std::shared_ptr<ov::Model> run() {
@@ -98,6 +77,7 @@ class Translator {
     }
     for (const oy_variable* input : part_.inputs()) add_input(*input);
     for (const Node node : part_.nodes()) add_node(node);
+    guard_floats();
     std::vector<FxId> outputs;
     for (const oy_variable* output : part_.outputs()) {
       outputs.push_back(cast(ids_[output->index], tensor_of(*output).dtype()));
@@ -145,9 +125,7 @@ class Translator {
     const oy_variable& variable = *part_.variable_of(value);
     FxId& id = ids_[variable.index];
     if (id != 0) return id;
-    const Port constant =
-        constant_of(part_, tensor_of(variable), variable.name, demands_[variable.index]);
-    if (is_passed_out_[variable.index]) require_no_subnormal(tensor_of(variable), variable.name);
+    const Port constant = constant_of(part_, tensor_of(variable));
     return id = fx_.add({}, [constant](const auto&) { return Port(constant); });
   }
 
@@ -243,7 +221,7 @@ class Translator {
       return base == "linear" ? tensor : part_.runtime().op("aten::transpose.int")(tensor, -1, -2);
     };
     weight = flipped(part_.runtime().op("aten::contiguous")(flipped(weight)));
-    const Port constant = constant_of(part_, weight, variable.name, demands_[variable.index]);
+    const Port constant = constant_of(part_, weight);
     return fx_.add({}, [constant](const auto&) { return Port(constant); });
   }
 
@@ -333,17 +311,21 @@ class Translator {
     guards_.watch_integers(floats);
   }
 
-  void guard_result(const Node& node, FxId result) {
-    const oy_value& first = node.results()[0];
-    if (first.tag != OY_TAG_TENSOR) return;
-    const Demand demand = demands_[part_.variable_of(first)->index];
-    if (!may_break_demand(part_, node, demand)) return;
-    if (demand != Demand::SmallIntegers) return guards_.watch_finite(result);
+  void guard_integers(const Node& node, FxId result) {
+    if (!is_integer(result_of(node).dtype()) || (traits_of(node) & kGrows) == 0) return;
     const std::span<const oy_value> given = node.arguments();
     if (base_of(node) == "mul")
       return guards_.watch_product(operand_of(given[0]), operand_of(given[1]));
     if (base_of(node).ends_with("sum")) return guards_.watch_sum(operand_of(given[0]));
     guards_.watch_integers(result);
+  }
+
+  void guard_floats() {
+    for (const oy_variable* each : part_.variables()) {
+      const std::optional<Range>& range = watches_.ranges[each->index];
+      if (range && each->use_count > 0) guards_.watch_floats(id_of(each->value), tensor_of(*each).dim(), *range);
+    }
+    for (const RowWatch& rows : watches_.rows) guards_.watch_rows(id_of(rows.mask->value), rows.dim);
   }
 
   FxId translate_call(const Node& node) {
@@ -374,12 +356,11 @@ class Translator {
                                              .arguments = {FxArgument::of(whole), index}});
       ids_[variable.index] = cast(made, tensor_of(variable).dtype());
     });
-    if (is_single) guard_result(node, id_of(node.results()[0]));
+    if (is_single) guard_integers(node, id_of(node.results()[0]));
   }
 
   const Graph& part_;
-  const std::vector<Demand> demands_;
-  const std::vector<bool> is_passed_out_;
+  const Watches watches_;
   std::vector<FxId> ids_;                 // by variable
   std::multiset<const void*> addresses_;  // of the constants
   std::map<const oy_node*, Scatter> scatters_;
@@ -388,15 +369,6 @@ class Translator {
 };
 
 }  // namespace
-
-ov::element::Type element_type_of(DType dtype) {
-  using namespace ov::element;
-  static const std::map<DType, Type> types = {
-      {DType::Float32, f32}, {DType::Float16, f16}, {DType::BFloat16, bf16},
-      {DType::Int64, i64},   {DType::Int32, i32},   {DType::Int16, i16},
-      {DType::Int8, i8},     {DType::UInt8, u8},    {DType::Bool, boolean}};
-  return types.at(dtype);
-}
 
 std::shared_ptr<ov::Model> translate(const Graph& part) { return Translator(part).run(); }
 

@@ -7,8 +7,6 @@
 
 namespace opyard::openvino {
 
-ov::element::Type element_type_of(DType dtype);
-
 // The model has the part's inputs and outputs, and after those the alarm of guards.hpp if it needs
 // one. It shares the memory of the constants, and keeps them.
 std::shared_ptr<ov::Model> translate(const Graph& part);

@@ -56,6 +56,18 @@ inline std::string_view base_of(const Node& node) {
   return name.substr(0, name.find('.'));
 }
 
+// The tensors among its arguments but those that lend only their shape or dtype.
+template <class Visit>
+void for_each_read(const Node& node, const Visit& visit) {
+  const std::string_view base = base_of(node);
+  if (base.ends_with("_like") || base.starts_with("new_")) return;
+  const std::span<const oy_value> all = node.arguments();
+  for_each_tensor(base == "copy"          ? all.subspan(1)
+                  : base.ends_with("_as") ? all.first(1)
+                                          : all,
+                  visit);
+}
+
 // Of its arguments: inf or -inf, and otherwise 0.
 inline double infinite_literal_in(const Node& node) {
   for (const oy_value& argument : node.arguments()) {

@@ -1,0 +1,42 @@
+// Bounds on the elements of a tensor, which show where a NaN or an infinity can come about.
+#pragma once
+
+#include <algorithm>
+#include <cfloat>
+#include <cmath>
+#include <functional>
+#include <opyard/delegate.hpp>
+
+namespace opyard::openvino {
+
+// With less than this added, the least float32 stays finite.
+inline constexpr double kLargestScore = 0x1p100;
+
+// The default is anything. A `high` that is infinite stands for NaN too.
+struct Range {
+  double low = -HUGE_VAL;
+  double high = HUGE_VAL;
+
+  static Range within(double size) { return {-size, size}; }
+
+  double size() const { return std::max(-low, high); }
+  bool is_finite() const { return std::isfinite(low) && std::isfinite(high); }
+};
+
+// What a tensor on cpu holds. Its elements are floating-point and fill one block.
+struct Content {
+  Range range;
+  bool has_subnormal = false;  // of float32
+};
+Content content_of(const Tensor& tensor);
+
+// All the finite values of a dtype, as far as OpenVINO gets to see them.
+Range range_of(DType dtype);
+
+// Gives the range of a tensor or a symbol.
+using RangeLookup = std::function<Range(const oy_value&)>;
+
+// That of the node's floating-point results. It is anything if a step on the way may overflow.
+Range range_of(const Graph& graph, const Node& node, const RangeLookup& lookup);
+
+}  // namespace opyard::openvino
