@@ -1,8 +1,11 @@
 #include "by_hand.hpp"
 
 #include <cmath>
+#include <numbers>
 #include <openvino/op/abs.hpp>
 #include <openvino/op/add.hpp>
+#include <openvino/op/erf.hpp>
+#include <openvino/op/exp.hpp>
 #include <openvino/op/gather.hpp>
 #include <openvino/op/less.hpp>
 #include <openvino/op/log.hpp>
@@ -36,6 +39,28 @@ Port precise_log1p(const ov::OutputVector& in) {
   }
   return make<v1::Select>(make<v1::Less>(make<v0::Abs>(x), real(kSmall)), series,
                           make<v0::Log>(make<v1::Add>(x, real(1))));
+}
+
+// OpenVINO's is right only to 1e-7, however small its result.
+Port precise_erf(const ov::OutputVector& in) {
+  constexpr float kSmall = 0.5F;
+  constexpr int kTerms = 7;
+  const Port& x = in[0];
+  const Port square = make<v1::Multiply>(x, x);
+  Port series = real(0);
+  for (int n = kTerms - 1; n >= 0; --n) {
+    const double factor = 2 * std::numbers::inv_sqrtpi / (std::tgamma(n + 1) * ((2 * n) + 1));
+    series =
+        make<v1::Subtract>(real(static_cast<float>(factor)), make<v1::Multiply>(square, series));
+  }
+  return make<v1::Select>(make<v1::Less>(make<v0::Abs>(x), real(kSmall)),
+                          make<v1::Multiply>(x, series), make<v0::Erf>(x));
+}
+
+// OpenVINO's overflows too soon, and gives no subnormal numbers.
+Port exp_in_two_halves(const ov::OutputVector& in) {
+  const Port root = make<v0::Exp>(make<v1::Multiply>(in[0], real(0.5F)));
+  return make<v1::Multiply>(root, root);
 }
 
 // Where a mask closes a whole row, as left padding does, PyTorch gives zeros and OpenVINO NaN.
@@ -83,6 +108,8 @@ std::optional<FxId> translate_by_hand(FxGraph& graph, const Node& node, FxNode& 
   const std::string_view base = base_of(node);
   const std::vector<FxArgument>& given = call.arguments;
   if (base == "log1p") return graph.add({given[0].node}, precise_log1p);
+  if (base == "erf") return graph.add({given[0].node}, precise_erf);
+  if (base == "exp") return graph.add({given[0].node}, exp_in_two_halves);
   if (base == "squeeze" && result_of(node).dim() == tensor_in(node.arguments()[0]).dim()) {
     return given[0].node;
   }

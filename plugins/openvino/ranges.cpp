@@ -64,9 +64,7 @@ Range power(Range base, double exponent) {
 // As it is once it has been rounded. float16 is computed in float32.
 Range stored_as(DType dtype, Range range) {
   const double overflow = dtype == DType::BFloat16 ? 0x1.FFp127 : 0x1.FFFFFFp127;
-  const auto stored = [=](double end) {
-    return std::abs(end) >= overflow ? end * HUGE_VAL : end;
-  };
+  const auto stored = [=](double end) { return std::abs(end) >= overflow ? end * HUGE_VAL : end; };
   range = {stored(range.low), stored(range.high)};
   if (range.low > 0 && range.low < FLT_MIN) range.low = 0;
   if (range.high < 0 && range.high > -FLT_MIN) range.high = 0;
@@ -135,35 +133,24 @@ class Operands {
 
 Range negated(Range range) { return {-range.high, -range.low}; }
 
-// The node that makes the argument, if it is a call of that operator.
-std::optional<Node> maker_of(const Graph& graph, const oy_value& argument, std::string_view base) {
-  const oy_variable* variable = graph.variable_of(argument);
-  if (variable == nullptr || variable->producer == nullptr) return std::nullopt;
-  return base_of(variable->producer) == base ? std::optional<Node>(variable->producer)
-                                             : std::nullopt;
-}
-
 // For x * rsqrt(mean(x ** 2, dim, keepdim=True) + eps), the size of that dimension.
 std::optional<double> width_of_rms_norm(const Graph& graph, const Node& product) {
-  std::optional<Node> step = maker_of(graph, product.arguments()[1], "rsqrt");
-  if (step) step = maker_of(graph, step->arguments()[0], "add");
-  if (!step || number_in(&step->arguments()[1]).value_or(0).to<float>() <= 0 ||
-      number_in(step->find("alpha")).value_or(0).to<double>() != 1) {
+  const oy_node* sum = maker_of(graph, maker_of(graph, product.get(), 1, "rsqrt"), 0, "add");
+  const oy_node* mean = maker_of(graph, sum, 0, "mean");
+  const oy_node* square = maker_of(graph, mean, 0, "pow");
+  if (square == nullptr || !is_literal(&square->arguments[1], 2) || !is_true(mean, "keepdim") ||
+      number_in(&sum->arguments[1]).value_or(0).to<float>() <= 0 ||
+      !is_literal(&sum->arguments[2], 1) ||
+      graph.variable_of(square->arguments[0]) != graph.variable_of(product.arguments()[0])) {
     return std::nullopt;
   }
-  const std::optional<Node> mean = maker_of(graph, step->arguments()[0], "mean");
-  if (!mean || !number_in(mean->find("keepdim")).value_or(false).to<bool>()) return std::nullopt;
-  const std::optional<Node> square = maker_of(graph, mean->arguments()[0], "pow");
-  if (!square || number_in(square->find("exponent")).value_or(0).to<double>() != 2 ||
-      graph.variable_of(square->arguments()[0]) != graph.variable_of(product.arguments()[0])) {
-    return std::nullopt;
-  }
-  return Operands(graph, *mean, {}).reduced();
+  return Operands(graph, mean, {}).reduced();
 }
 
 Range multiplied(const Operands& in) {
   const std::optional<double> width = width_of_rms_norm(in.graph, in.node);
-  if (width && in[0].is_finite() && in[1].is_finite()) return Range::within(kRounding * std::sqrt(*width));
+  if (width && in[0].is_finite() && in[1].is_finite())
+    return Range::within(kRounding * std::sqrt(*width));
   const oy_variable* first = in.graph.variable_of(in.node.arguments()[0]);
   return first == in.graph.variable_of(in.node.arguments()[1]) ? power(in[0], 2) : in[0] * in[1];
 }
@@ -186,9 +173,10 @@ Range added_product(const Operands& in) {
 
 Range convolved(const Operands& in) {
   const Tensor weight = in.tensor(1);
-  const bool is_transposed = number_in(in.node.find("transposed")).value_or(false).to<bool>();
+  const bool is_transposed = is_true(in.node, "transposed");
   const SymInt outputs = weight.sym_size(is_transposed ? 1 : 0);
-  const double terms = count_of(weight.sym_numel()) / (outputs.is_symbolic() ? 1 : count_of(outputs));
+  const double terms =
+      count_of(weight.sym_numel()) / (outputs.is_symbolic() ? 1 : count_of(outputs));
   return dot(in[0], in[1], terms) + in.named("bias", 0);
 }
 

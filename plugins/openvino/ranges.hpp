@@ -21,6 +21,7 @@ struct Range {
 
   double size() const { return std::max(-low, high); }
   bool is_finite() const { return std::isfinite(low) && std::isfinite(high); }
+  bool operator==(const Range&) const = default;
 };
 
 // What a tensor on cpu holds. Its elements are floating-point and fill one block.

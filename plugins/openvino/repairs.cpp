@@ -67,11 +67,23 @@ bool scales(const ov::Node* node) { return is_any<v1::Multiply, v1::Divide>(node
 
 bool is_extreme(const Port& factor) {
   const auto* constant = ov::as_type<const v0::Constant>(source_of(factor));
-  return constant != nullptr &&
-         std::ranges::any_of(constant->cast_vector<float>(), [](float each) {
+  return constant != nullptr && std::ranges::any_of(constant->cast_vector<float>(), [](float each) {
            const float size = std::abs(each);
            return size > kLargestFoldedFactor || (size > 0 && size < 1 / kLargestFoldedFactor);
          });
+}
+
+bool is_one(const Port& value) {
+  const auto* constant = ov::as_type<const v0::Constant>(source_of(value));
+  return constant != nullptr && value.get_partial_shape() == ov::PartialShape{} &&
+         constant->cast_vector<float>() == std::vector{1.0F};
+}
+
+bool is_sum_of_products(const Variation& varies, const Port& value) {
+  const ov::Node* source = source_of(value);
+  const std::optional<size_t> place = varies.beside_constant(source);
+  if (place && scales(source)) source = source_of(source->input_value(*place));  // addmm's alpha
+  return is_any<v0::MatMul, v1::Convolution, v1::GroupConvolution>(source);
 }
 
 // OpenVINO makes x + (a + b) of (x + a) + b, and x * b + a * b of (x + a) * b. The first skips a
@@ -83,8 +95,7 @@ bool would_combine_constants(const Variation& varies, const ov::Node* node, cons
   if (!place) return false;
   if (!scales(node)) return !scales(source);
   // A bias is one more term of its sum, and is scaled as they are.
-  return scales(source) || !is_any<v0::MatMul, v1::Convolution, v1::GroupConvolution>(
-                               source->get_input_node_ptr(*place));
+  return scales(source) || !is_sum_of_products(varies, source->input_value(*place));
 }
 
 // The same value, NaN too, but no optimisation looks through it.
@@ -96,18 +107,30 @@ void repair(ov::Model& model) {
   const ov::NodeVector nodes = model.get_ordered_ops();
   const Variation varies(nodes);
   std::set<ov::Input<ov::Node>> kept_apart;
+  ov::NodeVector reciprocals;
   for (const auto& node : nodes) {
     const std::optional<size_t> place = varies.beside_constant(node.get());
     if (!place) continue;
     const bool stands_alone = scales(node.get()) && is_extreme(node->input_value(1 - *place));
     // As it fuses c / x into the product or reduction that makes x, the CPU device computes x / c.
-    const bool would_invert = is_any<v1::Divide>(node.get()) && place == 1;
-    if (stands_alone || would_invert || would_combine_constants(varies, node.get(), node->input_value(*place))) {
+    // 1 / x becomes a power instead, in which form OpenVINO still knows a norm.
+    const bool divides_constant = is_any<v1::Divide>(node.get()) && place == 1;
+    if (divides_constant && is_one(node->input_value(0))) {
+      reciprocals.push_back(node);
+      continue;
+    }
+    if (stands_alone || divides_constant ||
+        would_combine_constants(varies, node.get(), node->input_value(*place))) {
       kept_apart.insert(node->input(*place));
     }
     if (stands_alone) kept_apart.merge(node->get_output_target_inputs(0));
   }
-  for (const auto& input : kept_apart) input.replace_source_output(opaque(input.get_source_output()));
+  for (const auto& input : kept_apart)
+    input.replace_source_output(opaque(input.get_source_output()));
+  for (const auto& each : reciprocals) {
+    const Port exponent = v0::Constant::create(each->get_element_type(), {}, {-1});
+    each->output(0).replace(make<v1::Power>(each->input_value(1), exponent));
+  }
 }
 
 bool computes_on_attention(const Graph& part) {

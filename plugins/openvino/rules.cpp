@@ -27,11 +27,6 @@ struct Rule {
   Condition condition = nullptr;
 };
 
-bool is_true(const Node& node, std::string_view argument) {
-  const std::optional<Scalar> number = number_in(node.find(argument));
-  return number && number->to<double>() != 0;
-}
-
 Tensor argument(const Node& node, size_t index = 0) { return tensor_in(node.arguments()[index]); }
 
 const char* has_no_alpha(const Node& node) {
@@ -386,7 +381,8 @@ bool undoes_a_cast(const Graph& graph, const Node& node) {
     const DType dtype = tensor_in(argument).dtype();
     if (dtype != DType::Float16 && dtype != DType::BFloat16) return;
     const oy_node* step = graph.variable_of(argument)->producer;
-    for (int depth = 0; step != nullptr && depth < kDeepestSearch && (traits_of(step) & kMoves) != 0; ++depth) {
+    for (int depth = 0;
+         step != nullptr && depth < kDeepestSearch && (traits_of(step) & kMoves) != 0; ++depth) {
       const oy_node* before = nullptr;
       for_each_read(step, [&](const oy_value& source) {
         if ((traits_of(step) & kCasts) != 0) undoes |= tensor_in(source).dtype() != dtype;
@@ -440,7 +436,8 @@ const char* final_objection_to(const Graph& graph, const Node& node) {
   const unsigned traits = traits_of(node);
   if (traits == 0) return nullptr;
   if (reads_subnormal(graph, node)) return "it has a subnormal constant, which OpenVINO reads as 0";
-  if (undoes_a_cast(graph, node)) return "it undoes a cast, whose rounding OpenVINO would leave out";
+  if (undoes_a_cast(graph, node))
+    return "it undoes a cast, whose rounding OpenVINO would leave out";
   if ((traits & kCompares) != 0) return compares_exactly(node);
   const bool loses =
       (traits & kLosesNan) != 0 && !takes_masks(node) && reads_infinite_literal(graph, node);

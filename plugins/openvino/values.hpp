@@ -68,6 +68,23 @@ void for_each_read(const Node& node, const Visit& visit) {
                   visit);
 }
 
+// The node that makes that argument, if it calls that operator. Null for null too.
+inline const oy_node* maker_of(const Graph& graph, const oy_node* node, size_t place,
+                               std::string_view base) {
+  const oy_variable* variable =
+      node != nullptr ? graph.variable_of(node->arguments[place]) : nullptr;
+  if (variable == nullptr || variable->producer == nullptr) return nullptr;
+  return base_of(variable->producer) == base ? variable->producer : nullptr;
+}
+
+inline bool is_true(const Node& node, std::string_view argument) {
+  return number_in(node.find(argument)).value_or(0).to<double>() != 0;
+}
+
+inline bool is_literal(const oy_value* value, double number) {
+  return number_in(value).value_or(NAN).to<double>() == number;
+}
+
 // Of its arguments: inf or -inf, and otherwise 0.
 inline double infinite_literal_in(const Node& node) {
   for (const oy_value& argument : node.arguments()) {

@@ -18,11 +18,32 @@ bool is_float_tensor(const oy_value& value) {
   return value.tag == OY_TAG_TENSOR && !number_in(&value) && is_floating(tensor_in(value).dtype());
 }
 
+// A decomposed attention ends its softmax with where(~any(~(x == -inf), dim), 0, softmax(x, dim)).
+std::set<const oy_node*> find_safe_softmaxes(const Graph& part) {
+  std::set<const oy_node*> found;
+  for (const oy_node* where : part.nodes()) {
+    if (base_of(where) != "where") continue;
+    const oy_node* softmax = maker_of(part, where, 2, "_softmax");
+    const oy_node* any = maker_of(part, maker_of(part, where, 0, "logical_not"), 0, "any");
+    const oy_node* equals = maker_of(part, maker_of(part, any, 0, "logical_not"), 0, "eq");
+    const oy_node* zeros = maker_of(part, where, 1, "full_like");
+    const uint32_t uses = maker_of(part, zeros, 0, "_softmax") == softmax ? 2 : 1;
+    if (softmax != nullptr && equals != nullptr && infinite_literal_in(equals) < 0 &&
+        part.variable_of(softmax->results[0])->use_count == uses && is_true(any, "keepdim") &&
+        any->arguments[1].as_int == softmax->arguments[1].as_int &&
+        part.variable_of(equals->arguments[0]) == part.variable_of(softmax->arguments[0])) {
+      found.insert(softmax);
+    }
+  }
+  return found;
+}
+
 class Finder {
  public:
   Finder(const Graph& part, const std::vector<Demand>& demands)
       : part_(part),
         demands_(demands),
+        safe_softmaxes_(find_safe_softmaxes(part)),
         ranges_(demands.size()),
         has_subnormal_(demands.size()),
         watches_{std::vector<std::optional<Range>>(demands.size()), {}} {}
@@ -82,10 +103,11 @@ class Finder {
     return range_of(part_, node, [&](const oy_value& value) { return range_in(value); });
   }
 
-  Range moderated(const oy_variable& variable) const {
+  Range moderated(const oy_variable& variable, bool only_above = false) const {
     const Range range = ranges_[variable.index];
-    const bool is_mask = demands_[variable.index] == Demand::Mask;
-    return {is_mask ? range.low : std::max(range.low, -kModerate), std::min(range.high, kModerate)};
+    const bool keeps_low = only_above || demands_[variable.index] == Demand::Mask;
+    return {keeps_low ? range.low : std::max(range.low, -kModerate),
+            std::min(range.high, kModerate)};
   }
 
   void watch(const oy_variable& variable, Range range) {
@@ -98,9 +120,7 @@ class Finder {
     for_each_read(node, [&](const oy_value& each) {
       const oy_variable& variable = *part_.variable_of(each);
       if (!is_float_tensor(each) || is_constant(variable)) return;
-      const Range range = ranges_[variable.index];
-      const Range less = moderated(variable);
-      if (less.low > range.low || less.high < range.high) found.push_back(&variable);
+      if (moderated(variable) != ranges_[variable.index]) found.push_back(&variable);
     });
     std::ranges::stable_sort(found, std::greater(),
                              [&](const oy_variable* each) { return ranges_[each->index].size(); });
@@ -109,17 +129,17 @@ class Finder {
 
   // A check of an argument is better than one of the result, which would keep OpenVINO from fusing
   // a product with its activation. Nothing if that is not enough.
-  std::optional<Range> meet_by_arguments(const Node& node, Demand demand) {
+  std::optional<Range> meet_by_arguments(const Node& node, Demand demand, bool only_above) {
     std::vector<std::pair<const oy_variable*, Range>> tried;
     Range range = range_after(node);
     for (const oy_variable* each : immoderate_arguments(node)) {
       if (meets(range, demand) || !std::isfinite(ranges_[each->index].high)) break;
-      tried.emplace_back(each, std::exchange(ranges_[each->index], moderated(*each)));
+      tried.emplace_back(each, std::exchange(ranges_[each->index], moderated(*each, only_above)));
       range = range_after(node);
     }
     for (const auto& [each, before] : std::views::reverse(tried)) {
-      if (meets(range, demand)) watch(*each, ranges_[each->index]);
-      else ranges_[each->index] = before;
+      const Range needed = std::exchange(ranges_[each->index], before);
+      if (meets(range, demand) && needed != before) watch(*each, needed);
     }
     return meets(range, demand) ? std::optional(range) : std::nullopt;
   }
@@ -134,8 +154,8 @@ class Finder {
     if (producer != nullptr && dim == -1) {
       const Node node = producer;
       const std::span<const oy_value> given = node.arguments();
-      const bool adds = base_of(node) == "add" && is_float_tensor(given[1]) &&
-                        number_in(node.find("alpha")).value_or(0).to<double>() == 1;
+      const bool adds =
+          base_of(node) == "add" && is_float_tensor(given[1]) && is_literal(node.find("alpha"), 1);
       if ((adds || base_of(node) == "masked_fill") && range_in(given[0]).size() < kLargestScore &&
           tensor_in(given[1]).dim() > 0) {
         rows = &given[1];
@@ -146,7 +166,9 @@ class Finder {
 
   void follow(const Node& node) {
     const std::string_view base = base_of(node);
-    if (base.ends_with("softmax") && base != "_safe_softmax") watch_rows(node);
+    if (base.ends_with("softmax") && base != "_safe_softmax" &&
+        !safe_softmaxes_.contains(node.get()))
+      watch_rows(node);
     // A subnormal weight that is read as 0 then changes each term by less than 2 ** -86.
     bool drops_terms = false;
     for_each_read(node, [&](const oy_value& each) {
@@ -165,15 +187,22 @@ class Finder {
       demand = std::max(demand, demands_[results.back()->index]);
     });
     if (demand == Demand::Nothing) return;
-    const std::optional<Range> range = meet_by_arguments(node, demand);
+    // A lower limit comes last, because masks often hold the least float.
+    std::optional<Range> range = meet_by_arguments(node, demand, true);
+    if (!range) range = meet_by_arguments(node, demand, false);
     for (const oy_variable* result : results) {
-      if (range) ranges_[result->index] = *range;
-      else if (demands_[result->index] != Demand::Nothing) watch(*result, checked_range_of(*result));
+      if (range)
+        ranges_[result->index] = *range;
+      else if (demands_[result->index] != Demand::Nothing)
+        watch(*result, checked_range_of(*result));
+      // Attention would ask for this later, when the heads have been repeated.
+      if (!range && is_cache_write(part_, *result)) watch(*result, moderated(*result));
     }
   }
 
   const Graph& part_;
   const std::vector<Demand>& demands_;
+  const std::set<const oy_node*> safe_softmaxes_;
   std::vector<Range> ranges_;  // by variable, as are these
   std::vector<bool> has_subnormal_;
   Watches watches_;

@@ -47,9 +47,11 @@ void WrittenMemory::join_sharers(const Program& program, const Aliases& aliases)
 
 void WrittenMemory::find_plain_state(Catalog& catalog, const Program& program) {
   std::unordered_map<ValueId, size_t> weight_counts;
+  // Transformers' static cache is exported twice, as a constant and as a buffer that nothing uses.
+  const std::vector<bool> is_used = find_used(program.graph);
   for (const Weight& weight : program.weights) {
     const auto group = groups_.find(heads_[weight.value]);
-    if (group == groups_.end()) continue;
+    if (group == groups_.end() || !is_used[weight.value]) continue;
     is_whole_[weight.value] = true;
     group->second.state = weight.value;
     if (++weight_counts[group->first] > 1) group->second.state.reset();

@@ -19,8 +19,8 @@ class WrittenMemory {
   bool is_written_from(ValueId value, size_t position) const;
 
   // The buffer that the value is, or is again as the result of a write, if that is plain state: it
-  // shares its memory with no other weight, each write has all of it as its first argument, and it
-  // has no view before the last. Each such write can be seen as making a new tensor.
+  // shares its memory with no other used weight, each write has all of it as its first argument,
+  // and it has no view before the last. Each such write can be seen as making a new tensor.
   std::optional<ValueId> state_behind(ValueId value) const;
 
  private:

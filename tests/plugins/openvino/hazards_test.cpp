@@ -1,4 +1,5 @@
 // Values that OpenVINO treats otherwise than PyTorch. Each program must give what kernels give.
+#include <cfloat>
 #include <numeric>
 
 #include "cli/conform/delegation/program_builder.hpp"
@@ -88,6 +89,19 @@ TEST_F(OpenVinoHazards, SoftplusAndLog1pKeepSmallValues) {
   EXPECT_EQ(fallbacks(), 0);
 }
 
+TEST_F(OpenVinoHazards, ErfKeepsSmallValues) {
+  load(call("erf", call.input({4}, Float32)));
+  EXPECT_TRUE(holds(run({vector_of({1e-20, -1e-4, 0.49, 2})}),
+                    {1.1283792e-20, -1.1283792e-4, 0.5116683, 0.9953223}, 1e-6));
+  EXPECT_EQ(fallbacks(), 0);
+}
+
+TEST_F(OpenVinoHazards, ExpReachesBothEndsOfFloat32) {
+  load(call("exp", call.input({3}, Float32)));
+  EXPECT_TRUE(holds(run({vector_of({88.5, -90, 89})}), {2.7230878e38, 8.1940126e-40, kInf}, 1e-5));
+  EXPECT_EQ(fallbacks(), 0);
+}
+
 TEST_F(OpenVinoHazards, ANanIsTrue) {
   load(call("to.dtype", call("sqrt", call.input({2}, Float32)), Bool));
   EXPECT_TRUE(holds(run({vector_of({0, -1})}), {0, 1}));
@@ -119,6 +133,124 @@ TEST_F(OpenVinoHazards, ASquareWeightThatIsUsedBothWaysRound) {
   const Tensor weight = call.weight(tensor_of({2, 2}, {1, 2, 3, 4}));
   load(call("linear", call("mm", call.input({2, 2}, Float32), weight), weight));
   EXPECT_TRUE(holds(run({tensor_of({2, 2}, {1, 0, 0, 1})}), {5, 11, 11, 25}));
+}
+
+TEST_F(OpenVinoHazards, ARowThatAMaskCloses) {
+  const Tensor x = call.input({2, 2}, Float32);
+  const Tensor masked = call("masked_fill.Scalar", x, call.input({2, 2}, Bool), -kInf);
+  load(call("relu", call("softmax.int", masked, -1)));
+  const Tensor ones = tensor_of({2, 2}, {1, 1, 1, 1});
+  EXPECT_TRUE(holds(run({ones, tensor_of({2, 2}, {0, 1, 0, 0}, Bool)}), {1, 0, 0.5, 0.5}));
+  EXPECT_EQ(fallbacks(), 0);
+  EXPECT_TRUE(holds(run({ones, tensor_of({2, 2}, {0, 1, 1, 1}, Bool)}), {1, 0, kNan, kNan}));
+}
+
+TEST_F(OpenVinoHazards, AColumnThatAnAddedMaskCloses) {
+  const Tensor scores = call("tanh", call.input({2, 2}, Float32));
+  load(call("relu",
+            call("softmax.int", call("add.Tensor", scores, call.input({2, 2}, Float32)), 0)));
+  const Tensor zeros = tensor_of({2, 2}, {0, 0, 0, 0});
+  EXPECT_TRUE(holds(run({zeros, tensor_of({2, 2}, {-kInf, -kInf, 0, 0})}), {0, 0, 1, 1}));
+  EXPECT_EQ(fallbacks(), 0);
+  EXPECT_TRUE(holds(run({zeros, tensor_of({2, 2}, {-kInf, 0, -kInf, 0})}), {kNan, 0.5, kNan, 0.5}));
+}
+
+TEST_F(OpenVinoHazards, TheLeastFloatAsAMaskRaisesNoAlarm) {
+  const Tensor x = call.input({1, 2}, Float32);
+  load(call("softmax.int", call("sub.Tensor", x, call("amax", x, Ints{1}, true)), -1));
+  EXPECT_TRUE(holds(run({tensor_of({1, 2}, {-FLT_MAX, 3})}), {0, 1}));
+  EXPECT_EQ(fallbacks(), 0);
+}
+
+TEST_F(OpenVinoHazards, SquaresThatOverflow) {
+  const Tensor x = call.input({1}, Float32);
+  const Tensor y = call.input({1}, Float32);
+  load(call("relu", call("sub.Tensor", call("mul.Tensor", x, x), call("mul.Tensor", y, y))));
+  EXPECT_TRUE(holds(run({vector_of({3e6}), vector_of({1e6})}), {8e12}, 1e-6));
+  EXPECT_EQ(fallbacks(), 0);
+  EXPECT_TRUE(holds(run({vector_of({1e30}), vector_of({2e30})}), {kNan}));
+}
+
+TEST_F(OpenVinoHazards, LayersThatOverflowOnlyDeepInside) {
+  Tensor x = call.input({1, 2}, Float32);
+  for (int layer = 0; layer < 16; ++layer) {
+    // Each doubles the first column, and makes 2 ** 20 times as much of the second.
+    x = call("relu", call("linear", x, call.weight(tensor_of({2, 2}, {2, 0, 0, 0x1p20}))));
+  }
+  load(x);
+  EXPECT_TRUE(holds(run({tensor_of({1, 2}, {1, 0})}), {65536, 0}));
+  EXPECT_EQ(fallbacks(), 0);
+  EXPECT_TRUE(holds(run({tensor_of({1, 2}, {1, 1})}), {kNan, kNan}));
+}
+
+TEST_F(OpenVinoHazards, AttentionScoresThatOverflow) {
+  const Tensor x = call.input({1, 1, 2, 1}, Float32);
+  load(call("scaled_dot_product_attention", x, x, x));
+  EXPECT_TRUE(holds(run({tensor_of({1, 1, 2, 1}, {5, 5})}), {5, 5}));
+  EXPECT_EQ(fallbacks(), 0);
+  EXPECT_TRUE(holds(run({tensor_of({1, 1, 2, 1}, {1e30, 1e30})}), {kNan, kNan}));
+}
+
+TEST_F(OpenVinoHazards, AConstantThatIsAddedInOrderToRound) {
+  const Tensor shifted = call("add.Tensor", call.input({2}, Float32), number(12582912.0));
+  const Tensor constant = call.weight(tensor_of({}, {12582912}));
+  load(call("sub.Tensor", call("view", shifted, Ints{1, 2}), constant));
+  EXPECT_TRUE(holds(run({vector_of({1.4, -2.7})}), {1, -3}));
+  EXPECT_EQ(fallbacks(), 0);
+}
+
+TEST_F(OpenVinoHazards, AnOffsetIsTakenOffBeforeItIsScaled) {
+  const Tensor offset = call("sub.Tensor", call.input({1}, Float32), number(1e6));
+  load(call("mul.Tensor", offset, number(3.3)));
+  EXPECT_TRUE(holds(run({vector_of({1'000'000.0625})}), {0.20625}, 1e-6));
+  EXPECT_EQ(fallbacks(), 0);
+}
+
+TEST_F(OpenVinoHazards, FactorsWhoseProductNoFloatHolds) {
+  Tensor x = call.input({1}, Float32);
+  for (int i = 0; i < 5; ++i) x = call("mul.Tensor", x, call.weight(vector_of({0x1p-32})));
+  load(call("mul.Tensor", x, number(0x1p33)));
+  EXPECT_TRUE(holds(run({vector_of({0x1p127})}), {1}));
+  EXPECT_EQ(fallbacks(), 0);
+}
+
+TEST_F(OpenVinoHazards, AFactorThatTheWeightsCannotTakeUp) {
+  const Tensor weight = call.weight(tensor_of({2, 1}, {8, 16}));
+  load(call("mul.Tensor", call("linear", call.input({1, 1}, Float32), weight), number(0x1p126)));
+  EXPECT_TRUE(holds(run({tensor_of({1, 1}, {0x1p-126})}), {8, 16}));
+  EXPECT_EQ(fallbacks(), 0);
+}
+
+TEST_F(OpenVinoHazards, ACastThatIsUndoneStillRounds) {
+  const Tensor x = call("neg", call.input({1}, Float32));
+  load(call("to.dtype", call("view", call("to.dtype", x, BFloat16), Ints{1, 1}), Float32));
+  EXPECT_TRUE(holds(run({vector_of({1.001})}), {-1}));
+}
+
+TEST_F(OpenVinoHazards, ASubnormalFactor) {
+  const Tensor x = call("neg", call.input({1}, Float32));
+  load(call("mul.Tensor", x, call.weight(vector_of({0x1p-130}))));
+  EXPECT_TRUE(holds(run({vector_of({0x1p127})}), {-0.125}));
+}
+
+TEST_F(OpenVinoHazards, ASubnormalWeightCountsBesideAHugeActivation) {
+  load(call("linear", call.input({1, 2}, Float32), call.weight(tensor_of({1, 2}, {1, 0x1p-130}))));
+  EXPECT_TRUE(holds(run({tensor_of({1, 2}, {1, 1})}), {1}));
+  EXPECT_EQ(fallbacks(), 0);
+  EXPECT_TRUE(holds(run({tensor_of({1, 2}, {1, 0x1p127})}), {1.125}));
+}
+
+TEST_F(OpenVinoHazards, ANanThatAnEarlierRunLeftInTheCache) {
+  const Tensor cache = call.weight(tensor_of({2, 1}, {0, 0}));
+  const Tensor place = call.input({1}, Int64);
+  load(call("relu", call("index_copy_", cache, 0, place, call.input({1, 1}, Float32))));
+  const auto write = [&](int64_t row, double value) {
+    return run({int64s_of({row}), tensor_of({1, 1}, {value})});
+  };
+  EXPECT_TRUE(holds(write(0, kNan), {kNan, 0}));
+  EXPECT_TRUE(holds(write(1, 2), {kNan, 2}));
+  EXPECT_TRUE(holds(write(0, 1), {1, 2}));
+  EXPECT_EQ(fallbacks(), 2);
 }
 
 TEST_F(OpenVinoHazards, AnAlarmLeavesTheCacheAsItWas) {

@@ -3,6 +3,8 @@
 
 #include "cli/conform/delegation/program_builder.hpp"
 #include "program/formats/pt2_program.hpp"
+#include "program/formats/shared_bytes.hpp"
+#include "program/model/stored_bytes.hpp"
 #include "program/run/instance.hpp"
 #include "tests/program/delegation/fixture.hpp"
 #include "tests/program/fixture.hpp"
@@ -105,6 +107,61 @@ TEST_F(Parts, NoConstantHoldsWhatItsMemoryHeldBefore) {
     sample({500}, DType::Float32, seed);  // they leave traces
   const oy_value lent = oy_value_tensor(input.get());
   EXPECT_TRUE(holds(value_as<Tensor>(instance.run({&lent, 1}, {})[0].get()), values_of(input)));
+}
+
+TEST_F(Parts, StateIsWrittenInsideThoughAnUnusedWeightSharesItsMemory) {
+  const auto delegated =
+      loader::deploy({.text = with_replayer("options.in_place = true")}, nullptr);
+  core::graph::Program program = loader::read_pt2(program_file("cache.pt2"));
+  const auto left_out_of = [&](const core::graph::Program& each) {
+    return core::graph::Executable(*delegated, each, Device::cpu(), core::Dialect::Execution)
+        .program.left_out.size();
+  };
+  const size_t without_twins = left_out_of(program);
+  for (core::graph::Weight twin : std::vector(program.weights)) {
+    const core::graph::ValueInfo info = program.graph.values[twin.value];
+    twin.value = program.graph.values.size();
+    program.graph.values.push_back(info);
+    program.weights.push_back(twin);
+  }
+  EXPECT_EQ(left_out_of(program), without_twins);
+}
+
+// Tells whether anyone still holds what it has read.
+class TracedBytes : public core::graph::StoredBytes {
+ public:
+  explicit TracedBytes(std::shared_ptr<const StoredBytes> stored) : stored_(std::move(stored)) {}
+
+  Tensor read() const override {
+    const auto bytes = std::make_shared<const Tensor>(stored_->read());
+    reads.push_back(bytes);
+    return loader::tensor_over(
+        {{static_cast<const char*>(bytes->data()), static_cast<size_t>(bytes->numel())}, bytes});
+  }
+  size_t memory_needed() const override { return stored_->memory_needed(); }
+
+  mutable std::vector<std::weak_ptr<const Tensor>> reads;
+
+ private:
+  std::shared_ptr<const StoredBytes> stored_;
+};
+
+TEST_F(Parts, TheWeightsThatADelegateHasTakenOverAreFreed) {
+  const auto held_with = [](const std::string& settings) {
+    const auto runtime = loader::deploy({.text = with_replayer(settings)}, nullptr);
+    core::graph::Program program = loader::read_pt2(program_file("packed.pt2"));
+    std::vector<std::shared_ptr<TracedBytes>> traced;
+    for (core::graph::Weight& weight : program.weights) {
+      weight.stored = traced.emplace_back(std::make_shared<TracedBytes>(weight.stored));
+    }
+    const core::graph::Executable executable(*runtime, std::move(program), Device::cpu(),
+                                             core::Dialect::Execution);
+    return std::ranges::count_if(traced, [](const auto& each) {
+      return !std::ranges::all_of(each->reads, &std::weak_ptr<const Tensor>::expired);
+    });
+  };
+  EXPECT_GT(held_with("options.percent = 0"), 0);
+  EXPECT_EQ(held_with("options.percent = 100"), 0);
 }
 
 TEST_F(Parts, AFallbackNeverRunsOnWeightsThatHaveChangedInTheFile) {
