@@ -4,6 +4,7 @@
 #include <numbers>
 #include <openvino/op/abs.hpp>
 #include <openvino/op/add.hpp>
+#include <openvino/op/divide.hpp>
 #include <openvino/op/erf.hpp>
 #include <openvino/op/exp.hpp>
 #include <openvino/op/gather.hpp>
@@ -12,7 +13,9 @@
 #include <openvino/op/multiply.hpp>
 #include <openvino/op/not_equal.hpp>
 #include <openvino/op/reduce_logical_or.hpp>
+#include <openvino/op/reduce_max.hpp>
 #include <openvino/op/reduce_min.hpp>
+#include <openvino/op/reduce_sum.hpp>
 #include <openvino/op/reshape.hpp>
 #include <openvino/op/scatter_update.hpp>
 #include <openvino/op/select.hpp>
@@ -63,17 +66,6 @@ Port exp_in_two_halves(const ov::OutputVector& in) {
   return make<v1::Multiply>(root, root);
 }
 
-// Where a mask closes a whole row, as left padding does, PyTorch gives zeros and OpenVINO NaN.
-FxId zero_closed_rows(FxGraph& graph, FxId result, FxId mask, int64_t dim) {
-  return graph.add({result, mask}, [dim](const ov::OutputVector& in) {
-    const Port is_open = in[1].get_element_type() == ov::element::boolean
-                             ? in[1]
-                             : make<v1::NotEqual>(as_float(in[1]), real(-HUGE_VALF));
-    const Port has_open = make<v1::ReduceLogicalOr>(is_open, integer(dim), true);
-    return make<v1::Select>(has_open, in[0], like(real(0), in[0]));
-  });
-}
-
 }  // namespace
 
 // The frontend transposes the whole tensor for these, or spells out an index for each element.
@@ -97,6 +89,24 @@ Scatter scatter_slices(FxGraph& graph, const Node& node, const FxNode& call) {
   return {graph.add({given[0].node, indices, old_slices, values}, scatter), indices, old_slices};
 }
 
+FxId fill_closed_rows(FxGraph& graph, FxId result, FxId mask, int64_t dim, float value) {
+  return graph.add({result, mask}, [=](const ov::OutputVector& in) {
+    const Port is_open = in[1].get_element_type() == ov::element::boolean
+                             ? in[1]
+                             : make<v1::NotEqual>(as_float(in[1]), real(-HUGE_VALF));
+    const Port has_open = make<v1::ReduceLogicalOr>(is_open, integer(dim), true);
+    return make<v1::Select>(has_open, in[0], like(real(value), in[0]));
+  });
+}
+
+FxId softmax_with_subnormals(FxGraph& graph, FxId scores, int64_t dim) {
+  return graph.add({scores}, [dim](const ov::OutputVector& in) {
+    const Port most = make<v1::ReduceMax>(in[0], integer(dim), true);
+    const Port powers = exp_in_two_halves({make<v1::Subtract>(in[0], most)});
+    return make<v1::Divide>(powers, make<v1::ReduceSum>(powers, integer(dim), true));
+  });
+}
+
 FxId zero_for_minus_infinity(FxGraph& graph, FxId floats) {
   return graph.add({floats}, [](const ov::OutputVector& in) {
     const Port is_kept = make<v1::NotEqual>(as_float(in[0]), real(-HUGE_VALF));
@@ -114,7 +124,8 @@ std::optional<FxId> translate_by_hand(FxGraph& graph, const Node& node, FxNode& 
     return given[0].node;
   }
   if (base == "scaled_dot_product_attention" && is_given(node.find("attn_mask"))) {
-    return zero_closed_rows(graph, graph.add(call), given[3].node, -1);
+    // Where a mask closes a whole row, as left padding does, PyTorch gives zeros and OpenVINO NaN.
+    return fill_closed_rows(graph, graph.add(call), given[3].node, -1, 0);
   }
   // With count_include_pad, OpenVINO would count what ceil_mode lets a window overhang.
   if (base.starts_with("avg_pool") && !is_padded(node)) {
@@ -131,7 +142,7 @@ std::optional<FxId> translate_by_hand(FxGraph& graph, const Node& node, FxNode& 
   }
   if (base == "_safe_softmax") {
     call.op = "aten.softmax.int";
-    return zero_closed_rows(graph, graph.add(call), given[0].node, node.find("dim")->as_int);
+    return fill_closed_rows(graph, graph.add(call), given[0].node, node.find("dim")->as_int, 0);
   }
   return std::nullopt;
 }

@@ -31,7 +31,12 @@ CompiledModel::CompiledModel(const Graph& part, ov::CompiledModel model, Tensor 
           [](const Node node) { return base_of(node) == "mean" || base_of(node) == "var"; })),
       has_alarm_(model.outputs().size() > part.outputs().size()),
       engine_(new Engine{std::move(blob), std::move(model), {}, {}}) {
-  OPENVINO_ASSERT(engine_->model.inputs().size() == part.inputs().size(), "an input has been lost");
+  const std::span model_inputs(engine_->model.inputs());
+  OPENVINO_ASSERT(model_inputs.size() >= part.inputs().size(), "an input has been lost");
+  for (const auto& input : model_inputs.subspan(part.inputs().size())) {
+    const Tensor constant = tensor_of(*part.variables()[std::stoul(input.get_any_name())]);
+    fed_constants_.push_back(runtime_.op("aten::contiguous")(constant));
+  }
   const std::vector<Demand> demands = find_demands(part);
   for (const oy_variable* input : part.inputs())
     inputs_.push_back({input->name, demands[input->index]});
@@ -76,6 +81,7 @@ OrDecline<std::vector<Tensor>> CompiledModel::run(const Call& call) const {
                   '"' + input.name + "\" is empty, and OpenVINO's mean of nothing is 0");
     }
   }
+  inputs.insert(inputs.end(), fed_constants_.begin(), fed_constants_.end());
   std::vector<Tensor> results = make_results(call);
 
   // A request that has thrown is not used again.

@@ -45,6 +45,7 @@ class CompiledModel : public CompiledPart {
   RuntimeRef runtime_;
   bool averages_;
   std::vector<Input> inputs_;
+  std::vector<Tensor> fed_constants_;  // see translation.hpp
   std::vector<Write> writes_;
   bool has_alarm_;
   ProcessOwned<Engine> engine_;

@@ -1,20 +1,20 @@
 #include "guards.hpp"
 
 #include <numeric>
-#include <openvino/op/logical_and.hpp>
 #include <openvino/op/abs.hpp>
-#include <openvino/op/less_eq.hpp>
-#include <openvino/op/reduce_l2.hpp>
-#include <openvino/op/reduce_logical_or.hpp>
 #include <openvino/op/add.hpp>
 #include <openvino/op/concat.hpp>
 #include <openvino/op/gather.hpp>
 #include <openvino/op/less.hpp>
+#include <openvino/op/less_eq.hpp>
+#include <openvino/op/logical_and.hpp>
 #include <openvino/op/logical_not.hpp>
 #include <openvino/op/maximum.hpp>
 #include <openvino/op/minimum.hpp>
 #include <openvino/op/multiply.hpp>
+#include <openvino/op/reduce_l2.hpp>
 #include <openvino/op/reduce_logical_and.hpp>
+#include <openvino/op/reduce_logical_or.hpp>
 #include <openvino/op/reduce_sum.hpp>
 #include <openvino/op/reshape.hpp>
 #include <openvino/op/select.hpp>
@@ -74,15 +74,15 @@ void Guards::watch_sum(FxId terms) {
       {terms}, [](const ov::OutputVector& in) { return total(make<v0::Abs>(as_float(in[0]))); }));
 }
 
-// Only a wide range has all its elements compared. The norm takes one pass, and writes nothing.
+// The norm takes one pass and writes nothing, but would overflow for a wider range.
 void Guards::watch_floats(FxId value, int64_t rank, Range allowed) {
   std::vector<int64_t> dimensions(rank);
   std::iota(dimensions.begin(), dimensions.end(), 0);
   watch_integers(graph_.add({value}, [=](const ov::OutputVector& in) {
     const Port floats = as_float(in[0]);
-    if (rank > 0 && allowed.size() < std::sqrt(FLT_MAX)) {
+    if (rank > 0 && allowed == Range::within(kModerate)) {
       const Port norm = make<v4::ReduceL2>(floats, integers(dimensions), false);
-      return make<v1::Multiply>(norm, real(static_cast<float>(kExactIntegers / allowed.size())));
+      return make<v1::Multiply>(norm, real(static_cast<float>(kExactIntegers / kModerate)));
     }
     return alarm_unless_all(
         make<v1::LogicalAnd>(make<v1::LessEqual>(real(static_cast<float>(allowed.low)), floats),

@@ -10,20 +10,6 @@
 namespace opyard::openvino {
 namespace {
 
-// Whether a -inf in this argument stays a -inf, beside finite values or others like it.
-bool keeps_mask(const Node& node, const oy_value& argument) {
-  const auto is_positive = [](const oy_value* value) {
-    const std::optional<Scalar> number = number_in(value);
-    return number && number->to<double>() > 0;
-  };
-  const std::string_view base = base_of(node);
-  const bool is_first = &argument == node.arguments().data();
-  if (base == "add") return is_first || is_positive(node.find("alpha"));
-  if (base == "mul" || base == "div") return is_first && is_positive(&node.arguments()[1]);
-  return (traits_of(node) & kMoves) != 0 ||
-         (is_first && (base == "sub" || base == "addmm" || base == "baddbmm"));
-}
-
 // The loop has no exit, so that it is vectorised.
 template <class Integer>
 bool has_large_integers(const Tensor& tensor) {
@@ -38,25 +24,42 @@ bool has_large_integers(const Tensor& tensor) {
 
 }  // namespace
 
+bool keeps_mask(const Node& node, const oy_value& argument) {
+  const auto is_positive = [](const oy_value* value) {
+    const std::optional<Scalar> number = number_in(value);
+    return number && number->to<double>() > 0;
+  };
+  const std::string_view base = base_of(node);
+  const bool is_first = &argument == node.arguments().data();
+  if (base == "add") return is_first || is_positive(node.find("alpha"));
+  if (base == "mul" || base == "div") return is_first && is_positive(&node.arguments()[1]);
+  return (traits_of(node) & kMoves) != 0 ||
+         (is_first && (base == "sub" || base == "addmm" || base == "baddbmm"));
+}
+
+Demand own_demand(const Node& node, const oy_value& argument) {
+  const unsigned traits = traits_of(node);
+  const bool makes_bools = (traits & kCasts) != 0 && result_of(node).dtype() == DType::Bool;
+  if ((traits & kLosesNan) == 0 && !makes_bools) return Demand::Nothing;
+  return &argument == node.find("attn_mask") || takes_masks(node) ? Demand::Mask : Demand::Finite;
+}
+
 std::vector<Demand> find_demands(const Graph& graph) {
   std::vector<Demand> demands(graph.variables().size());
   const auto demand_on = [&](const oy_value& value) -> Demand& {
     return demands[graph.variable_of(value)->index];
   };
   for (const Node node : std::views::reverse(graph.nodes())) {
-    const bool makes_bools =
-        (traits_of(node) & kCasts) != 0 && result_of(node).dtype() == DType::Bool;
-    Demand passed_on =
-        (traits_of(node) & kLosesNan) != 0 || makes_bools ? Demand::Finite : Demand::Nothing;
+    Demand passed_on = Demand::Nothing;
     for_each_tensor(node.results(), [&](const oy_value& result) {
       if (is_floating(tensor_in(result).dtype()))
         passed_on = std::max(passed_on, demand_on(result));
     });
-    const oy_value* mask = node.find("attn_mask");
     for_each_read(node, [&](const oy_value& argument) {
-      const Demand own = &argument == mask || takes_masks(node) ? std::min(passed_on, Demand::Mask)
-                         : passed_on == Demand::Mask && !keeps_mask(node, argument) ? Demand::Finite
-                                                                                    : passed_on;
+      Demand own = own_demand(node, argument);
+      if (own == Demand::Nothing) {
+        own = passed_on == Demand::Mask && !keeps_mask(node, argument) ? Demand::Finite : passed_on;
+      }
       demand_on(argument) = std::max(demand_on(argument), own);
     });
   }
@@ -98,8 +101,9 @@ void require(Demand demand, Range range, const std::string& name) {
 void require(Demand demand, const Tensor& tensor, const std::string& name) {
   if (demand == Demand::Nothing) return;
   if (is_floating(tensor.dtype())) return require(demand, content_of(tensor).range, name);
-  if (tensor.dtype() == DType::Int64 ? has_large_integers<int64_t>(tensor)
-                                     : tensor.dtype() == DType::Int32 && has_large_integers<int32_t>(tensor)) {
+  if (tensor.dtype() == DType::Int64
+          ? has_large_integers<int64_t>(tensor)
+          : tensor.dtype() == DType::Int32 && has_large_integers<int32_t>(tensor)) {
     throw Error(OY_NOT_IMPLEMENTED,
                 '"' + name + "\" has an integer of over 24 bits, which OpenVINO may round");
   }

@@ -19,12 +19,19 @@ enum class Demand : uint8_t {
   SmallIntegers,
 };
 
-// By variable.
+// Whether a -inf in this argument stays a -inf, beside finite values or others like it.
+bool keeps_mask(const Node& node, const oy_value& argument);
+
+// What the node itself needs of a floating-point argument.
+Demand own_demand(const Node& node, const oy_value& argument);
+
+// By variable: what all that follows from it needs.
 std::vector<Demand> find_demands(const Graph& graph);
 
 bool meets(Range range, Demand demand);
 
-// By variable: whether it would show that OpenVINO makes 0 of the subnormal numbers in a constant.
+// By variable: whether it would show if its subnormal numbers became 0, as those of OpenVINO's
+// constants and softmaxes do.
 std::vector<bool> find_read_exactly(const Graph& graph);
 
 // These throw OY_NOT_IMPLEMENTED, with the name. The tensor is contiguous and on cpu.

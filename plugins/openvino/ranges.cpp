@@ -18,7 +18,7 @@ constexpr double kRounding = 2;           // what the rounding of a long sum may
 
 // The loop has no exit, so that it is vectorised. Floats are ordered as these keys are.
 template <class Bits, class Decode>
-Content scan(const Tensor& tensor, const Decode& decode) {
+Content scan(const Tensor& tensor, uint32_t subnormal_bits, const Decode& decode) {
   constexpr Bits kSize = std::numeric_limits<Bits>::max();
   const auto key_of = [](Bits bits) { return static_cast<Bits>(bits < 0 ? bits ^ kSize : bits); };
   const auto* elements = static_cast<const Bits*>(tensor.data());
@@ -30,11 +30,12 @@ Content scan(const Tensor& tensor, const Decode& decode) {
   for (int64_t i = 0; i < count; ++i) {
     least = std::min(least, key_of(elements[i]));
     most = std::max(most, key_of(elements[i]));
-    subnormal |= static_cast<unsigned>(static_cast<uint32_t>(elements[i] & kSize) - 1 < 0x7FFFFFU);
+    subnormal |=
+        static_cast<unsigned>(static_cast<uint32_t>(elements[i] & kSize) - 1 < subnormal_bits);
   }
   const Range range{decode(key_of(least)), decode(key_of(most))};
   const bool has_nan = std::isnan(range.low) || std::isnan(range.high);
-  return {has_nan ? Range() : range, sizeof(Bits) == sizeof(float) && subnormal != 0};
+  return {has_nan ? Range() : range, subnormal != 0};
 }
 
 Range hull(Range a, Range b) { return {std::min(a.low, b.low), std::max(a.high, b.high)}; }
@@ -61,11 +62,20 @@ Range power(Range base, double exponent) {
   return through(base, [=](double x) { return std::pow(x, exponent); });
 }
 
-// As it is once it has been rounded. float16 is computed in float32.
+// To the nearest number with so many binary digits.
+double rounded(double number, int digits) {
+  int exponent = 0;
+  const double fraction = std::frexp(number, &exponent);
+  const double nearest =
+      std::ldexp(std::nearbyint(std::ldexp(fraction, digits)), exponent - digits);
+  return std::abs(nearest) > FLT_MAX ? nearest * HUGE_VAL : nearest;
+}
+
+// OpenVINO may or may not round to 16 bits, and never lets float16 overflow.
 Range stored_as(DType dtype, Range range) {
-  const double overflow = dtype == DType::BFloat16 ? 0x1.FFp127 : 0x1.FFFFFFp127;
-  const auto stored = [=](double end) { return std::abs(end) >= overflow ? end * HUGE_VAL : end; };
-  range = {stored(range.low), stored(range.high)};
+  const int digits = dtype == DType::BFloat16 ? 8 : dtype == DType::Float16 ? 11 : FLT_MANT_DIG;
+  range = hull({rounded(range.low, digits), rounded(range.high, digits)},
+               {rounded(range.low, FLT_MANT_DIG), rounded(range.high, FLT_MANT_DIG)});
   if (range.low > 0 && range.low < FLT_MIN) range.low = 0;
   if (range.high < 0 && range.high > -FLT_MIN) range.high = 0;
   return range;
@@ -125,7 +135,9 @@ class Operands {
  private:
   Range of(const oy_value& value) const {
     const std::optional<Scalar> number = number_in(&value);
-    return number ? Range{number->to<double>(), number->to<double>()} : lookup_(value);
+    if (!number) return lookup_(value);
+    const double literal = rounded(number->to<double>(), FLT_MANT_DIG);
+    return {literal, literal};
   }
 
   const RangeLookup& lookup_;
@@ -273,12 +285,14 @@ RangeRule range_rule_for(const Node& node) {
 
 Content content_of(const Tensor& tensor) {
   if (tensor.dtype() == DType::Float32) {
-    return scan<int32_t>(tensor, [](int32_t bits) { return std::bit_cast<float>(bits); });
+    return scan<int32_t>(tensor, 0x7FFFFF, [](int32_t bits) { return std::bit_cast<float>(bits); });
   }
   if (tensor.dtype() == DType::Float16) {
-    return scan<int16_t>(tensor, [](int16_t bits) { return float{ov::float16::from_bits(bits)}; });
+    return scan<int16_t>(tensor, 0,
+                         [](int16_t bits) { return float{ov::float16::from_bits(bits)}; });
   }
-  return scan<int16_t>(tensor, [](int16_t bits) { return float{ov::bfloat16::from_bits(bits)}; });
+  return scan<int16_t>(tensor, 0x7F,
+                       [](int16_t bits) { return float{ov::bfloat16::from_bits(bits)}; });
 }
 
 Range range_of(DType dtype) {

@@ -9,6 +9,8 @@
 
 namespace opyard::openvino {
 
+// Activations stay far below this, and several layers can follow before one could overflow.
+inline constexpr double kModerate = 0x1p40;
 // With less than this added, the least float32 stays finite.
 inline constexpr double kLargestScore = 0x1p100;
 
@@ -21,13 +23,16 @@ struct Range {
 
   double size() const { return std::max(-low, high); }
   bool is_finite() const { return std::isfinite(low) && std::isfinite(high); }
+  Range kept_in(Range limits) const {
+    return {std::clamp(low, limits.low, limits.high), std::clamp(high, limits.low, limits.high)};
+  }
   bool operator==(const Range&) const = default;
 };
 
 // What a tensor on cpu holds. Its elements are floating-point and fill one block.
 struct Content {
   Range range;
-  bool has_subnormal = false;  // of float32
+  bool has_subnormal = false;  // which those of float16 are not, once they are widened
 };
 Content content_of(const Tensor& tensor);
 

@@ -6,8 +6,6 @@
 #include <map>
 #include <ranges>
 
-#include "constants.hpp"
-#include "ranges.hpp"
 #include "values.hpp"
 
 namespace opyard::openvino {
@@ -245,7 +243,8 @@ constexpr Rule kRules[] = {
     {kFloats | kPromotes, "sin cos tanh sigmoid erf log1p"},
     {kFloats | kPromotes, "mean", rounds_no_argument},
     {kFloats | kPromotes, "mean.dim var.correction", averages_plainly},
-    {kFloats | kLosesNan, "exp relu relu6 leaky_relu hardswish hardsigmoid prelu gelu"},
+    {kFloats | kPromotes | kLosesNan, "exp"},
+    {kFloats | kLosesNan, "relu relu6 leaky_relu hardswish hardsigmoid prelu gelu"},
     {kFloats | kLosesNan, "hardtanh", has_ordered_bounds},
     {kFloats | kPromotes | kLosesNan,
      "_softmax softmax.int _log_softmax log_softmax.int _safe_softmax", rounds_no_argument},
@@ -361,15 +360,9 @@ bool reads_infinite_literal(const Graph& graph, const Node& node, int depth = 0)
   return found;
 }
 
-bool reads_subnormal(const Graph& graph, const Node& node) {
-  return std::ranges::any_of(node.arguments(), [&](const oy_value& argument) {
-    if (const std::optional<Scalar> number = number_in(&argument)) {
-      return std::fpclassify(number->to<float>()) == FP_SUBNORMAL;
-    }
-    if (argument.tag != OY_TAG_TENSOR || !tells_tiny_from_zero(node)) return false;
-    const Tensor tensor = tensor_in(argument);
-    return is_constant(*graph.variable_of(argument)) && tensor.dtype() == DType::Float32 &&
-           !tensor.is_fake() && content_of(stored_form_of(graph, tensor).block).has_subnormal;
+bool has_subnormal_literal(const Node& node) {
+  return std::ranges::any_of(node.arguments(), [](const oy_value& argument) {
+    return std::fpclassify(number_in(&argument).value_or(0).to<float>()) == FP_SUBNORMAL;
   });
 }
 
@@ -435,7 +428,7 @@ DType promoted_dtype(const Node& node) {
 const char* final_objection_to(const Graph& graph, const Node& node) {
   const unsigned traits = traits_of(node);
   if (traits == 0) return nullptr;
-  if (reads_subnormal(graph, node)) return "it has a subnormal constant, which OpenVINO reads as 0";
+  if (has_subnormal_literal(node)) return "it has a subnormal literal, which OpenVINO reads as 0";
   if (undoes_a_cast(graph, node))
     return "it undoes a cast, whose rounding OpenVINO would leave out";
   if ((traits & kCompares) != 0) return compares_exactly(node);

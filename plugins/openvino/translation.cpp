@@ -68,7 +68,8 @@ class Translator {
  public:
   explicit Translator(const Graph& part)
       : part_(part),
-        watches_(find_watches(part, find_demands(part))),
+        is_read_exactly_(find_read_exactly(part)),
+        watches_(find_watches(part)),
         ids_(part.variables().size()) {}
 
   std::shared_ptr<ov::Model> run() {
@@ -76,6 +77,10 @@ class Translator {
       if (is_constant(*each)) addresses_.insert(tensor_of(*each).data());
     }
     for (const oy_variable* input : part_.inputs()) add_input(*input);
+    std::vector<const oy_variable*> fed;
+    std::ranges::copy_if(part_.variables(), std::back_inserter(fed),
+                         [&](const oy_variable* each) { return is_fed(*each); });
+    for (const oy_variable* constant : fed) add_input(*constant);
     for (const Node node : part_.nodes()) add_node(node);
     guard_floats();
     std::vector<FxId> outputs;
@@ -89,6 +94,9 @@ class Translator {
     }
     if (const std::optional<FxId> alarm = guards_.alarm()) outputs.push_back(*alarm);
     const std::shared_ptr<ov::Model> model = fx_.convert(outputs);
+    for (size_t i = 0; i < fed.size(); ++i) {
+      model->input(part_.inputs().size() + i).set_names({std::to_string(fed[i]->index)});
+    }
     repair(*model);
     for (size_t i = 0; i < part_.outputs().size(); ++i) {
       const ov::PartialShape wanted = shape_of(tensor_of(*part_.outputs()[i]));
@@ -100,6 +108,12 @@ class Translator {
   }
 
  private:
+  // OpenVINO reads the subnormal numbers of a constant as 0, but not those of an input.
+  bool is_fed(const oy_variable& variable) const {
+    return is_read_exactly_[variable.index] &&
+           watches_.constants_with_subnormals.contains(&variable);
+  }
+
   void add_input(const oy_variable& input) {
     if (input.value.tag == OY_TAG_TENSOR) {
       const Tensor tensor = tensor_of(input);
@@ -207,16 +221,17 @@ class Translator {
 
   // OpenVINO knows a packed weight by its address and shape, and so would mix up a square one with
   // its transpose, or two views of one. Those are laid out with a row for each column of the
-  // result.
-  std::optional<FxId> ambiguous_weight_of(const Node& node, const oy_value& value) {
+  // result. A weight that is fed to other nodes gets a constant too, since only that is packed.
+  std::optional<FxId> own_weight_of(const Node& node, const oy_value& value) {
     const std::string_view base = base_of(node);
     const size_t place = base == "addmm" || base == "baddbmm" ? 2 : 1;
     if (!multiplies_matrices(node) || &value != &node.arguments()[place]) return std::nullopt;
     const oy_variable& variable = *part_.variable_of(value);
     Tensor weight = tensor_of(variable);
     if (!is_constant(variable) || weight.dim() < 2) return std::nullopt;
-    if (weight.size(-1) != weight.size(-2) && addresses_.count(weight.data()) == 1)
-      return std::nullopt;
+    const bool is_ambiguous =
+        weight.size(-1) == weight.size(-2) || addresses_.count(weight.data()) > 1;
+    if (!is_ambiguous && !is_fed(variable)) return std::nullopt;
     const auto flipped = [&](const Tensor& tensor) {
       return base == "linear" ? tensor : part_.runtime().op("aten::transpose.int")(tensor, -1, -2);
     };
@@ -226,7 +241,7 @@ class Translator {
   }
 
   FxArgument positional_of(const Node& node, const oy_parameter& parameter, const oy_value& value) {
-    if (const std::optional<FxId> weight = ambiguous_weight_of(node, value)) {
+    if (const std::optional<FxId> weight = own_weight_of(node, value)) {
       return FxArgument::of(widens(node) ? cast(*weight, DType::Float32) : *weight);
     }
     if (const Window window = window_in(node, parameter.name); !window.empty()) {
@@ -323,9 +338,22 @@ class Translator {
   void guard_floats() {
     for (const oy_variable* each : part_.variables()) {
       const std::optional<Range>& range = watches_.ranges[each->index];
-      if (range && each->use_count > 0) guards_.watch_floats(id_of(each->value), tensor_of(*each).dim(), *range);
+      if (range && each->use_count > 0)
+        guards_.watch_floats(id_of(each->value), tensor_of(*each).dim(), *range);
     }
-    for (const RowWatch& rows : watches_.rows) guards_.watch_rows(id_of(rows.mask->value), rows.dim);
+    for (const RowWatch& rows : watches_.rows)
+      guards_.watch_rows(id_of(rows.mask->value), rows.dim);
+  }
+
+  FxId translate_softmax(const Node& node, const FxNode& call) {
+    const FxId scores = call.arguments[0].node;
+    const int64_t dim = node.find("dim")->as_int;
+    const bool keeps_subnormals = !base_of(node).ends_with("log_softmax") &&
+                                  is_read_exactly_[part_.variable_of(node.results()[0])->index];
+    const FxId result =
+        keeps_subnormals ? softmax_with_subnormals(fx_, scores, dim) : fx_.add(call);
+    if (!watches_.closable_softmaxes.contains(node.get())) return result;
+    return fill_closed_rows(fx_, result, scores, dim, NAN);
   }
 
   FxId translate_call(const Node& node) {
@@ -336,6 +364,7 @@ class Translator {
       return (scatters_[node.get()] = scatter_slices(fx_, node, call)).result;
     }
     if (const std::optional<FxId> own = translate_by_hand(fx_, node, call)) return *own;
+    if (base_of(node).ends_with("softmax")) return translate_softmax(node, call);
     const oy_value& first = node.results()[0];
     call.list_size = first.tag == OY_TAG_LIST    ? first.count
                      : node.results().size() > 1 ? node.results().size()
@@ -360,6 +389,7 @@ class Translator {
   }
 
   const Graph& part_;
+  const std::vector<bool> is_read_exactly_;
   const Watches watches_;
   std::vector<FxId> ids_;                 // by variable
   std::multiset<const void*> addresses_;  // of the constants

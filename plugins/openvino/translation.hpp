@@ -7,8 +7,9 @@
 
 namespace opyard::openvino {
 
-// The model has the part's inputs and outputs, and after those the alarm of guards.hpp if it needs
-// one. It shares the memory of the constants, and keeps them.
+// After the part's inputs, the model has one for each constant that it must be fed, named by the
+// index of its variable. It has the part's outputs, and after those the alarm of guards.hpp if it
+// needs one. It shares the memory of the constants, and keeps them.
 std::shared_ptr<ov::Model> translate(const Graph& part);
 
 }  // namespace opyard::openvino

@@ -1,5 +1,6 @@
 // Values that OpenVINO treats otherwise than PyTorch. Each program must give what kernels give.
 #include <cfloat>
+#include <numbers>
 #include <numeric>
 
 #include "cli/conform/delegation/program_builder.hpp"
@@ -99,6 +100,12 @@ TEST_F(OpenVinoHazards, ErfKeepsSmallValues) {
 TEST_F(OpenVinoHazards, ExpReachesBothEndsOfFloat32) {
   load(call("exp", call.input({3}, Float32)));
   EXPECT_TRUE(holds(run({vector_of({88.5, -90, 89})}), {2.7230878e38, 8.1940126e-40, kInf}, 1e-5));
+  EXPECT_EQ(fallbacks(), 0);
+}
+
+TEST_F(OpenVinoHazards, TheLogarithmOfATinyProbability) {
+  load(call("log", call("softmax.int", call.input({2}, Float32), 0)));
+  EXPECT_TRUE(holds(run({vector_of({90, 0})}), {0, -90}, 1e-5));
   EXPECT_EQ(fallbacks(), 0);
 }
 
@@ -231,6 +238,55 @@ TEST_F(OpenVinoHazards, ASubnormalFactor) {
   const Tensor x = call("neg", call.input({1}, Float32));
   load(call("mul.Tensor", x, call.weight(vector_of({0x1p-130}))));
   EXPECT_TRUE(holds(run({vector_of({0x1p127})}), {-0.125}));
+  EXPECT_EQ(fallbacks(), 0);
+}
+
+TEST_F(OpenVinoHazards, ASubnormalInAnEmbeddingThatIsTiedToTheHead) {
+  const Tensor table = call.weight(tensor_of({3, 2}, {1, 0x1p-130, 0, 1, 2, 2}));
+  const Tensor row = call("embedding", table, call.input({1}, Int64));
+  load(call("linear", call("mul.Tensor", row, call.input({2}, Float32)), table));
+  EXPECT_TRUE(holds(run({int64s_of({0}), vector_of({1, 0x1p127})}), {1, 0.125, 2.25}));
+  EXPECT_EQ(fallbacks(), 0);
+}
+
+TEST_F(OpenVinoHazards, ABoundThatRoundsToOne) {
+  const Tensor chance = call("clamp", call.input({1}, Float32), 0, 1 - 1e-8);
+  const Tensor rest = call("rsub.Scalar", chance, 1);
+  load(call("relu", call("mul.Tensor", rest, call("log", rest))));
+  EXPECT_TRUE(holds(run({vector_of({2})}), {kNan}));
+}
+
+TEST_F(OpenVinoHazards, AnOverflowInABranchThatIsDiscardedRaisesNoAlarm) {
+  load(call("relu", call("elu", call.input({2}, Float32))));
+  EXPECT_TRUE(holds(run({vector_of({200, -1})}), {200, 0}));
+  EXPECT_EQ(fallbacks(), 0);
+}
+
+TEST_F(OpenVinoHazards, AClosedRowThatIsFilledAgainRaisesNoAlarm) {
+  const Tensor x = call.input({2, 2}, Float32);
+  const Tensor mask = call.input({2, 2}, Bool);
+  const Tensor chances = call("softmax.int", call("masked_fill.Scalar", x, mask, -kInf), -1);
+  load(call("relu", call("masked_fill.Scalar", chances, mask, 0)));
+  EXPECT_TRUE(holds(run({tensor_of({2, 2}, {1, 1, 1, 1}), tensor_of({2, 2}, {0, 1, 1, 1}, Bool)}),
+                    {1, 0, 0, 0}));
+  EXPECT_EQ(fallbacks(), 0);
+}
+
+TEST_F(OpenVinoHazards, AClosedRowOfAttention) {
+  const Tensor x = call.input({2, 2}, Float32);
+  const Tensor scores =
+      call("masked_fill.Scalar", call("mm", x, x), call.input({2, 2}, Bool), -kInf);
+  load(call("mm", call("softmax.int", scores, -1), x));
+  const Tensor ones = tensor_of({2, 2}, {1, 1, 1, 1});
+  EXPECT_TRUE(holds(run({ones, tensor_of({2, 2}, {0, 1, 0, 0}, Bool)}), {1, 1, 1, 1}));
+  EXPECT_EQ(fallbacks(), 0);
+  EXPECT_TRUE(holds(run({ones, tensor_of({2, 2}, {0, 1, 1, 1}, Bool)}), {1, 1, kNan, kNan}));
+}
+
+TEST_F(OpenVinoHazards, ExpOfIntegers) {
+  load(call("exp", call.input({2}, Int64)));
+  EXPECT_TRUE(holds(run({int64s_of({0, 1})}), {1, std::numbers::e}, 1e-6));
+  EXPECT_EQ(fallbacks(), 0);
 }
 
 TEST_F(OpenVinoHazards, ASubnormalWeightCountsBesideAHugeActivation) {
