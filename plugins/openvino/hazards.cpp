@@ -81,9 +81,11 @@ std::vector<bool> find_read_exactly(const Graph& graph) {
   std::vector<bool> is_exact(graph.variables().size());
   for (const oy_variable* output : graph.outputs()) is_exact[output->index] = true;
   for (const Node node : std::views::reverse(graph.nodes())) {
+    // Their weights must stay constants, and a subnormal one is lost in the sum.
+    if (sums_products(node) || base_of(node).find("batch_norm") != std::string_view::npos) continue;
     bool passes = false;
     for_each_tensor(node.results(), [&](const oy_value& each) {
-      passes |= is_exact[graph.variable_of(each)->index] && (traits_of(node) & kMoves) != 0;
+      passes |= is_exact[graph.variable_of(each)->index];
     });
     if (!passes && !tells_tiny_from_zero(node)) continue;
     for_each_read(node,

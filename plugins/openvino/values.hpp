@@ -99,6 +99,12 @@ inline bool multiplies_matrices(const Node& node) {
   return base == "linear" || base == "matmul" || base.ends_with("mm");
 }
 
+inline bool sums_products(const Node& node) {
+  const std::string_view base = base_of(node);
+  return multiplies_matrices(node) || base.starts_with("conv") || base.ends_with("attention") ||
+         (base.ends_with("_norm") && base != "batch_norm");
+}
+
 // OpenVINO gets -inf right for these.
 inline bool takes_masks(const Node& node) {
   return base_of(node).ends_with("softmax") || base_of(node) == "exp";

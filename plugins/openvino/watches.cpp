@@ -15,12 +15,6 @@ bool is_float_tensor(const oy_value& value) {
   return value.tag == OY_TAG_TENSOR && !number_in(&value) && is_floating(tensor_in(value).dtype());
 }
 
-bool sums_products(const Node& node) {
-  const std::string_view base = base_of(node);
-  return multiplies_matrices(node) || base.starts_with("conv") || base.ends_with("attention") ||
-         (base.ends_with("_norm") && base != "batch_norm");
-}
-
 // Those whose result goes straight into a matrix product.
 std::set<const oy_node*> find_attention_softmaxes(const Graph& part) {
   std::set<const oy_node*> found;
