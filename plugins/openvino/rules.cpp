@@ -12,6 +12,7 @@ namespace opyard::openvino {
 namespace {
 
 constexpr int64_t kMostDimensions = 8;
+constexpr uint32_t kMostPieces = 1024;  // the frontend's time grows with their square
 constexpr int kDeepestSearch = 4;
 constexpr unsigned kNumbers = kFloats | kIntegers;
 constexpr unsigned kAll = kNumbers | kBools;
@@ -336,6 +337,9 @@ std::string objection_to_results(const Graph& graph, const Node& node, unsigned 
     return "it is not taken in " + to_string(result.dtype());
   }
   if (result.dim() > kMostDimensions) return "it has too many dimensions";
+  if (node.results()[0].tag == OY_TAG_LIST && node.results()[0].count > kMostPieces) {
+    return "it gives too many pieces";
+  }
   std::string why;
   for_each_tensor(node.results().first(1), [&](const oy_value& each) {
     if (is_empty(tensor_in(each))) why = "its result is empty";

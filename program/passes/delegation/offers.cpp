@@ -116,8 +116,10 @@ class Screen {
 
   Decision judge_write(const Node& node) {
     const std::optional<ValueId> target = self_of(node);
-    if (!is_body_ || !target || !work_.memory.state_behind(*target) || node.results.size() != 1 ||
-        node.results[0].kind != Operand::Kind::Computed) {
+    bool writes_elsewhere = false;  // as out= does, whose first argument may be state
+    for_each_write(catalog_, node, [&](ValueId value) { writes_elsewhere |= value != target; });
+    if (!is_body_ || writes_elsewhere || !target || !work_.memory.state_behind(*target) ||
+        node.results.size() != 1 || node.results[0].kind != Operand::Kind::Computed) {
       return refusal("it writes to an input, or to memory that another value shows");
     }
     if (!work_.delegate->has(OY_DELEGATE_UPDATES_IN_PLACE)) {

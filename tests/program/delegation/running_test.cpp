@@ -127,6 +127,23 @@ TEST_F(Parts, StateIsWrittenInsideThoughAnUnusedWeightSharesItsMemory) {
   EXPECT_EQ(left_out_of(program), without_twins);
 }
 
+TEST_F(Parts, AnOutVariantMayReadStateAndWriteToAnInput) {
+  const auto delegated =
+      loader::deploy({.text = with_replayer("options.in_place = true")}, nullptr);
+  cli::conform::ProgramBuilder call(*delegated, Device::cpu(), "test");
+  const Tensor x = call.input({2}, DType::Float32);
+  const Tensor state = call("neg_", call.weight(vector_of({1, 2})));
+  const Tensor sum = call("add.out", state, x, 1, x);
+  core::graph::Instance instance(std::make_shared<core::graph::Executable>(
+      *delegated, call.finish({&sum, 1}), Device::cpu(), core::Dialect::Execution));
+  const Tensor input = vector_of({10, 20});
+  const oy_value lent = oy_value_tensor(input.get());
+  instance.run({&lent, 1}, {});
+  EXPECT_TRUE(holds(input, {9, 18}));
+  instance.run({&lent, 1}, {});
+  EXPECT_TRUE(holds(input, {10, 20}));
+}
+
 // Tells whether anyone still holds what it has read.
 class TracedBytes : public core::graph::StoredBytes {
  public:
