@@ -101,6 +101,25 @@ bool would_combine_constants(const Variation& varies, const ov::Node* node, cons
 // The same value, NaN too, but no optimisation looks through it.
 Port opaque(const Port& value) { return make<v1::Maximum>(value, value); }
 
+// For sizes that vary, OpenVINO's conversion rounds a quarter of all numbers the wrong way.
+bool rounds_wrongly(const ov::Node& node) {
+  const auto is_widened = [](const ov::Input<ov::Node>& use) {
+    return is_any<v0::Convert, v1::ConvertLike>(use.get_node());
+  };
+  return is_any<v0::Convert, v1::ConvertLike>(&node) &&
+         node.get_element_type() == ov::element::bf16 &&
+         node.get_input_element_type(0) != ov::element::bf16 &&
+         node.get_output_partial_shape(0).is_dynamic() &&
+         !std::ranges::all_of(node.get_output_target_inputs(0), is_widened);
+}
+
+// By Veltkamp's splitting, which would overflow for the largest.
+Port rounded_to_bfloat16(const Port& x) {
+  const Port scaled = make<v1::Multiply>(x, real(0x1p16F + 1));
+  const Port head = make<v1::Subtract>(scaled, make<v1::Subtract>(scaled, x));
+  return make<v1::Select>(make<v1::Less>(make<v0::Abs>(x), real(0x1p111F)), head, x);
+}
+
 }  // namespace
 
 void repair(ov::Model& model) {
@@ -127,6 +146,10 @@ void repair(ov::Model& model) {
   }
   for (const auto& input : kept_apart)
     input.replace_source_output(opaque(input.get_source_output()));
+  for (const auto& node : nodes) {
+    if (!rounds_wrongly(*node)) continue;
+    node->input(0).replace_source_output(rounded_to_bfloat16(as_float(node->input_value(0))));
+  }
   for (const auto& each : reciprocals) {
     const Port exponent = v0::Constant::create(each->get_element_type(), {}, {-1});
     each->output(0).replace(make<v1::Power>(each->input_value(1), exponent));

@@ -60,6 +60,7 @@ const char* has_one_index(const Node& node) {
   const auto count =
       std::ranges::count(std::span(indices.as_list, indices.count), OY_TAG_TENSOR, &oy_value::tag);
   if (is_true(node, "accumulate")) return "it accumulates";
+  if (number_in(node.find("values"))) return "it writes a number";
   return count == 1 ? nullptr : "it has indices for several dimensions";
 }
 
@@ -72,6 +73,9 @@ const char* is_plain_attention(const Node& node) {
   if (rank < 3) return "its query has no batch";
   if (argument(node, 1).dim() != rank || argument(node, 2).dim() != rank) {
     return "its query, key and value differ in rank";
+  }
+  if (!known_equal(argument(node, 1).sym_size(-3), argument(node, 2).sym_size(-3))) {
+    return "its key and value differ in their heads";
   }
   if (!is_given(node.find("attn_mask"))) return nullptr;
   if (argument(node, 3).dim() < 2) return "its mask has no rows";
@@ -185,6 +189,10 @@ const char* doubles_plainly(const Node& node) {
   return nullptr;
 }
 
+const char* is_not_bfloat16(const Node& node) {
+  return result_of(node).dtype() == DType::BFloat16 ? "it would lose subnormal numbers" : nullptr;
+}
+
 const char* takes_floats(const Node& node) {
   return is_floating(argument(node).dtype()) ? nullptr : "its argument is not floating-point";
 }
@@ -209,8 +217,9 @@ constexpr Rule kRules[] = {
     {kAll | kMoves,
      "alias clone contiguous detach flatten.using_ints permute reshape select.int "
      "slice.Tensor split.Tensor split_with_sizes t transpose.int unbind.int "
-     "unflatten.int unsqueeze view view_as _unsafe_view chunk narrow repeat flip roll tril triu "
+     "unflatten.int unsqueeze view view_as _unsafe_view chunk narrow repeat flip roll "
      "pixel_shuffle pixel_unshuffle constant_pad_nd embedding index.Tensor masked_fill.Scalar"},
+    {kAll | kMoves, "tril triu", is_not_bfloat16},
     {kAll | kMoves, "expand expand_as", makes_no_scalar},
     {kAll | kMoves, "squeeze squeeze.dim squeeze.dims", squeezes_plainly},
     {kAll | kMoves, "gather", gathers_from_all},

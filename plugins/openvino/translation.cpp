@@ -216,7 +216,9 @@ class Translator {
 
   // OpenVINO would round each step to 16 bits, and PyTorch rounds only the result.
   static bool widens(const Node& node) {
-    return is_floating(result_of(node).dtype()) && (traits_of(node) & (kMoves | kRoundsOnce)) == 0;
+    const DType dtype = result_of(node).dtype();
+    if (base_of(node) == "addmm" && dtype == DType::Float16) return true;  // before the bias
+    return is_floating(dtype) && (traits_of(node) & (kMoves | kRoundsOnce)) == 0;
   }
 
   // OpenVINO knows a packed weight by its address and shape, and so would mix up a square one with

@@ -36,13 +36,26 @@ Tensor copy_of(const Executable& executable, const Tensor& tensor) {
       tensor);
 }
 
-// Decomposing drops a last copy_, even one that converts or broadcasts. An answer that is the value
-// to be copied then stands for its target, as PyTorch's loaded program takes it.
+// By address, because several storages may wrap the same array.
+bool may_overlap(const Tensor& a, const Tensor& b) {
+  const auto start = [](const Tensor& each) {
+    return reinterpret_cast<uintptr_t>(each.get()->storage->base);
+  };
+  return start(a) < start(b) + b.get()->storage->bytes &&
+         start(b) < start(a) + a.get()->storage->bytes;
+}
+
+// Decomposing drops a last copy_. An answer that is the value to be copied stands for its target,
+// as PyTorch's loaded program takes it. They differ if that copy converts or broadcasts, or if
+// another write has reached the same memory.
 void answer_with_target(const Executable& executable, size_t write, const Tensor& target,
-                        std::span<Value> outputs) {
+                        std::span<const Weight> written, std::span<Value> outputs) {
   const Tensor source = Tensor::share(outputs[write].get().as_tensor);
-  if (source.dtype() == target.dtype() && std::ranges::equal(source.sizes(), target.sizes()))
+  const auto overlaps = [&](const Weight& each) { return may_overlap(each.tensor, target); };
+  if (source.dtype() == target.dtype() && std::ranges::equal(source.sizes(), target.sizes()) &&
+      std::ranges::count_if(written, overlaps) <= 1) {
     return;
+  }
   const Program& program = executable.program;
   const std::vector<Operand>& operands = program.graph.body.outputs;
   for (size_t i = 0; i < outputs.size(); ++i) {
@@ -117,12 +130,15 @@ std::vector<Value> Instance::conclude(std::vector<Value> outputs,
         operand.kind == Operand::Kind::Computed && executable.written[operand.value];
     if (is_old || program.outputs[i].written_to) detach_from(written, outputs[i]);
   }
+  const auto target_of = [&](size_t write) -> const Tensor& {
+    return std::ranges::find(written, program.outputs[write].written_to, &Weight::value)->tensor;
+  };
   for (size_t i = 0; i < outputs.size(); ++i) {
-    const std::optional<ValueId> target = program.outputs[i].written_to;
-    if (!target) continue;
-    const Tensor& tensor = std::ranges::find(written, *target, &Weight::value)->tensor;
-    executable.copy(tensor, outputs[i].get());
-    answer_with_target(executable, i, tensor, outputs);
+    if (program.outputs[i].written_to) executable.copy(target_of(i), outputs[i].get());
+  }
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    if (program.outputs[i].written_to)
+      answer_with_target(executable, i, target_of(i), written, outputs);
   }
   std::vector<Value> answers;
   answers.reserve(executable.answer_count);

@@ -251,3 +251,14 @@ def test_outputs_share_memory_with_an_input_only_as_in_eager(loaded):
         x = np.zeros((2, 3), np.float32)
         shared = [np.shares_memory(each.numpy(), x) for each in program(x)]
         assert shared == [True, True, False, False]
+
+
+def test_an_input_that_is_returned_shows_a_later_write_through_another(loaded):
+    module = model(lambda _, x, y: (x.mul_(3), y.add_(1))[0] )
+    example = torch.zeros(2), torch.zeros(1)
+    oracle = torch.export.export(module, example).run_decompositions().module()
+    base = counting(2) + 1
+    expected = oracle(base, base[:1]).tolist()
+    for program in loaded(module, *example, forms=[True]):
+        base = counting(2) + 1
+        assert program(base, base[:1]).tolist() == base.tolist() == expected == [2, 6]

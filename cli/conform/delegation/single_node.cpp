@@ -23,11 +23,15 @@ using namespace core::graph;
 constexpr std::string_view kAsStrided = "aten::as_strided";
 constexpr size_t kCallsForOneWithConstants = 4;
 constexpr size_t kCallsForOneFromABlob = 3;
+// Compilers tend to have other kernels for sizes that vary.
+constexpr size_t kCallsForTwoWithASymbol = 5;
+constexpr const char* kSymbol = "n";
 
 struct SingleNode {
   Part part;
   std::vector<oy_value> inputs;
   std::vector<Tensor> outputs;  // fake
+  Bindings symbols;
 };
 
 // All that a graph of the call shows, but for the values of constants.
@@ -62,8 +66,10 @@ bool is_as_host_shows_it(const core::OperatorEntry& op, std::span<const oy_value
 bool is_taken(core::Runtime& runtime, Device device, const Part& part) {
   const Graph& graph = part.program.graph;
   Catalog catalog(runtime, device);
-  if (draws_random_numbers(catalog, graph.body.nodes[0])) return false;
-  ValueShapes shapes(runtime, {}, ValueShapes::Kind::AsExported);
+  if (draws_random_numbers(catalog, graph.body.nodes.back())) return false;
+  ValueShapes shapes(
+      runtime, part.symbols,
+      part.symbols.empty() ? ValueShapes::Kind::AsExported : ValueShapes::Kind::Symbolic);
   const auto is_weight = [&](ValueId value) {
     return std::ranges::count(part.program.weights, value, &Weight::value) > 0;
   };
@@ -71,7 +77,7 @@ bool is_taken(core::Runtime& runtime, Device device, const Part& part) {
     if (!is_weight(value) && !catalog.device_has(graph.values[value].dtype)) return false;
   }
   Presenter presenter(catalog, *part.delegate, graph, shapes, {is_weight});
-  const ShownCall call = presenter.show(graph.body.nodes[0]);
+  const ShownCall call = presenter.show(graph.body.nodes.back());
   Border border;
   for (const Operand& output : graph.body.outputs)
     border.outputs.push_back(presenter.tensor_for(output.value));
@@ -82,13 +88,22 @@ bool is_taken(core::Runtime& runtime, Device device, const Part& part) {
 // Nothing if the delegate does not take it. Throws if the operator does not.
 std::optional<SingleNode> make_single_node(const std::shared_ptr<const core::Delegate>& delegate,
                                            Device device, const core::OperatorEntry& op,
-                                           std::span<const oy_value> arguments,
-                                           bool has_constants) {
+                                           std::span<const oy_value> arguments, bool has_constants,
+                                           bool has_symbol = false) {
   if (!is_as_host_shows_it(op, arguments)) return std::nullopt;
   core::Runtime& runtime = core::Runtime::from(op.runtime);
   ProgramBuilder builder(runtime, device, "a graph of one node");
-  SingleNode single{
-      {.name = delegate->name + "::part0", .delegate = delegate, .is_opened = {false}}};
+  SingleNode single{{.name = delegate->name + "::part0", .delegate = delegate}};
+  // The symbol stands for the first size above 1, wherever an input has that size.
+  std::optional<SymInt> symbol;
+  const auto size_for = [&](int64_t size) -> SymInt {
+    if (has_symbol && !symbol && size > 1) {
+      symbol = builder.symbol(kSymbol, size, 2 * size);
+      single.symbols[kSymbol] = oy_value_int(size);
+      single.part.symbols[kSymbol] = {2, 2 * size};
+    }
+    return symbol && single.symbols[kSymbol].as_int == size ? *symbol : SymInt(size);
+  };
   const auto stand_in = [&](oy_tensor* handle) {
     Tensor tensor = Tensor::share(handle);
     if (tensor.is_wrapped_number()) return tensor.release();
@@ -97,8 +112,9 @@ std::optional<SingleNode> make_single_node(const std::shared_ptr<const core::Del
       return builder.weight(clone(fetched(tensor))).release();
     }
     single.inputs.push_back(oy_value_tensor(handle));
-    return builder.input({tensor.sym_sizes().begin(), tensor.sym_sizes().end()}, tensor.dtype())
-        .release();
+    std::vector<SymInt> sizes;
+    std::ranges::transform(tensor.sizes(), std::back_inserter(sizes), size_for);
+    return builder.input(sizes, tensor.dtype()).release();
   };
   std::vector<core::Value> twins;
   std::vector<oy_value> lent;
@@ -109,7 +125,7 @@ std::optional<SingleNode> make_single_node(const std::shared_ptr<const core::Del
   try {
     results = builder.call(op.full_name, lent);
   } catch (const Error& error) {
-    if (error.code() == OY_DATA_DEPENDENT) return std::nullopt;
+    if (error.code() == OY_DATA_DEPENDENT || symbol) return std::nullopt;
     throw;
   }
   // Programs seldom use the results after the first, and a delegate may take the node only then.
@@ -118,6 +134,7 @@ std::optional<SingleNode> make_single_node(const std::shared_ptr<const core::Del
     for_each_tensor(std::span(results).first(count),
                     [&](oy_tensor* each) { single.outputs.push_back(Tensor::share(each)); });
     single.part.program = builder.finish(single.outputs);
+    single.part.is_opened.assign(single.part.program.graph.body.nodes.size(), false);
     single.part.updated_inputs.assign(single.outputs.size(), std::nullopt);
     if (!single.outputs.empty() && is_taken(runtime, device, single.part)) return single;
     if (results.size() == 1) break;
@@ -141,8 +158,12 @@ class DelegateKernel {
             from_c(each->device) != device_ && (each->flags & OY_TENSOR_WRAPPED_NUMBER) == 0;
       });
     }
-    const std::optional<SingleNode> single =
-        make_single_node(delegate_, device_, op, arguments, has_constants);
+    std::optional<SingleNode> single;
+    if (delegate_->has(OY_DELEGATE_SYMBOLIC) &&
+        std::hash<std::string>()(signature) % kCallsForTwoWithASymbol < 2) {
+      single = make_single_node(delegate_, device_, op, arguments, has_constants, true);
+    }
+    if (!single) single = make_single_node(delegate_, device_, op, arguments, has_constants);
     if (!single) return false;
     // The operator itself refuses strides that it cannot take, which no delegate sees. It gives the
     // results that the graph lacks too, and the form of a list.
@@ -152,8 +173,8 @@ class DelegateKernel {
                                op.definition->schema.results[0].type.kind != core::TypeKind::Tensor;
     if (asks_operator) call_once({&op, nullptr, device_}, arguments, all);
     bool has_written = false;
-    std::vector<Tensor> made =
-        compiled_for(op, single->part, signature)->run(single->inputs, {}, has_written);
+    std::vector<Tensor> made = compiled_for(op, single->part, signature)
+                                   ->run(single->inputs, single->symbols, has_written);
     if (!asks_operator) all.push_back(boxed(made[0]));
     size_t next = 0;
     for (size_t i = 0; i < results.size(); ++i) {

@@ -283,6 +283,15 @@ TEST_F(OpenVinoHazards, AClosedRowOfAttention) {
   EXPECT_TRUE(holds(run({ones, tensor_of({2, 2}, {0, 1, 1, 1}, Bool)}), {1, 1, kNan, kNan}));
 }
 
+TEST_F(OpenVinoHazards, ACastOfSizesThatVaryRoundsToTheNearestEven) {
+  load(call("to.dtype", call("neg", call.input({call.symbol("n", 6, 8)}, Float32)), BFloat16));
+  constexpr double kStep = 0x1p-7;
+  EXPECT_TRUE(holds(run({vector_of({1 + (0.75 * kStep), 1 + (0.5 * kStep), 1 + (1.5 * kStep), 0,
+                                    0x1p127, kInf})}),
+                    {-1 - kStep, -1, -1 - (2 * kStep), 0, -0x1p127, -kInf}, 0, 0));
+  EXPECT_EQ(fallbacks(), 0);
+}
+
 TEST_F(OpenVinoHazards, ExpOfIntegers) {
   load(call("exp", call.input({2}, Int64)));
   EXPECT_TRUE(holds(run({int64s_of({0, 1})}), {1, std::numbers::e}, 1e-6));
