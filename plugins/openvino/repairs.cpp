@@ -63,6 +63,10 @@ const ov::Node* source_of(const Port& value) {
   return node;
 }
 
+bool selects(std::string_view base) {
+  return base == "where" || base == "masked_fill" || base == "tril" || base == "triu";
+}
+
 bool scales(const ov::Node* node) { return is_any<v1::Multiply, v1::Divide>(node); }
 
 bool is_extreme(const Port& factor) {
@@ -167,7 +171,7 @@ bool computes_on_attention(const Graph& part) {
     const std::string_view base = base_of(node);
     if (multiplies_matrices(node)) {
       origin = origin == Origin::Softmax ? Origin::Attention : Origin::Other;
-    } else if (origin == Origin::Attention && (traits_of(node) & kMoves) == 0) {
+    } else if (origin == Origin::Attention && ((traits_of(node) & kMoves) == 0 || selects(base))) {
       return true;
     }
     if (base.ends_with("softmax")) origin = Origin::Softmax;

@@ -9,7 +9,7 @@ namespace opyard::openvino {
 void repair(ov::Model& model);
 
 // Whether the result of attention goes anywhere but into a matrix product. OpenVINO's generator of
-// fused kernels may then crash as it merges what follows into the attention.
+// fused kernels may then crash or miscompute, as it merges what follows into the attention.
 bool computes_on_attention(const Graph& part);
 
 }  // namespace opyard::openvino

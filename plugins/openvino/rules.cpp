@@ -64,7 +64,12 @@ const char* has_one_index(const Node& node) {
   return count == 1 ? nullptr : "it has indices for several dimensions";
 }
 
-const char* is_batched(const Node& node) {
+bool varies(const Tensor& tensor) {
+  return std::ranges::any_of(tensor.sym_sizes(), &SymInt::is_symbolic);
+}
+
+const char* convolves_plainly(const Node& node) {
+  if (varies(argument(node, 1))) return "the sizes of its weight vary";
   return argument(node).dim() == argument(node, 1).dim() ? nullptr : "its input has no batch";
 }
 
@@ -76,6 +81,10 @@ const char* is_plain_attention(const Node& node) {
   }
   if (!known_equal(argument(node, 1).sym_size(-3), argument(node, 2).sym_size(-3))) {
     return "its key and value differ in their heads";
+  }
+  for (int64_t dim = 0; dim < rank - 3 && is_true(node, "enable_gqa"); ++dim) {
+    if (known_equal(argument(node).sym_size(dim), argument(node, 1).sym_size(dim))) continue;
+    return "it groups heads and broadcasts a batch";
   }
   if (!is_given(node.find("attn_mask"))) return nullptr;
   if (argument(node, 3).dim() < 2) return "its mask has no rows";
@@ -90,9 +99,10 @@ const char* pools_plainly(const Node& node) {
   const oy_value* window = node.find("kernel_size");
   for (uint32_t back = 1; window != nullptr && back <= window->count; ++back) {
     const SymInt size = argument(node).sym_size(-int64_t{back});
-    const bool overhangs =
-        !size.is_symbolic() && size.get() < window->as_ints[window->count - back];
-    if (overhangs && is_true(node, "ceil_mode")) return "its window is larger than its input";
+    const int64_t least = size.is_symbolic() ? oy_symbol_of(size.get())->min : size.get();
+    if (least < window->as_ints[window->count - back] && is_true(node, "ceil_mode")) {
+      return "its window may be larger than its input";
+    }
   }
   return is_given(node.find("divisor_override")) ? "it overrides the divisor" : nullptr;
 }
@@ -164,10 +174,10 @@ const char* compares_exactly(const Node& node) {
 const char* squeezes_plainly(const Node& node) {
   const oy_value* dim = node.find("dim");
   const bool names_one = dim != nullptr && (dim->tag == OY_TAG_INT || dim->count == 1);
-  const bool varies = std::ranges::any_of(argument(node).sym_sizes(), &SymInt::is_symbolic);
   const int64_t dropped = argument(node).dim() - result_of(node).dim();
   const bool drops_all = dim != nullptr && (names_one || dropped == dim->count);
-  return !varies || dropped == 0 || drops_all ? nullptr : "it spares a dimension that varies";
+  return !varies(argument(node)) || dropped == 0 || drops_all ? nullptr
+                                                              : "it spares a dimension that varies";
 }
 
 // OpenVINO divides by the scale where PyTorch multiplies by its inverse, and so picks other pixels.
@@ -191,6 +201,17 @@ const char* doubles_plainly(const Node& node) {
 
 const char* is_not_bfloat16(const Node& node) {
   return result_of(node).dtype() == DType::BFloat16 ? "it would lose subnormal numbers" : nullptr;
+}
+
+// OpenVINO fails at that if the right side is a constant and sizes vary.
+const char* keeps_its_batch(const Node& node) {
+  const Tensor left = argument(node);
+  const Tensor result = result_of(node);
+  bool spreads = argument(node, 1).dim() > 2 && left.dim() < result.dim();
+  for (int64_t dim = 0; left.dim() == result.dim() && dim < left.dim() - 2; ++dim) {
+    spreads |= !known_equal(left.sym_size(dim), result.sym_size(dim));
+  }
+  return spreads && varies(left) ? "it broadcasts a left side whose sizes vary" : nullptr;
 }
 
 const char* takes_floats(const Node& node) {
@@ -263,11 +284,12 @@ constexpr Rule kRules[] = {
     {kFloats, "upsample_bilinear2d.vec", doubles_plainly},
     {kFloats | kLosesNan, "upsample_bicubic2d.vec", doubles_plainly},
     {kFloats, "batch_norm", is_not_training},
-    {kFloats | kRoundsOnce, "linear mm bmm matmul"},
+    {kFloats | kRoundsOnce, "linear mm bmm"},
+    {kFloats | kRoundsOnce, "matmul", keeps_its_batch},
     {kFloats | kRoundsOnce, "addmm", has_no_zero_factor},
     {kFloats, "baddbmm", has_no_zero_factor},
     {kFloats | kRoundsOnce, "convolution conv1d conv2d conv3d conv1d.padding conv2d.padding",
-     is_batched},
+     convolves_plainly},
     {kFloats | kRoundsOnce | kLosesNan, "scaled_dot_product_attention", is_plain_attention},
     {kFloats, "avg_pool1d avg_pool2d adaptive_avg_pool2d _adaptive_avg_pool2d", pools_plainly},
     {kFloats | kLosesNan, "max_pool1d max_pool2d max_pool2d_with_indices", pools_plainly},

@@ -292,6 +292,28 @@ TEST_F(OpenVinoHazards, ACastOfSizesThatVaryRoundsToTheNearestEven) {
   EXPECT_EQ(fallbacks(), 0);
 }
 
+// OpenVINO works through the values in blocks of at most 64 columns.
+TEST_F(OpenVinoHazards, MaskedAttentionWithWideHeads) {
+  const Tensor query = call.input({2, 2, 40, 8}, Float32);
+  const Tensor values = call.input({2, 2, 40, 128}, Float32);
+  load(call("scaled_dot_product_attention", query, query, values, call.input({40, 40}, Bool)));
+  const Tensor ones = tensor_of({2, 2, 40, 128}, Values(size_t{4} * 40 * 128, 1));
+  const Tensor mask = tensor_of({40, 40}, Values(size_t{40} * 40, 1), Bool);
+  EXPECT_TRUE(holds(run({sample({2, 2, 40, 8}), ones, mask}), values_of(ones), 1e-5));
+  EXPECT_EQ(fallbacks(), 0);
+}
+
+TEST_F(OpenVinoHazards, AMaskAfterAttentionWithWideHeads) {
+  const Tensor query = call.input({2, 2, 40, 8}, Float32);
+  const Tensor values = call.input({2, 2, 40, 128}, Float32);
+  const Tensor result = call("scaled_dot_product_attention", query, query, values);
+  load(call("masked_fill.Scalar", result, call.input({40, 1}, Bool), 0));
+  const Tensor ones = tensor_of({2, 2, 40, 128}, Values(size_t{4} * 40 * 128, 1));
+  const Tensor mask = tensor_of({40, 1}, Values(40, 0), Bool);
+  EXPECT_TRUE(holds(run({sample({2, 2, 40, 8}), ones, mask}), values_of(ones), 1e-5));
+  EXPECT_EQ(fallbacks(), 0);
+}
+
 TEST_F(OpenVinoHazards, ExpOfIntegers) {
   load(call("exp", call.input({2}, Int64)));
   EXPECT_TRUE(holds(run({int64s_of({0, 1})}), {1, std::numbers::e}, 1e-6));
