@@ -19,9 +19,7 @@
 #include <openvino/op/reshape.hpp>
 #include <openvino/op/scatter_update.hpp>
 #include <openvino/op/select.hpp>
-#include <openvino/op/squeeze.hpp>
 #include <openvino/op/subtract.hpp>
-#include <openvino/op/unsqueeze.hpp>
 
 #include "cache_writes.hpp"
 #include "operators.hpp"
@@ -127,13 +125,7 @@ std::optional<FxId> translate_by_hand(FxGraph& graph, const Node& node, FxNode& 
   }
   if (base == "scaled_dot_product_attention" && is_given(node.find("attn_mask"))) {
     // Where a mask closes a whole row, as left padding does, PyTorch gives zeros and OpenVINO NaN.
-    // Under another rank the Select is not fused into the attention, where it gives wrong results.
-    const FxId apart = graph.add({graph.add(call)}, [](const ov::OutputVector& in) {
-      return make<v0::Unsqueeze>(in[0], integer(0));
-    });
-    return graph.add(
-        {fill_closed_rows(graph, apart, given[3].node, -1, 0)},
-        [](const ov::OutputVector& in) { return make<v0::Squeeze>(in[0], integer(0)); });
+    return fill_closed_rows(graph, graph.add(call), given[3].node, -1, 0);
   }
   // With count_include_pad, OpenVINO would count what ceil_mode lets a window overhang.
   if (base.starts_with("avg_pool") && !is_padded(node)) {

@@ -7,7 +7,6 @@
 
 #include "compiled_model.hpp"
 #include "process.hpp"
-#include "repairs.hpp"
 #include "rules.hpp"
 #include "translation.hpp"
 #include "values.hpp"
@@ -29,6 +28,8 @@ Options read_options(const Library& library) {
   }
   // By default OpenVINO computes in bfloat16 where it can, and quantises some activations.
   options.properties.insert(ov::hint::execution_mode(ov::hint::ExecutionMode::ACCURACY));
+  // Its generated kernels miscompute attention, for one where there are as many tokens as heads.
+  if (options.device == "CPU") options.properties["SNIPPETS_MODE"] = "DISABLE";
   if (precision != "model") {
     const bool is_brain = precision == "bfloat16";
     options.properties.insert(
@@ -87,8 +88,6 @@ class OpenVino : public Delegate {
  private:
   ov::AnyMap properties_for(const Graph& part) const {
     ov::AnyMap properties = options_.properties;
-    if (options_.device == "CPU" && computes_on_attention(part))
-      properties["SNIPPETS_MODE"] = "DISABLE";
     // Where the processor has float16, a value could otherwise overflow unwatched.
     if (std::ranges::any_of(part.variables(), is_float16)) {
       properties.insert(ov::hint::inference_precision(ov::element::f32));

@@ -6,8 +6,6 @@
 #include <set>
 
 #include "operators.hpp"
-#include "rules.hpp"
-#include "values.hpp"
 
 namespace opyard::openvino {
 namespace {
@@ -63,10 +61,6 @@ const ov::Node* source_of(const Port& value) {
   return node;
 }
 
-bool selects(std::string_view base) {
-  return base == "where" || base == "masked_fill" || base == "tril" || base == "triu";
-}
-
 bool scales(const ov::Node* node) { return is_any<v1::Multiply, v1::Divide>(node); }
 
 bool is_extreme(const Port& factor) {
@@ -105,7 +99,7 @@ bool would_combine_constants(const Variation& varies, const ov::Node* node, cons
 // The same value, NaN too, but no optimisation looks through it.
 Port opaque(const Port& value) { return make<v1::Maximum>(value, value); }
 
-// For sizes that vary, OpenVINO's conversion rounds a quarter of all numbers the wrong way.
+// OpenVINO's conversion rounds a quarter of all numbers the wrong way.
 bool rounds_wrongly(const ov::Node& node) {
   const auto is_widened = [](const ov::Input<ov::Node>& use) {
     return is_any<v0::Convert, v1::ConvertLike>(use.get_node());
@@ -113,7 +107,6 @@ bool rounds_wrongly(const ov::Node& node) {
   return is_any<v0::Convert, v1::ConvertLike>(&node) &&
          node.get_element_type() == ov::element::bf16 &&
          node.get_input_element_type(0) != ov::element::bf16 &&
-         node.get_output_partial_shape(0).is_dynamic() &&
          !std::ranges::all_of(node.get_output_target_inputs(0), is_widened);
 }
 
@@ -158,28 +151,6 @@ void repair(ov::Model& model) {
     const Port exponent = v0::Constant::create(each->get_element_type(), {}, {-1});
     each->output(0).replace(make<v1::Power>(each->input_value(1), exponent));
   }
-}
-
-bool computes_on_attention(const Graph& part) {
-  enum class Origin : uint8_t { Other, Softmax, Attention };
-  std::vector<Origin> origins(part.variables().size());
-  for (const Node node : part.nodes()) {
-    Origin origin = Origin::Other;
-    for_each_tensor(node.arguments(), [&](const oy_value& each) {
-      origin = std::max(origin, origins[part.variable_of(each)->index]);
-    });
-    const std::string_view base = base_of(node);
-    if (multiplies_matrices(node)) {
-      origin = origin == Origin::Softmax ? Origin::Attention : Origin::Other;
-    } else if (origin == Origin::Attention && ((traits_of(node) & kMoves) == 0 || selects(base))) {
-      return true;
-    }
-    if (base.ends_with("softmax")) origin = Origin::Softmax;
-    if (base.ends_with("attention")) origin = Origin::Attention;
-    for_each_tensor(node.results(),
-                    [&](const oy_value& each) { origins[part.variable_of(each)->index] = origin; });
-  }
-  return false;
 }
 
 }  // namespace opyard::openvino

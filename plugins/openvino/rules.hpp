@@ -9,13 +9,13 @@ namespace opyard::openvino {
 
 // What the translation must know of an operator.
 enum Trait : unsigned {
-  kFloats = 1U << 0U,    // it is taken with floating-point results,
-  kIntegers = 1U << 1U,  // with integer ones,
-  kBools = 1U << 2U,     // and with bool ones
-  kPromotes = 1U << 3U,  // its tensors are first converted to one dtype
-  kCompares = 1U << 4U,  // that dtype is not the result's
-  kGrows = 1U << 5U,     // its integers may be larger than its arguments'
-  kLosesNan = 1U << 6U,  // OpenVINO makes an ordinary number of a NaN
+  kFloats = 1U << 0U,     // it is taken with floating-point results,
+  kIntegers = 1U << 1U,   // with integer ones,
+  kBools = 1U << 2U,      // and with bool ones
+  kPromotes = 1U << 3U,   // its tensors are first converted to one dtype
+  kCompares = 1U << 4U,   // that dtype is not the result's
+  kGrows = 1U << 5U,      // its integers may be larger than its arguments'
+  kLosesNan = 1U << 6U,   // OpenVINO makes an ordinary number of a NaN
   kMagnifies = 1U << 7U,  // its result for a tiny argument may be far from that for 0
   kCasts = 1U << 8U,
   kMoves = 1U << 9U,        // its elements are its arguments', unchanged

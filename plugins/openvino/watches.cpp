@@ -15,6 +15,13 @@ bool is_float_tensor(const oy_value& value) {
   return value.tag == OY_TAG_TENSOR && !number_in(&value) && is_floating(tensor_in(value).dtype());
 }
 
+// Beside ordinary weights, the subnormal ones are lost in the rounding of a sum anyway.
+void require_more_than_subnormals(const oy_variable& weight, Range range) {
+  if (range.size() >= FLT_MIN / FLT_EPSILON) return;
+  throw Error(OY_NOT_IMPLEMENTED, '"' + std::string(weight.name) +
+                                      "\" has only tiny numbers, of which OpenVINO makes 0");
+}
+
 // Those whose result goes straight into a matrix product.
 std::set<const oy_node*> find_attention_softmaxes(const Graph& part) {
   std::set<const oy_node*> found;
@@ -112,7 +119,10 @@ class Finder {
       const oy_variable* variable = part_.variable_of(each);
       const bool is_added = &each == node.find("attn_mask") ||
                             (node.find("beta") != nullptr && &each == node.arguments().data());
-      has_subnormal |= watches_.constants_with_subnormals.contains(variable);
+      if (watches_.constants_with_subnormals.contains(variable)) {
+        has_subnormal = true;
+        if (tensor_in(each).dim() > 1) require_more_than_subnormals(*variable, range_in(each));
+      }
       if (is_float_tensor(each) && !is_constant(*variable) && !is_added) factors.push_back(&each);
     });
     std::ranges::stable_sort(factors, std::greater(),
@@ -124,7 +134,7 @@ class Finder {
     }
   }
 
-  // The mask is watched where it can be told from the scores, which OpenVINO may never write out.
+  // The mask is watched where it can be told from the scores, since it is smaller.
   void watch_rows(const Node& softmax) {
     const oy_value* rows = softmax.arguments().data();
     const int64_t rank = tensor_in(*rows).dim();

@@ -21,7 +21,8 @@ struct RowWatch {
 struct Watches {
   std::vector<std::optional<Range>> ranges;  // by variable
   // PyTorch's softmax gives NaN for a row that a mask has closed, and OpenVINO's sometimes 0.
-  // Attention has its mask checked, so that it stays fused. Any other softmax is given its NaN.
+  // Attention has its mask checked, which spares two passes over its scores. Any other softmax is
+  // given its NaN.
   std::set<RowWatch> rows;
   std::set<const oy_node*> closable_softmaxes;
   std::set<const oy_variable*> constants_with_subnormals;

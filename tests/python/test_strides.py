@@ -254,7 +254,7 @@ def test_outputs_share_memory_with_an_input_only_as_in_eager(loaded):
 
 
 def test_an_input_that_is_returned_shows_a_later_write_through_another(loaded):
-    module = model(lambda _, x, y: (x.mul_(3), y.add_(1))[0] )
+    module = model(lambda _, x, y: (x.mul_(3), y.add_(1))[0])
     example = torch.zeros(2), torch.zeros(1)
     oracle = torch.export.export(module, example).run_decompositions().module()
     base = counting(2) + 1

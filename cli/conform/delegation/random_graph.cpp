@@ -105,6 +105,26 @@ class Generator {
     return call_("sub.Tensor", own, before);
   }
 
+  // Compilers fuse this whole, and work through wide heads in blocks. Sizes that happen to be equal
+  // can mislead them.
+  Tensor through_heads(const Tensor& x) {
+    const int64_t heads = columns_.is_symbolic() || pick(2) == 0 ? 2 + pick(2) : columns_.get();
+    const int64_t width = pick(2) == 0 ? 16 : 128;
+    const Tensor bounded = call_("tanh", x);
+    const auto projected = [&] {
+      const Tensor all = call_("linear", bounded, weight({heads * width, kWidth}));
+      return call_("transpose.int", call_("view", all, SymInts{rows_, columns_, heads, width}), 1,
+                   2);
+    };
+    const std::array parts = {projected(), projected(), projected()};
+    std::optional<Tensor> mask;
+    if (pick(2) == 0)
+      mask = call_("unsqueeze", call_("bmm", bounded, call_("transpose.int", bounded, 1, 2)), 1);
+    const Tensor mixed = call_("scaled_dot_product_attention", parts[0], parts[1], parts[2], mask);
+    const Tensor joined = call_("flatten.using_ints", call_("transpose.int", mixed, 1, 2), 2);
+    return call_("linear", joined, weight({kWidth, heads * width}, 0.05F));
+  }
+
   std::vector<Step> steps() {
     const auto number = [](double value) { return wrap_number(&core::kHost, Scalar(value)); };
     const Tensor half = number(0.5);
@@ -149,6 +169,7 @@ class Generator {
            return call_("scaled_dot_product_attention", query, query, any(), std::nullopt, 0.0,
                         pick(2) == 0);
          }},
+        {"scaled_dot_product_attention", [this](auto& x) { return through_heads(x); }},
         {"layer_norm",
          [this](auto& x) {
            return call_("layer_norm", x, Ints{kWidth}, weight({kWidth}, 1), weight({kWidth}), 0.1);

@@ -283,7 +283,7 @@ TEST_F(OpenVinoHazards, AClosedRowOfAttention) {
   EXPECT_TRUE(holds(run({ones, tensor_of({2, 2}, {0, 1, 1, 1}, Bool)}), {1, 1, kNan, kNan}));
 }
 
-TEST_F(OpenVinoHazards, ACastOfSizesThatVaryRoundsToTheNearestEven) {
+TEST_F(OpenVinoHazards, ACastRoundsToTheNearestEven) {
   load(call("to.dtype", call("neg", call.input({call.symbol("n", 6, 8)}, Float32)), BFloat16));
   constexpr double kStep = 0x1p-7;
   EXPECT_TRUE(holds(run({vector_of({1 + (0.75 * kStep), 1 + (0.5 * kStep), 1 + (1.5 * kStep), 0,
@@ -311,6 +311,31 @@ TEST_F(OpenVinoHazards, AMaskAfterAttentionWithWideHeads) {
   const Tensor ones = tensor_of({2, 2, 40, 128}, Values(size_t{4} * 40 * 128, 1));
   const Tensor mask = tensor_of({40, 1}, Values(40, 0), Bool);
   EXPECT_TRUE(holds(run({sample({2, 2, 40, 8}), ones, mask}), values_of(ones), 1e-5));
+  EXPECT_EQ(fallbacks(), 0);
+}
+
+TEST_F(OpenVinoHazards, AttentionWithAsManyTokensAsHeads) {
+  const auto centred = [](const Ints& sizes, uint32_t seed) {
+    Values values = values_of(sample(sizes, Float32, seed));
+    for (double& each : values) each = (each - 4) / 4;
+    return tensor_of(sizes, values);
+  };
+  const Tensor x = call.input({3, 2, 32}, Float32);
+  std::vector<Tensor> heads;
+  for (uint32_t seed = 2; seed < 5; ++seed) {
+    const Tensor projected =
+        call("linear", x, call.weight(centred({32, 32}, seed)), call.weight(centred({32}, seed)));
+    heads.push_back(call("transpose.int", call("view", projected, Ints{3, 2, 2, 16}), 1, 2));
+  }
+  const Tensor result = call("scaled_dot_product_attention", heads[0], heads[1], heads[2]);
+  const Tensor input = centred({3, 2, 32}, 1);
+  const oy_value lent = oy_value_tensor(input.get());
+  // The ATen dialect has no parts.
+  graph::Instance on_kernels(std::make_shared<graph::Executable>(
+      *runtime, call.finish({&result, 1}), Device::cpu(), core::Dialect::ATen));
+  const auto expected = value_as<Tensor>(on_kernels.run({&lent, 1}, {})[0].get());
+  load(result);
+  EXPECT_TRUE(holds(run({input}), values_of(expected), 1e-3, 1e-3));
   EXPECT_EQ(fallbacks(), 0);
 }
 
