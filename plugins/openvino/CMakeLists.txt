@@ -19,8 +19,9 @@ if(NOT OpenVINO_FOUND)
   return()
 endif()
 
-set(sources by_hand.cpp cache_writes.cpp compiled_model.cpp constants.cpp decoder.cpp guards.cpp
-  hazards.cpp plugin.cpp process.cpp ranges.cpp repairs.cpp rules.cpp translation.cpp watches.cpp)
+set(sources by_hand.cpp cache_writes.cpp compiled_model.cpp constants.cpp decoder.cpp
+  final_objections.cpp guards.cpp hazards.cpp plugin.cpp process.cpp ranges.cpp repairs.cpp
+  rules.cpp translation.cpp watches.cpp)
 if(CMAKE_SOURCE_DIR STREQUAL CMAKE_CURRENT_SOURCE_DIR)
   opyard_add_plugin(opyard_openvino ${sources})
   set_target_properties(opyard_openvino PROPERTIES OUTPUT_NAME openvino)

@@ -6,6 +6,7 @@
 #include <opyard/delegate.hpp>
 
 #include "compiled_model.hpp"
+#include "final_objections.hpp"
 #include "process.hpp"
 #include "rules.hpp"
 #include "translation.hpp"
@@ -28,7 +29,7 @@ Options read_options(const Library& library) {
   }
   // By default OpenVINO computes in bfloat16 where it can, and quantises some activations.
   options.properties.insert(ov::hint::execution_mode(ov::hint::ExecutionMode::ACCURACY));
-  // Its generated kernels miscompute attention, for one where there are as many tokens as heads.
+  // Its generated kernels miscompute attention, as when it has as many tokens as heads.
   if (options.device == "CPU") options.properties["SNIPPETS_MODE"] = "DISABLE";
   if (precision != "model") {
     const bool is_brain = precision == "bfloat16";

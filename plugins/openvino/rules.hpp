@@ -31,9 +31,6 @@ bool tells_tiny_from_zero(const Node& node);
 // Why the node is not taken, or nothing.
 std::string objection_to(const Graph& graph, const Node& node);
 
-// Why not even the calls inside it would be right, or null.
-const char* final_objection_to(const Graph& graph, const Node& node);
-
 // The dtype in which a node with kPromotes computes.
 DType promoted_dtype(const Node& node);
 
