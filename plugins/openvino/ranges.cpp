@@ -1,7 +1,7 @@
 #include "ranges.hpp"
 
-#include <array>
 #include <bit>
+#include <initializer_list>
 #include <limits>
 #include <openvino/core/type/bfloat16.hpp>
 #include <openvino/core/type/float16.hpp>
@@ -41,19 +41,20 @@ Content scan(const Tensor& tensor, uint32_t subnormal_bits, const Decode& decode
 Range hull(Range a, Range b) { return {std::min(a.low, b.low), std::max(a.high, b.high)}; }
 Range operator+(Range a, Range b) { return {a.low + b.low, a.high + b.high}; }
 
-Range operator*(Range a, Range b) {
-  const std::array ends = {a.low * b.low, a.low * b.high, a.high * b.low, a.high * b.high};
+Range spanned_by(std::initializer_list<double> ends) {
   if (std::ranges::any_of(ends, [](double each) { return std::isnan(each); })) return {};
-  return {std::ranges::min(ends), std::ranges::max(ends)};
+  return {std::min(ends), std::max(ends)};
+}
+
+Range operator*(Range a, Range b) {
+  return spanned_by({a.low * b.low, a.low * b.high, a.high * b.low, a.high * b.high});
 }
 
 // For a function that is monotonic on each side of 0.
 template <class Function>
 Range through(Range range, const Function& function) {
-  const std::array ends = {function(range.low), function(range.high),
-                           function(std::clamp(0.0, range.low, range.high))};
-  if (std::ranges::any_of(ends, [](double each) { return std::isnan(each); })) return {};
-  return {std::ranges::min(ends), std::ranges::max(ends)};
+  const double nearest_zero = std::clamp(0.0, range.low, range.high);
+  return spanned_by({function(range.low), function(range.high), function(nearest_zero)});
 }
 
 // With 0 inside it has both infinities, as 0 has two signs.
@@ -185,10 +186,8 @@ Range added_product(const Operands& in) {
 
 Range convolved(const Operands& in) {
   const Tensor weight = in.tensor(1);
-  const bool is_transposed = is_true(in.node, "transposed");
-  const SymInt outputs = weight.sym_size(is_transposed ? 1 : 0);
-  const double terms =
-      count_of(weight.sym_numel()) / (outputs.is_symbolic() ? 1 : count_of(outputs));
+  const SymInt outputs = weight.sym_size(is_true(in.node, "transposed") ? 1 : 0);
+  const double terms = count_of(weight.sym_numel()) / count_of(outputs);  // its sizes are fixed
   return dot(in[0], in[1], terms) + in.named("bias", 0);
 }
 

@@ -45,25 +45,13 @@ bool may_overlap(const Tensor& a, const Tensor& b) {
          start(b) < start(a) + a.get()->storage->bytes;
 }
 
-// Decomposing drops a last copy_. An answer that is the value to be copied stands for its target,
-// as PyTorch's loaded program takes it. They differ if that copy converts or broadcasts, or if
-// another write has reached the same memory.
-void answer_with_target(const Executable& executable, size_t write, const Tensor& target,
-                        std::span<const Weight> written, std::span<Value> outputs) {
-  const Tensor source = Tensor::share(outputs[write].get().as_tensor);
+// Whether the target now holds something else than what was copied to it: that copy has converted
+// or broadcast, or another write has reached the same memory.
+bool differs_from_source(const Tensor& target, const Tensor& source,
+                         std::span<const Weight> written) {
   const auto overlaps = [&](const Weight& each) { return may_overlap(each.tensor, target); };
-  if (source.dtype() == target.dtype() && std::ranges::equal(source.sizes(), target.sizes()) &&
-      std::ranges::count_if(written, overlaps) <= 1) {
-    return;
-  }
-  const Program& program = executable.program;
-  const std::vector<Operand>& operands = program.graph.body.outputs;
-  for (size_t i = 0; i < outputs.size(); ++i) {
-    if (!program.outputs[i].written_to && operands[i].kind == Operand::Kind::Computed &&
-        operands[i].value == operands[write].value) {
-      outputs[i] = boxed(copy_of(executable, target));
-    }
-  }
+  return source.dtype() != target.dtype() || !std::ranges::equal(source.sizes(), target.sizes()) ||
+         std::ranges::count_if(written, overlaps) > 1;
 }
 
 class Turn {
@@ -136,9 +124,18 @@ std::vector<Value> Instance::conclude(std::vector<Value> outputs,
   for (size_t i = 0; i < outputs.size(); ++i) {
     if (program.outputs[i].written_to) executable.copy(target_of(i), outputs[i].get());
   }
+  // Decomposing drops a last copy_. An answer that is the value to be copied stands for its target,
+  // as PyTorch's loaded program takes it.
+  const std::vector<Operand>& operands = program.graph.body.outputs;
   for (size_t i = 0; i < outputs.size(); ++i) {
-    if (program.outputs[i].written_to)
-      answer_with_target(executable, i, target_of(i), written, outputs);
+    if (program.outputs[i].written_to || operands[i].kind != Operand::Kind::Computed) continue;
+    for (size_t write = 0; write < outputs.size(); ++write) {
+      if (!program.outputs[write].written_to || operands[write].value != operands[i].value)
+        continue;
+      if (differs_from_source(target_of(write), value_as<Tensor>(outputs[write].get()), written)) {
+        outputs[i] = boxed(copy_of(executable, target_of(write)));
+      }
+    }
   }
   std::vector<Value> answers;
   answers.reserve(executable.answer_count);

@@ -14,6 +14,7 @@
 #include "program/passes/delegation/offers.hpp"
 #include "program/passes/delegation/presenter.hpp"
 #include "program/run/delegation/compiled_part.hpp"
+#include "program/run/delegation/shown_part.hpp"
 
 namespace opyard::cli::conform {
 namespace {
@@ -67,9 +68,7 @@ bool is_taken(core::Runtime& runtime, Device device, const Part& part) {
   const Graph& graph = part.program.graph;
   Catalog catalog(runtime, device);
   if (draws_random_numbers(catalog, graph.body.nodes.back())) return false;
-  ValueShapes shapes(
-      runtime, part.symbols,
-      part.symbols.empty() ? ValueShapes::Kind::AsExported : ValueShapes::Kind::Symbolic);
+  ValueShapes shapes(runtime, part.symbols, shape_kind_for(part));
   const auto is_weight = [&](ValueId value) {
     return std::ranges::count(part.program.weights, value, &Weight::value) > 0;
   };

@@ -11,11 +11,6 @@
 namespace opyard::core::graph {
 namespace {
 
-ValueShapes::Kind kind_for(const Part& part) {
-  if (part.symbols.empty()) return ValueShapes::Kind::AsExported;
-  return part.has_variants() ? ValueShapes::Kind::Bound : ValueShapes::Kind::Symbolic;
-}
-
 std::map<ValueId, Tensor> compute_constants_of(const Part& part, Runtime& runtime) {
   std::vector<Weight> constants = read_weights(part, runtime);
   if (!part.program.constants.nodes.empty()) {
@@ -31,8 +26,13 @@ std::map<ValueId, Tensor> compute_constants_of(const Part& part, Runtime& runtim
 
 }  // namespace
 
+ValueShapes::Kind shape_kind_for(const Part& part) {
+  if (part.symbols.empty()) return ValueShapes::Kind::AsExported;
+  return part.has_variants() ? ValueShapes::Kind::Bound : ValueShapes::Kind::Symbolic;
+}
+
 ShownPart::ShownPart(Runtime& runtime, Device device, const Part& part, const Bindings& symbols)
-    : shapes(std::make_shared<ValueShapes>(runtime, part.symbols, kind_for(part), symbols)) {
+    : shapes(std::make_shared<ValueShapes>(runtime, part.symbols, shape_kind_for(part), symbols)) {
   const Program& program = part.program;
   const Graph& graph = program.graph;
   const std::map<ValueId, Tensor> constants = compute_constants_of(part, runtime);

@@ -12,6 +12,9 @@
 
 namespace opyard::core::graph {
 
+// How its delegate sees its sizes.
+ValueShapes::Kind shape_kind_for(const Part& part);
+
 class ShownPart {
  public:
   // `symbols` count only if the part has variants. Throws if the delegate now refuses a node.
