@@ -14,6 +14,7 @@ PYTHON_LINTERS=(ruff==0.17.8 mypy==2.5.0)
 NANOBIND=nanobind==3.1.0
 TORCH=torch==2.14.1
 TRANSFORMERS=transformers==5.27.1
+TORCH_LIBRARIES=(torchvision==0.29.2 torchaudio==2.11.1 torchao==0.18.0 pillow)
 OPENVINO_VERSION=2026.5.1
 MODEL_PEERS=("$TRANSFORMERS" onnxruntime==1.32.0 onnxscript==0.7.2)
 
@@ -70,18 +71,31 @@ need_python_packages() {
   "$PYTHON" -m pip install --quiet --disable-pip-version-check --no-cache-dir "$@" >&2
 }
 
-# Sets OPENVINO_HOME to a folder that has OpenVINO's wheel, for $PYTHON, and OPENVINO_OPTION to the
-# CMake option that finds it. The wheel's dependencies are its telemetry, so they are left out.
-need_openvino() {
-  OPENVINO_HOME=${OWN_PYTHON_DIR%/*}/openvino-$OPENVINO_VERSION-$("$PYTHON" -c \
-    'import sys; print(sys.implementation.cache_tag)')
-  OPENVINO_OPTION=-DOpenVINO_DIR=$OPENVINO_HOME/openvino/cmake
-  [[ ! -d $OPENVINO_HOME ]] || return 0
-  say "installing OpenVINO into $OPENVINO_HOME"
+# need_wheels NAME PACKAGE...: sets WHEELS to a folder of its own that has these packages for
+# $PYTHON, without their dependencies.
+need_wheels() {
+  WHEELS=${OWN_PYTHON_DIR%/*}/$1-$("$PYTHON" -c 'import sys; print(sys.implementation.cache_tag)')
+  [[ ! -d $WHEELS ]] || return 0
+  say "installing ${*:2} into $WHEELS"
   "$PYTHON" -m pip install --quiet --disable-pip-version-check --no-cache-dir --no-deps \
-    --root-user-action=ignore --upgrade --target "$OPENVINO_HOME.new" \
-    "openvino==$OPENVINO_VERSION" >&2
-  mv "$OPENVINO_HOME.new" "$OPENVINO_HOME"
+    --root-user-action=ignore --upgrade --target "$WHEELS.new" "${@:2}" >&2
+  mv "$WHEELS.new" "$WHEELS"
+}
+
+# Sets OPENVINO_HOME to a folder that has OpenVINO's wheel, and OPENVINO_OPTION to the CMake option
+# that finds it. The wheel's dependencies are its telemetry, so they are left out.
+need_openvino() {
+  need_wheels "openvino-$OPENVINO_VERSION" "openvino==$OPENVINO_VERSION"
+  OPENVINO_HOME=$WHEELS
+  OPENVINO_OPTION=-DOpenVINO_DIR=$OPENVINO_HOME/openvino/cmake
+}
+
+# Exports OPYARD_TORCH_LIBRARIES, a folder that has PyTorch's companion libraries. They stay out of
+# the environment, where `transformers` would import them and change its models.
+need_torch_libraries() {
+  need_wheels "torch-libraries-$(cksum <<<"${TORCH_LIBRARIES[*]}" | cut -d' ' -f1)" \
+    "${TORCH_LIBRARIES[@]}"
+  export OPYARD_TORCH_LIBRARIES=$WHEELS
 }
 
 # Sets PYTHON to $OPYARD_PYTHON, or else to the project's own, and fails if it has no PyTorch.
