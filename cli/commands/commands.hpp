@@ -8,6 +8,7 @@
 
 #include "cli/conform/supervisor.hpp"
 #include "cli/new/project.hpp"
+#include "cli/pytorch/observer.hpp"
 #include "cli/report/usage_error.hpp"
 
 namespace opyard::cli {
@@ -35,10 +36,12 @@ struct AuditOptions : CommonOptions {
   std::optional<std::string> workload;
   std::optional<std::string> device;
   std::optional<std::string> lock;
+  pytorch::Settings torch;
 };
 
 struct LockOptions : CommonOptions {
   std::optional<std::string> out;
+  pytorch::Settings torch;
 };
 
 struct OpsOptions : CommonOptions {

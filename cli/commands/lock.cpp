@@ -4,11 +4,14 @@
 
 #include "cli/commands/commands.hpp"
 #include "cli/lock/snapshot.hpp"
+#include "cli/pytorch/inspection.hpp"
 #include "cli/report/output.hpp"
+#include "core/audit/audit.hpp"
 #include "core/support/fail.hpp"
 #include "core/support/json.hpp"
 #include "core/support/text.hpp"
 #include "loader/manifest/text_file.hpp"
+#include "loader/plugin/locations.hpp"
 #include "loader/plugin/stderr_log.hpp"
 #include "loader/system/atomic_file.hpp"
 
@@ -18,7 +21,7 @@ namespace {
 using core::Json;
 
 // What the file holds now. A slip such as `--out site.toml` must not cost that file.
-std::string read_old_lock(const std::string& path) {
+std::string read_old_lock(const std::string& path, bool is_torch) {
   if (std::error_code ignored; !std::filesystem::is_regular_file(path, ignored)) return "";
   std::string text = loader::read_text(path);
   if (!text.empty() && text.find(lock::kHeader) == std::string::npos) {
@@ -26,6 +29,14 @@ std::string read_old_lock(const std::string& path) {
                "{} is not a lock file, and is left as it is. Remove it, or name "
                "another file with --out.",
                path);
+  }
+  // It is not parsed, since writing it anew is how a damaged one is mended.
+  const bool was_torch =
+      text.find(fmt::format("\n{} = [", lock::kTorchSetting)) != std::string::npos;
+  if (was_torch != is_torch && text.find("\n[end]") != std::string::npos) {
+    core::fail(OY_IO_ERROR,
+               "{} locks {}, and is left as it is. Remove it, or name another file with --out.",
+               path, was_torch ? "PyTorch packages, not plugins" : "plugins, not PyTorch packages");
   }
   return text;
 }
@@ -57,7 +68,31 @@ void warn_of_gaps(const lock::Snapshot& snapshot) {
   }
 }
 
-void print_summary(const LockOptions& options, const std::string& out, const std::string& manifest,
+lock::Lock lock_plugins(const loader::ManifestSource& manifest) {
+  lock::Snapshot snapshot = lock::take_snapshot(manifest);
+  require_complete(snapshot);
+  warn_of_gaps(snapshot);
+  return std::move(snapshot.lock);
+}
+
+// A library's failure may be this machine's, so only an allow entry gets it into a lock.
+lock::Lock lock_packages(const pytorch::Settings& settings, const loader::ManifestSource& source) {
+  const loader::Manifest manifest = loader::read_manifest(source, loader::bundled_plugins_dir());
+  const pytorch::Observation seen = pytorch::observe(settings);
+  const bool has_all_modules = seen.failed_steps.empty();
+  std::string failures;
+  for (const core::Finding& finding : core::conclude_audit(
+           pytorch::find_failures(seen), manifest.allowances, pytorch::advice_for)) {
+    if (finding.kind != core::FindingKind::PluginFailed) continue;
+    if (has_all_modules && finding.severity == core::Severity::Note) continue;
+    failures += fmt::format("package \"{}\": {}\n", finding.plugin, finding.message);
+  }
+  if (failures.empty()) return pytorch::take_snapshot(seen, settings.modules).lock;
+  core::fail(OY_PLUGIN_FAILED, "{}No lock was written, since it would lack that. Mend the cause{}.",
+             failures, has_all_modules ? ", or accept it with an [audit] allow entry" : "");
+}
+
+void print_summary(const LockOptions& options, const std::string& out, const std::string& subject,
                    const lock::Lock& lock, bool changed) {
   const size_t plugins = lock.plugins.size();
   const size_t operators = lock.inventory.operators.size();
@@ -71,10 +106,12 @@ void print_summary(const LockOptions& options, const std::string& out, const std
                                       {"fusions", fusions}});
     print(report.indented() + '\n');
   } else {
-    print(fmt::format("{} {} for {}: {}, {} and {}.\n", out,
-                      changed ? "is written" : "is up to date", manifest,
-                      core::count_of(plugins, "plugin"), core::count_of(operators, "operator"),
-                      core::count_of(fusions, "fusion")));
+    std::vector<std::string> counts = {
+        core::count_of(plugins, lock.is_of_torch() ? "package" : "plugin"),
+        core::count_of(operators, "operator")};
+    if (!lock.is_of_torch()) counts.push_back(core::count_of(fusions, "fusion"));
+    print(fmt::format("{} {} for {}: {}.\n", out, changed ? "is written" : "is up to date", subject,
+                      core::list_in_words(counts)));
   }
 }
 
@@ -89,12 +126,11 @@ ExitStatus run(const LockOptions& options) {
   if (is_piped && options.wants_json()) {
     throw UsageError("a lock file is TOML, and --format json is for its summary. Leave that out.");
   }
-  const std::string before = is_piped ? "" : read_old_lock(out);
+  const bool is_torch = options.torch.is_wanted();
+  const std::string before = is_piped ? "" : read_old_lock(out, is_torch);
   const loader::ManifestSource manifest = loader::find_manifest(options.manifest);
-  const lock::Snapshot snapshot = lock::take_snapshot(manifest);
-  require_complete(snapshot);
-  warn_of_gaps(snapshot);
-  const std::string text = lock::write_lock(snapshot.lock);
+  const lock::Lock now = is_torch ? lock_packages(options.torch, manifest) : lock_plugins(manifest);
+  const std::string text = lock::write_lock(now);
   loader::parse_document(text, {"the lock, which is not written"});  // it must be within the limits
   if (is_piped) {
     print(text);
@@ -105,7 +141,8 @@ ExitStatus run(const LockOptions& options) {
     file.write(text);
     file.commit();
   }
-  print_summary(options, out, manifest.name, snapshot.lock, text != before);
+  print_summary(options, out, is_torch ? options.torch.describe() : manifest.name, now,
+                text != before);
   return ExitStatus::Fine;
 }
 

@@ -115,6 +115,23 @@ class CommandLine {
         ->allow_extra_args(false);
   }
 
+  static CLI::Option* add_torch(CLI::App& command, pytorch::Settings& settings) {
+    CLI::Option* modules =
+        command.add_option("--torch")
+            ->description("Instead of plugins, what these Python modules add to PyTorch")
+            ->option_text("MODULE,...")
+            ->take_all()
+            ->each([&settings](const std::string& names) { settings.add_modules(names); });
+    add_optional(command, "--python", "PROGRAM", settings.python,
+                 "Imports them (default: that of opyard's Python package, else python3)")
+        ->needs(modules);
+    command.add_option("--import-timeout", settings.import_timeout, "For each (default: 120)")
+        ->option_text("SECONDS")
+        ->check(CLI::Range(0.001, 1e6))
+        ->needs(modules);
+    return modules;
+  }
+
   void add_audit() {
     CLI::App& command =
         add(audit_, "audit", "Find kernels without a definition, conflicts and unused rules",
@@ -134,6 +151,7 @@ class CommandLine {
     add_optional(command, "--device", "DEVICE", audit_.device, "For the workload (default: cpu)")
         ->check(device_mistake)
         ->needs(workload);
+    add_torch(command, audit_.torch)->excludes(workload);
   }
 
   void add_lock() {
@@ -143,6 +161,7 @@ class CommandLine {
             "opyard lock --manifest site.toml --out - | diff opyard.lock -");
     add_optional(command, "-o,--out", "FILE", lock_.out,
                  "Default: opyard.lock; - is standard output");
+    add_torch(command, lock_.torch);
   }
 
   void add_conform() {

@@ -13,6 +13,9 @@ namespace opyard::cli::lock {
 
 inline constexpr int kFormatVersion = 1;
 inline constexpr std::string_view kHeader = "# Written by `opyard lock`";
+// Only the lock of a PyTorch process has this setting, which lists the modules that were imported.
+// Its plugins are Python packages, and its keys and schemas are PyTorch's.
+inline constexpr const char* kTorchSetting = "torch";
 // Stands for core::standard_dtypes().
 inline constexpr std::string_view kStandardDTypes = "standard";
 
@@ -39,6 +42,7 @@ struct Lock {
   core::Inventory inventory;                  // without `backends`
 
   bool is_from_first_release() const { return settings.empty(); }
+  bool is_of_torch() const { return settings.contains(kTorchSetting); }
 };
 
 struct LockFile {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <iterator>
+#include <opyard/cxx/error.hpp>
 
 #include "cli/lock/compatibility.hpp"
 #include "cli/lock/drift.hpp"
@@ -40,6 +41,14 @@ std::string definer_of(const OperatorRecord& op) {
   return op.defined_by.empty() ? "the manifest" : fmt::format("\"{}\"", op.defined_by);
 }
 
+std::string incompatibility_of(const OperatorRecord& old, const OperatorRecord& now) {
+  try {
+    return incompatibility(core::parse_schema(old.schema), core::parse_schema(now.schema));
+  } catch (const Error&) {
+    return "it has a type that only PyTorch knows, so no change is taken to be safe";
+  }
+}
+
 // The dtypes whose calls went to one winner, and go to another.
 struct Handover {
   const Winner* from;
@@ -76,7 +85,12 @@ class OperatorComparer {
   std::vector<Finding> run() && {
     for (const std::string& key : names_in(before_.added_keys, after_.added_keys)) compare_key(key);
     for (const std::string& name : names_in(before_.operators, after_.operators)) {
-      compare_operator(name, find_in(before_.operators, name), find_in(after_.operators, name));
+      const OperatorRecord* old = find_in(before_.operators, name);
+      const OperatorRecord* now = find_in(after_.operators, name);
+      const OperatorRecord& either = old != nullptr ? *old : *now;
+      const OperatorRecord untouched{.schema = either.schema, .defined_by = either.defined_by};
+      const OperatorRecord* absent = is_pytorchs(either) ? &untouched : nullptr;
+      compare_operator(name, old != nullptr ? old : absent, now != nullptr ? now : absent);
     }
     return std::move(findings_);
   }
@@ -89,6 +103,11 @@ class OperatorComparer {
                                           .plugin = std::move(plugin),
                                           .source = std::move(source),
                                           .message = std::move(message)});
+  }
+
+  // Such an operator is listed only while a package has a kernel for it, and with only those.
+  bool is_pytorchs(const OperatorRecord& op) const {
+    return now_.is_of_torch() && op.defined_by == "torch";
   }
 
   bool is_on_both_sides(const std::string& key) const {
@@ -144,8 +163,7 @@ class OperatorComparer {
 
   void compare_schemas(const std::string& name, const OperatorRecord& old,
                        const OperatorRecord& now) {
-    const std::string why =
-        incompatibility(core::parse_schema(old.schema), core::parse_schema(now.schema));
+    const std::string why = incompatibility_of(old, now);
     add(name, now.defined_by, file_.source_of({"operators", name, "schema"}),
         fmt::format("the schema of {} has changed {}.\nwas: {}\nnow: {}", name,
                     why.empty() ? "compatibly" : "incompatibly: " + why, old.schema, now.schema))
@@ -158,6 +176,9 @@ class OperatorComparer {
     const Winners& before = old.winners.contains(key) ? old.winners.at(key) : none;
     const Winners& after = now.winners.contains(key) ? now.winners.at(key) : none;
     if (before == after) return;
+    const auto party = [&](const Winner* winner) {
+      return winner == nullptr && is_pytorchs(now) ? "left to PyTorch" : describe(winner);
+    };
     for (const auto& [from, to, dtypes] : handovers_between(before, after)) {
       const bool falls_back = to != nullptr && to->serving == Serving::Fallback &&
                               (from == nullptr || from->serving != Serving::Fallback);
@@ -169,7 +190,7 @@ class OperatorComparer {
           fmt::format("{} for {} on {}{}: it was {}, and is now {}.",
                       falls_back ? "a fallback has appeared" : "the winner has changed", name, key,
                       dtypes.empty() ? "" : " with " + core::list_in_words(dtypes, "or"),
-                      describe(from), describe(to)))
+                      party(from), party(to)))
           .key = key;
     }
   }

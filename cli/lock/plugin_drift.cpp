@@ -41,7 +41,7 @@ class PluginComparer {
     // One that fails here counts too, since it may load where the deployment runs.
     for (const auto& [name, report] : now_.reports) {
       if (file_.lock.plugins.contains(name) || is_left_out(now_, name)) continue;
-      add(true, name, report.source, fmt::format("the plugin \"{}\" is new.", name));
+      add(true, name, report.source, title_of(name) + " is new.");
     }
     for (const auto& [name, before] : file_.lock.plugins) {
       if (const LockedPlugin* after = find_in(now_.lock.plugins, name)) {
@@ -69,14 +69,17 @@ class PluginComparer {
                                           .message = std::move(message)});
   }
 
+  std::string title_of(const std::string& name) const {
+    return fmt::format("the {} \"{}\"", now_.lock.is_of_torch() ? "package" : "plugin", name);
+  }
+
   void report_absent(const std::string& name) {
     const PluginReport* report = find_in(now_.reports, name);
     const bool is_excused = is_left_out(now_, name);
     const std::string what = report == nullptr ? "is gone."
                              : is_excused      ? "is not checked: this opyard was built without it."
                                                : "is locked, but did not load: " + report->reason;
-    add(!is_excused, name, file_.source_of({"plugins", name}),
-        fmt::format("the plugin \"{}\" {}", name, what));
+    add(!is_excused, name, file_.source_of({"plugins", name}), title_of(name) + ' ' + what);
   }
 
   // One that the file lacks is unrecorded, and no drift.
@@ -85,7 +88,9 @@ class PluginComparer {
       const std::string* now = find_in(now_.lock.settings, key);
       if (is_same(&old, now)) continue;
       add(true, "", file_.source_of({"settings", key.substr(0, key.find('.'))}),
-          fmt::format("the manifest has changed: {} {}.", key, describe_change(&old, now)))
+          key == kTorchSetting
+              ? fmt::format("--torch {}.", describe_change(&old, now))
+              : fmt::format("the manifest has changed: {} {}.", key, describe_change(&old, now)))
           .key = key;
     }
   }
@@ -120,8 +125,7 @@ class PluginComparer {
       if (is_same(old, now)) continue;
       add(key != "exclude" || after.has_unseen_work(), name,
           file_.source_of({"plugins", name, key.substr(0, key.find('.'))}),
-          fmt::format("the plugin \"{}\" has changed: {} {}.", name, key,
-                      describe_change(old, now)));
+          fmt::format("{} has changed: {} {}.", title_of(name), key, describe_change(old, now)));
     }
   }
 

@@ -69,6 +69,8 @@ std::string schema_of(const Node& node, const std::string& op) {
 class Reader {
  public:
   Lock read(const Node& document) && {
+    const Node* settings = document.find("settings");
+    is_of_torch_ = settings != nullptr && settings->find(kTorchSetting) != nullptr;
     const auto each = [this](void (Reader::*read_entry)(const Node&)) {
       return [this, read_entry](const Node& table) {
         checker_.read_entries(table, [&](const Node& entry) { (this->*read_entry)(entry); });
@@ -77,7 +79,7 @@ class Reader {
     checker_.read_keys(
         document, "",
         {{"version", [](const Node& node) { integer_of(node, 1, kFormatVersion); }},
-         {"plugins", each(&Reader::read_plugin)},
+         {"plugins", each(is_of_torch_ ? &Reader::read_package : &Reader::read_plugin)},
          {"routes", each(&Reader::read_route)},
          {"operators", each(&Reader::read_operator)},
          {"settings", [this](const Node& table) { read_settings(table); }},
@@ -101,10 +103,10 @@ class Reader {
   }
 
   void read_settings(const Node& table) {
-    const auto devices = [&](const Node& array) {
+    const auto list = [&](const Node& array) {
       std::vector<std::string> names;
       checker_.read_items(array, [&](const Node& item) { names.push_back(string_of(item)); });
-      lock_.settings["devices"] = to_toml(names);
+      lock_.settings[array.key] = to_toml(names);
     };
     const auto fallback = [&](const Node& node) {
       lock_.settings["autograd.fallback"] = to_toml(string_of(node));
@@ -112,7 +114,8 @@ class Reader {
     const auto autograd = [&](const Node& node) {
       checker_.read_keys(node, "[settings.autograd]", {{"fallback", fallback}});
     };
-    checker_.read_keys(table, "[settings]", {{"autograd", autograd}, {"devices", devices}});
+    checker_.read_keys(table, "[settings]",
+                       {{"autograd", autograd}, {"devices", list}, {kTorchSetting, list}});
   }
 
   void read_plugin(const Node& table) {
@@ -157,6 +160,16 @@ class Reader {
                         {"version", text}});
     require_key(table, "priority");
     if (!plugin.settings.contains("bundled")) require_key(table, "sha256");
+  }
+
+  void read_package(const Node& table) {
+    auto& settings = lock_.plugins[table.key].settings;
+    const auto version = [&](const Node& node) { settings[node.key] = to_toml(string_of(node)); };
+    const auto names = [&](const Node& node) {
+      settings[node.key] = to_toml(sorted_strings(node));
+    };
+    checker_.read_keys(table, "a package's table",
+                       {{"failed_libraries", names}, {"fallbacks", names}, {"version", version}});
   }
 
   void read_route(const Node& node) { lock_.routes[node.key] = string_of(node); }
@@ -206,10 +219,14 @@ class Reader {
       checker_.read_items(
           array, [&](const Node& item) { op.winners[array.key].push_back(winner_of(item)); });
     };
+    // PyTorch has types that opyard lacks, such as classes.
+    const auto read_schema = [&](const Node& node) {
+      op.schema = is_of_torch_ ? string_of(node) : schema_of(node, table.key);
+    };
     const auto read_fusion = [&](const Node& item) { op.fusions.push_back(fusion_of(item)); };
     checker_.read_keys(
         table, "an operator's table",
-        {{"schema", [&](const Node& node) { op.schema = schema_of(node, table.key); }},
+        {{"schema", read_schema},
          {"defined_by", [&](const Node& node) { op.defined_by = plugin_of(node); }},
          {"on", [&](const Node& node) { checker_.read_entries(node, read_key); }},
          {"fusions", [&](const Node& node) { checker_.read_items(node, read_fusion); }}});
@@ -219,6 +236,7 @@ class Reader {
 
   loader::Checker checker_;
   Lock lock_;
+  bool is_of_torch_ = false;
 };
 
 // For mistakes whose messages do not know that they are in a lock file.

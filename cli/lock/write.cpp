@@ -46,14 +46,13 @@ std::string winner_of(const core::Winner& winner) {
   return text + " }";
 }
 
-std::string plugin_table(const std::string& name, const LockedPlugin& plugin,
-                         const core::Inventory& inventory) {
+std::string plugin_table(const std::string& name, const LockedPlugin& plugin, const Lock& lock) {
   std::map<std::string, std::string> lines = plugin.settings;
-  lines["priority"] = std::to_string(plugin.priority);
+  if (!lock.is_of_torch()) lines["priority"] = std::to_string(plugin.priority);
   if (plugin.optional) lines["optional"] = "true";
   for (const auto& [library, hash] : plugin.libraries) lines["libraries." + key_of(library)] = hash;
   std::vector<std::string> keys;
-  for (const auto& [key, owner] : inventory.added_keys) {
+  for (const auto& [key, owner] : lock.inventory.added_keys) {
     if (owner == name) keys.push_back(key);
   }
   if (!keys.empty()) lines["keys"] = to_toml(keys);
@@ -81,6 +80,14 @@ std::string operator_tables(const std::string& name, const core::OperatorRecord&
   return text;
 }
 
+std::string legend_of(const Lock& lock) {
+  if (lock.is_of_torch()) return "# It shows what Python packages add to plain PyTorch.\n";
+  return fmt::format(
+      "# A call on a key goes to the first of its winners that takes the call's dtype.\n"
+      "# \"{}\" is {}.\n",
+      kStandardDTypes, fmt::join(core::standard_dtypes(), ", "));
+}
+
 }  // namespace
 
 std::string to_toml(const loader::OptionValue& value) { return std::visit(ToToml(), value.value); }
@@ -95,14 +102,11 @@ std::string to_toml(const std::vector<std::string>& texts) {
 std::string option_key(const std::string& name) { return "options." + key_of(name); }
 
 std::string write_lock(const Lock& lock) {
-  std::string text = fmt::format(
-      "{}, and checked by `opyard audit --lock`. Do not edit it.\n"
-      "# A call on a key goes to the first of its winners that takes the call's dtype.\n"
-      "# \"{}\" is {}.\n"
-      "version = {}\n",
-      kHeader, kStandardDTypes, fmt::join(core::standard_dtypes(), ", "), kFormatVersion);
+  std::string text =
+      fmt::format("{}, and checked by `opyard audit --lock`. Do not edit it.\n{}version = {}\n",
+                  kHeader, legend_of(lock), kFormatVersion);
   for (const auto& [name, plugin] : lock.plugins) {
-    text += plugin_table(name, plugin, lock.inventory);
+    text += plugin_table(name, plugin, lock);
   }
   if (!lock.routes.empty()) text += "\n[routes]\n";
   for (const auto& [pattern, plugin] : lock.routes) {

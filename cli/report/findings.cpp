@@ -6,7 +6,6 @@
 #include <span>
 #include <vector>
 
-#include "core/audit/audit.hpp"
 #include "core/support/text.hpp"
 
 namespace opyard::cli {
@@ -31,14 +30,14 @@ std::vector<Findings> runs_of(Findings findings, const Together& together) {
   return runs;
 }
 
-std::string format_plugin(Findings findings, bool all) {
+std::string format_plugin(Findings findings, bool all, const Wording& wording) {
   const Finding& first = findings.front();
   const size_t limit = first.severity == Severity::Error ? kErrorsShown : kOthersShown;
   const size_t shown = all || findings.size() <= limit + 1 ? findings.size() : limit;
   // What belongs to no plugin needs no heading: its source names the file.
-  std::string text = first.plugin.empty()
-                         ? ""
-                         : fmt::format("  plugin \"{}\"\n", core::printable_line(first.plugin));
+  std::string text = first.plugin.empty() ? ""
+                                          : fmt::format("  {} \"{}\"\n", wording.plugin,
+                                                        core::printable_line(first.plugin));
   const std::string indent = first.plugin.empty() ? "  " : "    ";
   for (const Finding& finding : findings.first(shown)) {
     text += fmt::format("{}{}{}{}\n", indent, core::printable_line(finding.source),
@@ -51,17 +50,22 @@ std::string format_plugin(Findings findings, bool all) {
   return text;
 }
 
-std::string format_kind(Findings findings, bool all) {
+std::string format_kind(Findings findings, bool all, const Wording& wording) {
   const Finding& first = findings.front();
   std::string text = fmt::format("{}: {} ({})\n", to_string(first.severity), to_string(first.kind),
                                  findings.size());
   const auto same_plugin = [](const Finding& a, const Finding& b) { return a.plugin == b.plugin; };
-  for (const Findings run : runs_of(findings, same_plugin)) text += format_plugin(run, all);
+  for (const Findings run : runs_of(findings, same_plugin))
+    text += format_plugin(run, all, wording);
   const bool needs_action = first.severity != Severity::Note;
-  return text + (needs_action ? fmt::format("  {}\n\n", core::advice_for(first.kind)) : "\n");
+  return text + (needs_action ? fmt::format("  {}\n\n", wording.advice_for(first.kind)) : "\n");
 }
 
 }  // namespace
+
+std::string Wording::capitalised() const {
+  return core::to_upper(plugin.substr(0, 1)).append(plugin.substr(1));
+}
 
 std::vector<Findings> groups_of(Findings findings) {
   return runs_of(findings, [](const Finding& a, const Finding& b) {
@@ -69,7 +73,7 @@ std::vector<Findings> groups_of(Findings findings) {
   });
 }
 
-std::string summarise(const loader::Inspection& inspection) {
+std::string summarise(const loader::Inspection& inspection, const Wording& wording) {
   const auto count = [&](Severity severity) {
     return core::count_of(std::ranges::count(inspection.findings, severity, &Finding::severity),
                           to_string(severity));
@@ -78,13 +82,15 @@ std::string summarise(const loader::Inspection& inspection) {
                                          &core::PluginReport::status);
   return fmt::format("{}, {}, {}; {} of {} loaded.", count(Severity::Error),
                      count(Severity::Warning), count(Severity::Note), loaded,
-                     core::count_of(inspection.plugins.size(), "plugin"));
+                     core::count_of(inspection.plugins.size(), wording.plugin));
 }
 
-std::string format_findings(const loader::Inspection& inspection, bool all) {
+std::string format_findings(const loader::Inspection& inspection, bool all,
+                            const Wording& wording) {
   std::string text;
-  for (const Findings group : groups_of(inspection.findings)) text += format_kind(group, all);
-  return text + summarise(inspection) + '\n';
+  for (const Findings group : groups_of(inspection.findings))
+    text += format_kind(group, all, wording);
+  return text + summarise(inspection, wording) + '\n';
 }
 
 }  // namespace opyard::cli

@@ -10,7 +10,6 @@
 #include "cli/report/html_page.hpp"
 #include "cli/report/page.hpp"
 #include "cli/report/workload.hpp"
-#include "core/audit/audit.hpp"
 #include "core/support/text.hpp"
 #include "program/passes/coverage.hpp"
 
@@ -26,25 +25,26 @@ constexpr std::array<std::string_view, 5> kClasses = {"native", "composite", "de
                                                       "fallback", "missing"};
 constexpr size_t kLongestOpenGroup = 20;
 
-std::string finding_group(Findings group) {
+std::string finding_group(Findings group, const Wording& wording) {
   const Finding& first = group.front();
   const bool is_open = first.severity != core::Severity::Note && group.size() <= kLongestOpenGroup;
   std::string html = fmt::format(
       "<details class=\"{0}\"{1}><summary><b>{0}</b> {2} ({3})</summary>\n<p>{4}</p>\n<ul>\n",
       to_string(first.severity), is_open ? " open" : "", to_string(first.kind), group.size(),
-      escaped(core::advice_for(first.kind)));
+      escaped(wording.advice_for(first.kind)));
   for (const Finding& finding : group) {
-    html += fmt::format("<li><small><bdi>{}</bdi> <bdi>{}</bdi></small><samp>{}</samp></li>\n",
-                        finding.plugin.empty() ? "" : "plugin " + escaped(finding.plugin),
-                        escaped(finding.source), escaped(finding.message));
+    html += fmt::format(
+        "<li><small><bdi>{}</bdi> <bdi>{}</bdi></small><samp>{}</samp></li>\n",
+        finding.plugin.empty() ? "" : fmt::format("{} {}", wording.plugin, escaped(finding.plugin)),
+        escaped(finding.source), escaped(finding.message));
   }
   return html + "</ul></details>\n";
 }
 
-std::string findings_section(const loader::Inspection& inspection) {
+std::string findings_section(const loader::Inspection& inspection, const Wording& wording) {
   std::string html = "<h2 id=\"findings\">Findings</h2>\n";
   if (inspection.findings.empty()) html += "<p>None.</p>\n";
-  for (const Findings group : groups_of(inspection.findings)) html += finding_group(group);
+  for (const Findings group : groups_of(inspection.findings)) html += finding_group(group, wording);
   return html;
 }
 
@@ -67,10 +67,11 @@ std::string workload_section(const loader::Inspection& inspection) {
   return html + "</table>\n";
 }
 
-std::string plugins_section(const loader::Inspection& inspection) {
-  std::string html =
-      "<h2 id=\"plugins\">Plugins</h2>\n<table>\n"
-      "<tr><th>Plugin</th><th>Status</th><th>Version</th><th>Listed at</th></tr>\n";
+std::string plugins_section(const loader::Inspection& inspection, const Wording& wording) {
+  std::string html = fmt::format(
+      "<h2 id=\"plugins\">{0}s</h2>\n<table>\n"
+      "<tr><th>{0}</th><th>Status</th><th>Version</th><th>Source</th></tr>\n",
+      wording.capitalised());
   for (const core::PluginReport& plugin : inspection.plugins) {
     html += fmt::format("<tr><td>{}</td><td title=\"{}\">{}</td><td>{}</td><td>{}</td></tr>\n",
                         escaped(plugin.name), escaped(plugin.reason), to_string(plugin.status),
@@ -148,18 +149,20 @@ std::string map_section(const Inventory& inventory) {
 
 }  // namespace
 
-std::string format_html(const loader::Inspection& inspection, const std::string& manifest) {
+std::string format_html(const loader::Inspection& inspection, const std::string& subject,
+                        const Wording& wording) {
   const std::string body = fmt::format(
       R"(<p>{}</p>
 <nav>
-<a href="#findings">Findings</a> <a href="#plugins">Plugins</a> <a href="#operators">Operators</a>
+<a href="#findings">Findings</a> <a href="#plugins">{}s</a> <a href="#operators">Operators</a>
 </nav>
 {}{}{}<script>
 {}</script>
 )",
-      summarise(inspection), findings_section(inspection) + workload_section(inspection),
-      plugins_section(inspection), map_section(inspection.inventory), kPageScript);
-  return html_page("opyard audit of " + manifest, body);
+      summarise(inspection, wording), wording.capitalised(),
+      findings_section(inspection, wording) + workload_section(inspection),
+      plugins_section(inspection, wording), map_section(inspection.inventory), kPageScript);
+  return html_page("opyard audit of " + subject, body);
 }
 
 }  // namespace opyard::cli

@@ -63,11 +63,11 @@ std::string_view meaning_of(FindingKind kind) {
 
 Json text_object(std::string_view text) { return Json::object({{"text", text}}); }
 
-Json rules() {
+Json rules(const Wording& wording) {
   Json list = Json::list();
   for (size_t i = 0; i < core::kFindingKindNames.size(); ++i) {
     const auto kind = static_cast<FindingKind>(i);
-    const std::string_view advice = core::advice_for(kind);
+    const std::string_view advice = wording.advice_for(kind);
     const Json level = Json::object({{"level", to_string(core::severity_of(kind))}});
     list.add(Json::object(
         {{"id", to_string(kind)},
@@ -143,17 +143,20 @@ uint64_t identity_of(const Finding& finding) {
 
 class ResultWriter {
  public:
-  ResultWriter(const loader::Inspection& inspection, const std::string& manifest)
-      : manifest_(place_of(manifest)) {
+  ResultWriter(const loader::Inspection& inspection, const std::string& manifest,
+               const Wording& wording)
+      : manifest_(place_of(manifest)), noun_(wording.capitalised()) {
     for (const core::PluginReport& plugin : inspection.plugins) {
-      entries_[plugin.name] = place_of(plugin.source);
+      if (plugin.source.empty()) continue;
+      const Place entry = place_of(plugin.source);
+      if (entry.is_in_repository || !manifest_.is_in_repository) entries_[plugin.name] = entry;
     }
   }
 
   Json result_of(const Finding& finding) {
     const uint64_t identity = identity_of(finding);
     const std::string owner =
-        finding.plugin.empty() ? "" : fmt::format("Plugin \"{}\": ", finding.plugin);
+        finding.plugin.empty() ? "" : fmt::format("{} \"{}\": ", noun_, finding.plugin);
     const std::string hash = fmt::format("{:016x}:{}", identity, ++seen_[identity]);
     Json result =
         Json::object({{"ruleId", to_string(finding.kind)},
@@ -178,15 +181,17 @@ class ResultWriter {
 
  private:
   Place manifest_;
+  std::string noun_;
   std::map<std::string, Place> entries_;  // where the manifest lists each plugin
   std::map<uint64_t, size_t> seen_;
 };
 
 }  // namespace
 
-std::string format_sarif(const loader::Inspection& inspection, const std::string& manifest) {
+std::string format_sarif(const loader::Inspection& inspection, const std::string& manifest,
+                         const Wording& wording) {
   const size_t count = inspection.findings.size();
-  ResultWriter writer(inspection, manifest);
+  ResultWriter writer(inspection, manifest, wording);
   Json results = Json::list();
   for (const Finding& each : std::span(inspection.findings).first(std::min(count, kMostResults))) {
     results.add(writer.result_of(each));
@@ -201,7 +206,7 @@ std::string format_sarif(const loader::Inspection& inspection, const std::string
   const Json driver = Json::object({{"name", "opyard"},
                                     {"version", OPYARD_VERSION},
                                     {"semanticVersion", OPYARD_VERSION},
-                                    {"rules", rules()}});
+                                    {"rules", rules(wording)}});
   const Json run = Json::object({{"tool", Json::object({{"driver", driver}})},
                                  {"invocations", Json::list({invocation})},
                                  {"results", std::move(results)}});

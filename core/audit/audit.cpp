@@ -88,6 +88,30 @@ bool allow(const Allowance& allowance, std::span<Finding> findings) {
   return used;
 }
 
+void apply_allowances(std::span<const Allowance> allowances, std::vector<Finding>& findings) {
+  std::vector<const Allowance*> for_unused_rules;
+  std::vector<const Allowance*> unused;
+  for (const Allowance& allowance : allowances) {
+    const bool used = allow(allowance, findings);
+    // One that allows unused rules is there for the very case that nothing else is found.
+    if (allowance.kind == to_string(FindingKind::UnusedRule)) {
+      for_unused_rules.push_back(&allowance);
+    } else if (!used && !varies_by_audit(allowance)) {
+      unused.push_back(&allowance);
+    }
+  }
+  for (const Allowance* allowance : unused) {
+    Finding& finding = findings.emplace_back(Finding{
+        .kind = FindingKind::UnusedRule,
+        .severity = severity_of(FindingKind::UnusedRule),
+        .op = allowance->op,
+        .source = allowance->source,
+        .message = fmt::format("the allow entry \"{}\" covers no finding.", allowance->reason)});
+    // Only these can excuse it: an entry without a kind would otherwise excuse itself.
+    for (const Allowance* excuse : for_unused_rules) allow(*excuse, {&finding, 1});
+  }
+}
+
 class Auditor {
  public:
   explicit Auditor(const Registry& registry)
@@ -105,15 +129,7 @@ class Auditor {
     for (const Route& route : deployment_.routes) check_route(route);
     for (const auto& plugin : registry_.plugins) check_exclusions(*plugin);
     for (const std::string& device : deployment_.devices) check_device(device);
-    apply_allowances();
-    for (Finding& finding : findings_) {
-      if (finding.suggestion.empty()) finding.suggestion = advice_for(finding.kind);
-    }
-    std::stable_sort(findings_.begin(), findings_.end(), [](const Finding& a, const Finding& b) {
-      return std::tie(a.severity, a.kind, a.plugin, a.op, a.key) <
-             std::tie(b.severity, b.kind, b.plugin, b.op, b.key);
-    });
-    return std::move(findings_);
+    return conclude_audit(std::move(findings_), deployment_.allowances, advice_for);
   }
 
  private:
@@ -382,28 +398,6 @@ class Auditor {
     }
   }
 
-  void apply_allowances() {
-    std::vector<const Allowance*> for_unused_rules;
-    std::vector<const Allowance*> unused;
-    for (const Allowance& allowance : deployment_.allowances) {
-      const bool used = allow(allowance, findings_);
-      // One that allows unused rules is there for the very case that nothing else is found.
-      if (allowance.kind == to_string(FindingKind::UnusedRule)) {
-        for_unused_rules.push_back(&allowance);
-      } else if (!used && !varies_by_audit(allowance)) {
-        unused.push_back(&allowance);
-      }
-    }
-    for (const Allowance* allowance : unused) {
-      Finding& finding =
-          add(FindingKind::UnusedRule, "", allowance->source,
-              fmt::format("the allow entry \"{}\" covers no finding.", allowance->reason));
-      finding.op = allowance->op;
-      // Only these can excuse it: an entry without a kind would otherwise excuse itself.
-      for (const Allowance* excuse : for_unused_rules) allow(*excuse, {&finding, 1});
-    }
-  }
-
   const Registry& registry_;
   const Deployment& deployment_;
   const std::vector<const OperatorEntry*> operators_;
@@ -419,6 +413,19 @@ std::vector<Finding> audit(const Registry& registry) { return audit_with(registr
 
 std::vector<Finding> audit_with(const Registry& registry, const std::vector<Finding>& more) {
   return Auditor(registry).run(more);
+}
+
+std::vector<Finding> conclude_audit(std::vector<Finding> findings,
+                                    std::span<const Allowance> allowances, Advice advice) {
+  apply_allowances(allowances, findings);
+  for (Finding& finding : findings) {
+    if (finding.suggestion.empty()) finding.suggestion = advice(finding.kind);
+  }
+  std::stable_sort(findings.begin(), findings.end(), [](const Finding& a, const Finding& b) {
+    return std::tie(a.severity, a.kind, a.plugin, a.op, a.key) <
+           std::tie(b.severity, b.kind, b.plugin, b.op, b.key);
+  });
+  return findings;
 }
 
 Severity severity_of(FindingKind kind) {

@@ -27,12 +27,16 @@ bool lists_plugin(const Registry& registry, std::string_view name) {
 }
 
 std::string nearest_defined(const Registry& registry, std::string_view name) {
+  std::vector<std::string_view> defined;
+  registry.for_each_defined([&](const OperatorEntry& op) { defined.emplace_back(op.full_name); });
+  return nearest_operator(name, defined);
+}
+
+std::string nearest_operator(std::string_view name, std::span<const std::string_view> defined) {
   // In order of likelihood: a slip in the whole name, in the overload, in the part before the
   // overload, or in the namespace.
   NearestName whole(name);
   NearestName base(without_overload(name));
-  std::vector<std::string_view> defined;
-  registry.for_each_defined([&](const OperatorEntry& op) { defined.emplace_back(op.full_name); });
   const auto first_where = [&](const auto& matches) {
     std::string_view first;
     for (const std::string_view other : defined) {

@@ -16,6 +16,8 @@ def main() -> None:
     for number in (signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(number, signal.SIG_DFL)
     variables = os.environ | {"OPYARD_INSTALLED_PLUGINS": f"{given}\n{found}"}
+    if sys.executable:
+        variables["OPYARD_PACKAGE_PYTHON"] = sys.executable  # the one that --torch audits
     os.execve(program, ["opyard", *sys.argv[1:]], variables)
 
 

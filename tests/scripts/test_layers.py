@@ -10,7 +10,7 @@ CORE = [
     *("support", "schema", "tensor", "ir", "registry", "device"),
     *("abstract", "call", "autograd", "audit", "host"),
 ]
-CLI = ["report", "call", "conform", "gen", "lock", "new", "run", "commands"]
+CLI = ["report", "call", "conform", "gen", "lock", "new", "pytorch", "run", "commands"]
 
 # From the ground up. A folder also stands for those of its subfolders that are not listed.
 LAYERS = [
