@@ -88,26 +88,53 @@ class LoadedProgram : public oy_program {
   std::vector<const oy_program_value*> outputs_;
 };
 
+// `read` takes a WeightMode, and gives the Program.
+template <class Read>
+std::unique_ptr<LoadedProgram> load_program(oy_runtime* runtime, const oy_program_options* options,
+                                            const Read& read) {
+  core::Runtime& owner = core::Runtime::from(core::required(runtime, "the runtime"));
+  const oy_program_options given =
+      options != nullptr ? core::read_struct(options, "oy_program_options") : oy_program_options{};
+  core::require_known(given.flags, OY_PROGRAM_NO_OPTIMIZE | OY_PROGRAM_MAP_WEIGHTS,
+                      "oy_program_options.flags");
+  const bool optimizes = (given.flags & OY_PROGRAM_NO_OPTIMIZE) == 0;
+  const loader::WeightMode mode = (given.flags & OY_PROGRAM_MAP_WEIGHTS) != 0
+                                      ? loader::WeightMode::Mapped
+                                      : loader::WeightMode::Owned;
+  const core::Cancellation cancellation(given.should_stop, given.stop_context);
+  auto program = std::make_unique<LoadedProgram>(std::make_shared<const Executable>(
+      owner, read(mode), from_c(given.device),
+      optimizes ? core::Dialect::Execution : core::Dialect::ATen));
+  core::stop_if_cancelled();
+  return program;
+}
+
 }  // namespace
 
 oy_error* oy_program_load(oy_runtime* runtime, const char* path, const oy_program_options* options,
                           const oy_program** out) {
   return core::produce(out, [&] {
-    core::Runtime& owner = core::Runtime::from(core::required(runtime, "the runtime"));
-    const oy_program_options given = options != nullptr
-                                         ? core::read_struct(options, "oy_program_options")
-                                         : oy_program_options{};
-    core::require_known(given.flags, OY_PROGRAM_NO_OPTIMIZE | OY_PROGRAM_MAP_WEIGHTS,
-                        "oy_program_options.flags");
-    const bool optimizes = (given.flags & OY_PROGRAM_NO_OPTIMIZE) == 0;
-    const loader::WeightMode mode = (given.flags & OY_PROGRAM_MAP_WEIGHTS) != 0
-                                        ? loader::WeightMode::Mapped
-                                        : loader::WeightMode::Owned;
-    const core::Cancellation cancellation(given.should_stop, given.stop_context);
-    auto program = std::make_unique<LoadedProgram>(std::make_shared<const Executable>(
-        owner, loader::read_pt2(core::required(path, "the path"), mode), from_c(given.device),
-        optimizes ? core::Dialect::Execution : core::Dialect::ATen));
-    core::stop_if_cancelled();
+    const auto read = [&](loader::WeightMode mode) {
+      return loader::read_pt2(core::required(path, "the path"), mode);
+    };
+    return load_program(runtime, options, read).release();
+  });
+}
+
+oy_error* oy_program_load_bytes(oy_runtime* runtime, const void* bytes, size_t size,
+                                const oy_program_options* options, const oy_program** out) {
+  return core::produce(out, [&] {
+    if (size > 0) core::required(bytes, "the pointer to the bytes");
+    const auto lent = std::make_shared<loader::LentBytes>(
+        std::string_view(static_cast<const char*>(bytes), size));
+    std::unique_ptr<LoadedProgram> program =
+        load_program(runtime, options, [&](loader::WeightMode mode) {
+          if (mode == loader::WeightMode::Owned) return loader::read_pt2(lent);
+          core::fail(OY_INVALID_ARGUMENT,
+                     "only a file's weights can be mapped. Save the program, and give its path.");
+        });
+    // A program with a delegate's parts may have to read their weights again.
+    if (lent.use_count() > 1) lent->keep_a_copy();
     return program.release();
   });
 }

@@ -16,7 +16,8 @@ nanobind_add_module(opyard_python NB_STATIC NB_SUPPRESS_WARNINGS NOMINSIZE
   src/delegate.cpp src/devices.cpp src/errors.cpp src/interpreter.cpp src/kernel.cpp src/library.cpp
   src/loans.cpp src/module.cpp src/ops.cpp src/patterns.cpp src/pickling.cpp src/plugins.cpp
   src/program.cpp src/session.cpp src/signals.cpp src/signature.cpp src/symbols.cpp src/tensor.cpp
-  src/values.cpp src/written_arrays.cpp)
+  src/torch/addresses.cpp src/torch/kernel.cpp src/torch/tensors.cpp src/values.cpp
+  src/written_arrays.cpp)
 target_include_directories(opyard_python PRIVATE ${PROJECT_SOURCE_DIR})
 target_link_libraries(opyard_python PRIVATE opyard)
 # Nothing but its entry is exported, so no other module's copy of a template can be taken for ours.
@@ -41,5 +42,5 @@ add_custom_target(python_package
   COMMAND ${CMAKE_COMMAND} -E rm -rf ${package}
   COMMAND ${install} > /dev/null
   COMMAND ${install} --component python > /dev/null
-  COMMAND ${Python_EXECUTABLE} -m compileall -q -l ${package}
+  COMMAND ${Python_EXECUTABLE} -m compileall -q ${package}
   DEPENDS opyard_python)

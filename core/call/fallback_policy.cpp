@@ -32,7 +32,37 @@ std::string describe_lack(const DeviceSlot& slot, const Table& table, int entry)
                      first.falls_back() || first.is_composite ? "" : " that takes this call");
 }
 
+template <class Describe>
+void admit(const DeviceSlot& slot, const std::string& op, const FallbackCounts& counts,
+           const Describe& lack) {
+  Backend& backend = *slot.backend;
+  if (backend.fallback_policy() == CpuFallback::Deny) {
+    fail(OY_NOT_IMPLEMENTED,
+         "{}, and the manifest sets cpu_fallback = \"deny\" for {}.\n"
+         "  Set it to \"warn\" or \"allow\" to run the operator on the CPU.",
+         lack(), backend.owner());
+  }
+  const bool is_first = backend.count_fallback(op, counts);
+  if (!is_first || backend.fallback_policy() != CpuFallback::Warn) return;
+  Runtime::from(slot.runtime.get())
+      .log(OY_LOG_WARNING,
+           fmt::format("{}, so it runs on the CPU, over copies. To hear no more of such cases, set "
+                       "cpu_fallback = \"allow\" for {}.",
+                       lack(), backend.owner()));
+}
+
 }  // namespace
+
+void count_foreign_fallback(const DeviceSlot& slot, const std::string& op,
+                            const FallbackCounts& counts) {
+  Backend& backend = backend_of(slot);
+  if (counts.calls == 0) {
+    backend.count_fallback(op, counts);
+    return;
+  }
+  admit(slot, op, counts,
+        [&] { return fmt::format("{} has no kernel for this call of {}", backend.name(), op); });
+}
 
 HostPassage::HostPassage(const DeviceSlot& slot, const Table& table, int entry,
                          const oy_value* arguments)
@@ -42,20 +72,8 @@ HostPassage::HostPassage(const DeviceSlot& slot, const Table& table, int entry,
     std::exchange(backend_, nullptr)->listener()(op_, {arguments, table.argument_count});
     return;
   }
-  if (backend_->fallback_policy() == CpuFallback::Deny) {
-    fail(OY_NOT_IMPLEMENTED,
-         "{}, and the manifest sets cpu_fallback = \"deny\" for {}.\n"
-         "  Set it to \"warn\" or \"allow\" to run the operator on the CPU.",
-         describe_lack(slot, table, entry), backend_->owner());
-  }
-  const bool is_first =
-      backend_->count_fallback(op_, {1, follows_a_decline(table, entry) ? 1U : 0U});
-  if (!is_first || backend_->fallback_policy() != CpuFallback::Warn) return;
-  Runtime::from(slot.runtime.get())
-      .log(OY_LOG_WARNING,
-           fmt::format("{}, so it runs on the CPU, over copies. To hear no more of such cases, set "
-                       "cpu_fallback = \"allow\" for {}.",
-                       describe_lack(slot, table, entry), backend_->owner()));
+  admit(slot, op_, {1, follows_a_decline(table, entry) ? 1U : 0U},
+        [&] { return describe_lack(slot, table, entry); });
 }
 
 HostPassage::~HostPassage() {

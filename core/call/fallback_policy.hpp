@@ -24,6 +24,10 @@ class HostPassage {
   const CopyCounts before_ = copies_of_this_thread();
 };
 
+// For work that a caller does on the CPU by itself. Throws if the policy denies its calls.
+void count_foreign_fallback(const DeviceSlot& slot, const std::string& op,
+                            const FallbackCounts& counts);
+
 // While it lives, this thread's work may pass through the host, and is not counted. It is for work
 // that is done once, as when a program is loaded.
 class OneTimeWork {

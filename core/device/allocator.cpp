@@ -193,6 +193,7 @@ Piece* CachingAllocator::try_driver(const Request& request, std::string& reason)
     Piece& piece =
         pieces_->add({memory, request.wanted, request.stream, request.growth != Growth::None});
     ++stats_.driver_allocations;
+    stats_.peak_held_bytes = std::max<uint64_t>(stats_.peak_held_bytes, pieces_->held_bytes());
     return &hand_out(piece, request);
   } catch (...) {
     driver_.release(memory);
@@ -250,6 +251,13 @@ oy_memory_stats CachingAllocator::stats() {
   collect();
   stats_.cached_bytes = pieces_->held_bytes() - stats_.used_bytes;
   return stats_;
+}
+
+void CachingAllocator::reset_peaks() {
+  const std::lock_guard lock(mutex_);
+  collect();
+  stats_.peak_used_bytes = stats_.used_bytes;
+  stats_.peak_held_bytes = pieces_->held_bytes();
 }
 
 size_t CachingAllocator::offset_in_block(const void* address) {

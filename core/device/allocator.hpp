@@ -35,6 +35,7 @@ class CachingAllocator {
   // It clears the shelf, and keeps only the blocks in which a tensor lies.
   void empty_cache() noexcept;
   oy_memory_stats stats();
+  void reset_peaks();
   Shelf& shelf() { return shelf_; }
 
   // 0 if blocks are opaque, or the address is in none of this allocator's.

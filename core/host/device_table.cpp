@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "core/call/cpu_fallback.hpp"
+#include "core/call/fallback_policy.hpp"
 #include "core/device/backend.hpp"
 #include "core/device/failures.hpp"
 #include "core/device/memory.hpp"
@@ -196,6 +197,32 @@ oy_error* fallback_stats(oy_runtime* runtime, void (*visit)(void*, const oy_fall
   });
 }
 
+std::shared_ptr<const DeviceSlot> find_added_device(oy_runtime* runtime, oy_device device) {
+  auto slot = find_device(required(runtime, "the runtime"), device);
+  if (slot != nullptr) return slot;
+  fail(OY_INVALID_ARGUMENT, "{} is not a device that a plugin has added.",
+       to_string(&kHost, from_c(device)));
+}
+
+bool has_own_kernel(const oy_operator* op, oy_device device) {
+  const auto slot = find_added_device(required(op, "the operator")->runtime, device);
+  return Runtime::from(op->runtime).read([&](const Registry& registry) {
+    const Table* table = registry.table_of(OperatorEntry::from(op));
+    if (table == nullptr) return false;
+    const Kernel* first = *table->candidates_at(slot_entry(slot->slot));
+    return first->function != nullptr && !first->falls_back() && !first->only_calls();
+  });
+}
+
+oy_error* count_fallback(oy_runtime* runtime, oy_device device, const oy_fallback_stats* given) {
+  return guarded([&] {
+    const oy_fallback_stats more = read_struct(given, "oy_fallback_stats");
+    count_foreign_fallback(*find_added_device(runtime, device),
+                           required(more.op, "oy_fallback_stats.op"),
+                           {more.calls, more.declines, more.bytes_to_host, more.bytes_to_device});
+  });
+}
+
 }  // namespace
 
 constinit const oy_device_api kDeviceApi = {
@@ -276,6 +303,19 @@ constinit const oy_device_api kDeviceApi = {
         [](oy_runtime* runtime, oy_device device, void* native) {
           return guarded([&] { hand_over(Named(runtime, device), native); });
         },
+
+    .reset_peaks =
+        [](oy_runtime* runtime, oy_device device) {
+          return guarded([&] {
+            const Named named(runtime, device);
+            if (named.context != nullptr) named.context->allocator.reset_peaks();
+          });
+        },
+    .has_own_kernel =
+        [](const oy_operator* op, oy_device device, int* out) {
+          return produce(out, [&] { return has_own_kernel(op, device) ? 1 : 0; });
+        },
+    .count_fallback = count_fallback,
 };
 
 }  // namespace opyard::core

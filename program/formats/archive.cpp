@@ -68,11 +68,17 @@ uint32_t read_with_checksum(const ArchiveFile& file, uint64_t offset, std::span<
 }  // namespace
 
 Archive::Archive(std::filesystem::path path, WeightMode mode) : file_(std::move(path)) {
+  open();
+  if (mode == WeightMode::Mapped) mapping_ = file_.map();
+}
+
+Archive::Archive(std::shared_ptr<const LentBytes> memory) : file_(std::move(memory)) { open(); }
+
+void Archive::open() {
   require_few_members(members_claimed_by_zip64(file_));
   zip_ = std::make_unique<const ZipReader>(file_);
   if (!zip_->is_open()) refuse_unopened();
   list_members();
-  if (mode == WeightMode::Mapped) mapping_ = file_.map();
 }
 
 Archive::~Archive() = default;

@@ -28,6 +28,7 @@ class Archive {
   };
 
   explicit Archive(std::filesystem::path path, WeightMode mode = WeightMode::Owned);
+  explicit Archive(std::shared_ptr<const LentBytes> memory);
   ~Archive();
   Archive(const Archive&) = delete;
   Archive& operator=(const Archive&) = delete;
@@ -48,6 +49,7 @@ class Archive {
   [[noreturn]] void refuse(std::string_view problem) const { file_.refuse(problem); }
 
  private:
+  void open();
   void list_members();
   [[noreturn]] void refuse_unopened() const;
   void require_few_members(uint64_t count) const;

@@ -26,7 +26,16 @@ ArchiveFile::ArchiveFile(std::filesystem::path path) : path_(std::move(path)) {
   if (size_ == 0) refuse_as_damaged("the file is empty.");
 }
 
+ArchiveFile::ArchiveFile(std::shared_ptr<const LentBytes> memory)
+    : path_("the program in memory"), memory_(std::move(memory)), size_(memory_->bytes().size()) {
+  if (size_ == 0) refuse_as_damaged("the file is empty.");
+}
+
 int64_t ArchiveFile::try_to_read(uint64_t offset, std::span<char> buffer) const noexcept {
+  if (memory_ != nullptr) {
+    return static_cast<int64_t>(
+        memory_->bytes().copy(buffer.data(), buffer.size(), std::min(offset, size_)));
+  }
   size_t done = 0;
   while (done < buffer.size()) {
     const ssize_t count = pread(descriptor_.get(), buffer.data() + done, buffer.size() - done,
@@ -58,6 +67,7 @@ SharedBytes ArchiveFile::map() const {
 }
 
 void ArchiveFile::require_unchanged() const {
+  if (memory_ != nullptr) return;
   struct stat now{};
   if (fstat(descriptor_.get(), &now) != 0) refuse_with_errno(errno);
   if (static_cast<uint64_t>(now.st_size) != size_ || now.st_mtim.tv_sec != modified_.tv_sec ||

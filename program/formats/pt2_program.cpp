@@ -232,10 +232,7 @@ class ProgramReader {
   std::set<std::string> signed_symbols_;
 };
 
-}  // namespace
-
-Program read_pt2(const std::filesystem::path& path, WeightMode mode) {
-  const auto archive = std::make_shared<const Archive>(path, mode);
+Program read_program(const std::shared_ptr<const Archive>& archive) {
   const Pt2Layout layout = find_layout(*archive);
   const auto json = read_json(*archive, layout.graph);
   require_schema(*archive, json->root()["schema_version"]);
@@ -243,8 +240,18 @@ Program read_pt2(const std::filesystem::path& path, WeightMode mode) {
     return ProgramReader(archive, layout, json->root()).run();
   } catch (const Error& error) {
     if (error.code() == OY_IO_ERROR) throw;
-    core::fail(error.code(), "{}: {}", path.string(), error.what());
+    core::fail(error.code(), "{}: {}", archive->path().string(), error.what());
   }
+}
+
+}  // namespace
+
+Program read_pt2(const std::filesystem::path& path, WeightMode mode) {
+  return read_program(std::make_shared<const Archive>(path, mode));
+}
+
+Program read_pt2(std::shared_ptr<const LentBytes> memory) {
+  return read_program(std::make_shared<const Archive>(std::move(memory)));
 }
 
 }  // namespace opyard::loader

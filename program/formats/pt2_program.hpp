@@ -13,5 +13,6 @@ namespace opyard::loader {
 // OY_NOT_IMPLEMENTED for a node that opyard cannot run.
 core::graph::Program read_pt2(const std::filesystem::path& path,
                               WeightMode mode = WeightMode::Owned);
+core::graph::Program read_pt2(std::shared_ptr<const LentBytes> memory);
 
 }  // namespace opyard::loader

@@ -65,7 +65,7 @@ from opyard._core import (
 from opyard._creation import from_dlpack, tensor
 from opyard._custom_op import BackwardContext, CustomOp, custom_op
 from opyard._delegate import Delegate
-from opyard._devices import empty_cache, memory_stats, synchronize
+from opyard._devices import empty_cache, fallback_stats, memory_stats, synchronize
 from opyard._graph import Graph, Node, Variable
 from opyard._library import Library, Registration, fallthrough, impl_abstract
 from opyard._patterns import bind_pattern_to_op
@@ -113,6 +113,7 @@ __all__ = [
     "dtype",
     "empty_cache",
     "enable_grad",
+    "fallback_stats",
     "fallthrough",
     "float16",
     "float32",
@@ -147,6 +148,14 @@ __all__ = [
 _forks.install()
 _methods.install()
 _names.install()
+
+
+def __getattr__(name: str) -> object:
+    if name != "torch":
+        raise AttributeError(f"module 'opyard' has no attribute {name!r}")
+    import importlib
+
+    return importlib.import_module("opyard.torch")
 
 
 def get_include() -> str:

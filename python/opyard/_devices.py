@@ -18,6 +18,14 @@ def memory_stats(
     return (runtime or default_runtime()).memory_stats(device)
 
 
+def fallback_stats(
+    device: _core.device | str = "auto", *, runtime: Runtime | None = None
+) -> dict[str, dict[str, int]]:
+    """For each operator that has run on the CPU in the device's place: how often, and what it
+    copied."""
+    return (runtime or default_runtime()).fallback_stats(device)
+
+
 def empty_cache(device: _core.device | str = "auto", *, runtime: Runtime | None = None) -> None:
     """Gives the device's blocks in which no tensor lies back to its driver."""
     (runtime or default_runtime()).empty_cache(device)

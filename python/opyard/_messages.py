@@ -8,10 +8,14 @@ from opyard._errors import OpyardWarning
 _INFO, _WARNING = 1, 2
 
 
+def _is_ours(package: object) -> bool:
+    return isinstance(package, str) and package.partition(".")[0] == "opyard"
+
+
 def _depth_of_user() -> int:
     """How many frames lie between the function that asks and the first one outside opyard."""
     depth, frame = 0, sys._getframe(1)
-    while frame.f_back is not None and frame.f_globals.get("__package__") == "opyard":
+    while frame.f_back is not None and _is_ours(frame.f_globals.get("__package__")):
         depth, frame = depth + 1, frame.f_back
     return depth
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import sys
 
 from opyard import _core
 from opyard._runtime import session_of
@@ -10,6 +11,8 @@ from opyard._runtime import session_of
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
+
+    from torch.export import ExportedProgram
 
     from opyard._runtime import Runtime
     from opyard._signature import Signature
@@ -34,8 +37,32 @@ class Instance:
         return f"<opyard.Instance {self._signature}>"
 
 
+def _is_exported_program(source: object) -> bool:
+    exporting = sys.modules.get("torch.export")
+    return exporting is not None and isinstance(source, exporting.ExportedProgram)
+
+
+def _saved(program: Any) -> memoryview:
+    import copy
+    import io
+
+    # The example would be pickled, which opyard never reads and which can fail.
+    bare = copy.copy(program)
+    bare.example_inputs = None
+    content = io.BytesIO()
+    sys.modules["torch.export"].save(bare, content)
+    return content.getbuffer()
+
+
+def _is_path(source: object) -> bool:
+    """A path may be bytes too, but it has no NUL, and every zip archive has."""
+    if isinstance(source, bytes):
+        return source != b"" and b"\0" not in source
+    return isinstance(source, str | os.PathLike)
+
+
 def load(
-    path: str | os.PathLike[str],
+    path: str | os.PathLike[str] | bytes | bytearray | memoryview | ExportedProgram,
     /,
     *,
     device: _core.device | str = "cpu",
@@ -43,20 +70,32 @@ def load(
     map_weights: bool = False,
     runtime: Runtime | None = None,
 ) -> Instance:
-    """Loads a .pt2 file for a device. The result owns its weights, and nothing is unpickled.
+    """Loads a .pt2 file, its bytes or an ExportedProgram for a device.
 
-    Without `optimize`, the nodes run as they were exported: no folding, no fusion and no arena.
-    With `map_weights`, the weights stay in the file, which must then never be written to.
+    The result owns its weights, and nothing is unpickled. Without `optimize`, the nodes run as they
+    were exported: no folding, no fusion and no arena. With `map_weights`, the weights stay in the
+    file, which must then never be written to.
     """
     from opyard._signature import Signature  # json is slow to import
 
-    file = os.fsencode(path)
-    if b"\0" in file:
-        raise ValueError("a path cannot hold a NUL character.")
+    source: Any = _saved(path) if _is_exported_program(path) else path
     session = session_of(runtime)
-    runner = _core.load_program(session, file, device, bool(optimize), bool(map_weights))
+    settings = (device, bool(optimize), bool(map_weights))
+    if _is_path(source):
+        name = os.fsdecode(source)
+        if "\0" in name:
+            raise ValueError("a path cannot hold a NUL character.")
+        runner = _core.load_program(session, os.fsencode(source), *settings)
+    elif isinstance(source, bytes | bytearray | memoryview):
+        name = "the program in memory"
+        runner = _core.load_program_bytes(session, source, *settings)
+    else:
+        raise TypeError(
+            "opyard.load() takes the path or the bytes of a .pt2 file, or what "
+            f"torch.export.export() returns, but it was given {type(source).__name__}."
+        )
     try:
         return Instance(runner, Signature(runner))
     except (AttributeError, LookupError, TypeError, ValueError) as error:
         problem = "its description of the model's arguments or result is damaged"
-        raise OSError(f"{os.fsdecode(file)}: {problem}: {error!r}.") from error
+        raise OSError(f"{name}: {problem}: {error!r}.") from error

@@ -150,6 +150,11 @@ class Runtime:
         """What the device's caching allocator holds, and how often it has been asked."""
         return _core.memory_stats(self._session, device)
 
+    def fallback_stats(self, device: _core.device | str = "auto") -> dict[str, dict[str, int]]:
+        """For each operator that has run on the CPU in the device's place: how often, and what
+        it copied."""
+        return _core.fallback_stats(self._session, device)
+
     def empty_cache(self, device: _core.device | str = "auto") -> None:
         """Gives the device's blocks in which no tensor lies back to its driver."""
         _core.empty_cache(self._session, device)

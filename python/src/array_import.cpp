@@ -13,6 +13,7 @@
 #include "python/src/errors.hpp"
 #include "python/src/loans.hpp"
 #include "python/src/tensor.hpp"
+#include "python/src/torch/addresses.hpp"
 
 namespace opyard::python {
 namespace {
@@ -229,6 +230,7 @@ Tensor from_capsule(PyObject* capsule, bool may_copy, DeviceChoice* choice,
           "the array uses DLPack " + std::to_string(versioned->major) + ", and opyard knows 1.");
   }
   const dlpack::View& view = versioned != nullptr ? versioned->view : legacy->view;
+  if (choice != nullptr && torch::is_on_device(view)) return torch::view_at(view);
   Array array(static_cast<char*>(view.data) + view.byte_offset,
               {view.dtype.code, view.dtype.bits, view.dtype.lanes}, view.ndim, view.shape);
   array.set_steps(view.strides, array.item_bytes);
@@ -263,7 +265,7 @@ nb::object stream_for(nb::handle object, DeviceChoice& choice) {
     if (!error.matches(PyExc_Exception)) throw;
     return nb::none();
   }
-  if (dlpack::is_on_cpu(where)) return nb::none();
+  if (dlpack::is_on_cpu(where) || torch::may_be_on_device(object.ptr(), where)) return nb::none();
   const InUse use(choice.runtime());
   const oy_device device = find_dlpack_device(choice.runtime(), where, choice.device);
   return stream_for_producer(choice.runtime(), device, where.device_type);

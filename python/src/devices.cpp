@@ -5,6 +5,7 @@
 #include <optional>
 #include <opyard/cxx/types.hpp>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "python/src/constants.hpp"
@@ -67,10 +68,61 @@ nb::dict memory_stats(Session& session, nb::handle device) {
   fields["used_bytes"] = stats.used_bytes;
   fields["cached_bytes"] = stats.cached_bytes;
   fields["peak_used_bytes"] = stats.peak_used_bytes;
+  fields["peak_held_bytes"] = stats.peak_held_bytes;
   fields["allocations"] = stats.allocations;
   fields["driver_allocations"] = stats.driver_allocations;
   fields["retries"] = stats.retries;
   return fields;
+}
+
+// Throws what keeps the device from starting.
+nb::tuple describe_device(Session& session, nb::handle device) {
+  oy_device_info info{.struct_size = sizeof info};
+  oy_device found{};
+  on_device(session, device, [&](oy_runtime* runtime, oy_device chosen) {
+    found = chosen;
+    return host->devices->describe(runtime, chosen, &info);
+  });
+  return nb::make_tuple(constant_to_python(oy_value_device(found)), to_str(info.name),
+                        info.memory_bytes);
+}
+
+nb::dict fallback_stats(const Session& session, nb::handle device) {
+  struct Found {
+    std::string device_type;
+    std::vector<std::pair<std::string, oy_fallback_stats>> operators;
+  } found{host->device_type_name(to_device(session, device).type)};
+  const auto add = [](void* context, const oy_fallback_stats* stats) {
+    Found& list = *static_cast<Found*>(context);
+    if (list.device_type == stats->device_type) list.operators.emplace_back(stats->op, *stats);
+  };
+  check(host->devices->fallback_stats(session.runtime(), add, &found));
+  nb::dict operators;
+  for (const auto& [name, stats] : found.operators) {
+    nb::dict fields;
+    fields["calls"] = stats.calls;
+    fields["declines"] = stats.declines;
+    fields["bytes_to_host"] = stats.bytes_to_host;
+    fields["bytes_to_device"] = stats.bytes_to_device;
+    operators[to_str(name)] = fields;
+  }
+  return operators;
+}
+
+void count_fallback(Session& session, nb::handle device, const char* op, uint64_t calls,
+                    uint64_t bytes_to_host, uint64_t bytes_to_device) {
+  const oy_fallback_stats more{sizeof more, op, nullptr, calls, 0, bytes_to_host, bytes_to_device};
+  on_device(session, device, [&](oy_runtime* runtime, oy_device chosen) {
+    return host->devices->count_fallback(runtime, chosen, &more);
+  });
+}
+
+bool has_own_kernel(const Session& session, nb::handle device, const char* name) {
+  const oy_operator* op = nullptr;
+  check(host->operator_find(session.runtime(), name, &op));
+  int has_one = 0;
+  check(host->devices->has_own_kernel(op, to_device(session, device), &has_one));
+  return has_one != 0;
 }
 
 }  // namespace
@@ -159,6 +211,13 @@ void bind_devices(nb::module_& module) {
     on_device(session, device, host->devices->empty_cache);
   });
   module.def("memory_stats", memory_stats);
+  module.def("reset_memory_peaks", [](Session& session, nb::handle device) {
+    on_device(session, device, host->devices->reset_peaks);
+  });
+  module.def("describe_device", describe_device);
+  module.def("fallback_stats", fallback_stats);
+  module.def("count_fallback", count_fallback);
+  module.def("has_own_kernel", has_own_kernel);
 }
 
 }  // namespace opyard::python

@@ -48,4 +48,18 @@ struct Versioned {
   View view;
 };
 
+// The functions that an array's class offers in `__dlpack_c_exchange_api__`. Those that can fail
+// set Python's exception.
+struct Exchange {
+  static constexpr const char* kName = "dlpack_exchange_api";
+
+  uint32_t major;
+  uint32_t minor;
+  const Exchange* older;
+  const void* allocate;
+  const void* export_array;
+  int (*import_array)(Versioned* array, void** object);
+  int (*describe)(void* object, View* out);  // valid until the array is changed
+};
+
 }  // namespace opyard::python::dlpack

@@ -109,26 +109,45 @@ class Runner {
   mutable bool was_brief_ = false;  // its last run on the main thread
 };
 
-Runner load(Session& session, const nb::bytes& path, nb::handle device, bool optimize,
-            bool map_weights) {
+// `read` is a function of <opyard/program.h> with its source bound.
+template <class Read>
+Runner load_with(Session& session, nb::handle device, bool optimize, bool map_weights,
+                 const Read& read) {
   const InUse use(session);
   oy_runtime* runtime = session.runtime();
   oy_program_options options{.struct_size = sizeof options};
   if (!optimize) options.flags |= OY_PROGRAM_NO_OPTIMIZE;
   if (map_weights) options.flags |= OY_PROGRAM_MAP_WEIGHTS;
   options.device = to_device(session, device);
-  const char* file = path.c_str();
   std::shared_ptr<const oy_program> program;
   bool is_brief = false;
   SignalWatch watch(runtime, is_brief);
   watch.attach(options);
   watch.run([&] {
     const oy_program* loaded = nullptr;
-    oy_error* outcome = oy_program_load(runtime, file, &options, &loaded);
+    oy_error* outcome = read(runtime, &options, &loaded);
     program.reset(loaded, oy_program_free);
     return outcome;
   });
   return {session, std::move(program)};
+}
+
+Runner load(Session& session, const nb::bytes& path, nb::handle device, bool optimize,
+            bool map_weights) {
+  return load_with(session, device, optimize, map_weights,
+                   [file = path.c_str()](oy_runtime* runtime, auto... rest) {
+                     return oy_program_load(runtime, file, rest...);
+                   });
+}
+
+Runner load_bytes(Session& session, nb::handle content, nb::handle device, bool optimize,
+                  bool map_weights) {
+  Py_buffer view{};
+  if (PyObject_GetBuffer(content.ptr(), &view, PyBUF_SIMPLE) != 0) nb::raise_python_error();
+  const std::unique_ptr<Py_buffer, void (*)(Py_buffer*)> held(&view, PyBuffer_Release);
+  return load_with(session, device, optimize, map_weights, [&](oy_runtime* runtime, auto... rest) {
+    return oy_program_load_bytes(runtime, view.buf, static_cast<size_t>(view.len), rest...);
+  });
 }
 
 }  // namespace
@@ -140,6 +159,7 @@ void bind_program(nb::module_& module) {
       .def("call_structure", &Runner::call_structure)
       .def("run", &Runner::run);
   module.def("load_program", load);
+  module.def("load_program_bytes", load_bytes);
   prepare_signal_watches();
 }
 

@@ -126,6 +126,7 @@ typedef struct oy_memory_stats {
   uint64_t allocations;        /* asked of the host */
   uint64_t driver_allocations; /* of those, not served from the cache */
   uint64_t retries;            /* times that the cache was freed to make room */
+  uint64_t peak_held_bytes;    /* since 1.1: the most that was used and cached together */
 } oy_memory_stats;
 
 /* What the CPU fallback has done for one operator on one device type. */
@@ -190,6 +191,19 @@ struct oy_device_api {
   /* Holds the later work of `native`, another library's stream, back until the work so far on this
    * thread's stream is done. If the driver has no streams, it waits for that work itself. */
   oy_error* (*stream_hand_over)(oy_runtime* runtime, oy_device device, void* native);
+
+  /* Since 1.1. Starts both peaks of memory_stats() anew, from what is held now. */
+  oy_error* (*reset_peaks)(oy_runtime* runtime, oy_device device);
+
+  /* Since 1.1. These two are for a framework that has CPU kernels of its own, such as PyTorch.
+   *
+   * Whether a plugin computes the operator on an added device itself, for some calls at least. A
+   * composite, a decomposition and a fallback do not count. */
+  oy_error* (*has_own_kernel)(const oy_operator* op, oy_device device, int* out);
+  /* Adds to what fallback_stats() reports for `more->op`, which need not be defined here. Unless
+   * `more->calls` is 0, it first applies the manifest's `cpu_fallback`, so call it before the work.
+   * `more->device_type` is not read. */
+  oy_error* (*count_fallback)(oy_runtime* runtime, oy_device device, const oy_fallback_stats* more);
 };
 
 #ifdef __cplusplus

@@ -69,6 +69,11 @@ typedef struct oy_program_options {
  * that are missing. */
 OY_EXPORT oy_error* oy_program_load(oy_runtime* runtime, const char* path,
                                     const oy_program_options* options, const oy_program** out);
+/* Since 1.1. The same for such a file's bytes, which the caller may free once this has returned.
+ * Their weights cannot be mapped. */
+OY_EXPORT oy_error* oy_program_load_bytes(oy_runtime* runtime, const void* bytes, size_t size,
+                                          const oy_program_options* options,
+                                          const oy_program** out);
 OY_EXPORT void oy_program_free(const oy_program* program); /* takes NULL too */
 
 /* Shares a program's weights, and owns the buffers that its runs write to, such as a cache. It may

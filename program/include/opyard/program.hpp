@@ -5,6 +5,7 @@
 
 #include <array>
 #include <atomic>
+#include <cstddef>
 #include <map>
 #include <memory>
 #include <opyard/runtime.hpp>
@@ -34,13 +35,18 @@ class Program {
   Program(const Runtime& runtime, const std::string& path, Device device = Device::cpu(),
           uint64_t flags = 0, const std::atomic<bool>* stop = nullptr)
       : runtime_(runtime) {
-    oy_program_options options{};
-    options.struct_size = sizeof options;
-    options.device = to_c(device);
-    options.flags = flags;
-    detail::stop_on(stop, options);
+    const oy_program_options options = describe(device, flags, stop);
     const oy_program* loaded = nullptr;
     check(oy_program_load(runtime.get(), path.c_str(), &options, &loaded));
+    handle_.reset(loaded, oy_program_free);
+  }
+  // From a file's bytes, which the program does not refer to afterwards.
+  Program(const Runtime& runtime, std::span<const std::byte> bytes, Device device = Device::cpu(),
+          uint64_t flags = 0, const std::atomic<bool>* stop = nullptr)
+      : runtime_(runtime) {
+    const oy_program_options options = describe(device, flags, stop);
+    const oy_program* loaded = nullptr;
+    check(oy_program_load_bytes(runtime.get(), bytes.data(), bytes.size(), &options, &loaded));
     handle_.reset(loaded, oy_program_free);
   }
 
@@ -55,6 +61,15 @@ class Program {
   const oy_program* get() const noexcept { return handle_.get(); }
 
  private:
+  static oy_program_options describe(Device device, uint64_t flags, const std::atomic<bool>* stop) {
+    oy_program_options options{};
+    options.struct_size = sizeof options;
+    options.device = to_c(device);
+    options.flags = flags;
+    detail::stop_on(stop, options);
+    return options;
+  }
+
   Runtime runtime_;
   std::shared_ptr<const oy_program> handle_;
 };
