@@ -27,6 +27,7 @@ TOLERANCES = {
     "uint8": 1e-4,
     "bool": 1e-4,
 }
+_MOST_ROUNDING = 4
 _NAME_IN_PYTORCH = "scored"
 
 
@@ -152,15 +153,38 @@ class _SeesRandomness(torch.utils._python_dispatch.TorchDispatchMode):
         return op(*args, **kwargs or {})
 
 
-def _is_reproducible(entry: Any, sample: Any, device: Device) -> bool:
-    """A device with random kernels of its own draws other numbers than the CPU."""
-    if not device.draws_random_numbers:
-        return True
-    before = torch.get_rng_state()
+def _is_random(entry: Any, sample: Any) -> bool:
     with _SeesRandomness() as watch:  # type: ignore[no-untyped-call]
         _run(entry, sample, CPU, backward=False)
-    torch.set_rng_state(before)
-    return not watch.has_seen
+    return bool(watch.has_seen)
+
+
+def _in_float64(entry: Any, sample: Any, backward: bool) -> list[Any] | None:
+    def widen(value: Any) -> Any:
+        if not (isinstance(value, torch.Tensor) and value.is_floating_point()):
+            return value
+        return value.detach().double().requires_grad_(value.requires_grad)
+
+    wide = copy.copy(sample)
+    wide.input, wide.args, wide.kwargs = tree_map(widen, (sample.input, sample.args, sample.kwargs))
+    try:
+        return _run(entry, wide, CPU, backward)
+    except Exception:
+        return None
+
+
+def _is_rounding(actual: Any, expected: Any, exact: Any) -> bool:
+    """Whether the device is nearly as close to the result in float64 as the CPU itself is."""
+    values = (actual, expected, exact)
+    if not all(isinstance(each, torch.Tensor) and each.is_floating_point() for each in values):
+        return False
+    if actual.dtype != expected.dtype or len({each.shape for each in values}) > 1:
+        return False
+    ours, theirs = [(each.detach().cpu() - exact.detach()).abs() for each in (actual, expected)]
+    is_finite = theirs.isfinite()
+    allowed = _MOST_ROUNDING * theirs.where(is_finite, 0).max()
+    is_same = torch.isclose(actual.detach().cpu(), expected.detach(), equal_nan=True)
+    return bool((is_same | (is_finite & (ours <= allowed))).all())
 
 
 def _try_sample(entry: Any, sample: Any, device: Device, settings: Settings) -> tuple[str, str]:
@@ -176,9 +200,16 @@ def _try_sample(entry: Any, sample: Any, device: Device, settings: Settings) -> 
         return "refused", f"{type(error).__name__}: {str(error).splitlines()[0][:200]}"
     if len(actual) != len(expected):
         return "wrong", f"it gives {len(actual)} values, and the CPU {len(expected)}"
-    has_values = not entry.has_nondeterministic_output and _is_reproducible(entry, sample, device)
-    for ours, theirs in zip(actual, expected, strict=True):
-        if difference := _difference(ours, theirs, TOLERANCES[settings.dtype], has_values):
+    # A device with random kernels of its own draws other numbers than the CPU.
+    draws_others = device.draws_random_numbers and _is_random(entry, sample)
+    has_values = not (entry.has_nondeterministic_output or draws_others)
+    tolerance = TOLERANCES[settings.dtype]
+    for place, (ours, theirs) in enumerate(zip(actual, expected, strict=True)):
+        difference = _difference(ours, theirs, tolerance, has_values)
+        if difference is None:
+            continue
+        exact = None if _is_random(entry, sample) else _in_float64(entry, sample, settings.backward)
+        if exact is None or not _is_rounding(ours, theirs, exact[place]):
             return "wrong", f"it gives {difference}"
     return "passed", ""
 

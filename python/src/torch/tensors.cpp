@@ -31,12 +31,14 @@ Tensor borrow_from_cpu(PyObject* tensor, const dlpack::View& view, oy_dtype dtyp
                             .ndim = view.ndim,
                             .dtype = dtype};
   if (std::count(view.shape, view.shape + view.ndim, 0) != 0) return Tensor::create(host, spec);
-  if (view.data == nullptr) return {};  // as for a gradient that is known to be zero
+  char* const first = static_cast<char*>(view.data) + view.byte_offset;
+  const size_t width = element_size(from_c(dtype));
+  // A gradient that is known to be zero has no memory. A weight that is mapped may be misaligned.
+  if (first == nullptr || reinterpret_cast<uintptr_t>(first) % width != 0) return {};
   size_t reach = 1;
   for (int32_t i = 0; i < view.ndim; ++i) reach += (view.shape[i] - 1) * view.strides[i];
   auto held = std::make_unique<HeldObject>(nb::borrow(tensor));
-  const oy_memory memory{sizeof memory, static_cast<char*>(view.data) + view.byte_offset,
-                         reach * element_size(from_c(dtype)), discard, held.get()};
+  const oy_memory memory{sizeof memory, first, reach * width, discard, held.get()};
   oy_tensor* wrapped = nullptr;
   if (oy_error* error = host->tensor_wrap(&spec, &memory, &wrapped)) {
     held->release();
@@ -107,11 +109,16 @@ nb::object new_empty(Session& session, const std::vector<int64_t>& sizes,
 }
 
 // These two are for a program's inputs and outputs, among which are numbers.
-nb::tuple borrow_all(Session& session, const nb::sequence& values) {
+// `copy` gets a tensor that cannot be borrowed, and gives one that can.
+nb::tuple borrow_all(Session& session, const nb::sequence& values, nb::handle copy) {
   session.runtime();
   nb::list borrowed;
   for (const nb::handle value : values) {
-    Tensor tensor = is_torch_tensor(value.ptr()) ? borrow(value.ptr(), Access::Read) : Tensor();
+    Tensor tensor;
+    if (is_torch_tensor(value.ptr())) {
+      tensor = borrow(value.ptr(), Access::Read);
+      if (!tensor.defined()) tensor = borrow(copy(value).ptr(), Access::Read);
+    }
     borrowed.append(tensor.defined() ? tensor_to_python(std::move(tensor), &session) : value);
   }
   return nb::tuple(borrowed);

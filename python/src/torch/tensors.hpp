@@ -12,8 +12,8 @@ bool is_torch_tensor(PyObject* object);
 
 enum class Access { Read, Write };
 
-// A tensor over the same memory, on the CPU or the registered device. It is undefined for a dtype
-// or a layout that opyard lacks. One to be written is a handle that nobody else has.
+// A tensor over the same memory, on the CPU or the registered device. It is undefined for a dtype,
+// a layout or an alignment that opyard lacks. One to be written is a handle that nobody else has.
 Tensor borrow(PyObject* tensor, Access access);
 
 // PyTorch takes a result for new memory. So this copies it if it starts inside its storage, is
