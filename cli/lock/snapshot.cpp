@@ -5,6 +5,7 @@
 
 #include "core/support/json.hpp"
 #include "loader/manifest/drop_in_folder.hpp"
+#include "loader/manifest/option_files.hpp"
 #include "loader/plugin/inspect.hpp"
 #include "loader/plugin/locations.hpp"
 #include "loader/system/linking/own_libraries.hpp"
@@ -61,6 +62,34 @@ std::map<std::string, std::string> hash_libraries(const PluginEntry& entry) {
   return hashes;
 }
 
+// The file, and if it is a library, those that come with it.
+std::vector<std::filesystem::path> with_libraries_beside(const std::filesystem::path& file) try {
+  std::vector<std::filesystem::path> paths;
+  // A library for PyTorch's stable ABI may point to libtorch, which is never loaded for it.
+  const auto is_libtorch = [](const std::string& name) {
+    return name == "libtorch.so" || name.starts_with("libtorch_") || name.starts_with("libc10");
+  };
+  for (const auto& library : loader::with_own_libraries({file, file}, {.skips = is_libtorch})) {
+    if (library.is_beside) paths.push_back(library.path);
+  }
+  return paths;
+} catch (const Error&) {
+  return {file};
+}
+
+// Each is named as the manifest would name it, which holds on any machine.
+void hash_option_files(const PluginEntry& entry, const PluginReport& report, LockedPlugin& plugin) {
+  for (const loader::OptionFile& file : loader::files_of_options(entry, report.file_options)) {
+    const std::filesystem::path folder = std::filesystem::path(file.written).parent_path();
+    for (const std::filesystem::path& path : with_libraries_beside(file.path)) {
+      const auto beside = folder / path.lexically_relative(file.path.parent_path());
+      const std::string name =
+          path == file.path ? file.written : beside.lexically_normal().string();
+      plugin.libraries[as_utf8(name)] = to_toml(loader::sha256_of(loader::InputFile(path)));
+    }
+  }
+}
+
 std::map<std::string, std::string> lock_settings(const loader::Manifest& manifest) {
   const oy_autograd_fallback fallback = manifest.autograd_fallback;
   const std::string name = fallback == OY_AUTOGRAD_ERROR  ? "error"
@@ -81,6 +110,7 @@ LockedPlugin lock_plugin(const PluginEntry& entry, const PluginReport& report) {
     plugin.settings["sha256"] = to_toml(hash);
   }
   plugin.libraries = hash_libraries(entry);
+  hash_option_files(entry, report, plugin);
   if (entry.cpu_fallback != core::CpuFallback::Warn) {
     const bool allows = entry.cpu_fallback == core::CpuFallback::Allow;
     plugin.settings["cpu_fallback"] = allows ? "\"allow\"" : "\"deny\"";

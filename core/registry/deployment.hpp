@@ -33,6 +33,7 @@ struct PluginReport {
   bool lost_conflict = false;
   std::string version;
   std::vector<std::string> device_types;
+  std::vector<std::string> file_options;  // as in oy_plugin
 
   bool has_failed() const { return status >= PluginStatus::Failed; }
 };

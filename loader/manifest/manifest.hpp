@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <functional>
+#include <memory>
 #include <optional>
 #include <string>
 #include <variant>
@@ -14,6 +15,8 @@
 #include "core/support/policy.hpp"
 
 namespace opyard::loader {
+
+struct SourceFile;
 
 struct OptionValue {
   std::variant<bool, int64_t, double, std::string, std::vector<OptionValue>> value;
@@ -26,6 +29,7 @@ struct PluginOption {
   std::string name;
   OptionValue value;
   std::string source;
+  std::shared_ptr<const SourceFile> file;  // from whose folder a relative path starts
 };
 
 // Every `source` below is "file:line".

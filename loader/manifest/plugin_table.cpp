@@ -76,7 +76,7 @@ void read_options(const Node& table, const std::string& prefix, Checker& checker
       if (earlier.name != name) continue;
       reject("the option \"{}\" is also set at {}. Remove one of them.", name, earlier.source);
     }
-    options.push_back({name, option_value_of(entry), entry.source()});
+    options.push_back({name, option_value_of(entry), entry.source(), entry.file});
   });
 }
 

@@ -28,7 +28,7 @@ struct HelperReply {
 OPYARD_SENT_FIELDS(core::Finding, it.kind, it.severity, it.op, it.key, it.plugin, it.source,
                    it.message, it.suggestion)
 OPYARD_SENT_FIELDS(core::PluginReport, it.name, it.source, it.path, it.optional, it.status,
-                   it.reason, it.version, it.device_types)
+                   it.reason, it.version, it.device_types, it.file_options)
 OPYARD_SENT_FIELDS(core::Winner, it.serving, it.plugin, it.dtypes, it.into)
 OPYARD_SENT_FIELDS(core::BoundPattern, it.plugin, it.pattern, it.replacement, it.constants)
 OPYARD_SENT_FIELDS(core::OperatorRecord, it.schema, it.defined_by, it.winners, it.fusions)

@@ -43,6 +43,7 @@ bool can_stay_open(const ListedPlugin& present, const PluginEntry& next) {
   return present.is_loaded() && !reason_not_to_try(next) && code != nullptr &&
          code->is_same_as(next.path) && next.cpu_fallback == old.cpu_fallback &&
          std::ranges::equal(next.options, old.options, is_same) &&
+         keeps_option_files(present, next) &&
          (next.sha256.empty() || next.sha256 == old.sha256 || keeps_its_pin(next));
 }
 
@@ -163,6 +164,8 @@ LiveDeployment::Planned LiveDeployment::plan_for(
     planned.plugin.code = present->code;
     planned.plugin.report = {entry.name, entry.source, entry.path.string(), entry.optional};
     planned.plugin.report.version = present->report.version;
+    planned.plugin.report.file_options = present->report.file_options;
+    planned.plugin.option_files = present->option_files;
     return planned;
   }
   planned.opens = true;

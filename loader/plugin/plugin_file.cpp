@@ -6,6 +6,7 @@
 
 #include "core/support/abi.hpp"
 #include "core/support/text.hpp"
+#include "loader/manifest/option_files.hpp"
 
 namespace opyard::loader {
 namespace {
@@ -85,15 +86,21 @@ oy_plugin query_plugin(const SharedLibrary& file) {
   return plugin;
 }
 
+std::vector<std::string> option_names(const char* const* list) {
+  std::vector<std::string> names;
+  for (; list != nullptr && *list != nullptr; ++list) names.emplace_back(*list);
+  return names;
+}
+
 core::PluginSettings settings_for(const PluginEntry& entry, const oy_plugin& plugin) {
-  std::vector<std::string> known;
-  for (const char* const* name = plugin.options; name != nullptr && *name != nullptr; ++name) {
-    known.emplace_back(*name);
-  }
+  const std::vector<std::string> known = option_names(plugin.options);
+  const std::vector<std::string> naming_files = option_names(plugin.file_options);
   core::PluginSettings settings{entry.name, entry.priority, entry.exclude, {}, entry.cpu_fallback};
   for (const PluginOption& option : entry.options) {
     if (std::count(known.begin(), known.end(), option.name) == 0) refuse_option(option, known);
-    settings.options.emplace(option.name, std::visit(ToValue(), option.value.value));
+    const bool names_files = std::ranges::count(naming_files, option.name) > 0;
+    const OptionValue given = names_files ? with_absolute_paths(option) : option.value;
+    settings.options.emplace(option.name, std::visit(ToValue(), given.value));
   }
   return settings;
 }

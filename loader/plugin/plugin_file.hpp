@@ -5,6 +5,8 @@
 #include <opyard/plugin.h>
 
 #include <memory>
+#include <string>
+#include <vector>
 
 #include "core/registry/owner.hpp"
 #include "loader/manifest/manifest.hpp"
@@ -16,6 +18,9 @@ std::shared_ptr<SharedLibrary> map_plugin(const PluginEntry& entry);
 
 // Asks for its descriptor, which comes back in this version's layout.
 oy_plugin query_plugin(const SharedLibrary& file);
+
+// From one of the lists in an oy_plugin, which may be null.
+std::vector<std::string> option_names(const char* const* list);
 
 // Refuses options that the plugin does not list.
 core::PluginSettings settings_for(const PluginEntry& entry, const oy_plugin& plugin);

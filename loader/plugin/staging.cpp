@@ -7,6 +7,7 @@
 #include "core/support/float_mode.hpp"
 #include "core/support/forks.hpp"
 #include "core/support/text.hpp"
+#include "loader/manifest/option_files.hpp"
 #include "loader/plugin/plugin_file.hpp"
 #include "loader/system/cpu_features.hpp"
 #include "loader/system/digest.hpp"
@@ -27,6 +28,14 @@ std::string digest_of(const SharedLibrary& code, const std::filesystem::path& pa
   return "";
 }
 
+OptionFileVersions versions_of(const PluginEntry& entry, const core::PluginReport& report) {
+  OptionFileVersions versions;
+  for (const OptionFile& file : files_of_options(entry, report.file_options)) {
+    versions.push_back(file_version(file.path));
+  }
+  return versions;
+}
+
 void open_plugin(core::Transaction& transaction, ListedPlugin& listed) {
   const core::ForkDelay opening;
   const core::KeptFloatMode float_mode;
@@ -34,6 +43,8 @@ void open_plugin(core::Transaction& transaction, ListedPlugin& listed) {
   const oy_plugin plugin = query_plugin(*code);
   listed.code = code;
   listed.report.version = core::text_or_empty(plugin.version);
+  listed.report.file_options = option_names(plugin.file_options);
+  listed.option_files = versions_of(listed.entry, listed.report);
   if ((plugin.flags & OY_PLUGIN_MAY_UNMAP) != 0) code->allow_unmapping();
   core::Owner& owner = transaction.open(plugin, settings_for(listed.entry, plugin), code);
   if (owner.root->has_delegate()) owner.file_digest = digest_of(*code, listed.entry.path);
@@ -46,6 +57,13 @@ void open_plugin(core::Transaction& transaction, ListedPlugin& listed) {
 bool commits_before(const PluginEntry& a, const PluginEntry& b) {
   return std::tie(a.optional, b.bundled, b.priority, a.name) <
          std::tie(b.optional, a.bundled, a.priority, b.name);
+}
+
+// A path that is wrong is left for the opening to report.
+bool keeps_option_files(const ListedPlugin& open, const PluginEntry& next) try {
+  return versions_of(next, open.report) == open.option_files;
+} catch (const Error&) {
+  return false;
 }
 
 std::optional<Failure> reason_not_to_try(const PluginEntry& entry) {

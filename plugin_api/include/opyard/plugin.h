@@ -744,6 +744,11 @@ typedef struct oy_plugin {
   const void* (*extension)(void* state, const char* name, uint32_t revision);
 
   uint64_t flags; /* OY_PLUGIN_*; a host ignores those that it does not know */
+
+  /* Since 1.1; optional, and ended by NULL. Those of `options` whose strings name files that decide
+   * what the plugin does. option() gives them as absolute paths, by the manifest's rules. A lock
+   * records the files' hashes, and a reload opens the plugin again if one of them has changed. */
+  const char* const* file_options;
 } oy_plugin;
 
 #define OY_PLUGIN_HEADER \

@@ -66,7 +66,8 @@ constexpr std::array<const char*, sizeof...(Names) + 1> null_terminated(Names...
         .open = ::opyard::detail::open_plugin<opyard_open_plugin>,                   \
         .close = nullptr,                                                            \
         .extension = nullptr,                                                        \
-        .flags = (OPYARD_PLUGIN_FLAGS)};                                             \
+        .flags = (OPYARD_PLUGIN_FLAGS),                                              \
+        .file_options = nullptr};                                                    \
     return &kPlugin;                                                                 \
   }                                                                                  \
   static void opyard_open_plugin(const ::opyard::Library& library)
