@@ -15,6 +15,7 @@ add_subdirectory(aten)
 add_subdirectory(meta)
 add_subdirectory(opencl)
 add_subdirectory(openvino)
+add_subdirectory(torch_stable)
 
 set_property(DIRECTORY PROPERTY COMPILE_DEFINITIONS ${outer_definitions})
 add_subdirectory(examples)

@@ -18,7 +18,8 @@ namespace {
 constexpr size_t kLongestName = 64;
 
 // Also the plugins that this build left out: the new one may be deployed beside them.
-constexpr std::array kOwnNames = {"aten", "cpu", "cuda", "meta", "opencl", "openvino", "opyard"};
+constexpr std::array kOwnNames = {"aten",   "cpu",      "cuda",   "meta",
+                                  "opencl", "openvino", "opyard", "torch_stable"};
 
 [[noreturn]] void refuse(const std::string& name, const char* role, const std::string& advice) {
   throw UsageError(fmt::format("\"{}\" cannot name a {}. {}", name, role, advice));
