@@ -67,7 +67,8 @@ std::vector<std::filesystem::path> with_libraries_beside(const std::filesystem::
   std::vector<std::filesystem::path> paths;
   // A library for PyTorch's stable ABI may point to libtorch, which is never loaded for it.
   const auto is_libtorch = [](const std::string& name) {
-    return name == "libtorch.so" || name.starts_with("libtorch_") || name.starts_with("libc10");
+    return name == "libtorch.so" || name == "libtorch_cpu.so" || name == "libtorch_cuda.so" ||
+           name == "libtorch_python.so" || name == "libc10.so" || name == "libc10_cuda.so";
   };
   for (const auto& library : loader::with_own_libraries({file, file}, {.skips = is_libtorch})) {
     if (library.is_beside) paths.push_back(library.path);

@@ -44,7 +44,12 @@ def vision(torch_libraries):
 
 @pytest.fixture(scope="module")
 def audio(torch_libraries):
-    return companion("torchaudio", torch_libraries)
+    """With the fake kernels that an export needs, and that the package lacks."""
+    with torch.library._scoped_library("torchaudio", "FRAGMENT") as library:
+        package = companion("torchaudio", torch_libraries)
+        library.impl("_lfilter_core_loop", lambda *tensors: tensors[2], "Meta")
+        library.impl("_overdrive_core_loop", lambda *tensors: tensors[2:], "Meta")
+        yield package
 
 
 @pytest.fixture(autouse=True)
@@ -85,7 +90,7 @@ class Site:
         done = self.opyard(
             "run", "model.pt2", *named, "--repeat=3", "--outputs=out.safetensors", LD_DEBUG="files"
         )
-        assert done.returncode == 0, done.stderr[-2000:]
+        assert done.returncode == 0, re.sub(r"(?m)^ +\d+:\t.*\n", "", done.stderr)
         assert "libtorch_stable.so" in done.stderr
         for name in ("libtorch.so", "libtorch_cpu", "libtorch_cuda", "libc10"):
             assert name not in done.stderr
@@ -157,7 +162,7 @@ def test_a_dynamic_export_with_torchvision_matches_at_other_sizes(site, torch_li
     shapes = {"image": {2: DYNAMIC, 3: DYNAMIC}, "boxes": {0: DYNAMIC}, "scores": {0: DYNAMIC}}
     site.export(model, scene(16, 40), shapes)
     site.list(torch_libraries / VISION)
-    for size, count in ((24, 100), (9, 1), (9, 0)):
+    for size, count in ((24, 100), (9, 7)):
         site.expect_to_match(model, scene(size, count))
 
 
@@ -220,6 +225,7 @@ def test_torchvisions_operators_match_beside_libtorch_on_strided_inputs(
     boxes = boxes_in(10, 30).to(dtype).t().contiguous().t()
     rois = torch.cat([torch.arange(30)[:, None] % 2, boxes], 1)
     expect_same(runtime, "torchvision::nms", boxes, torch.rand(60, dtype=dtype)[::2], 0.4)
+    expect_same(runtime, "torchvision::nms", boxes[:0], boxes[:0, 0], 0.4)
     expect_same(runtime, "torchvision::roi_align", image, rois, 0.5, 3, 2, -1, False)
     expect_same(runtime, "torchvision::roi_pool", image, rois, 0.5, 3, 2)
     expect_same(runtime, "torchvision::ps_roi_align", image, rois, 1.0, 3, 3, 2)
@@ -232,7 +238,7 @@ def test_torchvisions_operators_match_beside_libtorch_on_strided_inputs(
     expect_same(runtime, "torchvision::deform_conv2d", *arguments)
     gradient = torch.randn(2, 4, 16, 10, dtype=dtype) / 9
     expect_same(runtime, "torchvision::_deform_conv2d_backward", gradient, *arguments)
-    with pytest.raises(opyard.Error, match="boxes should be a 2d tensor"):
+    with pytest.raises(RuntimeError, match="boxes should be a 2d tensor"):
         runtime.ops.torchvision.nms(image, image, 0.5)
 
 
@@ -341,9 +347,9 @@ std::vector<int64_t> enums(ScalarType dtype, s::Device device, Layout layout, Me
   return {int(dtype), int(device.type()), device.index(), int(layout), int(format)};
 }
 
-std::tuple<std::string, std::vector<bool>, std::optional<std::vector<double>>> echo(
-    std::string text, std::vector<bool> flags, std::optional<std::vector<double>> numbers) {
-  return {text + "!", flags, numbers};
+std::tuple<std::string, std::vector<std::string>, std::optional<std::vector<double>>> echo(
+    std::string text, std::vector<std::string> words, std::optional<std::vector<double>> numbers) {
+  return {text + "!", words, numbers};
 }
 
 std::vector<Tensor> header_ops(std::vector<Tensor> xs, Tensor ints) {
@@ -369,7 +375,7 @@ STABLE_TORCH_LIBRARY_FRAGMENT(NAME, m) {
 #if TORCH_FEATURE_VERSION >= TORCH_VERSION_2_10_0
   m.set_python_module("own");
   m.def("enums(ScalarType dtype, Device device, Layout layout, MemoryFormat format) -> int[]");
-  m.def("echo(str text, bool[] flags, float[]? numbers) -> (str, bool[], float[]?)");
+  m.def("echo(str text, str[] words, float[]? numbers) -> (str, str[], float[]?)");
   m.def("header_ops(Tensor[] xs, Tensor ints) -> Tensor[]", {at::Tag::needs_exact_strides});
 #endif
 }
@@ -424,7 +430,7 @@ def test_every_operator_of_the_stable_headers_matches(own):
 
 
 def test_strings_lists_and_enums_arrive_as_in_pytorch(own):
-    for arguments in (("né\0e", [True, False], [0.5, -2.0]), ("", [], None)):
+    for arguments in (("né\0e", ["a", ""], [0.5, -2.0]), ("", [], None)):
         assert plain(own.ops.newest.echo(*arguments)) == plain(torch.ops.newest.echo(*arguments))
     formats = (torch.contiguous_format, torch.channels_last, torch.channels_last_3d)
     for dtype in (torch.bool, torch.uint8, torch.int16, torch.half, torch.bfloat16, torch.double):

@@ -25,17 +25,19 @@ IntList sizes_in(TensorHandle handle) {
 // PyTorch would hand out any address, and the kernel would crash on it.
 void* data_of(const Tensor& tensor) {
   const Device device = tensor.device();
-  if (tensor.is_fake() || device.type == OY_DEVICE_META) {
+  if (device.type == OY_DEVICE_CPU && !tensor.is_fake()) return tensor.data();
+  // The audit rehearses a program on a GPU that has no memory.
+  const bool has_address = tensor.data() != nullptr || tensor.numel() == 0;
+  if (tensor.is_fake() || device.type == OY_DEVICE_META ||
+      (device.type == OY_DEVICE_CUDA && !has_address)) {
     common::fail(OY_DATA_DEPENDENT,
-                 "the kernel reads the elements of a tensor, and a meta or fake one has none. To "
-                 "work out its shapes, give the operator a Meta kernel.");
+                 "the kernel reads the elements of a tensor that has only a shape. To work out "
+                 "its shapes, give the operator a Meta kernel.");
   }
-  if (device.type == OY_DEVICE_CPU) return tensor.data();
   Scope::with([&](Scope& scope) {
     if (device.type == OY_DEVICE_CUDA) {
       scope.use_gpu(device.index);
-    } else if (!scope.facts().is_for_a_backend ||
-               (tensor.data() == nullptr && tensor.numel() > 0)) {
+    } else if (!scope.facts().is_for_a_backend || !has_address) {
       scope.wants_host_memory = true;
       common::fail(OY_NOT_IMPLEMENTED,
                    "the kernel reads the elements of a tensor on {}, and cannot address them. "

@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 
+#include <algorithm>
 #include <map>
 #include <mutex>
 #include <thread>
@@ -107,7 +108,7 @@ void call_blas(void* library, const char* name, Args... args) {
   }
 }
 
-thread_local int32_t current_gpu = 0;
+thread_local int32_t current_gpu = -1;
 
 }  // namespace
 
@@ -123,7 +124,9 @@ CurrentGpu::~CurrentGpu() {
   current_gpu = index_before_;
 }
 
-int32_t CurrentGpu::index() noexcept { return current_gpu; }
+int32_t CurrentGpu::index() noexcept { return std::max(current_gpu, 0); }
+
+bool CurrentGpu::is_chosen() noexcept { return current_gpu >= 0; }
 
 void CurrentGpu::change_to(int32_t index) {
   Driver::get().set_context(primary_context(index));

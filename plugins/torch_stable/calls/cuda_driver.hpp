@@ -17,6 +17,7 @@ class [[nodiscard]] CurrentGpu {
 
   // That of this thread's innermost one, or else 0.
   static int32_t index() noexcept;
+  static bool is_chosen() noexcept;
 
   void change_to(int32_t index);
 

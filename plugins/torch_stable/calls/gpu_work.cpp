@@ -6,10 +6,6 @@
 
 namespace opyard::torch_stable {
 
-void GpuWork::prefer(int32_t gpu) {
-  if (!current_) current_.emplace(gpu);
-}
-
 void* GpuWork::runtime_stream(int32_t gpu) const {
   void* stream = nullptr;
   check(runtime_.host()->devices->stream_native(runtime_.get(), {OY_DEVICE_CUDA, gpu}, &stream));
@@ -17,6 +13,7 @@ void* GpuWork::runtime_stream(int32_t gpu) const {
 }
 
 void*& GpuWork::stream_on(int32_t gpu) {
+  if (!CurrentGpu::is_chosen()) select(gpu);
   if (!streams_.contains(gpu)) order_streams(gpu, runtime_stream(gpu), default_cuda_stream());
   return streams_.try_emplace(gpu, default_cuda_stream()).first->second;
 }

@@ -23,10 +23,11 @@ class GpuWork {
 
   bool has_gpu() const { return current_.has_value() || !streams_.empty(); }
 
-  // Makes the first GPU that it is told of the current one, until the end of the call.
-  void prefer(int32_t gpu);
+  // Makes a GPU the current one until the end of the call. Only before the library's code runs.
+  void select(int32_t gpu) { current_.emplace(gpu); }
 
-  // The library's current stream on a GPU, which it is about to use.
+  // The library's current stream on a GPU, which it is about to use. That GPU becomes the
+  // current one if there is none yet.
   void*& stream_on(int32_t gpu);
 
   void pass_to_runtime();

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <exception>
+#include <optional>
+#include <span>
 #include <string>
 #include <utility>
 #include <vector>
@@ -21,6 +23,17 @@ bool writes_an_argument(const oy_schema& schema) {
   return std::ranges::any_of(arguments_of(schema), [](const oy_parameter* argument) {
     return (argument->flags & OY_PARAMETER_WRITTEN) != 0;
   });
+}
+
+std::optional<int32_t> first_gpu_in(std::span<const oy_value> values) {
+  for (const oy_value& value : values) {
+    if (value.tag == OY_TAG_TENSOR && value.as_tensor->device.type == OY_DEVICE_CUDA) {
+      return value.as_tensor->device.index;
+    }
+    if (value.tag != OY_TAG_LIST) continue;
+    if (const auto gpu = first_gpu_in({value.as_list, value.count})) return gpu;
+  }
+  return std::nullopt;
 }
 
 // Only inside a catch block. The stable headers turn a failure of the ABI into a plain exception,
@@ -43,7 +56,8 @@ Kernel::Kernel(std::shared_ptr<Session> session, const LoadedLibrary& library, s
                BoxedFunction function)
     : session_(std::move(session)),
       function_(function),
-      facts_{library.mapping.handle, library.absent_cuda, is_backend_key(key)} {
+      facts_{library.mapping.handle, library.absent_cuda, is_backend_key(key)},
+      is_for_cuda_(key == key::CUDA) {
   // As in PyTorch, a device's kernel gets tensors where they are, and checks that itself.
   if (facts_.is_for_a_backend && key != key::CPU && key != key::Meta) {
     flags_ = OY_KERNEL_HOST_SCALARS | OY_KERNEL_MIXED_DEVICES;
@@ -54,6 +68,9 @@ oy_error* Kernel::operator()(const Call& call, oy_value* results) const {
   const oy_schema* schema = nullptr;
   check(host().operator_schema(call.get()->op, call.get(), &schema));
   Scope scope(*session_, facts_);
+  if (is_for_cuda_) {
+    if (const auto gpu = first_gpu_in(call.arguments())) scope.gpu().select(*gpu);
+  }
   std::vector<Slot> stack(std::max(schema->argument_count, schema->result_count));
   write_slots(arguments_of(*schema), call.arguments().data(), stack.data());
   last_failure().code = 0;

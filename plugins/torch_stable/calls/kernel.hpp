@@ -25,6 +25,7 @@ class Kernel {
   std::shared_ptr<Session> session_;
   BoxedFunction function_;
   KernelFacts facts_;
+  bool is_for_cuda_;
   uint32_t flags_ = 0;
 };
 

@@ -146,14 +146,6 @@ Slot write_list(SlotType item, const oy_value& list) {
   return std::bit_cast<Slot>(slots.release());
 }
 
-Slot write_tensor(oy_tensor* tensor) {
-  Scope* scope = Scope::current();
-  if (tensor->device.type == OY_DEVICE_CUDA && tensor->fake_mode == nullptr && scope != nullptr) {
-    scope->gpu().prefer(tensor->device.index);
-  }
-  return point_to(Tensor::share(tensor));
-}
-
 Slot write_slot(SlotType type, const oy_value& value) {
   if (type.is_optional()) {
     if (value.tag == OY_TAG_NONE) return 0;
@@ -178,7 +170,7 @@ Slot write_slot(SlotType type, const oy_value& value) {
       return static_cast<Slot>(device.type) << 32U | static_cast<uint32_t>(device.index);
     }
     case OY_TAG_TENSOR:
-      return write_tensor(value.as_tensor);
+      return point_to(Tensor::share(value.as_tensor));
     case OY_TAG_STRING:
       return point_to(std::string(std::string_view(value.as_string, value.count)));
     case OY_TAG_GENERATOR:

@@ -19,8 +19,11 @@ namespace {
 // Whether a mangled name is in one of libtorch's namespaces, or is the table or type of one that
 // is.
 bool is_unstable(std::string_view name) {
-  if (!name.starts_with("_Z")) return false;
-  name.remove_prefix(std::min(name.find_first_of("0123456789"), name.size()));
+  const size_t first = name.find_first_of("0123456789");
+  if (!name.starts_with("_Z") || first == std::string_view::npos) return false;
+  // These begin a nested name, or qualify a member function. Others abbreviate a part of std.
+  if (std::string_view("NKRO").find(name[first - 1]) == std::string_view::npos) return false;
+  name.remove_prefix(first);
   return name.starts_with("2at") || name.starts_with("3c10") || name.starts_with("4c10d") ||
          name.starts_with("5torch") || name.starts_with("6caffe2");
 }

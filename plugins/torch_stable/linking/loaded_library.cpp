@@ -1,6 +1,7 @@
 #include "torch_stable/linking/loaded_library.hpp"
 
 #include <algorithm>
+#include <array>
 #include <list>
 #include <map>
 #include <mutex>
@@ -18,11 +19,19 @@ namespace {
 using Path = std::filesystem::path;
 using Folders = std::vector<std::string>;
 
-// Not torchaudio's libtorchaudio.so or torchcodec's libtorchcodec_core.so.
 bool is_libtorch(const std::string& needed) {
+  constexpr std::array kNames = {"libc10",
+                                 "libc10_cuda",
+                                 "libshm",
+                                 "libtorch",
+                                 "libtorch_cpu",
+                                 "libtorch_cuda",
+                                 "libtorch_cuda_linalg",
+                                 "libtorch_global_deps",
+                                 "libtorch_nvshmem",
+                                 "libtorch_python"};
   const std::string name = Path(needed).filename();
-  return name.starts_with("libtorch.") || name.starts_with("libtorch_") ||
-         name.starts_with("libc10.") || name.starts_with("libc10_");
+  return std::ranges::count(kNames, name.substr(0, name.find(".so"))) > 0;
 }
 
 template <class Work>

@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 #include <link.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/sendfile.h>
 #include <unistd.h>
 
@@ -28,6 +29,10 @@ constexpr const char* kCLibrary = "libc.so.6";
 }
 
 File copy_in_memory(const File& original, const File::Version& version) {
+  // Writing past the limit would end the process. The edits may double the size.
+  rlimit limit{};
+  getrlimit(RLIMIT_FSIZE, &limit);
+  if (limit.rlim_cur / 2 < original.size() + getpagesize()) refuse_copy(EFBIG);
   constexpr unsigned kExecutable = 0x10;  // MFD_EXEC, which kernels before 6.3 refuse
   int descriptor = memfd_create("opyard-torch-stable", MFD_CLOEXEC | kExecutable);
   if (descriptor < 0) descriptor = memfd_create("opyard-torch-stable", MFD_CLOEXEC);

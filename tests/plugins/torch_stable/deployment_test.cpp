@@ -99,6 +99,12 @@ TEST_F(TorchStableDeployment, RoutesAndExclusionsChooseAmongItsKernels) {
   EXPECT_EQ(negated("priority = -1\n[routes]\n'aten::neg' = 'torch_stable'"), 2);
 }
 
+TEST_F(TorchStableDeployment, ALimitOnTheSizeOfFilesIsAnErrorAndNotASignal) {
+  dir.write("site.toml", stable_manifest({stable_fixture()}));
+  const std::string command = shell_word(build_dir() / "bin/opyard") + " ops --manifest site.toml";
+  EXPECT_THAT(run_shell("ulimit -f 8; " + command, dir.path()).err, HasAll("File too large"));
+}
+
 TEST_F(TorchStableDeployment, TheLockNoticesAChangedLibraryButNotAMovedFolder) {
   compile_stable(dir, "here/a.so", "a::f", "1");
   dir.write("here/site.toml", stable_manifest({"a.so"}));

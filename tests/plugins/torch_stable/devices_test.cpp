@@ -38,6 +38,7 @@ oy_device_driver driver_with_streams() {
 class TorchStableDevices : public TorchStable {
  protected:
   TorchStableDevices() {
+    notes();  // those of earlier tests
     for (const char* type : {"cuda", "npu"}) host.add_device_type(type, driver_with_streams());
     host.cpu_fallback("NPU");
     host.def("host::mark(Tensor x) -> ()");
@@ -74,6 +75,16 @@ TEST_F(TorchStableDevices, ACudaKernelIsOrderedWithTheRuntimesStreamAtEachCrossi
             "default waits for runtime; launch on default of 1; runtime waits for default; ");
   EXPECT_EQ(current_gpu(), -1);
   EXPECT_TRUE(holds(on("cpu", x), {5}));
+}
+
+TEST_F(TorchStableDevices, ACompositeIsOrderedOnlyIfItTouchesTheGpuItself) {
+  host.cpu_fallback(key::CUDA);
+  const Tensor x = on("cuda:1", vector_of({2, 3}));
+  EXPECT_TRUE(holds(on("cpu", own("multiply", x, x)), {4, 9}));
+  EXPECT_EQ(notes(), "");
+  EXPECT_TRUE(holds(own("total", x), {5}));
+  EXPECT_EQ(notes(), "default waits for runtime; runtime waits for default; ");
+  EXPECT_EQ(current_gpu(), -1);
 }
 
 TEST_F(TorchStableDevices, ACudaKernelMayChooseAnotherGpuAndStream) {

@@ -67,6 +67,10 @@ TEST_F(TorchStableLoading, RefusesTheUnstableAbiByName) {
   expect_refusal(compile_stable(dir, "a.so", "a::f", "_ZN2at4_ops4relu4callERKNS_6TensorE()",
                                 "int _ZN2at4_ops4relu4callERKNS_6TensorE();"),
                  "libtorch's C++ ABI, which is not stable: at::_ops::relu::call.");
+  // std::string::at() of libstdc++'s old ABI is not in the namespace `at`.
+  const fs::path old =
+      compile_stable(dir, "b.so", "b::f", "1", "void _ZNSs2atEm(), *at = _ZNSs2atEm;");
+  EXPECT_EQ(answer_of(stable_runtime({old}), "b::f"), 1);
 }
 
 TEST_F(TorchStableLoading, NamesAMissingDependencyWhichMayThenBeListed) {
