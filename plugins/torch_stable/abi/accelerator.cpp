@@ -40,8 +40,10 @@ struct DeviceGuard {
 };
 
 struct CudaStreamGuard {
+  explicit CudaStreamGuard(int32_t gpu) : gpu(gpu) {}
+
   int32_t gpu;
-  void* stream_before;
+  void* stream_before = current_stream(gpu);
   CurrentGpu current{gpu};
 };
 
@@ -58,8 +60,7 @@ void add_guards(Functions& functions) {
   }
   functions.add("aoti_torch_create_cuda_stream_guard",
                 [](void* stream, int32_t gpu, CudaStreamGuard** out) {
-                  std::unique_ptr<CudaStreamGuard> guard(
-                      new CudaStreamGuard{or_current(gpu), current_stream(gpu)});
+                  auto guard = std::make_unique<CudaStreamGuard>(or_current(gpu));
                   set_current_stream(gpu, stream);
                   *out = guard.release();
                 });

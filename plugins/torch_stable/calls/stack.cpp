@@ -40,8 +40,8 @@ std::unique_ptr<T> take_pointer(Slot slot) {
 }
 
 template <class T>
-Slot point_to(T value) {
-  return std::bit_cast<Slot>(new T(std::move(value)));
+Slot point_to(T&& value) {
+  return std::bit_cast<Slot>(new T(std::forward<T>(value)));
 }
 
 oy_value owned_copy(const oy_value& value) {

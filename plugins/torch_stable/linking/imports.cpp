@@ -80,7 +80,7 @@ class Binder {
     const bool is_cxx = is_unstable(name);
     if (!is_cxx && !is_function_name(name)) return;
     if (symbol.is_weak()) return symbol.bind_to(nullptr);  // or a real libtorch would serve it
-    is_cxx ? unstable_.push_back(demangled(name)) : lacking_.push_back(name);
+    (is_cxx ? unstable_ : lacking_).push_back(is_cxx ? demangled(name) : name);
   }
 
   void* address_for(const char* name) const {

@@ -127,7 +127,7 @@ TEST_F(TorchStableLoading, LoadsWithoutCudaAndKeepsItsRuntimeFromALaterPyTorch) 
 
 // This libtorch counts the registrations that it gets, and lends its symbols to every library.
 TEST_F(TorchStableLoading, StaysOutOfTheWayOfALibtorchThatComesBeforeOrAfter) {
-  const fs::path libtorch = compile_library(dir, "libtorch_cpu.so", R"(
+  compile_library(dir, "libtorch_cpu.so", R"(
     int registered;
     void aoti_torch_library_init_fragment() {} void aoti_torch_library_init_impl() {}
     void aoti_torch_library_def() {} void aoti_torch_library_impl() { ++registered; }
