@@ -48,13 +48,14 @@ def peak_megabytes_of(command: Sequence[str | Path]) -> float:
 class Peer:
     """A process of model_sides.py. It is stopped between its turns, since its idle threads spin."""
 
-    def __init__(self, side: str, folder: Path) -> None:
+    def __init__(self, side: str, folder: Path, variables: dict[str, str]) -> None:
         self.side = side
         self.process = subprocess.Popen(
             [sys.executable, SIDES, side, folder],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             text=True,
+            env=os.environ | variables,
         )
         atexit.register(self.process.kill)
 
@@ -72,7 +73,8 @@ class Model:
         self.opyard = opyard
         self.place = folder
         self.runs = RUNS[folder.name]
-        self.peer = functools.cache(lambda side: Peer(side, self.folder))
+        self.variables = {"PYTHONPATH": str(opyard.parents[1] / "site"), "OPYARD_MANIFEST": ""}
+        self.peer = functools.cache(lambda side: Peer(side, self.folder, self.variables))
 
     @functools.cached_property
     def folder(self) -> Path:

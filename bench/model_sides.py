@@ -1,4 +1,4 @@
-"""The peers' sides of the model benchmarks: model_sides.py SIDE FOLDER.
+"""The peers' sides of the model benchmarks: model_sides.py SIDE FOLDER [ARGUMENT].
 
 Each imports only what it needs. A side that is timed reads lines of "THREADS RUNS", and answers
 each with the median nanoseconds of so many runs.
@@ -64,6 +64,57 @@ def pytorch(folder: Path) -> None:
         serve(folder, prepare)
 
 
+def compiled_by(side: str, model: Any) -> Any:
+    """`side` is "compiled" for opyard or "inductor", and then "_frozen" or "_live"."""
+    import torch
+
+    freezes = side.endswith("_frozen")
+    if side.startswith("inductor"):
+        import torch._inductor.config
+
+        torch._inductor.config.freezing = freezes
+        return torch.compile(model)
+    import opyard.torch  # noqa: F401
+
+    return torch.compile(model, backend="opyard", options={"freeze": freezes})
+
+
+def serve_compiled(side: str, folder: Path) -> None:
+    import torch
+
+    import models
+
+    model, inputs = models.build(folder.name)
+    compiled = compiled_by(side, model)
+
+    def prepare(threads: int) -> Run:
+        torch.set_num_threads(threads)  # opyard shares PyTorch's OpenMP
+        return lambda: compiled(**inputs)
+
+    with torch.no_grad():
+        serve(folder, prepare)
+
+
+compiled_frozen = functools.partial(serve_compiled, "compiled_frozen")
+compiled_live = functools.partial(serve_compiled, "compiled_live")
+inductor_frozen = functools.partial(serve_compiled, "inductor_frozen")
+inductor_live = functools.partial(serve_compiled, "inductor_live")
+
+
+def compile_once(folder: Path, side: str) -> None:
+    """Prints the nanoseconds from a model in memory to its first answer."""
+    import torch
+
+    import models
+
+    model, inputs = models.build(folder.name)
+    start = time.perf_counter_ns()
+    with torch.no_grad():
+        answer = compiled_by(side, model)(**inputs)
+    print(time.perf_counter_ns() - start)
+    check(answer, folder)
+
+
 def onnxruntime(folder: Path) -> None:
     import onnxruntime as ort
 
@@ -121,4 +172,4 @@ def check_ours(folder: Path) -> None:
 
 
 if __name__ == "__main__":
-    globals()[sys.argv[1]](Path(sys.argv[2]))
+    globals()[sys.argv[1]](Path(sys.argv[2]), *sys.argv[3:])

@@ -73,6 +73,35 @@ def peer_add4(_: str) -> float:
     return per_call("np.add(a, b)", np=np, a=a, b=b)
 
 
+def add4_in_pytorch(device: str) -> float:
+    import torch
+
+    x, y = torch.ones(4, device=device), torch.full([4], 2.0, device=device)
+    assert (x + y).tolist() == [3.0] * 4
+    return per_call("x + y", x=x, y=y)
+
+
+def on_device(name: str, plugin: str, folder: str) -> float:
+    import opyard.torch
+
+    bundled = "[plugins.aten]\n[plugins.cpu]\n[plugins.meta]\n"
+    manifest = f"{bundled}[plugins.{name}]\ncpu_fallback = 'allow'\n{plugin}"
+    opyard.torch.register_device(name, opyard.Runtime(folder, text=manifest))
+    return add4_in_pytorch(name)
+
+
+def ours_npu_add4(folder: str) -> float:
+    return on_device("npu", "path = '../examples/libnpu.so'", folder)
+
+
+def ours_opencl_add4(folder: str) -> float:
+    return on_device("opencl", "", folder)
+
+
+def peer_cpu_add4(_: str) -> float:
+    return add4_in_pytorch("cpu")
+
+
 def ours_import(_: str) -> float:
     """With the default manifest's plugins, and a first call."""
     start = time.perf_counter_ns()

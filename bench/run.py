@@ -19,6 +19,7 @@ import cuda_rows
 import delegate_rows
 import model_rows
 import scale_rows
+import torch_rows
 from measuring import Comparison, Measure, output_of
 
 COUNTED_CALLS = 100_000
@@ -151,6 +152,17 @@ def comparisons(programs: Path) -> list[Comparison]:
         python("import", "import torch", 0.05),
         *(
             Comparison(
+                f"torch/add4/{device}",
+                in_python(programs, f"ours_{device}_add4"),
+                in_python(programs, "peer_cpu_add4"),
+                "PyTorch's CPU",
+                10,
+                rounds=5,
+            )
+            for device in ("npu", "opencl")
+        ),
+        *(
+            Comparison(
                 case.removesuffix("/real_time"),
                 timed(ours, case),
                 at_its_best(peer, case),
@@ -203,6 +215,7 @@ def main() -> None:
     known += cuda_rows.comparisons(options.programs)
     opyard, models = options.programs.parent / "bin" / "opyard", options.output.parent / "models"
     known += model_rows.comparisons(opyard, models) + delegate_rows.comparisons(opyard, models)
+    known += torch_rows.comparisons(opyard, models)
     try:
         chosen = [each for each in known if re.search(options.filter, each.name)]
     except re.error as error:

@@ -16,8 +16,8 @@ nanobind_add_module(opyard_python NB_STATIC NB_SUPPRESS_WARNINGS NOMINSIZE
   src/delegate.cpp src/devices.cpp src/errors.cpp src/interpreter.cpp src/kernel.cpp src/library.cpp
   src/loans.cpp src/module.cpp src/ops.cpp src/patterns.cpp src/pickling.cpp src/plugins.cpp
   src/program.cpp src/session.cpp src/signals.cpp src/signature.cpp src/symbols.cpp src/tensor.cpp
-  src/torch/addresses.cpp src/torch/kernel.cpp src/torch/tensors.cpp src/values.cpp
-  src/written_arrays.cpp)
+  src/torch/addresses.cpp src/torch/guard.cpp src/torch/kernel.cpp src/torch/tensors.cpp
+  src/values.cpp src/written_arrays.cpp)
 target_include_directories(opyard_python PRIVATE ${PROJECT_SOURCE_DIR})
 target_link_libraries(opyard_python PRIVATE opyard)
 # Nothing but its entry is exported, so no other module's copy of a template can be taken for ours.

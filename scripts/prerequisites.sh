@@ -5,8 +5,9 @@ BUILD_PACKAGES=(g++ cmake ninja-build ccache pkgconf libboost-dev libcli11-dev l
   libfmt-dev libhwy-dev libisal-dev libspdlog-dev libssl-dev libtomlplusplus-dev
   librandom123-dev libxxhash-dev libyaml-cpp-dev libzip-dev nlohmann-json3-dev rapidjson-dev)
 DEMO_PACKAGES=(libopenblas-dev)
-TEST_PACKAGES=(libgtest-dev libgmock-dev librapidcheck-dev make ocl-icd-opencl-dev libclblast-dev
-  pocl-opencl-icd libzstd-dev clang rustc)
+OPENCL_PACKAGES=(ocl-icd-opencl-dev libclblast-dev pocl-opencl-icd)
+TEST_PACKAGES=(libgtest-dev libgmock-dev librapidcheck-dev make "${OPENCL_PACKAGES[@]}" libzstd-dev
+  clang rustc)
 BENCH_PACKAGES=(libbenchmark-dev time valgrind)
 FUZZ_PACKAGES=(clang-22 libclang-rt-22-dev libomp-22-dev llvm-22)
 LINT_PACKAGES=(git clang-format-19 clang-tidy-22 libomp-22-dev shellcheck)

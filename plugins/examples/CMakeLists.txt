@@ -11,6 +11,7 @@ opyard_add_example(dangling.c)
 opyard_add_example(cube.c)
 opyard_add_example(activations.cpp)
 opyard_add_example(add_relu.c)
+opyard_add_example(npu.c)
 
 add_executable(example_train train.cpp)
 target_link_libraries(example_train PRIVATE opyard)

@@ -11,6 +11,7 @@
 #include "python/src/program.hpp"
 #include "python/src/symbols.hpp"
 #include "python/src/tensor.hpp"
+#include "python/src/torch/guard.hpp"
 #include "python/src/torch/kernel.hpp"
 #include "python/src/torch/tensors.hpp"
 
@@ -35,6 +36,7 @@ NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param): nano
   bind_delegate(module);
   torch::bind_tensors(module);
   torch::bind_kernel(module);
+  torch::bind_guard(module);
   // atexit frees its handlers' arguments once all handlers have run, which may still call kernels.
   const nb::capsule last(host, [](void*) noexcept { Callback::drop_all_functions(); });
   helper("atexit", "register")(nb::cpp_function([](nb::handle) { prepare_for_exit(); }), last);

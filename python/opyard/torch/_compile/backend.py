@@ -132,6 +132,7 @@ def _compile_aten(target: Target, kind: str, module: fx.GraphModule, _: list[Any
         )
     frozen = _weights_of(graph) if target.freezes and kind == "inference" else set()
     nodes.generalise_attention(graph)
+    nodes.use_aten_for_casts(graph)
     symbols = sizes.find_symbols(graph)
     sizes.derive_from_inputs(graph, symbols)
     partition = Partition(graph, nodes.Support(target, symbols), frozen, symbols)

@@ -77,6 +77,13 @@ def generalise_attention(graph: fx.Graph) -> None:
             graph.erase_node(item)
 
 
+def use_aten_for_casts(graph: fx.Graph) -> None:
+    cast = torch.ops.prims.convert_element_type.default
+    for node in graph.find_nodes(op="call_function", target=cast):
+        tensor, dtype = by_name(cast, node.args, node.kwargs).values()
+        node.target, node.args, node.kwargs = aten._to_copy.default, (tensor,), {"dtype": dtype}
+
+
 class Support:
     def __init__(self, target: Target, symbols: dict[Any, fx.Node]) -> None:
         self._target = target

@@ -18,6 +18,7 @@ class DeviceModule(types.ModuleType):
 
     Stream = torch.Stream
     Event = torch.Event
+    _initialized = True  # without this, a checkpoint would not restore the random state
 
     def __init__(self, device: Device, randomness: Randomness) -> None:
         super().__init__(f"torch.{device.name}", type(self).__doc__)
@@ -54,6 +55,10 @@ class DeviceModule(types.ModuleType):
 
     def get_device_name(self, device: Where = None) -> str:
         return self._describe(device)[0]
+
+    def get_device_properties(self, device: Where = None) -> types.SimpleNamespace:
+        name, total_memory = self._describe(device)
+        return types.SimpleNamespace(name=name, total_memory=total_memory)
 
     def get_amp_supported_dtype(self) -> list[torch.dtype]:
         return [torch.float16, torch.bfloat16]

@@ -7,6 +7,7 @@ from typing import Any
 import torch
 
 from opyard import _core
+from opyard._errors import NotFoundError
 from opyard.torch._eager.device import CPU, KEY, Device
 from opyard.torch._eager.fallback import by_name, map_tensors, parameters_of, run_on_cpu, tensors_in
 from opyard.torch._eager.memory import Memory
@@ -25,8 +26,7 @@ _LEFT_TO_PYTORCH = (
 )
 
 
-def _has_kernel(op: Any, key: str) -> bool:
-    return torch._C._dispatch_has_kernel_for_dispatch_key(op.name(), key)
+_has_kernel = torch._C._dispatch_has_kernel_for_dispatch_key
 
 
 def _is_random(op: Any) -> bool:
@@ -64,11 +64,21 @@ class Operators:
             if op is None or op in reserved or op in self._kernels or not self._is_shared(op):
                 continue
             is_own = self._device.computes(op)
-            if _has_kernel(op, "CompositeImplicitAutograd"):
+            if _has_kernel(op.name(), "CompositeImplicitAutograd"):
                 if is_own:
                     self._bind_composite(op, name)
             elif is_own or op.namespace == "aten":
                 self._bind_primitive(op, name)
+        self._bind_structured(reserved)
+
+    def _bind_structured(self, reserved: Container[Any]) -> None:
+        """PyTorch would allocate their results on the device first, only to have them copied."""
+        key = "CompositeExplicitAutogradNonFunctional"
+        for name in torch._C._dispatch_get_registrations_for_dispatch_key(key):
+            if name.startswith("aten::") and _has_kernel(name, "CPU"):
+                op = in_pytorch(name)
+                if op not in reserved and not _has_kernel(name, KEY):
+                    self._device.implement(op, functools.partial(self.serve_any, op))
 
     def _is_shared(self, op: Any) -> bool:
         return _only_computes(op) and counterpart(self._device.session, op) is not None
@@ -101,7 +111,7 @@ class Operators:
 
         if _is_random(op):
             return draw
-        if _has_kernel(op, "Negative"):  # PyTorch resolves a lazy negation for all others
+        if _has_kernel(op.name(), "Negative"):  # PyTorch resolves a lazy negation for all others
             return mind_signs
         return move_indices if list(parameters_of(op))[:2] == ["self", "indices"] else native
 
@@ -153,7 +163,8 @@ class Operators:
         self, op: Any, error: BaseException | None, args: list[Any], kwargs: dict[str, Any]
     ) -> Any:
         arguments = by_name(op, args, kwargs)
-        if error is None or isinstance(error, NotImplementedError | OverflowError):
+        is_gone = isinstance(error, NotFoundError) and not self._is_shared(op)
+        if error is None or is_gone or isinstance(error, NotImplementedError | OverflowError):
             return self._on_cpu(op, arguments)
         if isinstance(error, ValueError) and self._fill_resized(op, arguments):
             outs = [arguments[name] for name, each in parameters_of(op).items() if each.is_out]

@@ -45,8 +45,7 @@ def _require_free_place() -> None:
 
 def _claim(name: str) -> None:
     class Guard(torch._C._acc.DeviceGuard):
-        # PyTorch asks at every turn, also where it cannot run Python code safely.
-        type_ = itertools.repeat(torch._C._autograd.DeviceType.PrivateUse1).__next__  # type: ignore[assignment]
+        type_ = _core.torch_guard_method(torch._C._autograd.DeviceType.PrivateUse1)
 
     torch.utils.rename_privateuse1_backend(name)
     backend_registration.generate_methods_for_privateuse1_backend(for_storage=True)
