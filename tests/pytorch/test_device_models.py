@@ -166,7 +166,7 @@ def test_training_under_autocast_with_a_scaler(device):
     model, x = nn.Linear(4, 1).to(device), torch.randn(16, 4).to(device)
     optimiser, scaler = torch.optim.SGD(model.parameters(), 0.1), torch.GradScaler(device.type)
     for _ in range(40):
-        with torch.autocast(device.type):
+        with torch.autocast(device.type, torch.float16):
             out = model(x)
             loss = F.mse_loss(out, x[:, :1])
         optimiser.zero_grad()

@@ -113,6 +113,17 @@ def test_an_out_argument_is_resized(device, op, size):
     assert_close(out.cpu(), op(x))
 
 
+@pytest.mark.filterwarnings("ignore:An output with one or more elements")
+def test_a_resized_out_argument_does_not_repeat_a_write(device):
+    def mean_after(where):
+        x, mean = torch.ones(4, 2, device=where), torch.zeros(2, device=where)
+        outs = tuple(torch.empty(1, device=where) for _ in range(3))
+        torch.native_batch_norm(x, None, None, mean, mean + 1, True, 0.5, 1e-5, out=outs)
+        return mean.tolist()
+
+    assert mean_after(device) == mean_after("cpu") == [0.5, 0.5]
+
+
 def test_the_default_dtype_decides_what_integers_become(device):
     x = torch.arange(1, 4)
     torch.set_default_dtype(torch.float64)
@@ -206,6 +217,8 @@ def test_storages_work_or_refuse(device):
     storage = torch.UntypedStorage([1, 2, 3], device=device)
     assert storage.device == device and storage.clone().tolist() == [1, 2, 3]
     assert storage.new().device == device and storage[1:].cpu().tolist() == [2, 3]
+    storage.resize_(2).byteswap(torch.int16)
+    assert storage.tolist() == [2, 1]
     x = torch.ones(2, device=device)
     with pytest.raises(RuntimeError, match="another process"):
         ForkingPickler.dumps(x)

@@ -102,6 +102,8 @@ def _run(entry: Any, sample: Any, device: torch.device, backward: bool) -> list[
     first, args, kwargs = _moved((sample.input, sample.args, sample.kwargs), device)
     if entry.name == "tensor_split":  # it takes its indices only from the CPU
         args = _moved(sample.args, CPU)
+    if entry.name in ("sort", "argsort"):  # any order of equal elements would be right
+        kwargs["stable"] = True
     if entry.is_factory_function and "device" not in kwargs:
         kwargs["device"] = device
     torch.manual_seed(0)

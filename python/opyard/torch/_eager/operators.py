@@ -24,7 +24,7 @@ _LEFT_TO_PYTORCH = (
     "aten::unsafe_split",
     "aten::unsafe_split_with_sizes",
 )
-
+_ONLY_FOR_CPU = ("aten::mode.values",)
 
 _has_kernel = torch._C._dispatch_has_kernel_for_dispatch_key
 
@@ -69,16 +69,16 @@ class Operators:
                     self._bind_composite(op, name)
             elif is_own or op.namespace == "aten":
                 self._bind_primitive(op, name)
-        self._bind_structured(reserved)
+        self._bind_to_cpu()
 
-    def _bind_structured(self, reserved: Container[Any]) -> None:
-        """PyTorch would allocate their results on the device first, only to have them copied."""
+    def _bind_to_cpu(self) -> None:
+        """For these, PyTorch would first allocate the results on the device, or refuse it."""
         key = "CompositeExplicitAutogradNonFunctional"
-        for name in torch._C._dispatch_get_registrations_for_dispatch_key(key):
-            if name.startswith("aten::") and _has_kernel(name, "CPU"):
+        for name in [*torch._C._dispatch_get_registrations_for_dispatch_key(key), *_ONLY_FOR_CPU]:
+            is_primitive = name in _ONLY_FOR_CPU or _has_kernel(name, "CPU")
+            if is_primitive and name.startswith("aten::") and not _has_kernel(name, KEY):
                 op = in_pytorch(name)
-                if op not in reserved and not _has_kernel(name, KEY):
-                    self._device.implement(op, functools.partial(self.serve_any, op))
+                self._device.implement(op, functools.partial(self.serve_any, op))
 
     def _is_shared(self, op: Any) -> bool:
         return _only_computes(op) and counterpart(self._device.session, op) is not None
@@ -86,6 +86,8 @@ class Operators:
     def _bind_primitive(self, op: Any, name: str) -> None:
         if _is_random(op) and not self._device.draws_random_numbers:
             return
+        if "out" in parameters_of(op) and "running_mean" in parameters_of(op):
+            return  # _fill_resized() would update the statistics twice
         self._kernels[op] = self._kernel_for(op, name)
         self._device.implement(op, self._kernels[op])
 

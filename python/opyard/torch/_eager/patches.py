@@ -33,6 +33,11 @@ def _patch_storages(device: Device, memory: Memory) -> None:
         memory.resize_storage(storage, count)
         return storage
 
+    def swap_bytes(storage: Any, width: int) -> None:
+        swapped = storage.cpu()
+        swapped._byteswap(width)
+        storage.copy_(swapped)
+
     def refuse_to_share(storage: Any, *args: Any) -> Any:
         raise RuntimeError(
             f"a tensor on {device.name} cannot go to another process. Send its .cpu() instead."
@@ -50,6 +55,7 @@ def _patch_storages(device: Device, memory: Memory) -> None:
     storages.__new__ = staticmethod(construct)
     replace("new", new)
     replace("resize_", resize)
+    replace("_byteswap", swap_bytes)
     replace("_share_fd_cpu_", refuse_to_share)
     replace("_share_filename_cpu_", refuse_to_share)
 
