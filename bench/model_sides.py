@@ -88,7 +88,7 @@ def serve_compiled(side: str, folder: Path) -> None:
     compiled = compiled_by(side, model)
 
     def prepare(threads: int) -> Run:
-        torch.set_num_threads(threads)  # opyard shares PyTorch's OpenMP
+        torch.set_num_threads(threads)  # which opyard follows too
         return lambda: compiled(**inputs)
 
     with torch.no_grad():

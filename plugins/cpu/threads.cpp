@@ -33,11 +33,15 @@ Threads::Threads(std::optional<int64_t> option) {
                  kMostThreads);
   }
   count_ = static_cast<int>(option ? *option : std::min(default_thread_count(), kMostThreads));
+  if (!option) processors_ = omp_get_num_procs();
 }
 
 int Threads::claim(int64_t pieces) const {
   if (count_ == 1 || pieces < 2 || is_in_team()) return 1;
-  return static_cast<int>(std::min<int64_t>(count_, pieces));
+  // The program may have asked for fewer since, as torch.set_num_threads() does.
+  const int asked = omp_get_max_threads();
+  return static_cast<int>(
+      std::min<int64_t>({count_, pieces, asked < processors_ ? asked : count_}));
 }
 
 void Threads::run(int64_t count, int threads, const void* work,

@@ -37,6 +37,7 @@ class Threads {
                   void (*call)(const void*, int64_t, int64_t));
 
   int count_;
+  int processors_ = 0;  // stays 0 if the option has fixed the count
 };
 
 }  // namespace opyard::cpu

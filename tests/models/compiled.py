@@ -70,7 +70,9 @@ def check(case, options):
     except Exception as failure:
         print(f"FAILED  {case.name:32} {type(failure).__name__}: {failure}", flush=True)
         return False
-    left = sum((collections.Counter(each.left_to_pytorch) for each in graphs), collections.Counter())
+    left = sum(
+        (collections.Counter(each.left_to_pytorch) for each in graphs), collections.Counter()
+    )
     parts = sum(graph.parts for graph in graphs)
     summary = f"error {error:.1e}, {parts} parts in {len(graphs)} graphs"
     print(f"ok      {case.name:32} {summary}  {' '.join(left)}".rstrip(), flush=True)

@@ -105,6 +105,7 @@ def test_memory_stats_follow_tensors_and_the_cache(load):
         "used_bytes": 4096,
         "cached_bytes": 8192,
         "peak_used_bytes": 12288,
+        "peak_held_bytes": 12288,
         "allocations": 2,
         "driver_allocations": 2,
         "retries": 0,

@@ -25,6 +25,14 @@ def test_takes_and_gives_what_the_model_did():
     assert (first.tolist(), count, nothing) == ([[3, 4]], 3, None)
 
 
+@pytest.mark.parametrize("kind", [bytes, bytearray, memoryview])
+def test_loads_a_files_bytes(kind):
+    file, x = FILES / "layers.pt2", np.ones((5, 4), dtype=np.float32)
+    assert opyard.load(kind(file.read_bytes()))(x).tolist() == opyard.load(bytes(file))(x).tolist()
+    with pytest.raises(OSError, match=r"the program in memory.*truncated"):
+        opyard.load(kind(file.read_bytes()[:100]))
+
+
 def test_gives_shapes_on_meta():
     result = opyard.load(FILES / "layers.pt2", device="meta")(np.ones((5, 4), dtype=np.float32))
     assert (tuple(result.shape), str(result.device)) == ((5, 3), "meta")

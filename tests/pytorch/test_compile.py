@@ -105,7 +105,9 @@ def test_one_graph_serves_all_sizes(graphs, freeze):
 
     def work(x, scale):
         y = model(x)
-        return y.flatten(1)[:, 1:] * scale / y.shape[2] ** 0.5 + torch.arange(y.numel() // len(y) - 1)
+        return y.flatten(1)[:, 1:] * scale / y.shape[2] ** 0.5 + torch.arange(
+            y.numel() // len(y) - 1
+        )
 
     run = compiled(work, dynamic=True, freeze=freeze, strict=True)
     for batch, length, scale in [(3, 9, 4), (4, 20, 7), (5, 11, 2)]:
@@ -225,9 +227,13 @@ def test_a_custom_operator_uses_opyards_kernel_if_there_is_one(graphs):
 def test_a_delegate_gets_the_whole_frozen_model_for_all_sizes():
     if not (BUILD / "lib/opyard/plugins/libopenvino.so").exists():
         pytest.skip("the openvino plugin is not built")
-    manifest = BUNDLED + "exclude = ['aten::convolution']\n[plugins.openvino]\ncpu_fallback = 'deny'"
+    manifest = (
+        BUNDLED + "exclude = ['aten::convolution']\n[plugins.openvino]\ncpu_fallback = 'deny'"
+    )
     model = network()
-    run = compiled(model, dynamic=True, freeze=True, strict=True, runtime=opyard.Runtime(text=manifest))
+    run = compiled(
+        model, dynamic=True, freeze=True, strict=True, runtime=opyard.Runtime(text=manifest)
+    )
     for size in (8, 11):
         x = torch.randn(size - 4, 3, size, size)
         assert_close(run(x), model(x))

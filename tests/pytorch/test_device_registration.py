@@ -59,7 +59,9 @@ def test_the_devices_tests_pass_on_other_plugins(name):
     files.append(Path(__file__).with_name("test_device_routing.py"))
     command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", *files]
     variables = os.environ | {"OPYARD_TEST_DEVICE": name}
-    done = subprocess.run([*command, "-k", "not random_kernels"], capture_output=True, env=variables)
+    done = subprocess.run(
+        [*command, "-k", "not random_kernels"], capture_output=True, env=variables
+    )
     assert done.returncode == 0, done.stdout.decode()
 
 
@@ -75,8 +77,10 @@ def test_the_readme_moves_a_model_to_a_dropped_in_plugin(tmp_path):
 
 def test_the_manuals_examples_print_what_they_say(run_python):
     page, examples = ROOT / "docs/pytorch.md", ROOT / "tests/python/examples.py"
-    run_python(f"import pathlib, runpy; runpy.run_path({str(examples)!r})['run']("
-               f"pathlib.Path({str(page)!r}), 'python3')")
+    run_python(
+        f"import pathlib, runpy; runpy.run_path({str(examples)!r})['run']("
+        f"pathlib.Path({str(page)!r}), 'python3')"
+    )
 
 
 FAULTY = """

@@ -49,7 +49,9 @@ def test_views_and_in_place_writes_share_memory_as_on_the_cpu(device):
         torch.add(x[0], x[1], out=x[2])
         return x
 
-    assert_close(work(torch.arange(20.0).view(4, 5).to(device)).cpu(), work(torch.arange(20.0).view(4, 5)))
+    assert_close(
+        work(torch.arange(20.0).view(4, 5).to(device)).cpu(), work(torch.arange(20.0).view(4, 5))
+    )
 
 
 def test_a_result_never_shares_memory_with_an_argument(device):

@@ -28,7 +28,6 @@ TOLERANCES = {
     "bool": 1e-4,
 }
 _MOST_ROUNDING = 4
-_NAME_IN_PYTORCH = "scored"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -71,7 +70,11 @@ def entry_names(dtype: str) -> list[str]:
 
 def prepare(settings: Settings) -> Device:
     warnings.simplefilter("ignore")
-    register_device(_NAME_IN_PYTORCH, Runtime(settings.manifest), device=settings.device)
+    runtime = Runtime(settings.manifest)
+    try:
+        register_device(settings.device.partition(":")[0], runtime, device=settings.device)
+    except ValueError:  # PyTorch does not take that name
+        register_device("scored", runtime, device=settings.device)
     assert Device.registered is not None
     return Device.registered
 

@@ -251,9 +251,8 @@ void bind_kernel(nb::module_& module) {
   static PyMemberDef members[] = {
       {"__vectorcalloffset__", T_PYSSIZET, offsetof(Kernel, call), READONLY}, {}};
   PyType_Slot slots[] = {slot(Py_tp_call, PyVectorcall_Call), slot(Py_tp_members, members), {}};
-  kernel_type =
-      add_type(module, "opyard._core.TorchKernel", sizeof(Kernel),
-               Py_TPFLAGS_HAVE_VECTORCALL, slots);
+  kernel_type = add_type(module, "opyard._core.TorchKernel", sizeof(Kernel),
+                         Py_TPFLAGS_HAVE_VECTORCALL, slots);
   module.def("torch_kernel", new_kernel);
   module.def("torch_prepare_kernels", [](nb::handle is_usual, nb::handle on_resize) {
     has_usual_default_dtype = is_usual.inc_ref().ptr();

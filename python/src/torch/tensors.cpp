@@ -20,9 +20,7 @@ PyTypeObject* torch_tensor_type = nullptr;
 const dlpack::Exchange* exchange = nullptr;
 
 // Kernels read these as they lie in memory, whereas a complex one may be lazily conjugated.
-bool is_known(oy_dtype dtype) {
-  return std::ranges::count(kNamedDTypes, from_c(dtype)) != 0;
-}
+bool is_known(oy_dtype dtype) { return std::ranges::count(kNamedDTypes, from_c(dtype)) != 0; }
 
 Tensor borrow_from_cpu(PyObject* tensor, const dlpack::View& view, oy_dtype dtype) {
   const oy_tensor_spec spec{.struct_size = sizeof spec,

@@ -143,6 +143,10 @@ TEST_F(Memory, FreedBlocksAreReusedAndCounted) {
   device.empty_cache();
   EXPECT_EQ(device.memory_stats().cached_bytes, 0U);
   EXPECT_EQ(sloth.live_blocks(), 1U);
+  EXPECT_EQ(device.memory_stats().peak_held_bytes, 4608U);
+  check(runtime.host()->devices->reset_peaks(runtime.get(), to_c(lazy)));
+  EXPECT_EQ(device.memory_stats().peak_used_bytes, 512U);
+  EXPECT_EQ(device.memory_stats().peak_held_bytes, 512U);
 }
 
 TEST_F(Memory, TheCacheAndTheRoundingGiveWayBeforeMemoryRunsOut) {

@@ -56,6 +56,30 @@ TEST_F(Fallback, WarnsOncePerOperatorAndCountsEverything) {
             (Counts{{"lazy aten::exp", {2, 0, 24, 24}}, {"lazy aten::relu", {1, 1, 12, 12}}}));
 }
 
+TEST_F(Fallback, CountsWhatAFrameworkRunsOnItsOwnCpu) {
+  const auto count = [&](Device where, uint64_t calls, uint64_t bytes) {
+    const oy_fallback_stats more{sizeof more, "theirs::op", nullptr, calls, 0, bytes, 2 * bytes};
+    check(runtime.host()->devices->count_fallback(runtime.get(), to_c(where), &more));
+  };
+  count(lazy, 1, 0);
+  count(lazy, 0, 8);
+  count(lazy, 1, 1);
+  EXPECT_THAT(warnings, ElementsAre(HasAll("lazy has no kernel", "theirs::op")));
+  EXPECT_EQ(counts(), (Counts{{"lazy theirs::op", {2, 0, 9, 18}}}));
+  EXPECT_THAT([&] { count(Device::cpu(), 1, 0); }, Fails(OY_INVALID_ARGUMENT, "cpu is not"));
+}
+
+TEST_F(Fallback, IsNotAKernelOfTheDevicesOwnAndNeitherIsAComposite) {
+  const auto has_own = [&](const char* op) {
+    int answer = -1;
+    check(runtime.host()->devices->has_own_kernel(runtime.op(op).get(), to_c(lazy), &answer));
+    return answer;
+  };
+  EXPECT_EQ(has_own("aten::relu"), 1);
+  EXPECT_EQ(has_own("aten::exp"), 0);
+  EXPECT_EQ(has_own("aten::linear"), 0);
+}
+
 TEST_F(Fallback, CopiesOnlyWhatASliceSpans) {
   const Tensor big = aten("ones", Sizes{1000}, nullopt, nullopt, lazy);
   EXPECT_EQ(read(aten("sum", aten("slice.Tensor", big, 0, 160, 164))), Floats{4});

@@ -99,6 +99,21 @@ TEST_F(Threads, TheProgramsOpenMpSettingIsLeftAlone) {
   }).join();
 }
 
+TEST_F(Threads, TheProgramCanLowerTheDefaultButNotTheOption) {
+  const Tensor x = aten("ones", Ints{512, 512});
+  const ScopedEnv asked("OMP_NUM_THREADS", "2");
+  const auto started_under = [&](const char* options) {
+    const Runtime fresh = bundled_runtime(options);
+    return threads_started_by([&] {
+      omp_set_num_threads(1);
+      fresh.op("aten::mm")(x, fresh.op("aten::exp")(x));
+    });
+  };
+  if (std::thread::hardware_concurrency() < 2) GTEST_SKIP() << "there is one processor";
+  EXPECT_EQ(started_under(""), 0);
+  EXPECT_EQ(started_under("threads = 2"), 1);
+}
+
 TEST_F(Threads, SeveralCallersShareOneRuntime) {
   const Tensor x = aten("ones", Ints{300, 300});
   const auto work = [&] {

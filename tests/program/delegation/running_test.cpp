@@ -189,6 +189,14 @@ TEST_F(Parts, AFallbackNeverRunsOnWeightsThatHaveChangedInTheFile) {
   EXPECT_THAT([&] { expect_recorded_outputs(program, "packed"); }, Fails(OY_IO_ERROR, "model.pt2"));
 }
 
+TEST_F(Parts, AFallbackFindsTheWeightsOfAProgramFromMemory) {
+  std::string content = read_file(program_file("packed.pt2"));
+  const Runtime delegated = deploy("cpu_fallback = 'allow'\noptions.fault = 'decline'");
+  const Program program(delegated, std::as_bytes(std::span(content)));
+  std::ranges::fill(content, 'x');
+  expect_recorded_outputs(program, "packed");
+}
+
 TEST_F(Parts, AProgramOutlivesTheUnloadingOfItsDelegate) {
   Runtime delegated = deploy("");
   const Program program(delegated, program_file("layers.pt2"));

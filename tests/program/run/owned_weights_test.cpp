@@ -43,6 +43,28 @@ TEST_F(OwnedWeights, OutliveTheContentOfTheirFile) {
   }
 }
 
+TEST_F(OwnedWeights, OutliveTheBytesThatTheyWereLoadedFrom) {
+  for (const std::string name : {"layers", "packed"}) {
+    std::string content = read_file(program_file(name + ".pt2"));
+    const Program program(runtime, std::as_bytes(std::span(content)));
+    std::ranges::fill(content, 'x');
+    expect_recorded_outputs(program, name);
+  }
+}
+
+TEST_F(OwnedWeights, BytesAreCheckedAsAFileIsAndCannotBeMapped) {
+  const std::string damaged = read_file(with_a_flipped_bit("layers", "weight_1"));
+  const auto loading = [&](size_t size, uint64_t flags) {
+    return [&, size, flags] {
+      Program(runtime, std::as_bytes(std::span(damaged).first(size)), Device::cpu(), flags);
+    };
+  };
+  EXPECT_THAT(loading(damaged.size(), 0), Fails(OY_IO_ERROR, "program in memory", "checksum"));
+  EXPECT_THAT(loading(damaged.size() / 2, 0), Fails(OY_IO_ERROR, "truncated"));
+  EXPECT_THAT(loading(0, 0), Fails(OY_IO_ERROR, "empty"));
+  EXPECT_THAT(loading(damaged.size(), OY_PROGRAM_MAP_WEIGHTS), Fails(OY_INVALID_ARGUMENT, "path"));
+}
+
 TEST_F(OwnedWeights, IncludeTheBuffersThatANewInstanceStartsWith) {
   const std::filesystem::path path = copy_of("cache");
   const Program program(runtime, path);

@@ -72,7 +72,9 @@ class _Mirror:
             self.to_host += window.numel()
         for tensor, first in zip(group, starts, strict=True):
             offset = (first - start) // tensor.itemsize
-            twin = over(window.untyped_storage(), tensor.dtype, offset, tensor.shape, tensor.stride())
+            twin = over(
+                window.untyped_storage(), tensor.dtype, offset, tensor.shape, tensor.stride()
+            )
             twin = self._twins.setdefault(id(tensor), with_signs_of(tensor, twin))
             self._originals[id(twin)] = tensor
 

@@ -122,7 +122,9 @@ class Memory:
         self, size: Sequence[int], memory_format: torch.memory_format | None = None, **options: Any
     ) -> torch.Tensor:
         is_plain = memory_format in (None, torch.contiguous_format)
-        return self.empty_strided(size, () if is_plain else _strides(size, memory_format), **options)
+        return self.empty_strided(
+            size, () if is_plain else _strides(size, memory_format), **options
+        )
 
     @untraced
     def empty_strided(

@@ -92,7 +92,9 @@ class Operators:
         self._device.implement(op, self._kernels[op])
 
     def _kernel_for(self, op: Any, name: str) -> Kernel:
-        native = _core.torch_kernel(self._device.session, name, functools.partial(self._recover, op))
+        native = _core.torch_kernel(
+            self._device.session, name, functools.partial(self._recover, op)
+        )
 
         @untraced
         def draw(*args: Any, **kwargs: Any) -> Any:
