@@ -1,4 +1,4 @@
-"""Who computes on the eager device: the plugin, opyard's CPU or PyTorch's, and under what policy."""
+"""Who computes on the eager device: the plugin, opyard's CPU or PyTorch's, and by what policy."""
 
 import warnings
 

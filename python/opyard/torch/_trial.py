@@ -150,7 +150,7 @@ def _difference(actual: Any, expected: Any, tolerance: float, has_values: bool) 
     return f"{actual[at].item()} at {list(at)}, but the CPU gives {expected[at].item()}"
 
 
-class _SeesRandomness(torch.utils._python_dispatch.TorchDispatchMode):
+class _SeesRandomness(torch.utils._python_dispatch.TorchDispatchMode):  # type: ignore[no-untyped-call]
     has_seen = False
 
     def __torch_dispatch__(self, op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:

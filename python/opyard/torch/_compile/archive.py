@@ -151,8 +151,9 @@ class _GraphWriter:
         elif isinstance(value, int | torch.SymInt):
             self.ints[_name(node)] = _size(value)
         if isinstance(value, torch.SymInt) and value.node.expr.is_Symbol:
-            bounds = value.node.shape_env.bound_sympy(value.node.expr)
-            self.ranges[str(value.node.expr)] = {
+            symbol: Any = value.node
+            bounds = symbol.shape_env.bound_sympy(symbol.expr)
+            self.ranges[str(symbol.expr)] = {
                 key: int(bound)
                 for key, bound in (("min_val", bounds.lower), ("max_val", bounds.upper))
                 if isinstance(bound, sympy.Integer)

@@ -79,7 +79,7 @@ def _computes(node: fx.Node) -> bool:
 
 def _name_of(node: fx.Node) -> str:
     op: Any = node.target
-    return str(op.name() if isinstance(op, torch._ops.OperatorBase) else op.__name__)
+    return str(op.name() if hasattr(op, "name") else op.__name__)
 
 
 def _call(graph: fx.Graph, function: Callable[..., Any], arguments: list[Any]) -> fx.Node:

@@ -34,8 +34,8 @@ def _in_order(tensor: torch.Tensor, order: list[int]) -> torch.Tensor:
 def _aligned(tensor: torch.Tensor) -> torch.Tensor:
     if isinstance(tensor, torch.nn.Parameter):
         warnings.warn(
-            "some weights are misaligned in the file that they are mapped from, so each call copies "
-            'them. Compile copy.deepcopy(model), or pass options={"freeze": True}.',
+            "some weights are misaligned in the file that they are mapped from, so each call "
+            'copies them. Compile copy.deepcopy(model), or pass options={"freeze": True}.',
             OpyardWarning,
             stacklevel=1,
         )

@@ -19,7 +19,7 @@ def value_of(node: fx.Node) -> Any:
 
 def hint_of(size: Any) -> int:
     """The size in the call that is being compiled."""
-    return int(size.node.hint if isinstance(size, torch.SymInt) else size)
+    return int(size if isinstance(size, int) else size.node.hint)
 
 
 def _readings(node: fx.Node) -> Iterator[tuple[Any, Any, tuple[Any, ...]]]:

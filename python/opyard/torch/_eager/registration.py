@@ -25,7 +25,7 @@ def _require_free_name(name: str, device: str) -> None:
     advice = f'Choose another, as in register_device("npu", device="{device}").'
     if not re.fullmatch("[a-z_]+", name):
         raise ValueError(
-            f"PyTorch takes only lower-case letters and _ in a device's name, not {name!r}. {advice}"
+            f"a device's name in PyTorch has only lower-case letters and _, not {name!r}. {advice}"
         )
     taken = ("hip", "hpu", "lazy", "privateuseone")
     attributes = ((torch, name), (torch.Tensor, name), (torch.Tensor, f"is_{name}"))
@@ -37,8 +37,8 @@ def _require_free_place() -> None:
     holder = torch._C._get_privateuse1_backend_name()
     if holder != "privateuseone":
         raise RuntimeError(
-            f'PyTorch has room for one added device, and "{holder}" has taken it. Use a process for '
-            "each device. If a package registers it when torch is imported, set "
+            f'PyTorch has room for one added device, and "{holder}" has taken it. Use a process '
+            "for each device. If a package registers it when torch is imported, set "
             "TORCH_DEVICE_BACKEND_AUTOLOAD=0."
         )
 
@@ -47,7 +47,7 @@ def _claim(name: str) -> None:
     class Guard(torch._C._acc.DeviceGuard):
         type_ = _core.torch_guard_method(torch._C._autograd.DeviceType.PrivateUse1)
 
-    torch.utils.rename_privateuse1_backend(name)
+    backend_registration.rename_privateuse1_backend(name)
     backend_registration.generate_methods_for_privateuse1_backend(for_storage=True)
     torch._C._acc.register_python_privateuseone_hook(backend_registration._DummyPrivateUse1Hook())
     torch._C._acc.register_python_privateuseone_device_guard(Guard())
@@ -62,7 +62,7 @@ def _register(name: str, runtime: Runtime, own: _core.device) -> None:
     memory = Memory(device)
     randomness = Randomness(device)
     module = DeviceModule(device, randomness)
-    torch._register_device_module(name, module)  # type: ignore[no-untyped-call]
+    torch._register_device_module(name, module)
     _core.torch_prepare_kernels(
         untraced(lambda: torch.get_default_dtype() is torch.float32), memory.assign
     )
