@@ -46,6 +46,12 @@ bool has_backward(const Operator& op, const Kernel& kernel) {
   });
 }
 
+// Kernels for autograd, autocast or vmap only wrap a call, and inference skips them.
+bool can_serve_a_call(const Kernel& kernel) {
+  return !kernel.is_fallthrough && (computes(kernel.key) || kernel.key.starts_with(kImplicitKey) ||
+                                    kernel.key == "BackendSelect");
+}
+
 class OperatorChecker {
  public:
   explicit OperatorChecker(const Observation& seen)
@@ -93,10 +99,7 @@ class OperatorChecker {
     for (const Kernel& kernel : op.kernels) {
       const Kernel& winner = *kernel_at(op, kernel.key);
       if (&winner != &kernel) {
-        // custom_op overrides a kernel of its own.
-        if (winner.source != kernel.source || winner.package != kernel.package) {
-          report_override(op, winner, kernel);
-        }
+        report_override(op, winner, kernel);
       } else if (const Kernel* displaced = displaced_by(op, kernel)) {
         if (displaced->package != kernel.package) report_override(op, kernel, *displaced);
       }
@@ -112,11 +115,11 @@ class OperatorChecker {
   }
 
   void check_coverage(const Operator& op) {
-    const auto runs = [](const Kernel& each) { return each.key != "Meta" && !each.is_fallthrough; };
-    if (std::ranges::none_of(op.kernels, runs)) {
+    if (std::ranges::none_of(op.kernels, can_serve_a_call)) {
+      const bool is_only_fake = op.kernels.size() == 1 && op.kernels[0].key == "Meta";
       add(FindingKind::NoKernel, op, at_definition(op, ""),
           fmt::format("{} is defined, but has {}.", op.name,
-                      kernel_at(op, "Meta") ? "only a fake kernel" : "no kernel that can run"));
+                      is_only_fake ? "only a fake kernel" : "no kernel for any device"));
     } else if ((op.takes_tensors || op.gives_tensors) && !op.has_generated_fake &&
                fake_kernel_of(op) == nullptr &&
                std::ranges::any_of(op.kernels, computes, &Kernel::key)) {
@@ -174,6 +177,14 @@ std::vector<Finding> find_failures(const Observation& seen) {
     findings.push_back(make_finding(FindingKind::PluginFailed, package, source,
                                     fmt::format("cannot load the library {}: {}", path, reason)));
     findings.back().key = std::filesystem::path(path).filename();
+  }
+  for (const auto& [name, package, source] : seen.unreadable_operators) {
+    findings.push_back(make_finding(
+        FindingKind::PluginFailed, package, source,
+        fmt::format("cannot audit {}, because PyTorch cannot parse that name. Give it a namespace "
+                    "that is an identifier.",
+                    name)));
+    findings.back().op = name;
   }
   return findings;
 }

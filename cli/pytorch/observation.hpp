@@ -37,7 +37,7 @@ struct Operator {
   bool takes_tensors = false;
   bool gives_tensors = false;  // as results, or by writing to arguments
   bool is_custom_op = false;
-  bool has_generated_fake = false;  // PyTorch can tell its results from the schema
+  bool has_generated_fake = false;  // fake tensors get its results without a kernel
 };
 
 struct Package {
@@ -60,6 +60,12 @@ struct FailedLibrary {
   std::string reason;
 };
 
+struct UnreadableOperator {
+  std::string name;
+  std::string package;
+  std::string source;
+};
+
 struct Observation {
   std::vector<Package> packages;
   std::vector<Operator> operators;  // those that a package defines or has a kernel for
@@ -67,6 +73,7 @@ struct Observation {
   std::vector<std::string> defined_names;
   std::vector<FailedStep> failed_steps;
   std::vector<FailedLibrary> failed_libraries;
+  std::vector<UnreadableOperator> unreadable_operators;
 };
 
 }  // namespace opyard::cli::pytorch

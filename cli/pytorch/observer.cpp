@@ -41,8 +41,9 @@ OPYARD_SENT_FIELDS(cli::pytorch::Operator, it.name, it.kernels, it.schema, it.de
 OPYARD_SENT_FIELDS(cli::pytorch::Package, it.name, it.version, it.file)
 OPYARD_SENT_FIELDS(cli::pytorch::FailedStep, it.step, it.source, it.reason)
 OPYARD_SENT_FIELDS(cli::pytorch::FailedLibrary, it.path, it.package, it.source, it.reason)
+OPYARD_SENT_FIELDS(cli::pytorch::UnreadableOperator, it.name, it.package, it.source)
 OPYARD_SENT_FIELDS(cli::pytorch::Observation, it.packages, it.operators, it.fallbacks,
-                   it.defined_names, it.failed_steps, it.failed_libraries)
+                   it.defined_names, it.failed_steps, it.failed_libraries, it.unreadable_operators)
 OPYARD_SENT_FIELDS(cli::pytorch::Reply, it.step, it.observation, it.problem)
 
 }  // namespace opyard::loader

@@ -20,7 +20,7 @@ import pytest
 PRELUDE = """import torch
 from torch import Tensor
 from torch.library import *
-from torch.library import register_autograd
+from torch.library import register_autocast, register_autograd, register_kernel
 """
 
 
@@ -158,6 +158,11 @@ ACME = """
     add("half(Tensor x) -> Tensor", "CPU", "CUDA", "Meta", "AutogradCPU")
     add("unwritten(Tensor x) -> Tensor")
     add("only_fake(Tensor x) -> Tensor", "Meta")
+    add("unbuilt(Tensor x) -> Tensor", "Meta")
+    register_autograd("acme::unbuilt", lambda ctx, gradient: gradient)
+    register_autocast("acme::unbuilt", "cpu", torch.float32)
+    add("ruled(Tensor x) -> int", "CPU")
+    torch._subclasses.fake_impls.register_op_impl(torch.ops.acme.ruled.default)(lambda *_: 1)
     lib.impl(op_name="whoel", fn=abs, dispatch_key="CUDA")
 
     @custom_op("acme::custom_bare", mutates_args=())
@@ -174,6 +179,12 @@ ACME = """
     def custom_fill(x: Tensor) -> None:
         x.zero_()
 
+    @custom_op("acme::custom_pair", mutates_args=(), device_types=["cpu", "cuda"])
+    def custom_pair(device: torch.device) -> Tensor:
+        return torch.ones(1)
+    custom_pair.register_kernel("xla", torch.ones)
+    custom_pair.register_fake(torch.ones)
+
     dropped = [Library("acme", "IMPL")]
     dropped[0].impl("collected", abs, "CPU")
     dropped.append(dropped)
@@ -185,6 +196,8 @@ TURBO = """
     aten.impl(torch.ops.aten.sinh.default, torch.cosh, "CPU")
     aten.impl("arcsinh", torch.asinh, "CPU")
     impl("acme::whole", "cpu", torch.clone)
+    register_kernel("acme::custom_pair", "cuda", torch.zeros)
+    register_fake("acme::custom_whole", torch.zeros_like)
 """
 
 
@@ -208,7 +221,7 @@ def test_a_dangling_impl_has_its_line_and_the_nearest_name(acme):
 def test_missing_fake_kernels_are_those_that_pytorch_misses(acme):
     script = """
         import acme, torch
-        names = "bare whole implicit explicit fill custom_bare custom_whole custom_fill"
+        names = "bare whole implicit explicit fill ruled custom_bare custom_whole custom_fill"
         for name in names.split():
             with torch._subclasses.FakeTensorMode(allow_fallback_kernels=False):
                 try:
@@ -230,19 +243,28 @@ def test_missing_backwards(acme):
 
 
 def test_operators_that_cannot_run(acme):
-    assert acme.ops(kind="no-kernel") == ["acme::only_fake", "acme::unwritten"]
+    assert acme.ops(kind="no-kernel") == ["acme::only_fake", "acme::unbuilt", "acme::unwritten"]
 
 
 def test_who_overrides_whom(acme):
-    assert acme.ops(kind="shadowed") == ["acme::whole", "aten::arcsinh", "aten::sinh"]
-    for op, loser in [
-        ("acme::whole", 'one from "acme"'),
-        ("aten::sinh", 'one from "torch"'),
-        ("aten::arcsinh", 'CompositeImplicitAutograd kernel from "torch"'),
-    ]:
-        finding = acme.one(kind="shadowed", op=op, plugin="turbo", key="CPU")
+    overrides = [
+        ("acme::custom_pair", "CUDA", 'one from "acme"'),
+        ("acme::custom_whole", "Meta", 'one from "acme"'),
+        ("acme::whole", "CPU", 'one from "acme"'),
+        ("aten::arcsinh", "CPU", 'CompositeImplicitAutograd kernel from "torch"'),
+        ("aten::sinh", "CPU", 'one from "torch"'),
+    ]
+    assert acme.ops(kind="shadowed") == [op for op, _, _ in overrides]
+    for op, key, loser in overrides:
+        finding = acme.one(kind="shadowed", op=op, plugin="turbo", key=key)
         assert f'from "turbo" overrides the {loser}' in finding["message"]
         assert op.partition("::")[2] in acme.line_of(finding)
+
+
+def test_a_lock_names_the_package_whose_function_a_custom_op_runs(acme):
+    lock = tomllib.loads(opyard(acme.folder, "lock --torch turbo --out -").stdout)
+    on = lock["operators"]["acme::custom_pair"]["on"]
+    assert (on["CPU"], on["CUDA"]) == ([{"native": "acme"}], [{"native": "turbo"}])
 
 
 def test_allow_entries_and_strict_with_the_bare_command(acme, build):
@@ -309,6 +331,10 @@ BROKEN = {
         with contextlib.suppress(OSError):
             ctypes.CDLL("libdriver_of_another_machine.so")
     """,
+    "dotted.py": """
+        lib = Library("dotted.my-ops", "FRAGMENT")
+        lib.define("f(Tensor x) -> Tensor")
+    """,
     "outer.py": "import extension, loads",
     "extension/__init__.py": "from . import _kernels",
     "loads/__init__.py": "torch.ops.load_library(__path__[0] + '/libloads.so')",
@@ -322,7 +348,7 @@ def broken(tmp_path_factory):
     compile_kernels(folder / "loads/libloads.so", "loads")
     older_abi = "-Daoti_torch_library_def=function_of_another_pytorch"
     compile_kernels(folder / "swallows/_kernels.so", "swallows", older_abi)
-    modules = "crashes,hangs,absent,raises,exits,empty,lingers,swallows,outer"
+    modules = "crashes,hangs,absent,raises,exits,empty,lingers,swallows,dotted,outer"
     return Audit(folder, f"--torch {modules} --import-timeout 3")
 
 
@@ -345,6 +371,24 @@ def test_a_failed_import_shows_where_it_stopped(broken):
     assert "no licence" in broken.line_of(broken.one(plugin="raises"))
     assert 'crashes.py", line 5' in broken.done.stderr
     assert 'hangs.py", line 5' in broken.done.stderr
+
+
+def test_an_operator_that_pytorch_cannot_describe_does_not_stop_the_audit(broken):
+    finding = broken.one(kind="plugin-failed", plugin="dotted", op="dotted.my-ops::f")
+    assert "lib.define" in broken.line_of(finding)
+
+
+def test_sarif_places_a_native_kernel_in_the_repository(broken):
+    """At its package if that lies there, and otherwise at the manifest."""
+    write(broken.folder, {"loads/repository/site.toml": ""})
+    for folder, uri in [("", "loads/__init__.py"), ("loads/repository", "site.toml")]:
+        manifest = broken.folder / "loads/repository/site.toml"
+        line = f"audit --torch loads --format sarif --manifest {manifest}"
+        (run,) = json.loads(opyard(broken.folder / folder, line, broken.folder).stdout)["runs"]
+        (result,) = (each for each in run["results"] if each["ruleId"] == "dangling-impl")
+        places = result["locations"] + result["relatedLocations"]
+        uris = [each["physicalLocation"]["artifactLocation"]["uri"] for each in places]
+        assert uris == [uri, "file:///vendor/kernels.c"]
 
 
 def test_threads_and_forks_do_not_hold_the_audit_up(broken):
@@ -393,6 +437,14 @@ def test_a_python_without_pytorch_is_named(tmp_path):
     done = opyard(tmp_path, "audit --torch acme --python env/bin/python")
     assert (done.returncode, done.stdout) == (2, "")
     assert "env/bin/python cannot import PyTorch" in done.stderr
+
+
+def test_a_dispatcher_that_cannot_be_read_gives_no_report(tmp_path, build):
+    site = write(tmp_path / "site", {"sitecustomize.py": "torch._C._dispatch_dump = str"})
+    line = f"audit --torch torch --python {sys.executable}"
+    done = opyard(tmp_path, line, site, command=[build / "bin/opyard"])
+    assert (done.returncode, done.stdout) == (2, "")
+    assert "its dispatcher describes operators in an unknown form" in done.stderr
 
 
 RELEASE = """

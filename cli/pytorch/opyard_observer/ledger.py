@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import torch
+from torch._library import custom_ops
 
 from .dumps import DEFINITION, Registration, read_fallbacks, read_registrations
 from .packages import TORCH, Origin
@@ -22,17 +23,22 @@ _PROBE = "opyard_observer::probe"
 class Entry(NamedTuple):
     registration: Registration
     origin: Origin
+    replaced: tuple[Origin, ...] = ()  # the functions that it ran before, the newest first
+
+    def is_custom_ops(self) -> bool:
+        """Whether `custom_op` made it, to run a function that can be exchanged later."""
+        return self.registration.place.startswith(f"{custom_ops.__file__}:")
 
 
 def _carry_over(
     known: list[Entry], current: list[Registration], credit: Callable[[Registration], Origin]
 ) -> list[Entry]:
     """Of registrations that look alike, the oldest are taken to be the known ones."""
-    origins: dict[Registration, list[Origin]] = {}
-    for registration, origin in known:
-        origins.setdefault(registration, []).append(origin)
+    alike: dict[Registration, list[Entry]] = {}
+    for entry in known:
+        alike.setdefault(entry.registration, []).append(entry)
     oldest_first = [
-        Entry(each, origins[each].pop() if origins.get(each) else credit(each))
+        alike[each].pop() if alike.get(each) else Entry(each, credit(each))
         for each in reversed(current)
     ]
     return oldest_first[::-1]
@@ -52,6 +58,7 @@ class Ledger:
         self._probe.define(f"{name}(Tensor x) -> Tensor")  # type: ignore[no-untyped-call]
         self._dumps = {name: torch._C._dispatch_dump(name) for name in self._names()}
         self.operators: dict[str, list[Entry]] = {}  # those that have changed since
+        self.unreadable: dict[str, Origin] = {}  # those whose names PyTorch cannot parse
         self.fallbacks = _carry_over([], self._read_fallbacks(), _as_pytorchs)
 
         # An audit that could not read this PyTorch's dumps would pass anything.
@@ -84,19 +91,39 @@ class Ledger:
             return _as_pytorchs(registration)
         return Origin(origin.package, registration.place)
 
+    def _known(self, name: str) -> list[Entry]:
+        return self.operators.get(name) or _carry_over(
+            [], read_registrations(self._dumps.get(name, "")), _as_pytorchs
+        )
+
     def update_operator(self, name: str, origin: Origin) -> None:
         """An origin without a source is only the likely one, and leaves PyTorch what is its own."""
         with self._lock:
-            before, now = self._dumps.get(name, ""), torch._C._dispatch_dump(name)
-            if now == before:
+            try:
+                now = torch._C._dispatch_dump(name)
+            except (RuntimeError, ValueError):
+                if name in self._names():
+                    self.unreadable.setdefault(name, origin)
                 return
-            known = self.operators.get(name) or _carry_over(
-                [], read_registrations(before), _as_pytorchs
-            )
+            if now == self._dumps.get(name, ""):
+                return
+            known = self._known(name)
             self._dumps[name] = now
             self.operators[name] = _carry_over(
                 known, read_registrations(now), lambda each: self._credit(each, origin, known)
             )
+
+    def exchange_function(self, name: str, key: str, origin: Origin, had_one: bool) -> None:
+        """For a `custom_op`, whose kernels stay in the dispatcher while their functions change."""
+
+        def exchanged(entry: Entry) -> Entry:
+            if entry.registration.key != key or not entry.is_custom_ops():
+                return entry
+            replaced = (entry.origin, *entry.replaced) if had_one else ()
+            return Entry(entry.registration, origin, replaced)
+
+        with self._lock:
+            self.operators[name] = [exchanged(each) for each in self._known(name)]
 
     def update_fallbacks(self, origin: Origin) -> None:
         with self._lock:

@@ -57,6 +57,12 @@ class FailedLibrary(NamedTuple):
     reason: str
 
 
+class UnreadableOperator(NamedTuple):
+    name: str
+    package: str
+    source: str
+
+
 class Observation(NamedTuple):
     packages: list[Package]
     operators: list[Operator]
@@ -64,6 +70,7 @@ class Observation(NamedTuple):
     defined_names: list[str]
     failed_steps: list[FailedStep]
     failed_libraries: list[FailedLibrary]
+    unreadable_operators: list[UnreadableOperator]
 
 
 def _packed(value: object) -> object:

@@ -1,8 +1,11 @@
 """Describes the operators that packages have defined, or have given a kernel."""
 
+from collections.abc import Iterator
+
 import torch
 from torch._library import custom_ops
 from torch._library import utils as library_utils
+from torch._subclasses import fake_impls
 
 from .dumps import DEFINITION
 from .ledger import Entry, Ledger
@@ -16,10 +19,21 @@ def as_kernel(entry: Entry) -> Kernel:
 
 def _is_placeholder(entry: Entry, custom: custom_ops.CustomOpDef | None) -> bool:
     """`custom_op` registers kernels that raise errors until a fake or a backward is supplied."""
-    if custom is None or not entry.registration.place.startswith(f"{custom_ops.__file__}:"):
+    if custom is None or not entry.is_custom_ops():
         return False
     supplied = {"Meta": custom._abstract_fn, "Autograd": custom._backward_fn}
     return supplied.get(entry.registration.key, True) is None
+
+
+def _kernels(entries: list[Entry], custom: custom_ops.CustomOpDef | None) -> Iterator[Kernel]:
+    """`custom_op` registers some of its own machinery again, which overrides nobody's kernel."""
+    oldest = {each.registration.key: each for each in entries if each.is_custom_ops()}
+    for entry in entries:
+        key = entry.registration.key
+        is_repeated = entry.is_custom_ops() and entry is not oldest[key]
+        if key != DEFINITION and not is_repeated and not _is_placeholder(entry, custom):
+            yield as_kernel(entry)
+            yield from (Kernel(key, *origin, is_fallthrough=False) for origin in entry.replaced)
 
 
 def _has_generated_fake(name: str) -> bool:
@@ -27,7 +41,8 @@ def _has_generated_fake(name: str) -> bool:
         op = library_utils.lookup_op(name)
     except AttributeError:  # its name is also that of an attribute of torch.ops
         return False
-    return library_utils.can_generate_trivial_fake_impl(op)
+    has_rule = op in fake_impls.op_implementations_dict
+    return has_rule or library_utils.can_generate_trivial_fake_impl(op)
 
 
 def _holds_tensors(parameter: torch._C.Argument) -> bool:
@@ -36,13 +51,8 @@ def _holds_tensors(parameter: torch._C.Argument) -> bool:
 
 def _describe(name: str, entries: list[Entry]) -> Operator:
     custom = custom_ops.OPDEFS.get(name)
-    kernels = [
-        as_kernel(each)
-        for each in entries
-        if each.registration.key != DEFINITION and not _is_placeholder(each, custom)
-    ]
-    kernels.sort(key=lambda kernel: kernel.key)
-    definition, origin = entries[0]
+    kernels = sorted(_kernels(entries, custom), key=lambda kernel: kernel.key)
+    definition, origin, _ = entries[0]
     if definition.key != DEFINITION:
         return Operator(name, kernels)
     base, _, overload = name.partition(".")

@@ -10,7 +10,7 @@ import traceback
 from collections.abc import Callable, Iterator
 
 from .ledger import Ledger
-from .messages import Channel, FailedStep, Observation, Request, Step
+from .messages import Channel, FailedStep, Observation, Request, Step, UnreadableOperator
 from .operators import as_kernel, describe_operators
 from .packages import TORCH, describe_package, find_origin, is_bare_folder, package_of
 from .watcher import Watcher
@@ -87,4 +87,5 @@ def survey(channel: Channel, request: Request, autoloads: bool) -> Observation:
         ledger.defined_names(),
         failed_steps,
         libraries,
+        [UnreadableOperator(name, *origin) for name, origin in sorted(ledger.unreadable.items())],
     )

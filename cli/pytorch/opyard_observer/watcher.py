@@ -7,13 +7,14 @@ import mmap
 import os
 import sys
 import traceback
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import AbstractContextManager
 from importlib.machinery import ExtensionFileLoader
 from pathlib import Path
 from typing import Any
 
 import torch
+from torch._library.custom_ops import CustomOpDef
 
 from .ledger import Ledger
 from .messages import FailedLibrary
@@ -64,6 +65,9 @@ class Watcher:
         _surround(torch.library.Library, "define", self._registering)
         _surround(torch.library.Library, "impl", self._registering)
         _surround(torch.library.Library, "fallback", self._registering_fallback)
+        _surround(CustomOpDef, "register_kernel", self._supplying_kernel)
+        _surround(CustomOpDef, "register_fake", self._supplying_fake)
+        _surround(CustomOpDef, "register_autograd", self._supplying_backward)
         _surround(type(torch.ops), "load_library", self._loading_operators)
         _surround(ctypes.CDLL, "__init__", self._opening_with_ctypes)
         _surround(ExtensionFileLoader, "create_module", self._importing_extension)
@@ -82,12 +86,31 @@ class Watcher:
     def _registering(self, library: torch.library.Library, subject: object) -> Iterator[None]:
         name = _operator_name(library, subject)
         caller = self._caller()
-        # PyTorch's own error about a bad name is the one that the package must get.
-        with contextlib.suppress(RuntimeError, ValueError):
-            self._ledger.update_operator(name, Origin(package_of(self.importing)))
+        self._ledger.update_operator(name, Origin(package_of(self.importing)))
         yield
-        with contextlib.suppress(RuntimeError, ValueError):
-            self._ledger.update_operator(name, caller)
+        self._ledger.update_operator(name, caller)
+
+    @contextlib.contextmanager
+    def _supplying(self, op: CustomOpDef, keys: list[str], had_one: bool) -> Iterator[None]:
+        yield
+        for key in keys:
+            self._ledger.exchange_function(op._qualname, key, self._caller(), had_one)
+
+    def _supplying_kernel(self, op: CustomOpDef, devices: Any) -> AbstractContextManager[None]:
+        """Only a device's first kernel passes through a Library."""
+        is_list = isinstance(devices, Collection) and not isinstance(devices, str)
+        keys = [
+            torch._C._dispatch_key_for_device(each) if each else "CompositeExplicitAutograd"
+            for each in (devices if is_list else [devices])
+            if each in op._backend_fns
+        ]
+        return self._supplying(op, keys, had_one=True)
+
+    def _supplying_fake(self, op: CustomOpDef, _fake: object) -> AbstractContextManager[None]:
+        return self._supplying(op, ["Meta"], op._abstract_fn is not None)
+
+    def _supplying_backward(self, op: CustomOpDef, _rule: object) -> AbstractContextManager[None]:
+        return self._supplying(op, ["Autograd"], op._backward_fn is not None)
 
     @contextlib.contextmanager
     def _registering_fallback(self, _library: object, _kernel: object) -> Iterator[None]:
