@@ -364,6 +364,8 @@ std::vector<Tensor> header_ops(std::vector<Tensor> xs, Tensor ints) {
           s::view(s::contiguous(x), ScalarType::Int), s::to(x, ScalarType::Half), s::sum(x),
           s::index_select(x, 1, two), s::floor_divide(ints, two), s::bitwise_and(ints, two),
           s::bitwise_or(ints, two), s::bitwise_left_shift(ints, two),
+          s::fill_(s::from_blob(nullptr, {2, 2}, {1, 3}, x.device(), ScalarType::Float,
+                                [](void*) { std::abort(); }), 5),
           s::from_blob(new float[3]{1, 2, 3}, {2}, {1}, x.device(), ScalarType::Float,
                        [](void* blob) { delete[] static_cast<float*>(blob); }, 1)};
 }

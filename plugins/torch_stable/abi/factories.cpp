@@ -40,11 +40,22 @@ int64_t extent_of(const oy_tensor_spec& spec) {
   return last + 1;
 }
 
+TensorHandle empty_strided(int64_t ndim, const int64_t* sizes, const int64_t* strides,
+                           int32_t dtype, TorchDevice device) {
+  return new Tensor(call_aten("empty_strided", ints_at(sizes, ndim), ints_at(strides, ndim),
+                              dtype_from_torch(dtype), std::nullopt, from_torch(device)));
+}
+
 void from_blob(void* data, int64_t ndim, const int64_t* sizes, const int64_t* strides,
                int64_t offset, int32_t dtype, int32_t device_type, int32_t device_index,
                TensorHandle* out, int32_t layout, void (*deleter)(void*, void*), void* context) {
   if (layout != OY_LAYOUT_STRIDED) {
     common::fail(OY_NOT_IMPLEMENTED, "opyard has only strided tensors, and no layout {}.", layout);
+  }
+  // As in PyTorch, which then never calls the deleter.
+  if (data == nullptr && strides != nullptr) {
+    *out = empty_strided(ndim, sizes, strides, dtype, {device_type, device_index});
+    return;
   }
   oy_tensor_spec spec = Tensor::describe(ints_at(sizes, ndim), dtype_from_torch(dtype));
   spec.strides = strides;
@@ -100,12 +111,11 @@ void add_blobs(Functions& functions) {
 }
 
 void add_strided(Functions& functions) {
-  functions.add("aoti_torch_empty_strided", [](int64_t ndim, const int64_t* sizes,
-                                               const int64_t* strides, int32_t dtype, int32_t type,
-                                               int32_t index, TensorHandle* out) {
-    *out = new Tensor(call_aten("empty_strided", ints_at(sizes, ndim), ints_at(strides, ndim),
-                                dtype_from_torch(dtype), std::nullopt, from_torch({type, index})));
-  });
+  functions.add("aoti_torch_empty_strided",
+                [](int64_t ndim, const int64_t* sizes, const int64_t* strides, int32_t dtype,
+                   int32_t type, int32_t index, TensorHandle* out) {
+                  *out = empty_strided(ndim, sizes, strides, dtype, {type, index});
+                });
   functions.add("aoti_torch_as_strided", [](TensorHandle handle, const int64_t* sizes,
                                             const int64_t* strides, TensorHandle* out) {
     const Tensor& self = tensor_in(handle);

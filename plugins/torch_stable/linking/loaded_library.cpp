@@ -39,6 +39,10 @@ auto blaming(const Path& path, const Work& work) try {
   return work();
 } catch (const std::exception& error) {
   common::fail(OY_PLUGIN_FAILED, "cannot load the library {}: {}", path.native(), error.what());
+} catch (...) {
+  common::fail(OY_PLUGIN_FAILED,
+               "cannot load the library {}: it threw an exception that is not a std::exception.",
+               path.native());
 }
 
 // A library is loaded again if it or its place, its dependencies or the absent ones differ. CUDA's
@@ -64,8 +68,14 @@ void gather_mappings(const LoadedLibrary& library, std::vector<const Mapping*>& 
   }
 }
 
+// Whether the dynamic linker would miss this file, which it would find from the original library.
+bool is_out_of_reach(const std::string& needed, const Path& found) {
+  return needed.starts_with('$') || (!fits_in_a_list(found.parent_path()) && !is_loaded(needed));
+}
+
 // What becomes of the libraries that one file needs. The dynamic linker finds all the others.
 struct Needs {
+  std::vector<std::string> implied;                 // treated as if the file named them
   std::map<std::string, std::string> replacements;  // empty for one that is left out
   std::vector<const CudaLibrary*> absent;
 };
@@ -152,7 +162,10 @@ class Loader {
       if (library.absent_cuda.find(names) != std::string::npos) return;
       library.absent_cuda += (library.absent_cuda.empty() ? "" : ", ") + names;
     };
-    for (const std::string& name : elf.texts_of(DT_NEEDED)) {
+    std::vector<std::string> names = elf.texts_of(DT_NEEDED);
+    needs.implied = implied_cuda_libraries(names);
+    names.insert(names.end(), needs.implied.begin(), needs.implied.end());
+    for (const std::string& name : names) {
       const CudaLibrary* cuda = CudaLibrary::named(name);
       if (is_libtorch(name) || (cuda != nullptr && !imports_from(elf, *cuda))) {
         needs.replacements[name];
@@ -169,6 +182,8 @@ class Loader {
         needs.replacements[name] = dependency.mapping.name;
         library.dependencies.push_back(&dependency);
         note_absent(dependency.absent_cuda);
+      } else if (found && is_out_of_reach(name, *found)) {
+        needs.replacements[name] = *found;
       }
     }
     return needs;
@@ -191,6 +206,7 @@ class Loader {
   static void map(const File& file, const SearchPath& search_path, const Needs& needs,
                   LoadedLibrary& library) {
     PrivateCopy copy(file, library.version);
+    for (const std::string& name : needs.implied) copy.add_needed(name);
     for (const auto& [name, other] : needs.replacements) copy.replace_needed(name, other);
     copy.set_search_path(search_path);
     std::vector<const Mapping*> mappings;

@@ -10,7 +10,6 @@
 #include <algorithm>
 #include <array>
 #include <cerrno>
-#include <memory>
 #include <system_error>
 
 #include "common/fail.hpp"
@@ -144,7 +143,9 @@ void PrivateCopy::redirect_versions(const std::string& name, uint64_t to) {
 void PrivateCopy::set_search_path(const SearchPath& search_path) {
   const auto set = [&](int64_t tag, const std::vector<std::string>& folders) {
     std::string list;
-    for (const std::string& folder : folders) list += (list.empty() ? "" : ":") + folder;
+    for (const std::string& folder : folders) {
+      if (fits_in_a_list(folder)) list += (list.empty() ? "" : ":") + folder;
+    }
     remove_entries(tag);
     if (!list.empty()) set_entry(tag, add_text(list));
   };
@@ -203,14 +204,15 @@ Mapping PrivateCopy::load() && {
   write_tables();
 
   Mapping mapping{.name = unused_name_of(file_)};
-  std::unique_ptr<void, int (*)(void*)> handle(dlopen(mapping.name.c_str(), RTLD_NOW), dlclose);
-  if (handle == nullptr) refuse_as_the_linker_does(mapping.name);
+  // It stays even if a constructor throws. The exception may be of one of its classes, and an
+  // earlier constructor may have started a thread.
+  mapping.handle = dlopen(mapping.name.c_str(), RTLD_NOW);
+  if (mapping.handle == nullptr) refuse_as_the_linker_does(mapping.name);
   link_map* map = nullptr;
-  dlinfo(handle.get(), RTLD_DI_LINKMAP, static_cast<void*>(&map));
+  dlinfo(mapping.handle, RTLD_DI_LINKMAP, static_cast<void*>(&map));
   mapping.begin = map->l_addr;
   mapping.end = map->l_addr + elf_.end_address();
   run_constructors(mapping);
-  mapping.handle = handle.release();
   file_.release();  // debuggers and profilers read the symbols from it
   return mapping;
 }

@@ -19,14 +19,17 @@ std::vector<std::string> split_folders(const std::string& list) {
   return folders;
 }
 
+std::string with_origin(std::string path, const std::string& origin) {
+  for (const std::string_view variable : {"$ORIGIN", "${ORIGIN}"}) {
+    if (path.starts_with(variable)) path.replace(0, variable.size(), origin);
+  }
+  return path;
+}
+
 std::vector<std::string> folders_of(const ElfFile& elf, int64_t tag, const std::string& origin) {
   const std::vector<std::string> lists = elf.texts_of(tag);
   std::vector<std::string> folders = split_folders(lists.empty() ? "" : lists[0]);
-  for (std::string& folder : folders) {
-    for (const std::string_view variable : {"$ORIGIN", "${ORIGIN}"}) {
-      if (folder.starts_with(variable)) folder.replace(0, variable.size(), origin);
-    }
-  }
+  for (std::string& folder : folders) folder = with_origin(folder, origin);
   return folders;
 }
 
@@ -62,14 +65,14 @@ std::optional<std::filesystem::path> find_in(const std::vector<std::string>& fol
 
 SearchPath::SearchPath(const ElfFile& elf, const std::filesystem::path& path,
                        const std::vector<std::string>& inherited)
-    : runpath(folders_of(elf, DT_RUNPATH, path.parent_path())) {
+    : origin(path.parent_path()), runpath(folders_of(elf, DT_RUNPATH, origin)) {
   if (elf.value_of(DT_RUNPATH)) return;
-  rpath = folders_of(elf, DT_RPATH, path.parent_path());
+  rpath = folders_of(elf, DT_RPATH, origin);
   rpath.insert(rpath.end(), inherited.begin(), inherited.end());
 }
 
 std::optional<std::filesystem::path> SearchPath::find(const std::string& name) const {
-  if (name.find('/') != std::string::npos) return find_in({"."}, name);
+  if (name.find('/') != std::string::npos) return find_in({"."}, with_origin(name, origin));
   const char* environment = secure_getenv("LD_LIBRARY_PATH");
   for (const auto& folders : {rpath, split_folders(environment ? environment : ""), runpath}) {
     if (auto path = find_in(folders, name)) return path;

@@ -10,6 +10,9 @@
 
 namespace opyard::torch_stable {
 
+// Whether the dynamic linker can be given it in a list of folders.
+inline bool fits_in_a_list(const std::string& path) { return path.find(':') == std::string::npos; }
+
 // Where one library looks for others, with $ORIGIN expanded.
 struct SearchPath {
   // `inherited` is the `rpath` of the library that needs this one.
@@ -18,6 +21,7 @@ struct SearchPath {
 
   std::optional<std::filesystem::path> find(const std::string& name) const;
 
+  std::string origin;
   // At most one of them has folders.
   std::vector<std::string> rpath;
   std::vector<std::string> runpath;

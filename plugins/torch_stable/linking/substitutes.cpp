@@ -6,6 +6,7 @@
 #include <array>
 #include <cctype>
 #include <cstring>
+#include <ios>
 #include <string>
 
 #include "common/fail.hpp"
@@ -46,6 +47,13 @@ void** cuda_registration() {
   return &module;
 }
 
+// Such as Py_IncRef or _PyObject_New, but not PyramidLevels.
+bool is_pythons(std::string_view name) {
+  if (name.starts_with('_')) name.remove_prefix(1);
+  return name.starts_with("Py") && name.size() > 2 &&
+         std::islower(static_cast<unsigned char>(name[2])) == 0;
+}
+
 // Many libraries are also Python modules, if only so that `import` loads them.
 [[noreturn]] void absent_python_function() {
   common::fail(OY_NOT_IMPLEMENTED, "it calls Python's C API, and this process runs no Python.");
@@ -62,6 +70,10 @@ void replace_overlapping(void* /*string*/, char* place, size_t old_length, const
   std::memmove(place + new_length, place + old_length, tail_length);
   std::ranges::copy(saved, place);
 }
+
+// With GCC 13, <iostream> refers to this only to keep an older libstdc++ from serving it. Such a
+// one sets up std::cout and its like only when an ios_base::Init is made.
+constexpr std::string_view kStreamsMarker = "_ZSt21ios_base_library_initv";
 
 // The stable headers look for functions of later versions in the whole process.
 void* dlsym_for_library(void* handle, const char* name) {
@@ -92,6 +104,27 @@ bool CudaLibrary::defines(std::string_view symbol) const {
          std::isupper(static_cast<unsigned char>(symbol[symbol_prefix.size()])) != 0;
 }
 
+std::vector<std::string> implied_cuda_libraries(const std::vector<std::string>& needed) {
+  const auto runtime = std::ranges::find_if(
+      needed, [](const std::string& name) { return name.starts_with("libcudart."); });
+  if (runtime == needed.end() || std::ranges::count(needed, "libtorch_cuda.so") == 0) return {};
+  const std::string major = runtime->substr(runtime->rfind('.') + 1);
+  // These are their names in CUDA 12 and 13. cuBLAS brings cuBLASLt.
+  std::vector<std::string> implied = {"libcublas.so." + major,
+                                      "libnvrtc.so." + major,
+                                      major == "12" ? "libcufft.so.11" : "libcufft.so.12",
+                                      "libcudnn.so.9",
+                                      "libcurand.so.10",
+                                      "libcusparse.so.12",
+                                      "libnccl.so.2"};
+  for (const std::string& name : needed) {
+    std::erase_if(implied, [&](const std::string& each) {
+      return CudaLibrary::named(each) == CudaLibrary::named(name);
+    });
+  }
+  return implied;
+}
+
 void* absent_cuda_function(std::string_view name) {
   if (name.starts_with("__cudaRegister")) return reinterpret_cast<void*>(cuda_registration);
   if (name.starts_with("cuGetError")) return reinterpret_cast<void*>(cuda_driver_error_text);
@@ -105,8 +138,11 @@ void* substitute_for(const char* import) {
   const std::string_view name = import;
   if (name == "dlsym") return reinterpret_cast<void*>(dlsym_for_library);
   if (name == kReplaceOverlapping) return reinterpret_cast<void*>(replace_overlapping);
-  const bool is_pythons = name.starts_with("Py") || name.starts_with("_Py");
-  if (is_pythons && dlsym(RTLD_DEFAULT, import) == nullptr) {
+  if (name == kStreamsMarker) {
+    static const std::ios_base::Init streams;
+    return reinterpret_cast<void*>(+[] {});
+  }
+  if (is_pythons(name) && dlsym(RTLD_DEFAULT, import) == nullptr) {
     return reinterpret_cast<void*>(absent_python_function);
   }
   return nullptr;

@@ -1,7 +1,9 @@
 // What a library gets from a process that runs PyTorch, besides PyTorch's stable ABI.
 #pragma once
 
+#include <string>
 #include <string_view>
+#include <vector>
 
 namespace opyard::torch_stable {
 
@@ -16,6 +18,10 @@ struct CudaLibrary {
   std::string_view stem;
   std::string_view symbol_prefix;
 };
+
+// The CUDA libraries that libtorch would bring for a library that needs these, and which it may
+// therefore use without naming them.
+std::vector<std::string> implied_cuda_libraries(const std::vector<std::string>& needed);
 
 // For a function of a CUDA library that is absent. It fails as CUDA does without a driver.
 void* absent_cuda_function(std::string_view name);

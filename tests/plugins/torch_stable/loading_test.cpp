@@ -96,6 +96,22 @@ TEST_F(TorchStableLoading, FindsADependencyThroughOrigin) {
   }
 }
 
+TEST_F(TorchStableLoading, FindsADependencyThatNoRpathOfTheCopyCouldName) {
+  compile_library(dir, "10:30/libdated.so", "int dated() { return 6; }");
+  compile_library(dir, "10:30/libs/libnamed.so", "int named() { return 10; }",
+                  "-Wl,-soname,'$ORIGIN/libs/libnamed.so'");
+  const fs::path library = compile_stable(dir, "10:30/a.so", "a::f", "dated() + named()",
+                                          "int dated(), named();", "libdated.so libs/libnamed.so");
+  EXPECT_EQ(answer_of(stable_runtime({library}), "a::f"), 16);
+}
+
+TEST_F(TorchStableLoading, DoesNotTakeADependencysFunctionForPythons) {
+  compile_library(dir, "libpyramid.so", "int PyramidLevels() { return 4; }");
+  const fs::path library = compile_stable(dir, "a.so", "a::f", "PyramidLevels()",
+                                          "int PyramidLevels();", "libpyramid.so");
+  EXPECT_EQ(answer_of(stable_runtime({library}), "a::f"), 4);
+}
+
 // As torchcodec's operators do, which need its core.
 TEST_F(TorchStableLoading, LibrariesThatNeedOneAnotherShareOneCopy) {
   const fs::path core = compile_stable(dir, "libcore.so", "one::core", "++shared + 100 * ++local",
@@ -123,6 +139,18 @@ TEST_F(TorchStableLoading, LoadsWithoutCudaAndKeepsItsRuntimeFromALaterPyTorch) 
   EXPECT_FALSE(is_loaded("libcudart.so.99"));
   fs::remove(cudart);
   EXPECT_EQ(answer_of(stable_runtime({library}), "a::f"), 35);  // cudaErrorInsufficientDriver
+}
+
+// As vLLM's deep_gemm does.
+TEST_F(TorchStableLoading, BringsTheCudaLibrariesThatALibraryLeavesToLibtorch) {
+  compile_library(dir, "libtorch_cuda.so", "int x;");
+  compile_library(dir, "libcudart.so.98", "int x;");
+  const fs::path library =
+      compile_stable(dir, "a.so", "a::f", "cublasLtCreate()", "int cublasLtCreate();",
+                     "libtorch_cuda.so libcudart.so.98");
+  EXPECT_EQ(answer_of(stable_runtime({library}), "a::f"), 35);  // cudaErrorInsufficientDriver
+  compile_library(dir, "libcublas.so.98", "int cublasLtCreate() { return 0; }");
+  EXPECT_EQ(answer_of(stable_runtime({library}), "a::f"), 0);
 }
 
 // This libtorch counts the registrations that it gets, and lends its symbols to every library.
@@ -154,6 +182,7 @@ TEST_F(TorchStableLoading, SuppliesWhatALibraryExpectsOfPyTorchsProcess) {
   const std::string source = R"(
     #include <string.h>
     int omp_in_parallel(), PyModule_Create2();
+    void _ZSt21ios_base_library_initv(), *streams = _ZSt21ios_base_library_initv;
     int PyInit_a() { return PyModule_Create2(); }
     void replace() __asm__(
         "_ZNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEE15_M_replace_coldEPcmPKcmm");
@@ -176,6 +205,19 @@ TEST_F(TorchStableLoading, AnExceptionFromAConstructorFailsOnlyThePlugin) {
                                           "-fexceptions");
   expect_refusal(library, "no licence (in insist, a.c:3)");
   EXPECT_EQ(answer_of(stable_runtime({compile_stable(dir, "a.so", "a::f", "2")}), "a::f"), 2);
+}
+
+TEST_F(TorchStableLoading, AConstructorMayThrowATypeOfItsOwn) {
+  const auto throwing = [&](const char* name, const std::string& value) {
+    dir.write("throws.cpp", R"(
+      #include <exception>
+      struct Own : std::exception { const char* what() const noexcept { return "no key"; } };
+      int never = (throw )" + value +
+                                ", 0);");
+    return compile_stable(dir, name, "a::f", "1", "", "throws.cpp -lstdc++");
+  };
+  expect_refusal(throwing("own.so", "Own()"), "no key");
+  expect_refusal(throwing("int.so", "13"), "not a std::exception");
 }
 
 TEST_F(TorchStableLoading, ThePluginAlsoWorksAsAVendorsFile) {
