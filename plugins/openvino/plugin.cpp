@@ -31,6 +31,8 @@ Options read_options(const Library& library) {
   options.properties.insert(ov::hint::execution_mode(ov::hint::ExecutionMode::ACCURACY));
   // Its generated kernels miscompute attention, as when it has as many tokens as heads.
   if (options.device == "CPU") options.properties["SNIPPETS_MODE"] = "DISABLE";
+  // It would keep 5,000 kernels for the sizes that it has seen, with a megabyte or more for each.
+  if (options.device == "CPU") options.properties["CPU_RUNTIME_CACHE_CAPACITY"] = "256";
   if (precision != "model") {
     const bool is_brain = precision == "bfloat16";
     options.properties.insert(

@@ -101,7 +101,7 @@ void require_operators(const Registry& registry, const Graph& graph, const Block
        lines.find("\n  aten::") != std::string::npos
            ? " If the program is not decomposed yet, and none of its custom operators writes to "
              "an argument or has side effects, run_decompositions() may rid it of aten's."
-           : "",
+           : " The plugin torch_stable loads libraries such as torchvision's.",
        describe_absent_plugins(registry.deployment));
 }
 

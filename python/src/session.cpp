@@ -203,6 +203,7 @@ void bind_session(nb::module_& module) {
                                       {0, nullptr}};
   nb::class_<Session>(module, "Session", nb::type_slots(slots))
       .def_prop_ro("is_open", &Session::is_open)
+      .def_prop_ro("generation", &Session::generation)
       .def("close",
            [](Session& session) {
              const Errand errand;

@@ -50,6 +50,7 @@ class Session {
 
   Name& name(const std::string& path);
   void forget_names() { ++generation_; }
+  uint64_t generation() const { return generation_; }
   bool is_current(const Name& name) const { return name.generation == generation_; }
   void refresh(Name& name);
   std::vector<const oy_operator*> operators(const std::string& prefix) const;

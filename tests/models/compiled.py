@@ -24,18 +24,24 @@ importlib.import_module("opyard.torch")
 
 
 def outputs_of(run, model, inputs, trains):
-    """With the gradients of all weights as one more, so that one which is all noise is no fault."""
+    """The outputs, and the gradient of each weight."""
     torch.manual_seed(1)
     with torch.set_grad_enabled(trains):
         outputs = run({name: each.clone() for name, each in inputs.items()})
     ends = [each for each in outputs if each.requires_grad]
     if not ends:
-        return outputs
+        return outputs, []
     noise = torch.Generator().manual_seed(2)
     weights = [each for each in model.parameters() if each.requires_grad]
     slopes = [torch.randn(end.shape, generator=noise).to(end) for end in ends]
-    gradients = torch.autograd.grad(ends, weights, slopes, materialize_grads=True)
-    return [*outputs, torch.cat([each.flatten() for each in gradients]).norm()]
+    return outputs, torch.autograd.grad(ends, weights, slopes, materialize_grads=True)
+
+
+def gradient_errors(found, expected):
+    """With a floor, since some gradients are nothing but rounding, as that of a key's bias."""
+    floor = 0.01 * max((each.norm() for each in expected), default=0)
+    pairs = zip(found, expected, strict=True)
+    return [float((ours - theirs).norm() / (theirs.norm() + floor)) for ours, theirs in pairs]
 
 
 def largest_error(case, options):
@@ -47,13 +53,14 @@ def largest_error(case, options):
     errors = [0.0]
     for make_inputs in filter(None, (case.make_inputs, case.make_other_inputs)):
         inputs = make_inputs()
-        expected = outputs_of(model, model, inputs, options.train)
-        found = outputs_of(compiled, model, inputs, options.train)
+        expected, their_gradients = outputs_of(model, model, inputs, options.train)
+        found, our_gradients = outputs_of(compiled, model, inputs, options.train)
+        errors += gradient_errors(our_gradients, their_gradients)
         for ours, theirs in zip(found, expected, strict=True):
             if (ours.dtype, ours.shape) != (theirs.dtype, theirs.shape):
                 raise MismatchError(f"an output is {ours.dtype} {list(ours.shape)}")
             errors.append(relative_error(ours.detach(), theirs.detach()))
-    if max(errors) > case.tolerance:
+    if not all(error <= case.tolerance for error in errors):
         raise MismatchError(f"off by {max(errors):.1e}, over {case.tolerance:.0e}")
     return max(errors)
 

@@ -92,6 +92,55 @@ def test_a_buffer_that_the_model_writes_is_not_frozen():
     assert_close(model.state_dict(), twin.state_dict())
 
 
+@pytest.mark.parametrize("fused", [False, True])
+def test_frozen_weights_follow_an_optimiser(fused):
+    model, x = nn.Linear(2, 2), torch.ones(2)
+    run, optimiser = (
+        compiled(model, freeze=True),
+        torch.optim.AdamW(model.parameters(), 1, fused=fused),
+    )
+    for _ in range(2):
+        with torch.no_grad():
+            assert_close(run(x), model(x))
+        model(x).sum().backward()
+        optimiser.step()
+
+
+@torch.no_grad()
+def test_a_new_model_at_an_old_ones_addresses_gets_its_own_program():
+    run, x, kept = compiled(lambda model, x: model(x), freeze=True), torch.ones(64), []
+    for _ in range(20):
+        model = nn.Linear(64, 64, bias=False)
+        assert_close(run(model, x), model(x))
+        kept.append(model.share_memory())  # which frees the addresses
+
+
+@pytest.mark.parametrize("mode", [torch.no_grad, torch.inference_mode])
+@pytest.mark.parametrize("in_place", [False, True])
+def test_a_models_state_is_not_frozen_again_for_each_call(monkeypatch, mode, in_place):
+    class Counter(nn.Linear):
+        def forward(self, x):
+            self.count = self.count.add_(1) if in_place else self.count + 1
+            torch._dynamo.graph_break()
+            return super().forward(x) * 0 + self.count
+
+    load, loads = opyard._core.load_program_bytes, []
+    monkeypatch.setattr(opyard._core, "load_program_bytes", lambda *a: loads.append(1) or load(*a))
+    model = Counter(1, 1)
+    with mode():
+        model.register_buffer("count", torch.zeros(1))
+        run = compiled(model, freeze=True)
+        assert [run(torch.ones(1)).item() for _ in range(10)] == list(range(1, 11))
+    assert len(loads) <= 4
+
+
+def test_a_compiled_function_outlives_a_reload(device, runtime, policy):
+    run = compiled(lambda x: x + 1, device=device.type, runtime=runtime)
+    assert run(torch.ones(1)) == 2
+    runtime.reload_plugin(device.type)
+    assert run(torch.ones(1)) == 2
+
+
 def test_freezing_is_left_out_while_gradients_are_recorded():
     model, x = network(), torch.randn(2, 3, 8, 8)
     with pytest.warns(opyard.OpyardWarning, match="torch.no_grad"):
@@ -171,6 +220,24 @@ def test_random_numbers_are_those_of_eager_mode():
     assert_close(*results)
 
 
+def test_random_numbers_that_a_graph_hides_keep_their_order():
+    @torch.library.custom_op("compiling::noise", mutates_args=())
+    def noise(x: torch.Tensor) -> torch.Tensor:
+        return torch.rand_like(x)
+
+    noise.register_fake(torch.empty_like)
+
+    def work(x):
+        dropped = torch.utils.checkpoint.checkpoint(F.dropout, x.sin(), use_reentrant=False)
+        return dropped, noise(dropped.detach().cos()), torch.rand(16)
+
+    x, results = torch.ones(16, requires_grad=True), []
+    for function in (work, compiled(work)):
+        torch.manual_seed(7)
+        results.append(function(x))
+    assert_close(*results)
+
+
 @pytest.mark.parametrize("where", ["cpu", "uploaded", "device"])
 def test_a_small_transformer_trains_to_the_same_loss(graphs, device, runtime, where):
     options = {"device": device.type, "runtime": runtime} if where == "uploaded" else {}
@@ -237,6 +304,11 @@ def test_a_delegate_gets_the_whole_frozen_model_for_all_sizes():
     for size in (8, 11):
         x = torch.randn(size - 4, 3, size, size)
         assert_close(run(x), model(x))
+
+    def grow_a_cache(x):
+        return torch.cat([torch.tensor([]), x.relu()], -2).mean(-1)
+
+    assert_close(compiled(grow_a_cache, runtime=opyard.Runtime(text=manifest))(x), grow_a_cache(x))
 
 
 @torch.no_grad()

@@ -79,6 +79,27 @@ def test_layers_give_the_cpus_outputs_gradients_and_statistics(device, make):
     assert_close(results_of(model, x, device), results_of(model, x, "cpu"), rtol=1e-4, atol=1e-4)
 
 
+def test_moving_a_model_keeps_its_parameters_and_their_ties(device):
+    model = SmallTransformer()
+    model.head.weight = model.embed.weight
+    assert_close(losses_of(model, device), losses_of(model, "cpu"), rtol=1e-4, atol=0)
+    before = list(model.parameters())
+    for where in (device, torch.device("cpu")):
+        assert all(a is b for a, b in zip(before, model.to(where).parameters(), strict=True))
+        assert {each.device for each in before} == {where}
+    assert nn.LazyLinear(3).to(device)(torch.ones(2, device=device)).shape == (3,)
+
+
+@torch.no_grad()
+@pytest.mark.filterwarnings("ignore:The PyTorch API of nested tensors")
+def test_an_encoder_takes_a_padded_batch(device):
+    encoder, x = SmallTransformer().layers.eval(), torch.randn(2, 3, 16)
+    padding = torch.tensor([[False, False, False], [False, False, True]])
+    expected = encoder(x, src_key_padding_mask=padding)
+    found = encoder.to(device)(x.to(device), src_key_padding_mask=padding.to(device))
+    assert_close(found.cpu()[~padding], expected[~padding])
+
+
 def test_inference_mode_and_function_transforms_work(device):
     model, tokens = SmallTransformer().eval(), torch.randint(20, (2, 5))
     with torch.inference_mode():
@@ -113,6 +134,8 @@ def test_generators_and_their_states(device):
     generator = torch.Generator(device.type).manual_seed(5)
     assert generator.device == device and isinstance(generator, torch.Generator)
     assert_close(draw(device, generator=generator), draw("cpu", generator=torch.manual_seed(5)))
+    for twin in (copy.deepcopy(generator), generator.clone_state()):
+        assert twin.device == device and torch.equal(twin.get_state(), generator.get_state())
     with torch.random.fork_rng(device_type=device.type):
         first = draw(device)
     assert_close(draw(device), first)
@@ -159,6 +182,19 @@ def test_autocast_casts_as_on_cuda(device, run_python):
     on_cuda = "with torch._subclasses.FakeTensorMode(): print(autocast_dtypes('cuda'))"
     script = f"import torch\nF = torch.nn.functional\n{inspect.getsource(autocast_dtypes)}{on_cuda}"
     assert str(autocast_dtypes(device)) == run_python(script).strip()
+
+
+def test_a_custom_operator_is_cast_as_on_the_cpu(device):
+    @torch.library.custom_op("casting::width", mutates_args=(), device_types="cpu")
+    def width(x: torch.Tensor) -> torch.Tensor:
+        return torch.tensor(x.itemsize)
+
+    width.register_autocast("cpu", torch.float32)
+    x = torch.ones(1, dtype=torch.bfloat16, device=device)
+    with torch.autocast(device.type, torch.bfloat16):
+        assert width(x) == 4
+    with torch.autocast("cpu"):
+        assert width(x) == 2
 
 
 def test_training_under_autocast_with_a_scaler(device):

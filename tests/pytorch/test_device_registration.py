@@ -44,6 +44,40 @@ def test_an_untested_version_is_named_when_it_fails(run_python):
     """)
 
 
+def test_ctrl_c_raises_wherever_it_arrives(run_python):
+    run_python("""
+        import signal, torch, opyard.torch
+        opyard.torch.register_device("npu")
+        signal.signal(signal.SIGALRM, signal.default_int_handler)
+        x = torch.ones(4, device="npu", requires_grad=True)
+        for attempt in range(500):
+            try:
+                signal.setitimer(signal.ITIMER_REAL, 1e-4 + attempt * 1e-7)
+                while True:
+                    x * x + x
+            except KeyboardInterrupt:
+                pass
+    """)
+
+
+@pytest.mark.parametrize("language", ["c", "cpp"])
+def test_a_device_with_a_queue_refuses_a_forked_child(run_python, build, tmp_path, language):
+    new = [build / "bin/opyard", "new", "acme", "--device", "--async", "--lang", language]
+    subprocess.run(new, cwd=tmp_path, check=True, capture_output=True)
+    compiler = ["cc"] if language == "c" else ["c++", "-std=c++20"]
+    options = ["-shared", "-fPIC", "-I", opyard.get_include(), "-o", "libacme.so"]
+    subprocess.run([*compiler, *options, f"acme/plugin.{language}"], cwd=tmp_path, check=True)
+    run_python("""
+        import pytest, torch, opyard.torch
+        opyard.default_runtime().load_plugin("acme", "libacme.so")
+        opyard.torch.register_device("acme")
+        assert torch.tensor([-1.0, 2.0]).to("acme").relu().tolist() == [0, 2]
+        move = lambda batch: torch.tensor(batch).to("acme")
+        with pytest.raises(RuntimeError, match="forked"):
+            list(torch.utils.data.DataLoader([1], collate_fn=move, num_workers=1, timeout=60))
+    """)
+
+
 def test_a_second_registration_is_the_same_or_an_error(device, runtime):
     assert opyard.torch.register_device(DEVICE, runtime) == device
     with pytest.raises(RuntimeError, match=f'room for one added device, and "{DEVICE}" has taken'):

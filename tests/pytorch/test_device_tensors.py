@@ -133,6 +133,7 @@ def test_the_default_dtype_decides_what_integers_become(device):
         for work in (lambda t: t / 3, lambda t: t * 0.1, torch.sqrt, lambda t: t.new_ones(1) + t):
             assert_close(work(x.to(device)).cpu(), work(x), rtol=1e-15, atol=0)
         assert torch.ones(1, device=device).dtype == torch.float64
+        assert torch.div(x.to(device), 3, out=torch.empty(3, device=device))[0].item() == 1 / 3
     finally:
         torch.set_default_dtype(torch.float32)
 
@@ -227,6 +228,34 @@ def test_storages_work_or_refuse(device):
     with pytest.raises(TypeError, match="cpu"):
         x.numpy()
     assert x.device == device and torch._lazy_clone(x).add_(1).tolist() == [2, 2]
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_operators_that_read_addresses_get_copies_on_the_cpu(device):
+    def work(where):
+        x, sizes = torch.arange(6.0, device=where), torch.tensor([3, 2], device=where)
+        weights = [torch.ones(1, 1, device=where)] * 2
+        hidden = torch.zeros(1, 3, 1, device=where)
+        return [
+            torch._reshape_from_tensor(x, sizes),
+            *torch.choose_qparams_optimized(x, 6, 4, 0.5, 4),
+            *torch.rnn_tanh(x[:5, None], sizes, hidden, weights, False, 1, 0.0, False, False),
+            *torch.mode(x.floor_divide(4), out=(x.new_empty(0), sizes.new_empty(0))),
+        ]
+
+    assert_close([each.cpu() for each in work(device)], work("cpu"))
+
+
+def test_events_wait_and_time(device):
+    module = torch.get_device_module(device)
+    start, end = module.Event(enable_timing=True), module.Event(enable_timing=True)
+    with pytest.raises(ValueError, match="recorded"):
+        start.elapsed_time(end)
+    with module.stream(module.current_stream()):
+        start.record()
+        end.record()
+    end.synchronize()
+    assert end.query() and start.elapsed_time(end) == -end.elapsed_time(start) >= 0
 
 
 def test_a_data_loader_may_pin_and_copy_without_blocking(device):

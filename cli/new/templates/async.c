@@ -7,6 +7,7 @@
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #define DEVICE "@NAME@"
 
@@ -30,6 +31,7 @@ typedef struct chip {
   pthread_mutex_t lock;
   pthread_cond_t changed;
   pthread_t thread;
+  pid_t process; /* that started the thread */
   int is_running;
   job *first, *last;
   uint64_t enqueued, finished;
@@ -58,8 +60,17 @@ static void* serve_queue(void* self) {
   return NULL;
 }
 
+/* A forked child lacks the queue's thread, and would wait for it for ever. */
+static oy_error* refuse_in_child(const chip* device) {
+  if (device->process == getpid()) return NULL;
+  return device->host->error_new(
+      OY_PLUGIN_FAILED, DEVICE " was started before this process forked. Spawn it instead.");
+}
+
 /* DRIVER: submit a command to the device's queue. Several threads may do so at once. */
 static oy_error* enqueue(chip* device, job wanted) {
+  oy_error* refusal = refuse_in_child(device);
+  if (refusal) return refusal;
   job* added = malloc(sizeof *added);
   if (!added) return device->host->error_new(OY_OUT_OF_MEMORY, "the queue is full");
   *added = wanted;
@@ -96,6 +107,7 @@ static const char* run_relu(const job* self) {
 static oy_error* start(void* self, int32_t* device_count) {
   chip* device = self;
   device->is_running = 1;
+  device->process = getpid();
   if (pthread_create(&device->thread, NULL, serve_queue, device) != 0) { /* DRIVER: open it */
     device->is_running = 0;
     return device->host->error_new(OY_NOT_FOUND, "cannot start the queue's thread");
@@ -146,6 +158,8 @@ static oy_error* synchronize(void* self, int32_t index, void* stream) {
   chip* device = self;
   (void)index;
   (void)stream;
+  oy_error* refusal = refuse_in_child(device);
+  if (refusal) return refusal;
   pthread_mutex_lock(&device->lock); /* DRIVER: wait for the work so far, and ask for its errors */
   const uint64_t so_far = device->enqueued;
   while (device->finished < so_far) pthread_cond_wait(&device->changed, &device->lock);

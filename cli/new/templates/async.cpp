@@ -3,6 +3,8 @@
 //
 // A thread and the heap stand in for the hardware: your own calls go at the places marked DRIVER.
 // <opyard/device.h> has what else a driver may supply: streams, events, graphs and layouts.
+#include <unistd.h>
+
 #include <condition_variable>
 #include <cstring>
 #include <deque>
@@ -10,6 +12,7 @@
 #include <memory>
 #include <mutex>
 #include <opyard/plugin.hpp>
+#include <stdexcept>
 #include <thread>
 #include <utility>
 
@@ -33,6 +36,7 @@ class Chip {
 
   // DRIVER: open the device.
   void start() {
+    process_ = getpid();
     thread_ = std::jthread([this](const std::stop_token& stop) { serve_queue(stop); });
   }
 
@@ -40,6 +44,7 @@ class Chip {
   // A job runs after its call has returned, so it must not refer to a tensor. The host keeps the
   // blocks that it names from being reused until then.
   void enqueue(std::function<void()> job) {
+    refuse_in_child();
     const std::lock_guard lock(mutex_);
     jobs_.push_back(std::move(job));
     ++enqueued_;
@@ -48,6 +53,7 @@ class Chip {
 
   // DRIVER: wait for the work so far, and ask for its errors.
   void synchronize() {
+    refuse_in_child();
     std::unique_lock lock(mutex_);
     changed_.wait(lock, [this, so_far = enqueued_] { return finished_ >= so_far; });
     if (failure_) std::rethrow_exception(std::exchange(failure_, nullptr));
@@ -56,6 +62,13 @@ class Chip {
   const oy_host* const host;
 
  private:
+  // A forked child lacks the queue's thread, and would wait for it for ever.
+  void refuse_in_child() const {
+    if (process_ == getpid()) return;
+    throw std::runtime_error(
+        "the device was started before this process forked. Spawn it instead.");
+  }
+
   void serve_queue(const std::stop_token& stop) {
     std::unique_lock lock(mutex_);
     while (changed_.wait(lock, stop, [this] { return !jobs_.empty(); })) {
@@ -75,6 +88,7 @@ class Chip {
     }
   }
 
+  pid_t process_ = 0;  // that started the thread
   std::mutex mutex_;
   std::condition_variable_any changed_;
   std::deque<std::function<void()>> jobs_;

@@ -19,6 +19,7 @@ except ModuleNotFoundError as error:
 
 TESTED_VERSIONS = ("2.14",)
 
+CPU = torch.device("cpu")
 DTYPES = {
     getattr(torch, name): value
     for name, value in vars(_core).items()

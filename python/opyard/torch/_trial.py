@@ -11,9 +11,10 @@ import torch
 from torch.utils._pytree import tree_leaves, tree_map
 
 from opyard._runtime import Runtime
-from opyard.torch._eager.device import CPU, Device
+from opyard.torch._eager.device import Device
 from opyard.torch._eager.memory import over, with_signs_of
 from opyard.torch._eager.registration import register_device
+from opyard.torch._support import CPU
 
 # A float may be off by this share of its magnitude plus the larger of 1 and the tensor's median.
 TOLERANCES = {

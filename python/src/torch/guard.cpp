@@ -1,10 +1,21 @@
-// PyTorch calls the method from destructors, also while an exception of a backward's hook is set.
-// Python fails any call in that state, which would abort the process. So looking the method up sets
-// the exception aside, and letting go of what was looked up puts it back.
+// PyTorch calls the method where an exception would abort the process. Yet the call fails if the
+// exception of a backward's hook is set, and pybind11's look at the current frame runs the handler
+// of Ctrl-C. So looking the method up hides the exception and the frame, and letting go of what was
+// looked up puts them back. No Python code runs in between.
 #include "python/src/torch/guard.hpp"
+
+#include <utility>
 
 namespace opyard::python::torch {
 namespace {
+
+auto& current_frame() {
+#if PY_VERSION_HEX >= 0x030D0000
+  return PyThreadState_Get()->current_frame;
+#else
+  return PyThreadState_Get()->cframe->current_frame;
+#endif
+}
 
 struct Method {
   PyObject ob_base;
@@ -12,23 +23,25 @@ struct Method {
   PyObject* error_type;
   PyObject* error_value;
   PyObject* traceback;
+  _PyInterpreterFrame* frame;
 };
 
 PyTypeObject* method_type = nullptr;
 
 Method& as_method(PyObject* object) { return *reinterpret_cast<Method*>(object); }
 
-PyObject* look_up_method(PyObject* self, PyObject* /*guard*/, PyObject* /*type*/) {
-  if (PyErr_Occurred() == nullptr) return Py_NewRef(self);
+PyObject* look_up_method(PyObject* self, PyObject* guard, PyObject* /*type*/) {
+  if (guard == nullptr) return Py_NewRef(self);
   PyObject* keeper = PyType_GenericAlloc(method_type, 0);
   if (keeper == nullptr) return nullptr;
   Method& method = as_method(keeper);
   method.answer = as_method(self).answer;
   PyErr_Fetch(&method.error_type, &method.error_value, &method.traceback);
+  method.frame = std::exchange(current_frame(), nullptr);
   return keeper;
 }
 
-// Having this makes Python skip the guard's own dictionary, which fails in the same state.
+// Having this makes Python skip the guard's own dictionary, which fails while an exception is set.
 int refuse_to_set(PyObject* /*self*/, PyObject* /*guard*/, PyObject* /*value*/) {
   PyErr_SetString(PyExc_AttributeError, "the device's type cannot change.");
   return -1;
@@ -42,6 +55,7 @@ void free_method(PyObject* self) {
   const Method method = as_method(self);
   PyObject_Free(self);
   Py_DECREF(method_type);
+  if (method.frame != nullptr) current_frame() = method.frame;
   if (method.error_type != nullptr) {
     PyErr_Restore(method.error_type, method.error_value, method.traceback);
   }

@@ -54,7 +54,7 @@ class Call {
     const InUse use(*kernel_.session);
     kernel_.session->runtime();
     if (!place(given, positional_count, keywords) || !convert_all()) return {};
-    if (has_float_number_ && !decides_float_dtype_ && !default_dtype_is_ours()) return {};
+    if (needs_float_dtype_ && !decides_float_dtype_ && !default_dtype_is_ours()) return {};
     const Values results(signature_.results.size());
     run_released([&] {
       return host->call(kernel_.op, arguments_.data(), count_, results.data(),
@@ -133,7 +133,7 @@ class Call {
   bool convert_plain(PyObject* object, const Type& type, oy_value& out) {
     if (PyComplex_Check(object) || !to_value(object, type, {}, out)) return false;
     decides_float_dtype_ |= out.tag == OY_TAG_DTYPE;
-    has_float_number_ |= out.tag == OY_TAG_FLOAT;
+    needs_float_dtype_ |= out.tag == OY_TAG_FLOAT;
     return true;
   }
 
@@ -151,7 +151,8 @@ class Call {
     decides_float_dtype_ |= !is_written && is_floating(tensor.get()->dtype);
     if (is_written) {
       written_.push_back({object, tensor, {tensor.sizes().begin(), tensor.sizes().end()}});
-      decides_float_dtype_ |= object == objects_[0] && is_floating(tensor.get()->dtype);
+      (object == objects_[0] ? decides_float_dtype_ : needs_float_dtype_) |=
+          is_floating(tensor.get()->dtype);
     }
     out = oy_value_tensor(tensor.release());
     return true;
@@ -196,7 +197,7 @@ class Call {
   Buffer<oy_value> arguments_;
   Few<const oy_storage*> storages_;  // that PyTorch already knows
   Few<Written> written_;
-  bool has_float_number_ = false;
+  bool needs_float_dtype_ = false;
   bool decides_float_dtype_ = false;
 };
 

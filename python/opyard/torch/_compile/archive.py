@@ -16,9 +16,9 @@ import torch
 from torch import fx
 
 from opyard._creation import from_dlpack
+from opyard.torch._arguments import by_name
 from opyard.torch._compile.sizes import hint_of, value_of
-from opyard.torch._eager.device import CPU
-from opyard.torch._eager.fallback import by_name
+from opyard.torch._support import CPU
 
 Json = dict[str, Any]
 aten: Any = torch.ops.aten

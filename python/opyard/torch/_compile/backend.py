@@ -61,7 +61,7 @@ def _weights_of(graph: fx.Graph) -> set[fx.Node]:
     """The parameters, buffers and constants that the graph only reads."""
     traced: Any = torch._guards.TracingContext.get().fw_metadata
     inputs = graph.find_nodes(op="placeholder")
-    written = {inputs[i] for i in traced.mutated_inp_runtime_indices}
+    written = {inputs[len(traced.tokens) + i] for i in traced.mutated_inp_runtime_indices}
     static = [inputs[i] for i in traced.static_input_indices] + graph.find_nodes(op="get_attr")
     return {
         node
@@ -100,8 +100,8 @@ def _assemble(target: Target, partition: Partition, frozen: set[fx.Node]) -> fx.
                 if node not in copies:
                     copies[node] = graph.node_copy(node, copies.__getitem__)
         elif (piece := partition.piece(turn)).outputs:
-            part = Part(target, piece, frozen)
-            results = _call(graph, part, [copies[node] for node in part.inputs])
+            inputs = [copies[node] for node in piece.inputs]
+            results = _call(graph, Part(target, piece, frozen), inputs)
             for i, node in enumerate(piece.outputs):
                 copies[node] = graph.call_function(operator.getitem, (results, i))
     return graph
@@ -133,6 +133,7 @@ def _compile_aten(target: Target, kind: str, module: fx.GraphModule, _: list[Any
     frozen = _weights_of(graph) if target.freezes and kind == "inference" else set()
     nodes.generalise_attention(graph)
     nodes.use_aten_for_casts(graph)
+    nodes.drop_empty_starts(graph)
     symbols = sizes.find_symbols(graph)
     sizes.derive_from_inputs(graph, symbols)
     partition = Partition(graph, nodes.Support(target, symbols), frozen, symbols)

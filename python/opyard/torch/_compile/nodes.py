@@ -8,12 +8,11 @@ from torch import fx
 from torch.fx.experimental.symbolic_shapes import free_symbols
 from torch.utils._pytree import tree_leaves
 
+from opyard.torch._arguments import by_name
 from opyard.torch._compile.archive import can_write
 from opyard.torch._compile.sizes import hint_of, value_of
 from opyard.torch._compile.target import Target
-from opyard.torch._eager.device import CPU
-from opyard.torch._eager.fallback import by_name
-from opyard.torch._support import DTYPES, counterpart
+from opyard.torch._support import CPU, DTYPES, counterpart
 
 aten: Any = torch.ops.aten
 _CPU_ATTENTION = aten._scaled_dot_product_flash_attention_for_cpu.default
@@ -40,6 +39,12 @@ def is_view(node: fx.Node) -> bool:
 def is_random(node: fx.Node) -> bool:
     tags = getattr(node.target, "tags", ())
     return torch.Tag.nondeterministic_seeded in tags and node.target != _ATTENTION
+
+
+def has_effect(node: fx.Node) -> bool:
+    """A subgraph or a custom operator may draw random numbers without saying so."""
+    is_foreign = getattr(node.target, "namespace", "aten") not in ("aten", "prims")
+    return is_foreign or is_random(node) or (node.op == "call_function" and node.is_impure())
 
 
 def tensors_of(node: fx.Node) -> list[torch.Tensor]:
@@ -82,6 +87,18 @@ def use_aten_for_casts(graph: fx.Graph) -> None:
     for node in graph.find_nodes(op="call_function", target=cast):
         tensor, dtype = by_name(cast, node.args, node.kwargs).values()
         node.target, node.args, node.kwargs = aten._to_copy.default, (tensor,), {"dtype": dtype}
+
+
+def drop_empty_starts(graph: fx.Graph) -> None:
+    """A growing cache starts as `torch.tensor([])`, which `cat` ignores but a delegate may not."""
+    for node in graph.find_nodes(op="call_function", target=aten.cat.default):
+        pieces: Any = node.args[0]
+        kept = [piece for piece in pieces if [*map(str, value_of(piece).shape)] != ["0"]]
+        if kept and all(value_of(piece).dtype == value_of(node).dtype for piece in pieces):
+            node.update_arg(0, kept)
+            for piece in set(pieces) - set(kept):
+                if piece.target == aten.lift_fresh_copy.default and not piece.users:
+                    graph.erase_node(piece)
 
 
 class Support:

@@ -2,7 +2,6 @@
 
 import functools
 import warnings
-import weakref
 from collections.abc import Container, Sequence
 from typing import Any
 
@@ -11,9 +10,9 @@ from torch import fx
 
 from opyard import _core
 from opyard._errors import OpyardWarning
-from opyard.torch._compile import archive
 from opyard.torch._compile.nodes import dim_order, is_item, is_view
 from opyard.torch._compile.partition import Piece
+from opyard.torch._compile.programs import Programs
 from opyard.torch._compile.sizes import value_of
 from opyard.torch._compile.target import Target
 from opyard.torch._support import as_pytorch_error
@@ -42,52 +41,22 @@ def _aligned(tensor: torch.Tensor) -> torch.Tensor:
     return tensor.detach().clone()
 
 
-def _version_of(tensor: torch.Tensor) -> int:
-    return 0 if tensor.is_inference() else tensor._version
-
-
 class Part:
-    """It is called with its weights, and then with its other inputs."""
+    """It is called with a value for each of the piece's inputs."""
 
     def __init__(self, target: Target, piece: Piece, frozen: Container[fx.Node]) -> None:
         self._target = target
         self._session = target.runtime._session
         self._piece = piece
-        weights = [node for node in piece.inputs if node in frozen]
-        others = [node for node in piece.inputs if node not in frozen]
-        self.inputs = weights + others
-        self._weight_count = len(weights)
-        self._program = archive.describe(weights, others, piece.nodes, piece.outputs)
+        self._programs = Programs(target, piece, frozen)
         # PyTorch has traced the rest of the model for results with these strides.
         orders = [dim_order(value_of(node)) or [] for node in piece.outputs]
         self._orders = [None if order == sorted(order) else order for order in orders]
-        # Dynamo gives one graph to all instances of a class. Each has an entry here, under its
-        # weights' addresses, with their versions and the program that holds them.
-        self._loaded: dict[tuple[int, ...], tuple[list[int], _core.Runner]] = {}
         self._is_refused = False
 
-    def _runner(self, weights: Sequence[torch.Tensor]) -> _core.Runner:
-        addresses = tuple([weight.data_ptr() for weight in weights])
-        versions = [_version_of(weight) for weight in weights]
-        known = self._loaded.get(addresses)
-        if known is not None and known[0] == versions:
-            return known[1]
-        content = archive.pack(self._program, weights)
-        runner = _core.load_program_bytes(self._session, content, self._target.device, True, False)
-        self._loaded[addresses] = (versions, runner)
-        for weight in weights if known is None else []:
-            forget = functools.partial(Part._forget, weakref.ref(self), addresses)
-            weakref.finalize(weight.untyped_storage(), forget).atexit = False
-        return runner
-
-    @staticmethod
-    def _forget(reference: "weakref.ref[Part]", addresses: tuple[int, ...]) -> None:
-        if (part := reference()) is not None:
-            part._loaded.pop(addresses, None)
-
     def _run(self, arguments: Sequence[Any]) -> list[torch.Tensor]:
-        runner = self._runner(arguments[: self._weight_count])
-        inputs = _core.torch_borrow_all(self._session, arguments[self._weight_count :], _aligned)
+        runner, live = self._programs.find(arguments)
+        inputs = _core.torch_borrow_all(self._session, live, _aligned)
         results: list[Any] = runner.run(inputs)
         if self._target.is_remote:
             results = [result.cpu() for result in results]
@@ -96,7 +65,7 @@ class Part:
     @functools.cached_property
     def _in_pytorch(self) -> fx.GraphModule:
         graph = fx.Graph()
-        copies = {node: graph.placeholder(node.name) for node in self.inputs}
+        copies = {node: graph.placeholder(node.name) for node in self._piece.inputs}
         for node in self._piece.nodes:
             copies[node] = graph.node_copy(node, copies.__getitem__)
         graph.output([copies[node] for node in self._piece.outputs])

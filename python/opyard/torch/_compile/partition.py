@@ -12,7 +12,7 @@ from typing import Any
 from torch import fx
 from torch.fx.experimental.symbolic_shapes import free_symbols
 
-from opyard.torch._compile.nodes import is_item, is_random, is_view, tensors_of
+from opyard.torch._compile.nodes import has_effect, is_item, is_view, tensors_of
 
 
 @dataclasses.dataclass
@@ -58,11 +58,11 @@ class Partition:
             turn = max((self._turns[source] for source in self._sources(node)), default=0)
             if not is_item(node):
                 writes = getattr(getattr(node.target, "_schema", None), "is_mutable", False)
-                has_effect = is_random(node) or (node.op == "call_function" and node.is_impure())
-                turn = max(turn, barrier, last_effect if has_effect else 0)
+                is_ordered = not is_ours and has_effect(node)
+                turn = max(turn, barrier, last_effect if is_ordered else 0)
                 turn = latest if writes or node.op == "output" else turn
                 turn += turn % 2 != is_ours
-                last_effect = turn if has_effect else last_effect
+                last_effect = turn if is_ordered else last_effect
                 barrier = turn if writes else barrier
             self._turns[node] = turn
             latest = max(latest, turn)

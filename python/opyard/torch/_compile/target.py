@@ -9,7 +9,8 @@ import torch
 
 from opyard import _core
 from opyard._runtime import Runtime, default_runtime
-from opyard.torch._eager.device import CPU, Device
+from opyard.torch._eager.device import Device
+from opyard.torch._support import CPU
 
 _OPTIONS: dict[str, tuple[type, ...]] = {
     "device": (str, torch.device, _core.device),

@@ -6,8 +6,8 @@ from typing import Any
 
 import torch
 
+from opyard.torch._arguments import by_name, map_tensors, parameters_of, tensors_in
 from opyard.torch._eager.device import KEY, Device
-from opyard.torch._eager.fallback import by_name, map_tensors, parameters_of, tensors_in
 from opyard.torch._support import in_pytorch, untraced
 
 _KEY = f"Autocast{KEY}"

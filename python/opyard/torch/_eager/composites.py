@@ -95,6 +95,8 @@ def _gru_cell_backward(d_out: Tensor, saved: Tensor, has_bias: bool) -> tuple[Te
 
 
 KERNELS = {
+    # TransformerEncoder asks this before it makes a nested tensor of a padded batch.
+    aten._nested_tensor_from_mask_left_aligned.default: untraced(lambda values, mask: False),
     aten._thnn_fused_gru_cell.default: _gru_cell,
     aten._thnn_fused_gru_cell_backward.default: _gru_cell_backward,
     aten._thnn_fused_lstm_cell.default: _lstm_cell,

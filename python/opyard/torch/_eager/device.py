@@ -12,7 +12,6 @@ from opyard._runtime import Runtime
 from opyard.torch._support import counterpart, in_opyard
 
 KEY = "PrivateUse1"
-CPU = torch.device("cpu")
 
 
 class Device:

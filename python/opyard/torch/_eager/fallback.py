@@ -1,41 +1,18 @@
 """Runs a call on PyTorch's CPU, over copies, under the plugin's `cpu_fallback` policy."""
 
-import functools
-from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import torch
 
-from opyard.torch._eager.device import CPU, Device
+from opyard.torch._arguments import map_tensors, parameters_of, tensors_in
+from opyard.torch._eager.device import Device
 from opyard.torch._eager.memory import Memory, bytes_between, over, reach, with_signs_of
+from opyard.torch._support import CPU
 
 _ALIGNMENT = 64
-_CPU_AUTOCAST = torch._C.DispatchKeySet(torch._C.DispatchKey.AutocastCPU)
+_CPU_AUTOCAST = torch._C.DispatchKey.AutocastCPU
 # The batch norms write to these without saying so in their schemas.
 _WRITTEN_UNDECLARED = ("running_mean", "running_var")
-
-
-def tensors_in(value: Any) -> Iterator[torch.Tensor]:
-    if isinstance(value, torch.Tensor):
-        yield value
-    elif isinstance(value, list | tuple):
-        for item in value:
-            yield from tensors_in(item)
-
-
-def map_tensors(function: Callable[[torch.Tensor], Any], value: Any) -> Any:
-    if isinstance(value, list | tuple):
-        return type(value)(map_tensors(function, item) for item in value)
-    return function(value) if isinstance(value, torch.Tensor) else value
-
-
-@functools.cache
-def parameters_of(op: Any) -> dict[str, Any]:
-    return {parameter.name: parameter for parameter in op._schema.arguments}
-
-
-def by_name(op: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> dict[str, Any]:
-    return dict(zip(parameters_of(op), args, strict=False)) | kwargs
 
 
 def _byte_range(tensor: torch.Tensor) -> tuple[int, int]:
@@ -102,7 +79,8 @@ class _Mirror:
         if result.layout != torch.strided or result.is_quantized or result.is_nested:
             raise NotImplementedError(
                 f"{self._device.name} holds only dense tensors, not sparse, quantised or nested "
-                "ones. Move the arguments to the CPU."
+                "ones. Move the arguments to the CPU, or give a TransformerEncoder "
+                "enable_nested_tensor=False."
             )
         if result._is_zerotensor():
             result = result.clone()
@@ -123,6 +101,14 @@ def _as_tensor(number: complex, others: list[torch.Tensor]) -> torch.Tensor:
     return torch.tensor(number, dtype=exact, device=CPU).to(dtype or CPU)
 
 
+def _autocast_for(device: Device, op: Any) -> Any:
+    """A custom operator's rule for the CPU serves the device too. Others have been cast by now."""
+    has_rule = op.namespace != "aten" and op.has_kernel_for_dispatch_key(_CPU_AUTOCAST)
+    if has_rule and torch.is_autocast_enabled(device.name):
+        return torch.autocast("cpu", torch.get_autocast_dtype(device.name))
+    return torch._C._ExcludeDispatchKeyGuard(torch._C.DispatchKeySet(_CPU_AUTOCAST))
+
+
 def run_on_cpu(device: Device, memory: Memory, op: Any, arguments: dict[str, Any]) -> Any:
     parameters = parameters_of(op)
     device.is_named_by(arguments.get("device"))
@@ -138,11 +124,12 @@ def run_on_cpu(device: Device, memory: Memory, op: Any, arguments: dict[str, Any
             return value if takes_numbers else _as_tensor(value, tensors)
         return map_tensors(mirror.on_cpu, value)
 
-    with torch._C._ExcludeDispatchKeyGuard(_CPU_AUTOCAST):
+    with _autocast_for(device, op):
         results = op._op(**{name: on_cpu(name, value) for name, value in arguments.items()})
     for name, value in arguments.items():
         alias = parameters[name].alias_info
-        if (alias is not None and alias.is_write) or name in _WRITTEN_UNDECLARED:
+        is_undeclared = op.namespace == "aten" and name in _WRITTEN_UNDECLARED
+        if is_undeclared or (alias is not None and alias.is_write):
             map_tensors(mirror.write_back, value)
     described = op._schema.returns
     moved = [

@@ -7,8 +7,8 @@ from typing import Any
 import torch
 
 from opyard import _core
-from opyard.torch._eager.device import CPU, Device
-from opyard.torch._support import DTYPES, as_pytorch_error, untraced
+from opyard.torch._eager.device import Device
+from opyard.torch._support import CPU, DTYPES, as_pytorch_error, untraced
 
 aten: Any = torch.ops.aten
 _CPU_KEY = torch._C.DispatchKeySet(torch._C.DispatchKey.CPU)

@@ -1,7 +1,10 @@
 """`torch.npu`, or whatever the device is called: the counterpart of `torch.cuda`."""
 
 import contextlib
+import functools
+import time
 import types
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -13,11 +16,36 @@ from opyard.torch._eager.randomness import Randomness
 Where = torch.device | str | int | None
 
 
+class _Event:
+    """With one queue, an event is a moment at which all earlier work had ended."""
+
+    def __init__(self, synchronize: Callable[[], None], enable_timing: bool = False) -> None:
+        self.synchronize = synchronize
+        self._is_timed = enable_timing
+        self._seconds: float | None = None
+
+    def record(self, stream: torch.Stream | None = None) -> None:
+        if self._is_timed:
+            self.synchronize()
+            self._seconds = time.perf_counter()
+
+    def wait(self, stream: torch.Stream | None = None) -> None:
+        """Later work waits in any case."""
+
+    def query(self) -> bool:
+        self.synchronize()
+        return True
+
+    def elapsed_time(self, end: "_Event") -> float:
+        if self._seconds is None or end._seconds is None:
+            raise ValueError("both events need enable_timing=True, and must have been recorded.")
+        return (end._seconds - self._seconds) * 1000
+
+
 class DeviceModule(types.ModuleType):
     """The functions of `torch.cuda` that make sense for one device with one queue."""
 
     Stream = torch.Stream
-    Event = torch.Event
     _initialized = True  # without this, a checkpoint would not restore the random state
 
     def __init__(self, device: Device, randomness: Randomness) -> None:
@@ -25,6 +53,7 @@ class DeviceModule(types.ModuleType):
         self._device = device
         self._generator = randomness.generator
         self.default_generators = (randomness.generator,)
+        self.Event = functools.partial(_Event, self.synchronize)
 
     def is_available(self) -> bool:
         return True
@@ -63,9 +92,15 @@ class DeviceModule(types.ModuleType):
     def get_amp_supported_dtype(self) -> list[torch.dtype]:
         return [torch.float16, torch.bfloat16]
 
+    def is_bf16_supported(self) -> bool:
+        return True
+
     def current_stream(self, device: Where = None) -> torch.Stream:
         self._device.require(device)
         return torch.accelerator.current_stream()
+
+    def stream(self, stream: torch.Stream | None) -> contextlib.AbstractContextManager[None]:
+        return contextlib.nullcontext()
 
     def synchronize(self, device: Where = None) -> None:
         """Waits for all work on the device, and raises any error that it met."""

@@ -8,11 +8,12 @@ import torch
 
 from opyard import _core
 from opyard._errors import NotFoundError
-from opyard.torch._eager.device import CPU, KEY, Device
-from opyard.torch._eager.fallback import by_name, map_tensors, parameters_of, run_on_cpu, tensors_in
+from opyard.torch._arguments import by_name, map_tensors, parameters_of, tensors_in
+from opyard.torch._eager.device import KEY, Device
+from opyard.torch._eager.fallback import run_on_cpu
 from opyard.torch._eager.memory import Memory
 from opyard.torch._eager.randomness import Randomness
-from opyard.torch._support import as_pytorch_error, counterpart, in_pytorch, untraced
+from opyard.torch._support import CPU, as_pytorch_error, counterpart, in_pytorch, untraced
 
 Kernel = Callable[..., Any]
 
@@ -24,7 +25,26 @@ _LEFT_TO_PYTORCH = (
     "aten::unsafe_split",
     "aten::unsafe_split_with_sizes",
 )
-_ONLY_FOR_CPU = ("aten::mode.values",)
+# PyTorch offers these to every device, but they refuse it or read its addresses.
+_ONLY_FOR_CPU = (
+    "aten::_grid_sampler_2d_cpu_fallback",
+    "aten::_rowwise_prune",
+    "aten::_saturate_weight_to_fp16",
+    "aten::_sobol_engine_",
+    "aten::choose_qparams_optimized",
+    "aten::fbgemm_",
+    "aten::mode.values",
+    "aten::range.out_",
+)
+# So do these, but only for the argument that holds sizes.
+_SIZES_ON_CPU = {
+    "aten::_pad_packed_sequence": "batch_sizes",
+    "aten::_reshape_from_tensor": "shape",
+    "aten::gru.data": "batch_sizes",
+    "aten::lstm.data": "batch_sizes",
+    "aten::rnn_relu.data": "batch_sizes",
+    "aten::rnn_tanh.data": "batch_sizes",
+}
 
 _has_kernel = torch._C._dispatch_has_kernel_for_dispatch_key
 
@@ -50,6 +70,12 @@ def _is_differentiated(arguments: list[Any]) -> bool:
     return torch.is_grad_enabled() and any(each.requires_grad for each in tensors_in(arguments))
 
 
+@untraced
+def _with_sizes_on_cpu(op: Any, *args: Any) -> Any:
+    place = list(parameters_of(op)).index(_SIZES_ON_CPU[op.name()])
+    return op.decompose(*args[:place], args[place].cpu(), *args[place + 1 :])
+
+
 class Operators:
     def __init__(self, device: Device, memory: Memory, randomness: Randomness) -> None:
         self._device = device
@@ -72,13 +98,18 @@ class Operators:
         self._bind_to_cpu()
 
     def _bind_to_cpu(self) -> None:
-        """For these, PyTorch would first allocate the results on the device, or refuse it."""
-        key = "CompositeExplicitAutogradNonFunctional"
-        for name in [*torch._C._dispatch_get_registrations_for_dispatch_key(key), *_ONLY_FOR_CPU]:
-            is_primitive = name in _ONLY_FOR_CPU or _has_kernel(name, "CPU")
-            if is_primitive and name.startswith("aten::") and not _has_kernel(name, KEY):
+        for name in torch._C._dispatch_get_all_op_names():
+            if not name.startswith("aten::") or _has_kernel(name, KEY):
+                continue
+            # For a structured one, PyTorch would allocate results only to have them copied.
+            is_structured = _has_kernel(name, "CompositeExplicitAutogradNonFunctional")
+            if name.startswith(_ONLY_FOR_CPU) or (is_structured and _has_kernel(name, "CPU")):
                 op = in_pytorch(name)
                 self._device.implement(op, functools.partial(self.serve_any, op))
+            elif name in _SIZES_ON_CPU:
+                op = in_pytorch(name)
+                for key in (KEY, f"Autograd{KEY}"):
+                    self._device.implement(op, functools.partial(_with_sizes_on_cpu, op), key)
 
     def _is_shared(self, op: Any) -> bool:
         return _only_computes(op) and counterpart(self._device.session, op) is not None

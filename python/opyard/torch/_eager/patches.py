@@ -7,11 +7,11 @@ from typing import Any
 
 import torch
 
-from opyard.torch._eager.device import CPU, Device
+from opyard.torch._eager.device import KEY, Device
 from opyard.torch._eager.memory import Memory
 from opyard.torch._eager.module import DeviceModule
 from opyard.torch._eager.randomness import Randomness
-from opyard.torch._support import untraced
+from opyard.torch._support import CPU, untraced
 
 
 def _patch_storages(device: Device, memory: Memory) -> None:
@@ -66,7 +66,10 @@ def _patch_printing(device: Device) -> None:
     theirs = printing._tensor_str
 
     def format_elements(tensor: torch.Tensor, indent: int) -> Any:
-        return theirs(tensor.cpu() if device.holds(tensor) else tensor, indent)
+        if device.holds(tensor):
+            unexpanded = tuple(slice(None if stride else 1) for stride in tensor.stride())
+            tensor = tensor[unexpanded].cpu().expand(tensor.shape)
+        return theirs(tensor, indent)
 
     printing._tensor_str = format_elements
 
@@ -85,8 +88,27 @@ def _patch_generators(device: Device, randomness: Randomness) -> None:
     metaclass.__call__ = construct
 
 
+def _allow_parameters_to_move(device: Device) -> None:
+    """Otherwise Module.to() makes new parameters, which unties weights and misses optimisers."""
+    op = torch.ops.aten._has_compatible_shallow_copy_type.default
+
+    def is_plain(tensor: torch.Tensor) -> bool:
+        is_dense = tensor.layout == torch.strided and not (tensor.is_quantized or tensor.is_nested)
+        is_wrapped = torch._C._dispatch_keys(tensor).has(torch._C.DispatchKey.Python)
+        return is_dense and not is_wrapped and tensor.device in (CPU, device.in_torch)
+
+    @untraced
+    def can_take_data_of(tensor: torch.Tensor, other: torch.Tensor) -> bool:
+        with torch._C.DisableTorchFunction():
+            return (is_plain(tensor) and is_plain(other)) or bool(op.decompose(tensor, other))
+
+    for key in (KEY, f"Autograd{KEY}"):
+        device.implement(op, can_take_data_of, key)
+
+
 def apply(device: Device, memory: Memory, randomness: Randomness, module: DeviceModule) -> None:
     _patch_storages(device, memory)
+    _allow_parameters_to_move(device)
     _patch_printing(device)
     _patch_generators(device, randomness)
     for name, function in module._accelerator_functions().items():

@@ -8,9 +8,14 @@ from typing import Any
 
 import torch
 
-from opyard.torch._eager.device import CPU, Device
+from opyard.torch._eager.device import Device
+from opyard.torch._support import CPU
 
 _SEEDS = 2**63 - 1
+
+
+def _generator_on(device: torch.device, state: torch.Tensor) -> torch.Generator:
+    return torch.Generator(device).set_state(state)
 
 
 class Randomness:
@@ -21,6 +26,12 @@ class Randomness:
             @property
             def device(self) -> torch.device:  # type: ignore[override]
                 return in_torch
+
+            def clone_state(self) -> torch.Generator:
+                return Generator().set_state(self.get_state())
+
+            def __reduce__(self) -> tuple[Any, ...]:
+                return _generator_on, (in_torch, self.get_state())
 
         in_torch = device.in_torch
         self._runtime = device.runtime

@@ -47,6 +47,9 @@ def _claim(name: str) -> None:
     class Guard(torch._C._acc.DeviceGuard):
         type_ = _core.torch_guard_method(torch._C._autograd.DeviceType.PrivateUse1)
 
+        def __dir__(self) -> list[str]:
+            return []  # only PyTorch may look that method up, and no inspector
+
     backend_registration.rename_privateuse1_backend(name)
     backend_registration.generate_methods_for_privateuse1_backend(for_storage=True)
     torch._C._acc.register_python_privateuseone_hook(backend_registration._DummyPrivateUse1Hook())
