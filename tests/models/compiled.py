@@ -5,6 +5,7 @@ The package is that of $OPYARD_BUILD_DIR, or build/release, and the manifest is 
 
 import argparse
 import collections
+import copy
 import importlib
 import sys
 import warnings
@@ -44,6 +45,15 @@ def gradient_errors(found, expected):
     return [float((ours - theirs).norm() / (theirs.norm() + floor)) for ours, theirs in pairs]
 
 
+def is_rounding(model, inputs, ours, theirs):
+    """Rounding can flip a ReLU, which puts eager PyTorch as far from the gradients in float64."""
+    wide = copy.deepcopy(model).double()
+    inputs = {k: v.double() if v.is_floating_point() else v for k, v in inputs.items()}
+    exact = outputs_of(wide, wide, inputs, trains=True)[1]
+    allowed = 4 * max(gradient_errors(theirs, exact))
+    return all(error <= allowed for error in gradient_errors(ours, exact))
+
+
 def largest_error(case, options):
     torch.manual_seed(0)
     with torch.no_grad():
@@ -55,7 +65,10 @@ def largest_error(case, options):
         inputs = make_inputs()
         expected, their_gradients = outputs_of(model, model, inputs, options.train)
         found, our_gradients = outputs_of(compiled, model, inputs, options.train)
-        errors += gradient_errors(our_gradients, their_gradients)
+        off = gradient_errors(our_gradients, their_gradients)
+        is_close = all(error <= case.tolerance for error in off)
+        if is_close or not is_rounding(model, inputs, our_gradients, their_gradients):
+            errors += off
         for ours, theirs in zip(found, expected, strict=True):
             if (ours.dtype, ours.shape) != (theirs.dtype, theirs.shape):
                 raise MismatchError(f"an output is {ours.dtype} {list(ours.shape)}")
