@@ -68,7 +68,7 @@ class Call {
     if (results.all().size() == 1) return result_at(0, results[0]);
     nb::list all;
     for (size_t i = 0; i < results.all().size(); ++i) all.append(result_at(i, results[i]));
-    return all.size() == 0 ? nb::none() : nb::object(nb::tuple(all));
+    return results.all().empty() ? nb::none() : nb::object(nb::tuple(all));
   }
 
  private:
