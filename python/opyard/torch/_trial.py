@@ -8,6 +8,7 @@ import warnings
 from typing import Any
 
 import torch
+from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves, tree_map
 
 from opyard._runtime import Runtime
@@ -151,7 +152,7 @@ def _difference(actual: Any, expected: Any, tolerance: float, has_values: bool) 
     return f"{actual[at].item()} at {list(at)}, but the CPU gives {expected[at].item()}"
 
 
-class _SeesRandomness(torch.utils._python_dispatch.TorchDispatchMode):  # type: ignore[no-untyped-call]
+class _SeesRandomness(TorchDispatchMode):  # type: ignore[no-untyped-call]
     has_seen = False
 
     def __torch_dispatch__(self, op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:

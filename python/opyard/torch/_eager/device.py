@@ -28,7 +28,8 @@ class Device:
 
     def library(self, namespace: str) -> Any:
         if namespace not in self._libraries:
-            self._libraries[namespace] = torch.library.Library(namespace, "IMPL")  # type: ignore[no-untyped-call]
+            opened = torch.library.Library(namespace, "IMPL")  # type: ignore[no-untyped-call]
+            self._libraries[namespace] = opened
         return self._libraries[namespace]
 
     def implement(self, op: Any, kernel: Any, key: str = KEY) -> None:
