@@ -163,13 +163,11 @@ nb::object to_capsule(const Exported& tensor, Managed header) {
   auto context = std::make_unique<Exported>(tensor);
   auto managed = std::make_unique<Managed>(header);
   const oy_tensor& handle = *tensor->get();
-  managed->view = {is_opaque(handle) ? handle.storage->base : handle.data,
-                   dlpack_device_of(handle),
-                   handle.ndim,
-                   {handle.dtype.code, handle.dtype.bits, handle.dtype.lanes},
-                   const_cast<int64_t*>(handle.sizes),
-                   const_cast<int64_t*>(handle.strides),
-                   is_opaque(handle) ? handle.storage_offset * element_size(tensor->dtype()) : 0};
+  void* data = is_opaque(handle) ? handle.storage->base : handle.data;
+  managed->view = dlpack::view_of(handle, data, dlpack_device_of(handle));
+  if (is_opaque(handle)) {
+    managed->view.byte_offset = handle.storage_offset * element_size(tensor->dtype());
+  }
   managed->deleter = delete_managed<Managed>;
   nb::object capsule =
       checked(PyCapsule_New(managed.get(), Managed::kName, delete_if_unused<Managed>));

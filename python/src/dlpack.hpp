@@ -2,7 +2,9 @@
 #pragma once
 
 #include <nanobind/ndarray.h>
+#include <opyard/plugin.h>
 
+#include <algorithm>
 #include <cstdint>
 
 namespace opyard::python::dlpack {
@@ -24,6 +26,28 @@ constexpr uint64_t kCopied = 2;
 
 inline bool is_on_cpu(Device device) {
   return device.device_type == kCpu || device.device_type == kPinnedCpu;
+}
+
+inline bool has_elements(const View& view) {
+  return std::count(view.shape, view.shape + view.ndim, 0) == 0;
+}
+
+// Both borrow the sizes and the strides. The spec is for cpu.
+inline oy_tensor_spec spec_of(const View& view) {
+  return {.struct_size = sizeof(oy_tensor_spec),
+          .sizes = view.shape,
+          .strides = view.strides,
+          .ndim = view.ndim,
+          .dtype = {view.dtype.code, view.dtype.bits, view.dtype.lanes}};
+}
+
+inline View view_of(const oy_tensor& tensor, void* data, Device device) {
+  return {.data = data,
+          .device = device,
+          .ndim = tensor.ndim,
+          .dtype = {tensor.dtype.code, tensor.dtype.bits, tensor.dtype.lanes},
+          .shape = const_cast<int64_t*>(tensor.sizes),
+          .strides = const_cast<int64_t*>(tensor.strides)};
 }
 
 // A consumer renames the capsule, and from then on it calls the deleter.

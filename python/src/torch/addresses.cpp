@@ -53,23 +53,11 @@ uintptr_t address_of(const dlpack::View& view) {
   return reinterpret_cast<uintptr_t>(view.data) + view.byte_offset;
 }
 
-bool has_elements(const dlpack::View& view) {
-  return std::count(view.shape, view.shape + view.ndim, 0) == 0;
-}
-
 oy_tensor* whole_at(uintptr_t address) {
   const uintptr_t number = (address - kMark) / kMostBytes;
   oy_tensor* whole = number < blocks.size() ? blocks[number].tensor.load() : nullptr;
   if (whole != nullptr) return whole;
   throw Error(OY_INVALID_ARGUMENT, "the tensor's memory on the device has been freed.");
-}
-
-oy_tensor_spec spec_for(const dlpack::View& view) {
-  return {.struct_size = sizeof(oy_tensor_spec),
-          .sizes = view.shape,
-          .strides = view.strides,
-          .ndim = view.ndim,
-          .dtype = {view.dtype.code, view.dtype.bits, view.dtype.lanes}};
 }
 
 // Asking for a view makes a tensor strided for good.
@@ -91,25 +79,20 @@ dlpack::Versioned* give_address(Tensor tensor) {
     throw Error(OY_OUT_OF_MEMORY, "in PyTorch, a tensor on the device can have at most 256 GiB.");
   }
   Block& block = take_block();
-  block.described = {
-      .major = dlpack::kMajor,
-      .minor = dlpack::kMinor,
-      .context = &block,
-      .deleter = free_block,
-      // NOLINTNEXTLINE(performance-no-int-to-ptr): nobody reads there
-      .view = {.data = given.numel > 0 ? reinterpret_cast<void*>(block.address) : nullptr,
-               .device = {dlpack::kExtension, 0},
-               .ndim = given.ndim,
-               .dtype = {given.dtype.code, given.dtype.bits, given.dtype.lanes},
-               .shape = const_cast<int64_t*>(given.sizes),
-               .strides = const_cast<int64_t*>(given.strides)}};
+  // NOLINTNEXTLINE(performance-no-int-to-ptr): nobody reads there
+  void* address = given.numel > 0 ? reinterpret_cast<void*>(block.address) : nullptr;
+  block.described = {.major = dlpack::kMajor,
+                     .minor = dlpack::kMinor,
+                     .context = &block,
+                     .deleter = free_block,
+                     .view = dlpack::view_of(given, address, {dlpack::kExtension, 0})};
   block.tensor = tensor.release();
   return &block.described;
 }
 
 bool is_on_device(const dlpack::View& view) {
   if (view.device.device_type != dlpack::kExtension || device_runtime == nullptr) return false;
-  return address_of(view) / kMark == 1 || !has_elements(view);
+  return address_of(view) / kMark == 1 || !dlpack::has_elements(view);
 }
 
 bool may_be_on_device(PyObject* array, dlpack::Device where) {
@@ -118,8 +101,8 @@ bool may_be_on_device(PyObject* array, dlpack::Device where) {
 }
 
 Tensor view_at(const dlpack::View& view) {
-  oy_tensor_spec spec = spec_for(view);
-  if (!has_elements(view)) {
+  oy_tensor_spec spec = dlpack::spec_of(view);
+  if (!dlpack::has_elements(view)) {
     spec.device = registered_device;
     spec.runtime = device_runtime;
     return Tensor::create(host, spec);
@@ -134,9 +117,9 @@ Tensor view_at(const dlpack::View& view) {
 }
 
 Tensor tensor_at(const dlpack::View& view) {
-  if (address_of(view) % kMostBytes != 0 || !has_elements(view)) return view_at(view);
+  if (address_of(view) % kMostBytes != 0 || !dlpack::has_elements(view)) return view_at(view);
   oy_tensor* whole = whole_at(address_of(view));
-  const bool is_whole = oy_dtype_equal(whole->dtype, spec_for(view).dtype) != 0 &&
+  const bool is_whole = oy_dtype_equal(whole->dtype, dlpack::spec_of(view).dtype) != 0 &&
                         whole->ndim == view.ndim &&
                         std::equal(view.shape, view.shape + view.ndim, whole->sizes) &&
                         std::equal(view.strides, view.strides + view.ndim, whole->strides);

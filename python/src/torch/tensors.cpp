@@ -22,15 +22,11 @@ const dlpack::Exchange* exchange = nullptr;
 // Kernels read these as they lie in memory, whereas a complex one may be lazily conjugated.
 bool is_known(oy_dtype dtype) { return std::ranges::count(kNamedDTypes, from_c(dtype)) != 0; }
 
-Tensor borrow_from_cpu(PyObject* tensor, const dlpack::View& view, oy_dtype dtype) {
-  const oy_tensor_spec spec{.struct_size = sizeof spec,
-                            .sizes = view.shape,
-                            .strides = view.strides,
-                            .ndim = view.ndim,
-                            .dtype = dtype};
-  if (std::count(view.shape, view.shape + view.ndim, 0) != 0) return Tensor::create(host, spec);
+Tensor borrow_from_cpu(PyObject* tensor, const dlpack::View& view) {
+  const oy_tensor_spec spec = dlpack::spec_of(view);
+  if (!dlpack::has_elements(view)) return Tensor::create(host, spec);
   char* const first = static_cast<char*>(view.data) + view.byte_offset;
-  const size_t width = element_size(from_c(dtype));
+  const size_t width = element_size(from_c(spec.dtype));
   // A gradient that is known to be zero has no memory. A weight that is mapped may be misaligned.
   if (first == nullptr || reinterpret_cast<uintptr_t>(first) % width != 0) return {};
   size_t reach = 1;
@@ -48,21 +44,15 @@ Tensor borrow_from_cpu(PyObject* tensor, const dlpack::View& view, oy_dtype dtyp
 
 dlpack::Versioned* describe_on_cpu(Tensor tensor) {
   const oy_tensor& given = *tensor.get();
-  return new dlpack::Versioned{
-      .major = dlpack::kMajor,
-      .minor = dlpack::kMinor,
-      .context = tensor.release(),
-      .deleter =
-          [](dlpack::Versioned* self) {
-            host->tensor_release(static_cast<oy_tensor*>(self->context));
-            delete self;
-          },
-      .view = {.data = given.data,
-               .device = {dlpack::kCpu, 0},
-               .ndim = given.ndim,
-               .dtype = {given.dtype.code, given.dtype.bits, given.dtype.lanes},
-               .shape = const_cast<int64_t*>(given.sizes),
-               .strides = const_cast<int64_t*>(given.strides)}};
+  return new dlpack::Versioned{.major = dlpack::kMajor,
+                               .minor = dlpack::kMinor,
+                               .context = tensor.release(),
+                               .deleter =
+                                   [](dlpack::Versioned* self) {
+                                     host->tensor_release(static_cast<oy_tensor*>(self->context));
+                                     delete self;
+                                   },
+                               .view = dlpack::view_of(given, given.data, {dlpack::kCpu, 0})};
 }
 
 Tensor cloned(Session& session, const Tensor& tensor) {
@@ -152,9 +142,8 @@ Tensor borrow(PyObject* tensor, Access access) {
     PyErr_Clear();  // DLPack has no words for it
     return {};
   }
-  const oy_dtype dtype{view.dtype.code, view.dtype.bits, view.dtype.lanes};
-  if (!is_known(dtype) || view.ndim > OY_MAX_DIMS) return {};
-  if (dlpack::is_on_cpu(view.device)) return borrow_from_cpu(tensor, view, dtype);
+  if (!is_known(dlpack::spec_of(view).dtype) || view.ndim > OY_MAX_DIMS) return {};
+  if (dlpack::is_on_cpu(view.device)) return borrow_from_cpu(tensor, view);
   if (is_on_device(view)) return access == Access::Read ? tensor_at(view) : view_at(view);
   throw Error(OY_INVALID_ARGUMENT,
               view.device.device_type == dlpack::kExtension

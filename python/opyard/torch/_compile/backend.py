@@ -17,7 +17,7 @@ from torch.fx.experimental.symbolic_shapes import free_symbols
 from torch.utils._pytree import tree_leaves
 
 from opyard._errors import OpyardWarning
-from opyard.torch._compile import nodes, sizes
+from opyard.torch._compile import nodes, rewrites, sizes
 from opyard.torch._compile.part import Part, count_fallback
 from opyard.torch._compile.partition import Partition
 from opyard.torch._compile.target import Target, choose
@@ -131,9 +131,7 @@ def _compile_aten(target: Target, kind: str, module: fx.GraphModule, _: list[Any
             stacklevel=1,
         )
     frozen = _weights_of(graph) if target.freezes and kind == "inference" else set()
-    nodes.generalise_attention(graph)
-    nodes.use_aten_for_casts(graph)
-    nodes.drop_empty_starts(graph)
+    rewrites.apply(graph)
     symbols = sizes.find_symbols(graph)
     sizes.derive_from_inputs(graph, symbols)
     partition = Partition(graph, nodes.Support(target, symbols), frozen, symbols)

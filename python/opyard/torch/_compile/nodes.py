@@ -8,15 +8,13 @@ from torch import fx
 from torch.fx.experimental.symbolic_shapes import free_symbols
 from torch.utils._pytree import tree_leaves
 
-from opyard.torch._arguments import by_name
 from opyard.torch._compile.archive import can_write
 from opyard.torch._compile.sizes import hint_of, value_of
 from opyard.torch._compile.target import Target
 from opyard.torch._support import CPU, DTYPES, counterpart
 
 aten: Any = torch.ops.aten
-_CPU_ATTENTION = aten._scaled_dot_product_flash_attention_for_cpu.default
-_ATTENTION = aten.scaled_dot_product_attention.default
+ATTENTION = aten.scaled_dot_product_attention.default
 _UNDECLARED_VIEWS = (aten._unsafe_view.default, aten.unsafe_split.Tensor)
 # Their answers depend on strides, and inside a program opyard chooses those.
 _READING_STRIDES = (aten.as_strided.default, aten.as_strided_scatter.default, aten.view.dtype)
@@ -38,7 +36,7 @@ def is_view(node: fx.Node) -> bool:
 
 def is_random(node: fx.Node) -> bool:
     tags = getattr(node.target, "tags", ())
-    return torch.Tag.nondeterministic_seeded in tags and node.target != _ATTENTION
+    return torch.Tag.nondeterministic_seeded in tags and node.target != ATTENTION
 
 
 def has_effect(node: fx.Node) -> bool:
@@ -65,40 +63,6 @@ def dim_order(tensor: torch.Tensor) -> list[int] | None:
         dense *= sizes[dim]
     places = iter(order)
     return [dim if size == 1 else next(places) for dim, size in enumerate(sizes)]
-
-
-def generalise_attention(graph: fx.Graph) -> None:
-    """PyTorch has chosen its own CPU kernel, whose second result only a backward needs."""
-    for node in graph.find_nodes(op="call_function", target=_CPU_ATTENTION):
-        arguments = by_name(node.target, node.args, node.kwargs)
-        if arguments.get("dropout_p") or any(item.args[1] and item.users for item in node.users):
-            continue
-        heads = [hint_of(value_of(arguments[name]).shape[1]) for name in ("query", "key")]
-        node.target, node.args = _ATTENTION, ()
-        node.kwargs = arguments | {"enable_gqa": heads[0] != heads[1]}
-        node.meta["val"] = value_of(node)[0]
-        for item in list(node.users):
-            item.replace_all_uses_with(node)
-            graph.erase_node(item)
-
-
-def use_aten_for_casts(graph: fx.Graph) -> None:
-    cast = torch.ops.prims.convert_element_type.default
-    for node in graph.find_nodes(op="call_function", target=cast):
-        tensor, dtype = by_name(cast, node.args, node.kwargs).values()
-        node.target, node.args, node.kwargs = aten._to_copy.default, (tensor,), {"dtype": dtype}
-
-
-def drop_empty_starts(graph: fx.Graph) -> None:
-    """A growing cache starts as `torch.tensor([])`, which `cat` ignores but a delegate may not."""
-    for node in graph.find_nodes(op="call_function", target=aten.cat.default):
-        pieces: Any = node.args[0]
-        kept = [piece for piece in pieces if [*map(str, value_of(piece).shape)] != ["0"]]
-        if kept and all(value_of(piece).dtype == value_of(node).dtype for piece in pieces):
-            node.update_arg(0, kept)
-            for piece in set(pieces) - set(kept):
-                if piece.target == aten.lift_fresh_copy.default and not piece.users:
-                    graph.erase_node(piece)
 
 
 class Support:

@@ -1,13 +1,13 @@
 """Where a compiled graph runs: the `options` of torch.compile, and the device of its tensors."""
 
 import dataclasses
-import difflib
 from collections.abc import Iterable
 from typing import Any
 
 import torch
 
 from opyard import _core
+from opyard._names import did_you_mean
 from opyard._runtime import Runtime, default_runtime
 from opyard.torch._eager.device import Device
 from opyard.torch._support import CPU
@@ -42,9 +42,7 @@ def _check(options: dict[str, Any], mode: str | None) -> None:
         )
     for name, value in options.items():
         if name not in _OPTIONS:
-            near = "".join(
-                f' Did you mean "{each}"?' for each in difflib.get_close_matches(name, _OPTIONS, 1)
-            )
+            near = did_you_mean(name, _OPTIONS)
             raise ValueError(
                 f'the backend "opyard" has no option "{name}".{near} It has {", ".join(_OPTIONS)}.'
             )

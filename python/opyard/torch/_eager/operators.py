@@ -89,7 +89,7 @@ class Operators:
             op = in_pytorch(name)
             if op is None or op in reserved or op in self._kernels or not self._is_shared(op):
                 continue
-            is_own = self._device.computes(op)
+            is_own = _core.has_own_kernel(self._device.session, self._device.own, name)
             if _has_kernel(op.name(), "CompositeImplicitAutograd"):
                 if is_own:
                     self._bind_composite(op, name)
